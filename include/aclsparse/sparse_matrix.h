@@ -1,0 +1,82 @@
+/* Descriptors of sparse matrices. Include cann_ops_sparse.h.
+ *
+ * Indices need no order, and duplicates add up. Arrays are read, and their contents checked, by
+ * the operators, not here. SetPointers retires the descriptor's plans; SetValues keeps them. */
+#ifndef XISHU_ACLSPARSE_SPARSE_MATRIX_H
+#define XISHU_ACLSPARSE_SPARSE_MATRIX_H
+
+#include "aclsparse/types.h"
+
+XISHU_BEGIN_DECLS
+
+XISHU_API aclsparseStatus_t aclsparseCreateCsr(aclsparseSpMatDescr_t *descr, int64_t rows,
+                                               int64_t cols, int64_t nnz, void *rowOffsets,
+                                               void *colInd, void *values,
+                                               aclsparseIndexType_t offsetType,
+                                               aclsparseIndexType_t idxType,
+                                               aclsparseIndexBase_t idxBase, aclDataType valueType);
+XISHU_API aclsparseStatus_t aclsparseCreateConstCsr(
+    aclsparseConstSpMatDescr_t *descr, int64_t rows, int64_t cols, int64_t nnz,
+    const void *rowOffsets, const void *colInd, const void *values, aclsparseIndexType_t offsetType,
+    aclsparseIndexType_t idxType, aclsparseIndexBase_t idxBase, aclDataType valueType);
+XISHU_API aclsparseStatus_t aclsparseCsrGet(aclsparseConstSpMatDescr_t descr, int64_t *rows,
+                                            int64_t *cols, int64_t *nnz, void **rowOffsets,
+                                            void **colInd, void **values,
+                                            aclsparseIndexType_t *offsetType,
+                                            aclsparseIndexType_t *idxType,
+                                            aclsparseIndexBase_t *idxBase, aclDataType *valueType);
+XISHU_API aclsparseStatus_t aclsparseCsrSetPointers(aclsparseSpMatDescr_t descr, void *rowOffsets,
+                                                    void *colInd, void *values);
+
+XISHU_API aclsparseStatus_t aclsparseCreateCsc(aclsparseSpMatDescr_t *descr, int64_t rows,
+                                               int64_t cols, int64_t nnz, void *colOffsets,
+                                               void *rowInd, void *values,
+                                               aclsparseIndexType_t offsetType,
+                                               aclsparseIndexType_t idxType,
+                                               aclsparseIndexBase_t idxBase, aclDataType valueType);
+XISHU_API aclsparseStatus_t aclsparseCreateConstCsc(
+    aclsparseConstSpMatDescr_t *descr, int64_t rows, int64_t cols, int64_t nnz,
+    const void *colOffsets, const void *rowInd, const void *values, aclsparseIndexType_t offsetType,
+    aclsparseIndexType_t idxType, aclsparseIndexBase_t idxBase, aclDataType valueType);
+XISHU_API aclsparseStatus_t aclsparseCscGet(aclsparseConstSpMatDescr_t descr, int64_t *rows,
+                                            int64_t *cols, int64_t *nnz, void **colOffsets,
+                                            void **rowInd, void **values,
+                                            aclsparseIndexType_t *offsetType,
+                                            aclsparseIndexType_t *idxType,
+                                            aclsparseIndexBase_t *idxBase, aclDataType *valueType);
+XISHU_API aclsparseStatus_t aclsparseCscSetPointers(aclsparseSpMatDescr_t descr, void *colOffsets,
+                                                    void *rowInd, void *values);
+
+XISHU_API aclsparseStatus_t aclsparseCreateCoo(aclsparseSpMatDescr_t *descr, int64_t rows,
+                                               int64_t cols, int64_t nnz, void *rowInd,
+                                               void *colInd, void *values,
+                                               aclsparseIndexType_t idxType,
+                                               aclsparseIndexBase_t idxBase, aclDataType valueType);
+XISHU_API aclsparseStatus_t aclsparseCreateConstCoo(aclsparseConstSpMatDescr_t *descr, int64_t rows,
+                                                    int64_t cols, int64_t nnz, const void *rowInd,
+                                                    const void *colInd, const void *values,
+                                                    aclsparseIndexType_t idxType,
+                                                    aclsparseIndexBase_t idxBase,
+                                                    aclDataType valueType);
+XISHU_API aclsparseStatus_t aclsparseCooGet(aclsparseConstSpMatDescr_t descr, int64_t *rows,
+                                            int64_t *cols, int64_t *nnz, void **rowInd,
+                                            void **colInd, void **values,
+                                            aclsparseIndexType_t *idxType,
+                                            aclsparseIndexBase_t *idxBase, aclDataType *valueType);
+XISHU_API aclsparseStatus_t aclsparseCooSetPointers(aclsparseSpMatDescr_t descr, void *rowInd,
+                                                    void *colInd, void *values);
+
+XISHU_API aclsparseStatus_t aclsparseDestroySpMat(aclsparseConstSpMatDescr_t descr);
+XISHU_API aclsparseStatus_t aclsparseSpMatGetSize(aclsparseConstSpMatDescr_t descr, int64_t *rows,
+                                                  int64_t *cols, int64_t *nnz);
+XISHU_API aclsparseStatus_t aclsparseSpMatGetFormat(aclsparseConstSpMatDescr_t descr,
+                                                    aclsparseFormat_t *format);
+XISHU_API aclsparseStatus_t aclsparseSpMatGetIndexBase(aclsparseConstSpMatDescr_t descr,
+                                                       aclsparseIndexBase_t *idxBase);
+XISHU_API aclsparseStatus_t aclsparseSpMatGetValues(aclsparseConstSpMatDescr_t descr,
+                                                    void **values);
+XISHU_API aclsparseStatus_t aclsparseSpMatSetValues(aclsparseSpMatDescr_t descr, void *values);
+
+XISHU_END_DECLS
+
+#endif

@@ -1,0 +1,13 @@
+/* The aclsparse interface, on the CPU. Xishu is an independent implementation. */
+#ifndef XISHU_CANN_OPS_SPARSE_H
+#define XISHU_CANN_OPS_SPARSE_H
+
+#include "aclsparse/dense.h"
+#include "aclsparse/gather.h"
+#include "aclsparse/handle.h"
+#include "aclsparse/sparse_matrix.h"
+#include "aclsparse/sparse_vector.h"
+#include "aclsparse/spmm.h"
+#include "aclsparse/types.h"
+
+#endif

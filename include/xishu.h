@@ -1,0 +1,11 @@
+/* Xishu's own interface: matrices that manage their plans, files and settings. */
+#ifndef XISHU_H
+#define XISHU_H
+
+#include "xishu/core.h"
+#include "xishu/dense.h"
+#include "xishu/files.h"
+#include "xishu/matrix.h"
+#include "xishu/spmm.h"
+
+#endif

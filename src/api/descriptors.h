@@ -1,0 +1,49 @@
+/* What the aclsparse descriptors hold. */
+#ifndef XS_API_DESCRIPTORS_H
+#define XS_API_DESCRIPTORS_H
+
+#include <stdatomic.h>
+
+#include "api/status.h"
+#include "formats/dense.h"
+#include "formats/sparse.h"
+#include "formats/vector.h"
+
+struct aclsparseSpMatDescr {
+    struct xs_sparse view;
+    struct xs_plan_key key;   /* Renewed whenever the arrays that it stands for are replaced. */
+    atomic_bool preprocessed; /* Lets XISHU_STRICT refuse at the call, not on the stream. */
+};
+
+struct aclsparseDnMatDescr {
+    xishu_dense view;
+    aclsparseOrder_t order;
+};
+
+struct aclsparseSpVecDescr {
+    struct xs_sparse_vector view;
+};
+
+struct aclsparseDnVecDescr {
+    struct xs_dense_vector view;
+};
+
+static inline xishu_status xs_make_indices(const void *data, aclsparseIndexType_t type,
+                                           aclsparseIndexBase_t base, struct xs_indices *out)
+{
+    if (type != ACL_SPARSE_INDEX_32I && type != ACL_SPARSE_INDEX_64I)
+        return XS_FAIL(XISHU_ERROR_VALUE,
+                       "an index type is %d, which is not an aclsparseIndexType_t", (int)type);
+    if (base != ACL_SPARSE_INDEX_BASE_ZERO && base != ACL_SPARSE_INDEX_BASE_ONE)
+        return XS_FAIL(XISHU_ERROR_VALUE, "idxBase is %d, which is not an aclsparseIndexBase_t",
+                       (int)base);
+    *out = (struct xs_indices){data, type == ACL_SPARSE_INDEX_64I, (int)base};
+    return XISHU_OK;
+}
+
+static inline aclsparseIndexType_t xs_index_type_of(struct xs_indices x)
+{
+    return x.wide ? ACL_SPARSE_INDEX_64I : ACL_SPARSE_INDEX_32I;
+}
+
+#endif

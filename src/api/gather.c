@@ -1,0 +1,64 @@
+#include "aclsparse/gather.h"
+
+#include "api/descriptors.h"
+#include "api/handle.h"
+#include "api/strict.h"
+#include "ops/gather/gather.h"
+
+enum { Y_VALUES, X_INDICES, X_VALUES, ARRAYS };
+
+static xishu_status check_strict(aclsparseHandle_t handle, aclDataType type,
+                                 const struct xs_span arrays[ARRAYS])
+{
+    if (!handle->stream)
+        return XS_STRICT_FAIL(XISHU_ERROR_VALUE,
+                              "the handle has no stream; call aclsparseSetStream first");
+    if (xs_types[type].kind != XS_REAL)
+        return XS_STRICT_FAIL(XISHU_ERROR_TYPE, "the values are %s, not fp32, fp16, bf16 or fp64",
+                              xs_type_name(type));
+    for (int i = 0; i < ARRAYS; i++)
+        XS_TRY(xs_strict_on_device(arrays[i]));
+    return XISHU_OK;
+}
+
+static xishu_status check_gather(aclsparseHandle_t handle, const struct xs_dense_vector *y,
+                                 const struct xs_sparse_vector *x)
+{
+    if (x->type != y->type)
+        return XS_FAIL(XISHU_ERROR_TYPE, "vecX is %s, but vecY is %s", xs_type_name(x->type),
+                       xs_type_name(y->type));
+    if (x->size > y->size)
+        return XS_FAIL(XISHU_ERROR_VALUE, "vecX has size %" PRId64 ", more than vecY's %" PRId64,
+                       x->size, y->size);
+
+    const struct xs_span arrays[ARRAYS] = {
+        [Y_VALUES] = xs_values_span(y->values, y->size, y->type, "vecY's values"),
+        [X_INDICES] = xs_indices_span(x->indices, x->nnz, "vecX's indices"),
+        [X_VALUES] = xs_values_span(x->values, x->nnz, x->type, "vecX's values"),
+    };
+    XS_TRY(xs_check_array(arrays[Y_VALUES], xs_types[y->type].alignment));
+    XS_TRY(xs_check_array(arrays[X_INDICES], xs_index_size(x->indices.wide)));
+    XS_TRY(xs_check_array(arrays[X_VALUES], xs_types[x->type].alignment));
+    XS_TRY(xs_check_apart(arrays[X_VALUES], arrays[Y_VALUES]));
+    XS_TRY(xs_check_apart(arrays[X_VALUES], arrays[X_INDICES]));
+    return xs_strict() ? check_strict(handle, y->type, arrays) : XISHU_OK;
+}
+
+static xishu_status run_gather(const void *job)
+{
+    return xs_gather(job);
+}
+
+aclsparseStatus_t aclsparseGather(aclsparseHandle_t handle, aclsparseConstDnVecDescr_t vecY,
+                                  aclsparseSpVecDescr_t vecX)
+{
+    REQUIRE_HANDLE(handle);
+    REQUIRE(SPARSE_RESULT, vecY);
+    REQUIRE(SPARSE_RESULT, vecX);
+
+    const struct xs_gather_job gather = {vecY->view, vecX->view, xs_threads()};
+    const struct xs_job job = {__func__, run_gather, &gather, sizeof gather,
+                               gather.x.nnz <= XS_TINY_WORK / 4};
+    const xishu_status status = check_gather(handle, &gather.y, &gather.x);
+    return SPARSE_RESULT(status == XISHU_OK ? xs_submit(handle->stream, &job) : status);
+}

@@ -1,0 +1,76 @@
+#include "formats/entries.h"
+
+#include <stdlib.h>
+
+#include "runtime/memory.h"
+
+struct xs_entries xs_entries_start(int64_t rows, int64_t cols, aclDataType type)
+{
+    const struct xs_indices none = {.wide = rows > INT32_MAX || cols > INT32_MAX};
+    return (struct xs_entries){.coo = {.format = XISHU_FORMAT_COO,
+                                       .rows = rows,
+                                       .cols = cols,
+                                       .outer = none,
+                                       .inner = none,
+                                       .type = type}};
+}
+
+static xishu_status grow(struct xs_entries *list)
+{
+    struct xs_sparse *a = &list->coo;
+    const int64_t capacity = xs_max(64, 2 * list->capacity);
+    if (!xs_grow((void **)&a->outer.data, a->nnz, capacity, xs_index_size(a->outer.wide)) ||
+        !xs_grow((void **)&a->inner.data, a->nnz, capacity, xs_index_size(a->inner.wide)) ||
+        !xs_grow((void **)&a->values, a->nnz, capacity, xs_size_of(a->type)))
+        return XISHU_ERROR_MEMORY;
+    list->capacity = capacity;
+    return XISHU_OK;
+}
+
+xishu_status xs_entries_add(struct xs_entries *list, int64_t row, int64_t col, struct xs_number x)
+{
+    struct xs_sparse *a = &list->coo;
+    if (a->nnz == list->capacity)
+        XS_TRY(grow(list));
+    XS_TRY(xs_store_number(x, xs_at(a->values, a->nnz * xs_size_of(a->type)), a->type));
+    xs_set_index((void *)a->outer.data, a->outer.wide, a->nnz, row);
+    xs_set_index((void *)a->inner.data, a->inner.wide, a->nnz, col);
+    a->nnz++;
+    return XISHU_OK;
+}
+
+void xs_entries_free(struct xs_entries *list)
+{
+    xs_free(list->coo.outer.data);
+    xs_free(list->coo.inner.data);
+    xs_free(list->coo.values);
+}
+
+static xishu_status note_coordinate(void *context, int64_t row, int64_t col, int64_t position)
+{
+    ((struct xs_coordinate *)context)[position] = (struct xs_coordinate){row, col, position};
+    return XISHU_OK;
+}
+
+static int compare_for_pairing(const void *left, const void *right)
+{
+    const struct xs_coordinate *a = left, *b = right;
+    int64_t order = xs_max(a->row, a->col) - xs_max(b->row, b->col);
+    if (order == 0)
+        order = xs_min(a->row, a->col) - xs_min(b->row, b->col);
+    if (order == 0)
+        order = b->row - a->row;
+    if (order == 0)
+        order = a->position - b->position;
+    return (order > 0) - (order < 0);
+}
+
+xishu_status xs_pair_mirrors(const struct xs_sparse *a, struct xs_coordinate **out)
+{
+    *out = xs_alloc(a->nnz, sizeof **out);
+    if (!*out)
+        return XISHU_ERROR_MEMORY;
+    xs_sparse_visit(a, note_coordinate, *out);
+    qsort(*out, (size_t)a->nnz, sizeof **out, compare_for_pairing);
+    return XISHU_OK;
+}

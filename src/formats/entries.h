@@ -1,0 +1,32 @@
+/* A list of entries that grows as they come, so that no size is taken on trust. */
+#ifndef XS_FORMATS_ENTRIES_H
+#define XS_FORMATS_ENTRIES_H
+
+#include "formats/number.h"
+#include "formats/sparse.h"
+
+struct xs_entries {
+    struct xs_sparse coo; /* Its arrays are from xs_alloc. */
+    int64_t capacity;
+};
+
+struct xs_entries xs_entries_start(int64_t rows, int64_t cols, aclDataType type);
+
+/* Fails if the type cannot hold `x`. */
+xishu_status xs_entries_add(struct xs_entries *list, int64_t row, int64_t col, struct xs_number x);
+void xs_entries_free(struct xs_entries *list);
+
+struct xs_coordinate {
+    int64_t row, col, position;
+};
+
+/* A's entries, from xs_alloc, with each one's mirror image next to it: ordered by the larger
+ * index, the smaller, the lower triangle first, and the position. */
+xishu_status xs_pair_mirrors(const struct xs_sparse *a, struct xs_coordinate **out);
+
+static inline bool xs_is_mirror(const struct xs_coordinate *a, const struct xs_coordinate *b)
+{
+    return a->row == b->col && a->col == b->row;
+}
+
+#endif

@@ -1,0 +1,18 @@
+/* One value of any type, for the paths where generality matters more than speed. */
+#ifndef XS_FORMATS_NUMBER_H
+#define XS_FORMATS_NUMBER_H
+
+#include "runtime/types.h"
+
+/* Wide enough to hold every value of every type exactly. */
+struct xs_number {
+    long double real;
+    double imaginary;
+};
+
+struct xs_number xs_load_number(const void *from, aclDataType type);
+
+/* Rounds floating point to nearest. Fails, naming the value, if the type cannot hold it. */
+xishu_status xs_store_number(struct xs_number x, void *to, aclDataType type);
+
+#endif

@@ -1,0 +1,69 @@
+#include "io/read.h"
+
+#include <string.h>
+
+#include "io/reader.h"
+
+xishu_status xs_read_line(struct xs_reader *r)
+{
+    XS_TRY(xs_input_skip_comment(r->in));
+    XS_TRY(xs_read_word(r));
+    if (r->word.length > 0)
+        return xs_bad_word(r->word, "the next word", "but the line should have ended");
+    do {
+        XS_TRY(xs_input_next_line(r->in));
+        XS_TRY(xs_input_skip_comment(r->in));
+        XS_TRY(xs_read_word(r));
+    } while (r->word.length == 0 && !xs_input_ended(r->in));
+    return XISHU_OK;
+}
+
+void xs_start_entries(struct xs_reader *r, int64_t rows, int64_t cols)
+{
+    aclDataType type = r->type;
+    if (type == ACL_DT_UNDEFINED && r->banner.field == XISHU_FIELD_INTEGER)
+        type = ACL_INT64;
+    else if (type == ACL_DT_UNDEFINED)
+        type = r->banner.field == XISHU_FIELD_COMPLEX ? ACL_COMPLEX128 : ACL_DOUBLE;
+    r->entries = xs_entries_start(rows, cols, type);
+}
+
+static xishu_status read_either(struct xs_reader *r, const char *path)
+{
+    XS_TRY(xs_read_word(r));
+    while (r->word.length == 0) {
+        if (xs_input_ended(r->in))
+            return XS_FAIL(XISHU_ERROR_PARSE, "the file is empty");
+        XS_TRY(xs_input_next_line(r->in));
+        XS_TRY(xs_read_word(r));
+    }
+    /* Without commas or the name, three numbers are more likely a size line with no banner. */
+    const char *last_part = strrchr(path, '/');
+    const bool numeric = *r->word.text >= '0' && *r->word.text <= '9';
+    if (numeric && (memchr(r->word.text, ',', (size_t)r->word.length) ||
+                    strcasestr(last_part ? last_part : path, ".smtx")))
+        return xs_read_smtx(r);
+    return xs_read_matrix_market(r);
+}
+
+xishu_status xs_read_matrix(const char *path, aclDataType type, const xishu_progress *progress,
+                            xishu_banner *banner, struct xs_sparse *out)
+{
+    struct xs_reader r = {.type = type};
+    xishu_status status = xs_input_open(path, progress, &r.in);
+    if (status == XISHU_OK)
+        status = read_either(&r, path);
+
+    if (status == XISHU_OK) {
+        *banner = r.banner;
+        *out = r.entries.coo;
+    } else {
+        xs_entries_free(&r.entries);
+        if (r.in)
+            xs_prefix_message("%s:%" PRId64, path, xs_input_line_number(r.in));
+        else
+            xs_prefix_message("%s", path);
+    }
+    xs_input_close(r.in);
+    return status;
+}

@@ -1,0 +1,12 @@
+/* Reads a matrix file of either kind. */
+#ifndef XS_IO_READ_H
+#define XS_IO_READ_H
+
+#include "formats/sparse.h"
+#include "xishu/files.h"
+
+/* As xishu_read_matrix. The caller owns the arrays of `out`, which are from xs_alloc. */
+xishu_status xs_read_matrix(const char *path, aclDataType type, const xishu_progress *progress,
+                            xishu_banner *banner, struct xs_sparse *out);
+
+#endif

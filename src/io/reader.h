@@ -1,0 +1,32 @@
+/* What the readers of the two kinds of file share. */
+#ifndef XS_IO_READER_H
+#define XS_IO_READER_H
+
+#include "formats/entries.h"
+#include "io/numerals.h"
+
+struct xs_reader {
+    struct xs_input *in;
+    struct xs_word word; /* The latest one read. */
+    aclDataType type;    /* The one asked for, or ACL_DT_UNDEFINED. */
+    xishu_banner banner;
+    struct xs_entries entries;
+};
+
+static inline xishu_status xs_read_word(struct xs_reader *r)
+{
+    return xs_input_word(r->in, &r->word);
+}
+
+/* Reads the first word of the next line that is neither blank nor a comment, after checking that
+ * the current line has no more to say. The word is empty if the file has ended. */
+xishu_status xs_read_line(struct xs_reader *r);
+
+/* Readies `entries`, once the banner is known. */
+void xs_start_entries(struct xs_reader *r, int64_t rows, int64_t cols);
+
+/* Each begins with the file's first word already read. */
+xishu_status xs_read_matrix_market(struct xs_reader *r);
+xishu_status xs_read_smtx(struct xs_reader *r);
+
+#endif

@@ -1,0 +1,279 @@
+#include "io/write.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#include "formats/dense.h"
+#include "formats/entries.h"
+#include "io/banner.h"
+#include "io/numerals.h"
+#include "io/output.h"
+#include "io/progress.h"
+#include "runtime/memory.h"
+
+enum { LINES_PER_REPORT = 1 << 14 };
+
+struct writer {
+    const struct xs_sparse *sparse; /* One of these two. */
+    const xishu_dense *dense;
+    int64_t rows, cols;
+    aclDataType type;
+    xishu_banner banner;
+    const xishu_progress *progress;
+    struct xs_output *out; /* NULL while the lines are only being counted. */
+    int64_t lines, total;
+};
+
+static struct xs_number entry_value(const struct xs_sparse *a, int64_t position)
+{
+    return xs_load_number(xs_at(a->values, position * xs_size_of(a->type)), a->type);
+}
+
+static struct xs_number element_value(const xishu_dense *d, int64_t i, int64_t j)
+{
+    return xs_load_number(xs_dense_at(d, i, j), d->type);
+}
+
+/* ---- Symmetry ---- */
+
+static bool same(long double a, long double b)
+{
+    return a == b || (isnan(a) && isnan(b));
+}
+
+static bool mirrors(const struct writer *w, struct xs_number below, struct xs_number above)
+{
+    if (w->banner.field == XISHU_FIELD_PATTERN)
+        below = above = (struct xs_number){1, 0};
+    const struct xs_number expected = xs_mirror(below, w->banner.symmetry);
+    return same(expected.real, above.real) && same(expected.imaginary, above.imaginary);
+}
+
+static xishu_status lopsided(const struct writer *w, int64_t row, int64_t col)
+{
+    return XS_FAIL(XISHU_ERROR_VALUE,
+                   "the matrix is not %s at (%" PRId64 ", %" PRId64 "), counting from 1",
+                   xs_symmetry_words[w->banner.symmetry], row + 1, col + 1);
+}
+
+/* The diagonal is written as it is, except that a skew-symmetric file leaves it out. */
+static bool diagonal_fits(const struct writer *w, struct xs_number x)
+{
+    return w->banner.symmetry != XISHU_SYMMETRY_SKEW ||
+           (x.real == 0 && x.imaginary == 0 && w->banner.field != XISHU_FIELD_PATTERN);
+}
+
+static xishu_status check_dense_symmetry(const struct writer *w)
+{
+    for (int64_t j = 0; j < w->cols; j++)
+        for (int64_t i = j; i < w->rows; i++) {
+            const struct xs_number below = element_value(w->dense, i, j);
+            if (!(i == j ? diagonal_fits(w, below)
+                         : mirrors(w, below, element_value(w->dense, j, i))))
+                return lopsided(w, i, j);
+        }
+    return XISHU_OK;
+}
+
+/* Each stored entry, duplicates too, needs a mirror image of its own. */
+static xishu_status check_pairs(const struct writer *w, const struct xs_coordinate *list)
+{
+    const struct xs_sparse *a = w->sparse;
+    for (int64_t lo = 0; lo < a->nnz;) {
+        const struct xs_coordinate *below = &list[lo];
+        if (below->row == below->col) {
+            if (!diagonal_fits(w, entry_value(a, below->position)))
+                return lopsided(w, below->row, below->col);
+            lo++;
+            continue;
+        }
+        int64_t copies = 1;
+        while (lo + copies < a->nnz && below[copies].row == below->row &&
+               below[copies].col == below->col)
+            copies++;
+        for (int64_t i = 0; i < copies; i++) {
+            const struct xs_coordinate *above = &below[copies + i];
+            if (lo + copies + i == a->nnz || !xs_is_mirror(below, above) ||
+                !mirrors(w, entry_value(a, below[i].position), entry_value(a, above->position)))
+                return lopsided(w, below->row, below->col);
+        }
+        lo += 2 * copies;
+    }
+    return XISHU_OK;
+}
+
+static xishu_status check_symmetry(const struct writer *w)
+{
+    if (w->banner.symmetry == XISHU_SYMMETRY_GENERAL)
+        return XISHU_OK;
+    if (w->dense)
+        return check_dense_symmetry(w);
+    struct xs_coordinate *list;
+    XS_TRY(xs_pair_mirrors(w->sparse, &list));
+    const xishu_status status = check_pairs(w, list);
+    xs_free(list);
+    return status;
+}
+
+/* ---- Lines ---- */
+
+static xishu_status print_value(xishu_field field, struct xs_number x, char **end)
+{
+    union xs_scalar stored;
+    if (field == XISHU_FIELD_INTEGER) {
+        XS_TRY(xs_store_number(x, &stored, x.real < 0 ? ACL_INT64 : ACL_UINT64));
+        *end = xs_print_integer(*end, x.real);
+        return XISHU_OK;
+    }
+    XS_TRY(xs_store_number(x, &stored, field == XISHU_FIELD_COMPLEX ? ACL_COMPLEX128 : ACL_DOUBLE));
+    if (!same(stored.f64, x.real))
+        return XS_FAIL(XISHU_ERROR_VALUE, "%.0Lf would not read back exactly as a real", x.real);
+    *end = xs_print_real(*end, stored.f64);
+    if (field == XISHU_FIELD_COMPLEX) {
+        *(*end)++ = ' ';
+        *end = xs_print_real(*end, x.imaginary);
+    }
+    return XISHU_OK;
+}
+
+static xishu_status write_line(struct writer *w, int64_t row, int64_t col, struct xs_number x)
+{
+    if (row < xs_first_stored_row(col, w->banner.symmetry))
+        return XISHU_OK;
+    if (++w->lines % LINES_PER_REPORT == 0)
+        XS_TRY(xs_report(w->progress, w->lines, w->total));
+    if (!w->out)
+        return XISHU_OK;
+
+    char line[4 * (XS_NUMERAL_BYTES + 1)], *end = line;
+    if (w->banner.layout == XISHU_LAYOUT_COORDINATE) {
+        end = xs_print_integer(end, row + 1);
+        *end++ = ' ';
+        end = xs_print_integer(end, col + 1);
+        *end++ = ' ';
+    }
+    if (w->banner.field == XISHU_FIELD_PATTERN)
+        end--;
+    else
+        XS_TRY(print_value(w->banner.field, x, &end));
+    *end++ = '\n';
+    return xs_output_write(w->out, line, (size_t)(end - line));
+}
+
+static xishu_status write_entry(void *context, int64_t row, int64_t col, int64_t position)
+{
+    struct writer *w = context;
+    return write_line(w, row, col, entry_value(w->sparse, position));
+}
+
+static xishu_status write_lines(struct writer *w)
+{
+    w->lines = 0;
+    if (w->sparse)
+        return xs_sparse_visit(w->sparse, write_entry, w);
+    for (int64_t j = 0; j < w->cols && w->rows > 0; j++)
+        for (int64_t i = 0; i < w->rows; i++) {
+            const struct xs_number x = element_value(w->dense, i, j);
+            if (w->banner.layout == XISHU_LAYOUT_ARRAY || x.real != 0 || x.imaginary != 0)
+                XS_TRY(write_line(w, i, j, x));
+        }
+    return XISHU_OK;
+}
+
+static xishu_status write_heading(const struct writer *w)
+{
+    char text[192];
+    /* An integer field is signed to other readers; SciPy has this word for what is not. */
+    const bool is_unsigned = w->banner.field == XISHU_FIELD_INTEGER && w->type == ACL_UINT64;
+    int length =
+        snprintf(text, sizeof text, "%%%%MatrixMarket matrix %s %s %s\n%" PRId64 " %" PRId64,
+                 xs_layout_words[w->banner.layout],
+                 is_unsigned ? "unsigned-integer" : xs_field_words[w->banner.field],
+                 xs_symmetry_words[w->banner.symmetry], w->rows, w->cols);
+    if (w->banner.layout == XISHU_LAYOUT_COORDINATE)
+        length += snprintf(text + length, sizeof text - (size_t)length, " %" PRId64, w->total);
+    text[length++] = '\n';
+    return xs_output_write(w->out, text, (size_t)length);
+}
+
+static xishu_status settle_banner(struct writer *w)
+{
+    static const xishu_field field_of_kind[] = {[XS_INTEGER] = XISHU_FIELD_INTEGER,
+                                                [XS_REAL] = XISHU_FIELD_REAL,
+                                                [XS_COMPLEX] = XISHU_FIELD_COMPLEX};
+    xishu_banner *b = &w->banner;
+    if ((unsigned)b->layout >= COUNT_OF(xs_layout_words) ||
+        (unsigned)b->field >= COUNT_OF(xs_field_words) ||
+        (unsigned)b->symmetry >= COUNT_OF(xs_symmetry_words))
+        return XS_FAIL(XISHU_ERROR_VALUE, "banner is {%d, %d, %d}, and one of those means nothing",
+                       (int)b->layout, (int)b->field, (int)b->symmetry);
+    if (b->layout == XISHU_LAYOUT_AUTO)
+        b->layout = w->sparse || b->field == XISHU_FIELD_PATTERN ? XISHU_LAYOUT_COORDINATE
+                                                                 : XISHU_LAYOUT_ARRAY;
+    if (b->field == XISHU_FIELD_AUTO)
+        b->field = field_of_kind[xs_types[w->type].kind];
+    return xs_check_banner(*b, w->rows, w->cols, XISHU_ERROR_VALUE);
+}
+
+static xishu_status write_file(struct writer *w, const char *path)
+{
+    XS_TRY(check_symmetry(w));
+    XS_TRY(write_lines(w));
+    w->total = w->lines;
+    XS_TRY(xs_output_open(path, &w->out));
+    xishu_status status = write_heading(w);
+    if (status == XISHU_OK)
+        status = write_lines(w);
+    if (status == XISHU_OK)
+        status = xs_report(w->progress, 1, 1);
+    return xs_output_close(w->out, status);
+}
+
+static xishu_status write_as_array(struct writer w, const char *path)
+{
+    const int64_t column_bytes = w.rows * xs_size_of(w.type);
+    const xishu_dense dense =
+        xishu_col_major(xs_alloc(w.cols, (size_t)column_bytes), w.type, w.rows, w.cols);
+    xishu_status status = dense.data ? xs_sparse_to_dense(w.sparse, &dense) : XISHU_ERROR_MEMORY;
+    w.sparse = NULL;
+    w.dense = &dense;
+    if (status == XISHU_OK)
+        status = write_file(&w, path);
+    xs_free(dense.data);
+    return status;
+}
+
+static xishu_status write_matrix(struct writer w, const char *path)
+{
+    xishu_status status = settle_banner(&w);
+    if (status == XISHU_OK)
+        status = w.sparse && w.banner.layout == XISHU_LAYOUT_ARRAY ? write_as_array(w, path)
+                                                                   : write_file(&w, path);
+    if (status != XISHU_OK)
+        xs_prefix_message("%s", path);
+    return status;
+}
+
+xishu_status xs_write_sparse(const char *path, const struct xs_sparse *a, xishu_banner banner,
+                             const xishu_progress *progress)
+{
+    return write_matrix((struct writer){.sparse = a,
+                                        .rows = a->rows,
+                                        .cols = a->cols,
+                                        .type = a->type,
+                                        .banner = banner,
+                                        .progress = progress},
+                        path);
+}
+
+xishu_status xs_write_dense(const char *path, const xishu_dense *d, xishu_banner banner,
+                            const xishu_progress *progress)
+{
+    return write_matrix((struct writer){.dense = d,
+                                        .rows = d->rows,
+                                        .cols = d->cols,
+                                        .type = d->type,
+                                        .banner = banner,
+                                        .progress = progress},
+                        path);
+}

@@ -1,0 +1,58 @@
+/* Scans of index arrays, fast enough to run before every unplanned product. */
+#ifndef XS_KERNELS_INDICES_H
+#define XS_KERNELS_INDICES_H
+
+#include "runtime/cpu.h"
+
+/* int32 or int64 indices that count from `base`. */
+struct xs_indices {
+    const void *data;
+    bool wide;
+    int base;
+};
+
+static inline int64_t xs_index_size(bool wide)
+{
+    return wide ? 8 : 4;
+}
+
+/* The i-th as it is stored. */
+INLINE int64_t xs_stored_index(struct xs_indices x, int64_t i)
+{
+    return x.wide ? ((const int64_t *)x.data)[i] : ((const int32_t *)x.data)[i];
+}
+
+/* The i-th, counted from 0. An unchecked one wraps, and so stays out of range. */
+INLINE int64_t xs_index(struct xs_indices x, int64_t i)
+{
+    return (int64_t)((uint64_t)xs_stored_index(x, i) - (uint64_t)x.base);
+}
+
+INLINE void xs_set_index(void *data, bool wide, int64_t i, int64_t index)
+{
+    if (wide)
+        ((int64_t *)data)[i] = index;
+    else
+        ((int32_t *)data)[i] = (int32_t)index;
+}
+
+static inline struct xs_indices xs_indices_from(struct xs_indices x, int64_t first)
+{
+    x.data = xs_at(x.data, first * xs_index_size(x.wide));
+    return x;
+}
+
+struct xs_indices_kernels {
+    /* Whether each of the first `count` is in [0, limit). */
+    bool (*all_below)(struct xs_indices x, int64_t count, int64_t limit);
+
+    /* Whether x[i] <= x[i + 1] for each i below `count`. */
+    bool (*all_rising)(struct xs_indices x, int64_t count);
+
+    /* out[i] = x[i] - origin, which fits. */
+    void (*narrow)(struct xs_indices x, int64_t count, int64_t origin, int32_t *out);
+};
+
+extern const struct xs_indices_kernels *const xs_indices_tables[XS_ISA_COUNT];
+
+#endif

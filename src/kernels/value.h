@@ -1,0 +1,97 @@
+/* The value type that a kernel is being compiled for. The build names its header, which gives:
+ *
+ *   value, sum, result   an input as stored; what products add up in; an output as stored
+ *   vec                  LANES sums
+ *   vec_load, vec_store  LANES values, widened to sums and rounded back
+ *   vec_factor, vec_fma  one value in every lane, and total + factor * x for a loaded x */
+#ifndef XS_KERNELS_VALUE_H
+#define XS_KERNELS_VALUE_H
+
+#include VALUE_HEADER
+
+enum { LANES = VEC_BYTES / sizeof(sum) };
+
+/* Subtracting zero keeps the sign of -0, and so compiles to a bare broadcast. */
+INLINE vec vec_splat(sum x)
+{
+    return x - (vec){0};
+}
+
+/* A vector that can be read as values without breaking the aliasing rules. */
+union staging {
+    vu32 raw;
+    value values[VEC_BYTES / sizeof(value)];
+};
+
+/* The _n forms move the first n <= LANES, and touch no memory past them. */
+INLINE vec vec_load_n(const value *p, int64_t n)
+{
+    if (n == LANES)
+        return vec_load(p);
+    const union staging part = {raw_load_part(p, n * (int64_t)sizeof *p, sizeof *p)};
+    return vec_load(part.values);
+}
+
+INLINE void vec_store_n(value *p, vec v, int64_t n)
+{
+    if (n == LANES) {
+        vec_store(p, v);
+    } else {
+        union staging part = {{0}};
+        vec_store(part.values, v);
+        raw_store_part(p, part.raw, n * (int64_t)sizeof *p, sizeof *p);
+    }
+}
+
+INLINE vec vec_load_sums(const sum *p, int64_t n)
+{
+    return (vec)(n == LANES ? raw_load(p) : raw_load_part(p, n * (int64_t)sizeof *p, sizeof *p));
+}
+
+INLINE void vec_store_sums(sum *p, vec v, int64_t n)
+{
+    if (n == LANES)
+        raw_store(p, (vu32)v);
+    else
+        raw_store_part(p, (vu32)v, n * (int64_t)sizeof *p, sizeof *p);
+}
+
+/* A result is stored either as a sum or as a value. */
+enum { RESULT_IS_SUM = _Generic((result)0, sum : 1, default : 0) };
+
+INLINE vec vec_load_results(const result *p, int64_t n)
+{
+    return RESULT_IS_SUM ? vec_load_sums((const sum *)p, n) : vec_load_n((const value *)p, n);
+}
+
+INLINE void vec_store_results(result *p, vec v, int64_t n)
+{
+    if (RESULT_IS_SUM)
+        vec_store_sums((sum *)p, v, n);
+    else
+        vec_store_n((value *)p, v, n);
+}
+
+/* Transposes LANES vectors in place: log2(LANES) perfect shuffles. */
+INLINE void vec_transpose(vec v[LANES])
+{
+    UNROLL
+    for (int round = 1; round < LANES; round *= 2) {
+        union {
+            vec all[LANES];
+            vu32 narrow[LANES];
+            vu64 wide[LANES];
+        } zipped;
+        UNROLL
+        for (int64_t i = 0; i < LANES / 2; i++)
+            if (sizeof(sum) == 4)
+                vu32_zip((vu32)v[i], (vu32)v[i + LANES / 2], &zipped.narrow[2 * i]);
+            else
+                vu64_zip((vu64)v[i], (vu64)v[i + LANES / 2], &zipped.wide[2 * i]);
+        UNROLL
+        for (int i = 0; i < LANES; i++)
+            v[i] = zipped.all[i];
+    }
+}
+
+#endif

@@ -1,0 +1,34 @@
+/* bf16, summed in fp32. See kernels/value.h. */
+#ifndef XS_KERNELS_VALUE_BF16_H
+#define XS_KERNELS_VALUE_BF16_H
+
+#include "vec.h"
+
+typedef uint16_t value, result;
+typedef float sum;
+typedef vf32 vec;
+
+INLINE vec vec_load(const value *p)
+{
+    return (vec)vu32_load_high16(p);
+}
+
+INLINE void vec_store(value *p, vec v)
+{
+    /* Not the processor's own conversion, which flushes subnormals to zero. */
+    const vu32 bits = (vu32)v, is_nan = (vu32)((vi32)(bits & 0x7FFFFFFF) > 0x7F800000);
+    const vu32 rounded = bits + 0x7FFF + (bits >> 16 & 1);
+    vu32_store_high16(p, (rounded & ~is_nan) | ((bits | 0x400000) & is_nan));
+}
+
+INLINE vec vec_factor(const value *p)
+{
+    return (vec)((vu32)(*p + (vu16){0}) << 16);
+}
+
+INLINE vec vec_fma(vec factor, vec x, vec total)
+{
+    return vf32_fma(factor, x, total);
+}
+
+#endif

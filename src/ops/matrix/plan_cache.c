@@ -1,0 +1,46 @@
+#include "ops/matrix/plan_cache.h"
+
+#include "runtime/memory.h"
+
+struct xs_cached_plan {
+    struct xs_cached_plan *next;
+    struct xs_cache_key key;
+    void *plan;
+};
+
+static void *find_from(const struct xs_cached_plan *entry, struct xs_cache_key key)
+{
+    for (; entry; entry = entry->next)
+        if (entry->key.owner == key.owner && entry->key.variant == key.variant)
+            return entry->plan;
+    return NULL;
+}
+
+void *xs_plan_cache_find(struct xs_plan_cache *cache, struct xs_cache_key key)
+{
+    return find_from(cache->head, key);
+}
+
+void *xs_plan_cache_add(struct xs_plan_cache *cache, struct xs_cache_key key, void *plan)
+{
+    struct xs_cached_plan *entry = xs_alloc(1, sizeof *entry);
+    void *earlier = NULL;
+    if (entry) {
+        *entry = (struct xs_cached_plan){cache->head, key, plan};
+        while (!(earlier = find_from(entry->next, key)))
+            if (atomic_compare_exchange_weak(&cache->head, &entry->next, entry))
+                return plan;
+    }
+    xs_free(entry);
+    xs_free(plan);
+    return earlier;
+}
+
+void xs_plan_cache_free(struct xs_plan_cache *cache)
+{
+    for (struct xs_cached_plan *entry = cache->head, *next; entry; entry = next) {
+        next = entry->next;
+        xs_free(entry->plan);
+        xs_free(entry);
+    }
+}

@@ -1,0 +1,35 @@
+/* Cuts A into blocks of about equal work, the units that threads share out.
+ *
+ * The cuts depend on the offsets alone, never on the threads, so results repeat. */
+#ifndef XS_OPS_SPMM_BLOCKS_H
+#define XS_OPS_SPMM_BLOCKS_H
+
+#include "formats/rows.h"
+
+/* Bounds a block's tile of sums, and how far binning moves a row. */
+enum { XS_BLOCK_MAX_ROWS = 512 };
+
+/* Whole rows, or a piece of one row that is too long for a block. */
+struct xs_block {
+    int64_t row_lo, entry_lo;
+    int32_t rows, entries;
+    int64_t slot; /* A piece's row of partial sums; -1 for whole rows. */
+};
+
+/* A row whose pieces fill these slots. */
+struct xs_split_row {
+    int64_t row, slot_lo, slots;
+};
+
+struct xs_cut_counts {
+    int64_t blocks, split_rows, slots;
+    int64_t most_rows, most_entries; /* In any one block. */
+};
+
+/* Upper bounds, for any matrix of this size. */
+struct xs_cut_counts xs_cut_bounds(int64_t rows, int64_t nnz);
+
+struct xs_cut_counts xs_cut(const struct xs_rows *a, struct xs_block *blocks,
+                            struct xs_split_row *split_rows);
+
+#endif

@@ -1,0 +1,11 @@
+/* Runs a product over blocks of A. */
+#ifndef XS_OPS_SPMM_EXECUTE_H
+#define XS_OPS_SPMM_EXECUTE_H
+
+#include "ops/spmm/plan.h"
+
+/* For a plan; or with `unplanned`, for a plan that has only its cuts, over checked rows. */
+xishu_status xs_spmm_execute(const struct xs_spmm_job *job, const struct xs_plan *plan,
+                             const struct xs_rows *unplanned);
+
+#endif

@@ -1,0 +1,59 @@
+#include "ops/spmm/spmm.h"
+
+#include "ops/spmm/execute.h"
+#include "runtime/memory.h"
+
+/* The cuts of a matrix with up to about a million entries fit on the stack. */
+enum { STACK_BLOCKS = 384 };
+
+xishu_status xs_spmm_preprocess(const struct xs_spmm_job *job)
+{
+    XS_TRY(xs_check_sparse_indices(&job->a, job->threads));
+    return xs_plan_build(job);
+}
+
+static xishu_status multiply_in_place(const struct xs_spmm_job *job)
+{
+    struct xs_rows rows;
+    XS_TRY(xs_rows_of(&job->a, &rows));
+
+    struct xs_block blocks[STACK_BLOCKS];
+    struct xs_split_row split_rows[STACK_BLOCKS / 2];
+    struct xs_plan cuts = {.blocks = blocks, .split_rows = split_rows};
+    const struct xs_cut_counts most = xs_cut_bounds(rows.rows, rows.nnz);
+    void *storage = NULL;
+    if (most.blocks > STACK_BLOCKS) {
+        storage = xs_alloc(most.blocks, sizeof *blocks + sizeof *split_rows);
+        if (!storage)
+            return XISHU_ERROR_MEMORY;
+        cuts.blocks = storage;
+        cuts.split_rows = (struct xs_split_row *)(cuts.blocks + most.blocks);
+    }
+    cuts.counts = xs_cut(&rows, cuts.blocks, cuts.split_rows);
+    const xishu_status status = xs_spmm_execute(job, &cuts, &rows);
+    xs_free(storage);
+    return status;
+}
+
+/* The caller's buffer may hold another matrix's plan, or be shared, so it is left alone. */
+static xishu_status multiply_by_own_plan(const struct xs_spmm_job *job)
+{
+    struct xs_spmm_job own = *job;
+    struct xs_plan plan;
+    own.buffer = xs_alloc(xs_spmm_buffer_bytes(&job->a), 1);
+    xishu_status status = own.buffer ? xs_plan_build(&own) : XISHU_ERROR_MEMORY;
+    if (status == XISHU_OK && xs_plan_open(&own, &plan))
+        status = xs_spmm_execute(&own, &plan, NULL);
+    xs_free(own.buffer);
+    return status;
+}
+
+xishu_status xs_spmm(const struct xs_spmm_job *job)
+{
+    struct xs_plan plan;
+    if (xs_plan_open(job, &plan))
+        return xs_spmm_execute(job, &plan, NULL);
+
+    XS_TRY(xs_check_sparse_indices(&job->a, job->threads));
+    return xs_is_stored_by_rows(&job->a) ? multiply_in_place(job) : multiply_by_own_plan(job);
+}

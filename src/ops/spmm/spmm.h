@@ -1,0 +1,34 @@
+/* C = alpha * A * B + beta * C, with A sparse. Transposes are already in the views. */
+#ifndef XS_OPS_SPMM_SPMM_H
+#define XS_OPS_SPMM_SPMM_H
+
+#include "formats/dense.h"
+#include "formats/sparse.h"
+#include "kernels/panel.h"
+
+struct xs_spmm_job {
+    struct xs_sparse a;
+    xishu_dense b, c;
+    struct xs_scaling scaling;
+    bool compensated;
+    struct xs_plan_key key;
+    void *buffer; /* Where a plan is, or is to go. */
+    int threads;
+};
+
+/* Types and shapes; then pointers and overlaps. `names` are A's, B's and C's. */
+xishu_status xs_check_spmm_shapes(const struct xs_spmm_job *job, const char *const names[3]);
+xishu_status xs_check_spmm_data(const struct xs_spmm_job *job, const char *const names[3]);
+
+int64_t xs_spmm_buffer_bytes(const struct xs_sparse *a);
+
+/* Checks A's indices and writes a plan to the buffer. Of B and C it needs only the layout. */
+xishu_status xs_spmm_preprocess(const struct xs_spmm_job *job);
+
+/* Whether the buffer holds a plan for this job's A. */
+bool xs_spmm_is_planned(const struct xs_spmm_job *job);
+
+/* Multiplies, by the plan if there is one. */
+xishu_status xs_spmm(const struct xs_spmm_job *job);
+
+#endif

@@ -1,0 +1,109 @@
+#include "runtime/event.h"
+
+#include <stdatomic.h>
+#include <time.h>
+
+#include "runtime/error.h"
+#include "runtime/memory.h"
+#include "runtime/registry.h"
+
+struct xs_event {
+    atomic_int references; /* The caller's, and one for each recording that is still queued. */
+    _Atomic uint64_t ticket;
+    /* Recordings and resets are numbered, so that a superseded one stamps nothing. */
+    _Atomic uint64_t latest, stamped;
+    _Atomic int64_t nanoseconds;
+};
+
+struct recording {
+    struct xs_event *event;
+    uint64_t number;
+};
+
+static xishu_status not_an_event(const struct xs_event *event)
+{
+    return XS_FAIL(XISHU_ERROR_VALUE, "event %p was destroyed, or is not an event", (void *)event);
+}
+
+static xishu_status check_event(const struct xs_event *event)
+{
+    return xs_is_registered(event, XS_EVENT) ? XISHU_OK : not_an_event(event);
+}
+
+static void release(struct xs_event *event)
+{
+    if (--event->references == 0)
+        xs_free(event);
+}
+
+xishu_status xs_event_create(struct xs_event **out)
+{
+    struct xs_event *event = xs_alloc(1, sizeof *event);
+    *out = NULL;
+    if (!event || !xs_register(event, sizeof *event, XS_EVENT)) {
+        xs_free(event);
+        return XISHU_ERROR_MEMORY;
+    }
+    *event = (struct xs_event){.references = 1, .latest = 1};
+    *out = event;
+    return XISHU_OK;
+}
+
+xishu_status xs_event_destroy(struct xs_event *event)
+{
+    if (!xs_unregister(event, XS_EVENT))
+        return not_an_event(event);
+    release(event);
+    return XISHU_OK;
+}
+
+static xishu_status stamp(const void *args)
+{
+    const struct recording *recording = args;
+    struct xs_event *event = recording->event;
+    if (recording->number == event->latest) {
+        struct timespec now;
+        clock_gettime(CLOCK_MONOTONIC, &now);
+        event->nanoseconds = (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+        event->stamped = recording->number;
+    }
+    release(event);
+    return XISHU_OK;
+}
+
+xishu_status xs_event_record(struct xs_event *event, struct xs_stream *stream)
+{
+    XS_TRY(check_event(event));
+    XS_TRY(xs_stream_check(stream));
+
+    const struct recording recording = {event, ++event->latest};
+    const struct xs_job job = {"aclrtRecordEvent", stamp, &recording, sizeof recording, true};
+    event->references++;
+    const xishu_status status = xs_submit(stream, &job);
+    if (status == XISHU_OK)
+        event->ticket = xs_stream_ticket(stream);
+    else
+        event->references--;
+    return status;
+}
+
+xishu_status xs_event_reset(struct xs_event *event)
+{
+    XS_TRY(check_event(event));
+    event->latest++;
+    event->ticket = 0;
+    return XISHU_OK;
+}
+
+xishu_status xs_event_wait(struct xs_event *event, struct xs_stream *stream)
+{
+    XS_TRY(check_event(event));
+    return xs_stream_follow(stream, event->ticket);
+}
+
+xishu_status xs_event_time(struct xs_event *event, int64_t *nanoseconds)
+{
+    XS_TRY(check_event(event));
+    *nanoseconds = event->stamped == event->latest ? event->nanoseconds : -1;
+    return XISHU_OK;
+}

@@ -1,0 +1,122 @@
+#include "runtime/parallel.h"
+
+#include <pthread.h>
+#include <stdalign.h>
+#include <stdatomic.h>
+
+#ifdef _OPENMP
+#include <omp.h>
+#endif
+
+#include "runtime/thread_pool.h"
+
+/* Workers past this many start by taking from others, which keeps the loop's frame small. */
+enum { MAX_RUNS = 256 };
+
+/* The steps that remain of one worker's run: the first in the low half, the end in the high. */
+struct run {
+    alignas(XS_CACHE_LINE) _Atomic uint64_t steps;
+};
+
+struct loop {
+    xs_task *task;
+    void *context;
+    int64_t count, tasks_per_step;
+    int workers, runs;
+    struct run run[MAX_RUNS];
+};
+
+/* The owner takes from the front and others from the back. -1 if the run is used up. */
+static int64_t take_step(struct run *run, bool owner)
+{
+    uint64_t steps = atomic_load_explicit(&run->steps, memory_order_relaxed);
+    for (;;) {
+        const uint32_t lo = (uint32_t)steps, hi = (uint32_t)(steps >> 32);
+        if (lo >= hi)
+            return -1;
+        const uint64_t rest = owner ? steps + 1 : steps - ((uint64_t)1 << 32);
+        if (atomic_compare_exchange_weak_explicit(&run->steps, &steps, rest, memory_order_relaxed,
+                                                  memory_order_relaxed))
+            return owner ? lo : hi - 1;
+    }
+}
+
+static void work(void *context, int worker)
+{
+    struct loop *loop = context;
+    if (worker >= loop->workers)
+        return;
+
+    for (int offset = 0; offset < loop->runs; offset++) {
+        const int victim = (worker + offset) % loop->runs;
+        for (int64_t step; (step = take_step(&loop->run[victim], victim == worker)) >= 0;) {
+            const int64_t lo = step * loop->tasks_per_step;
+            const int64_t hi = xs_min(lo + loop->tasks_per_step, loop->count);
+            for (int64_t i = lo; i < hi; i++)
+                loop->task(loop->context, i, worker);
+        }
+    }
+}
+
+#ifdef _OPENMP
+
+/* libgomp hangs in a forked child if anyone in the parent ever used it. */
+static bool forked;
+
+static void note_fork(void)
+{
+    forked = true;
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, note_fork);
+}
+
+static void run_team(int threads, struct loop *loop)
+{
+    if (forked) {
+        xs_pool_run(loop->workers, work, loop);
+        return;
+    }
+#pragma omp parallel num_threads(threads)
+    work(loop, omp_get_thread_num());
+}
+
+int xs_default_team_size(void)
+{
+    return omp_get_max_threads();
+}
+
+#else
+
+static void run_team(int threads, struct loop *loop)
+{
+    (void)threads;
+    xs_pool_run(loop->workers, work, loop);
+}
+
+int xs_default_team_size(void)
+{
+    return xs_allowed_cpus();
+}
+
+#endif
+
+void xs_parallel_for_team(int threads, int64_t count, xs_task *task, void *context)
+{
+    struct loop loop;
+    loop.task = task;
+    loop.context = context;
+    loop.count = count;
+    loop.tasks_per_step = xs_ceil_div(count, INT32_MAX);
+    loop.workers = (int)xs_min(threads, count);
+    loop.runs = (int)xs_min(loop.workers, MAX_RUNS);
+
+    const uint64_t steps = (uint64_t)xs_ceil_div(count, loop.tasks_per_step);
+    for (int r = 0; r < loop.runs; r++) {
+        const uint64_t lo = steps * r / loop.runs, hi = steps * (r + 1) / loop.runs;
+        atomic_init(&loop.run[r].steps, lo | hi << 32);
+    }
+    run_team(threads, &loop);
+}

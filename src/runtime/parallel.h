@@ -1,0 +1,36 @@
+/* The library's one parallel loop. */
+#ifndef XS_RUNTIME_PARALLEL_H
+#define XS_RUNTIME_PARALLEL_H
+
+#include "runtime/compiler.h"
+
+/* `worker` is below min(threads, count), and no two running tasks share one: use it to index
+ * scratch. Which worker gets a task varies, so results must not depend on it. */
+typedef void xs_task(void *context, int64_t index, int worker);
+
+void xs_parallel_for_team(int threads, int64_t count, xs_task *task, void *context);
+
+/* Runs task(context, i, worker) for every i in [0, count), and returns when all are done.
+ *
+ * Each worker starts on its own run of neighbouring tasks, so a repeated call finds its data in
+ * the same core's cache, and then takes from the ends of the others' runs. Pass all of the job's
+ * threads or 1: libgomp ends and restarts threads whenever the size of its team changes. */
+static inline void xs_parallel_for(int threads, int64_t count, xs_task *task, void *context)
+{
+    if (threads > 1 && count > 1)
+        xs_parallel_for_team(threads, count, task, context);
+    else
+        for (int64_t i = 0; i < count; i++)
+            task(context, i, 0);
+}
+
+/* `threads` if work of about this many cycles repays waking them, else 1. */
+static inline int xs_threads_for(int threads, double cycles)
+{
+    return cycles >= 12000 ? threads : 1; /* A region costs about 3000 cycles on Zen 4. */
+}
+
+/* OpenMP's setting for this thread, or else the number of CPUs that the process may use. */
+int xs_default_team_size(void);
+
+#endif

@@ -1,0 +1,19 @@
+/* The blocks and objects that callers hold, so that a stale or foreign pointer is an error. */
+#ifndef XS_RUNTIME_REGISTRY_H
+#define XS_RUNTIME_REGISTRY_H
+
+#include "runtime/compiler.h"
+
+enum xs_owned { XS_DEVICE_BLOCK, XS_HOST_BLOCK, XS_CONTEXT, XS_EVENT };
+
+/* False, with the message set, if memory ran out. */
+bool xs_register(const void *start, size_t bytes, enum xs_owned kind);
+
+/* False unless `start` is where a live `kind` begins. */
+bool xs_unregister(const void *start, enum xs_owned kind);
+bool xs_is_registered(const void *start, enum xs_owned kind);
+
+/* The bytes from `pointer` to the end of the `kind` that holds it, or -1 if none does. */
+int64_t xs_room_at(const void *pointer, enum xs_owned kind);
+
+#endif

@@ -1,0 +1,293 @@
+#include "runtime/stream.h"
+
+#include <stdalign.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "runtime/error.h"
+#include "runtime/memory.h"
+#include "runtime/thread_pool.h"
+
+/* A caller that gets this far ahead waits, so that memory stays flat. */
+enum { MAX_QUEUED = 1024 };
+
+struct xs_stream {
+    struct xs_stream *next;
+    uint64_t last_ticket;
+    bool running_inline;
+    xishu_status error;
+    char message[XS_MESSAGE_BYTES];
+};
+
+struct queued_job {
+    struct queued_job *next;
+    struct xs_stream *stream;
+    struct xs_job job;
+    alignas(max_align_t) char args[];
+};
+
+/* The mutex guards everything here, and the streams' fields. */
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t job_added = PTHREAD_COND_INITIALIZER, progress = PTHREAD_COND_INITIALIZER;
+static struct xs_stream *streams;
+static struct queued_job *head, **tail = &head;
+static uint64_t issued, finished;
+static int pauses; /* While positive, no job is accepted. */
+static enum { STOPPED, RUNNING, STOPPING } executor_state;
+static pthread_t executor;
+
+static void lock(void)
+{
+    pthread_mutex_lock(&mutex);
+}
+
+static void unlock(void)
+{
+    pthread_mutex_unlock(&mutex);
+}
+
+static void await_ticket(uint64_t ticket)
+{
+    while (finished < ticket)
+        pthread_cond_wait(&progress, &mutex);
+}
+
+static xishu_status check_live(const struct xs_stream *stream)
+{
+    for (const struct xs_stream *live = streams; live; live = live->next)
+        if (live == stream)
+            return XISHU_OK;
+    return XS_FAIL(XISHU_ERROR_VALUE, "stream %p was destroyed, or is not a stream",
+                   (void *)stream);
+}
+
+/* Entered and left with the lock held. */
+static void run_job(struct xs_stream *stream, const struct xs_job *job)
+{
+    unlock();
+    const xishu_status status = job->run(job->args);
+    lock();
+    if (status != XISHU_OK && stream->error == XISHU_OK) {
+        stream->error = status;
+        snprintf(stream->message, sizeof stream->message, "%s: %s", job->name, xs_message());
+    }
+}
+
+static void *execute(void *unused)
+{
+    lock();
+    while (head || executor_state == RUNNING) {
+        struct queued_job *next = head;
+        if (!next) {
+            pthread_cond_wait(&job_added, &mutex);
+            continue;
+        }
+        run_job(next->stream, &next->job);
+        head = next->next;
+        if (!head)
+            tail = &head;
+        xs_free(next);
+        finished++;
+        pthread_cond_broadcast(&progress);
+    }
+    unlock();
+    return unused;
+}
+
+static xishu_status enqueue(struct xs_stream *stream, const struct xs_job *job)
+{
+    if (executor_state == STOPPED) {
+        if (!xs_start_thread(&executor, execute))
+            return XS_FAIL(XISHU_ERROR_MEMORY, "cannot start the thread that runs streams");
+        executor_state = RUNNING;
+    }
+    struct queued_job *queued = xs_alloc(1, sizeof *queued + job->args_bytes);
+    if (!queued)
+        return XISHU_ERROR_MEMORY;
+    *queued = (struct queued_job){.stream = stream, .job = *job};
+    queued->job.args = memcpy(queued->args, job->args, job->args_bytes);
+
+    *tail = queued;
+    tail = &queued->next;
+    stream->last_ticket = ++issued;
+    pthread_cond_signal(&job_added);
+    return XISHU_OK;
+}
+
+/* Waits out a tiny job that another thread is running on the stream. */
+static xishu_status claim(const struct xs_stream *stream, bool to_submit)
+{
+    for (;;) {
+        XS_TRY(check_live(stream));
+        const bool full = pauses > 0 || issued - finished >= MAX_QUEUED;
+        if (!stream->running_inline && !(to_submit && full))
+            return XISHU_OK;
+        pthread_cond_wait(&progress, &mutex);
+    }
+}
+
+xishu_status xs_submit(struct xs_stream *stream, const struct xs_job *job)
+{
+    if (!stream)
+        return job->run(job->args);
+
+    lock();
+    xishu_status status = claim(stream, true);
+    if (status == XISHU_OK && job->tiny && stream->last_ticket <= finished) {
+        stream->running_inline = true;
+        run_job(stream, job);
+        stream->running_inline = false;
+        pthread_cond_broadcast(&progress);
+    } else if (status == XISHU_OK) {
+        status = enqueue(stream, job);
+    }
+    unlock();
+    return status;
+}
+
+static xishu_status take_error(struct xs_stream *stream)
+{
+    const xishu_status status = stream->error;
+    stream->error = XISHU_OK;
+    return status == XISHU_OK ? XISHU_OK : XS_FAIL(status, "%s", stream->message);
+}
+
+static xishu_status await_stream(const struct xs_stream *stream)
+{
+    XS_TRY(claim(stream, false));
+    await_ticket(stream->last_ticket);
+    return claim(stream, false); /* Waiting let go of the lock. */
+}
+
+xishu_status xs_stream_synchronize(struct xs_stream *stream)
+{
+    if (!stream)
+        return XISHU_OK;
+    lock();
+    xishu_status status = await_stream(stream);
+    if (status == XISHU_OK)
+        status = take_error(stream);
+    unlock();
+    return status;
+}
+
+xishu_status xs_synchronize_all(void)
+{
+    xishu_status status = XISHU_OK;
+    lock();
+    await_ticket(issued);
+    for (struct xs_stream *stream = streams; stream && status == XISHU_OK; stream = stream->next)
+        status = take_error(stream);
+    unlock();
+    return status;
+}
+
+xishu_status xs_stream_create(struct xs_stream **out)
+{
+    struct xs_stream *stream = *out = xs_alloc_zeroed(1, sizeof *stream);
+    if (!stream)
+        return XISHU_ERROR_MEMORY;
+    lock();
+    stream->next = streams;
+    streams = stream;
+    unlock();
+    return XISHU_OK;
+}
+
+xishu_status xs_stream_destroy(struct xs_stream *stream)
+{
+    lock();
+    xishu_status status = claim(stream, false);
+    if (status == XISHU_OK) {
+        struct xs_stream **link = &streams;
+        while (*link != stream)
+            link = &(*link)->next;
+        *link = stream->next;
+        await_ticket(stream->last_ticket);
+        status = take_error(stream);
+        xs_free(stream);
+    }
+    unlock();
+    return status;
+}
+
+xishu_status xs_stream_check(const struct xs_stream *stream)
+{
+    lock();
+    const xishu_status status = stream ? check_live(stream) : XISHU_OK;
+    unlock();
+    return status;
+}
+
+uint64_t xs_stream_ticket(const struct xs_stream *stream)
+{
+    lock();
+    const uint64_t ticket = stream && check_live(stream) == XISHU_OK ? stream->last_ticket : 0;
+    unlock();
+    return ticket;
+}
+
+xishu_status xs_stream_follow(struct xs_stream *stream, uint64_t ticket)
+{
+    lock();
+    const xishu_status status = stream ? check_live(stream) : XISHU_OK;
+    if (!stream)
+        await_ticket(ticket);
+    else if (status == XISHU_OK && ticket > stream->last_ticket)
+        stream->last_ticket = ticket;
+    unlock();
+    return status;
+}
+
+void xs_wait_for_queue(void)
+{
+    lock();
+    await_ticket(issued);
+    unlock();
+}
+
+/* Leaves the lock held and the queue empty. */
+static void pause_queue(void)
+{
+    lock();
+    pauses++;
+    await_ticket(issued);
+}
+
+static void resume_queue(void)
+{
+    pauses--;
+    pthread_cond_broadcast(&progress);
+    unlock();
+}
+
+void xs_stop_executor(void)
+{
+    pause_queue();
+    if (executor_state == RUNNING) {
+        executor_state = STOPPING;
+        pthread_cond_signal(&job_added);
+        unlock();
+        pthread_join(executor, NULL);
+        lock();
+        executor_state = STOPPED;
+    }
+    resume_queue();
+}
+
+/* The child has the forking thread alone, so nothing is waiting or running. */
+static void restart_in_child(void)
+{
+    pthread_cond_init(&job_added, NULL);
+    pthread_cond_init(&progress, NULL);
+    for (struct xs_stream *stream = streams; stream; stream = stream->next)
+        stream->running_inline = false;
+    executor_state = STOPPED;
+    pauses = 0;
+    unlock();
+}
+
+__attribute__((constructor)) static void guard_forks(void)
+{
+    pthread_atfork(pause_queue, resume_queue, restart_in_child);
+}

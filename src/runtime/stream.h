@@ -1,0 +1,45 @@
+/* Streams, served by one executor thread from one queue.
+ *
+ * A second thread that owns an OpenMP team slows every region tenfold or more, hence one executor.
+ * Jobs get rising tickets and finish in that order, so a point in any stream is just a ticket. */
+#ifndef XS_RUNTIME_STREAM_H
+#define XS_RUNTIME_STREAM_H
+
+#include "runtime/compiler.h"
+#include "xishu/core.h"
+
+struct xs_stream;
+
+struct xs_job {
+    const char *name; /* The public function, for an error that is reported later. */
+    xishu_status (*run)(const void *args);
+    const void *args; /* Plain data, which is copied if the job is queued. */
+    size_t args_bytes;
+    bool tiny; /* Cheaper to run than to hand over. */
+};
+
+xishu_status xs_stream_create(struct xs_stream **out);
+xishu_status xs_stream_destroy(struct xs_stream *stream);
+xishu_status xs_stream_check(const struct xs_stream *stream);
+
+/* With no stream, runs the job and returns its status. With one, the job's status is kept for the
+ * next synchronize, even if the job was tiny and ran at once. */
+xishu_status xs_submit(struct xs_stream *stream, const struct xs_job *job);
+
+/* These wait, then return and clear a kept error. */
+xishu_status xs_stream_synchronize(struct xs_stream *stream);
+xishu_status xs_synchronize_all(void);
+
+/* The ticket that finishes everything on the stream so far; 0 for no stream. */
+uint64_t xs_stream_ticket(const struct xs_stream *stream);
+
+/* Later work on the stream follows `ticket`. With no stream, waits for it. */
+xishu_status xs_stream_follow(struct xs_stream *stream, uint64_t ticket);
+
+/* Waits for all queued work, and leaves its errors to their streams. */
+void xs_wait_for_queue(void);
+
+/* Likewise, then ends the executor. The next job starts another. */
+void xs_stop_executor(void);
+
+#endif
