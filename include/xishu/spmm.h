@@ -12,6 +12,12 @@ XISHU_BEGIN_DECLS
 XISHU_API xishu_status xishu_spmm(double alpha, const xishu_matrix *a, const xishu_dense *b,
                                   double beta, const xishu_dense *c);
 
+/* Promises that the contents of matA's values will not change, so that a later Preprocess may
+ * copy them into its plan in the order that it reads them. Values given afterwards through
+ * aclsparseSpMatSetValues are read afresh until the next Preprocess. To change the values in
+ * place after all, declare again once they are changed. */
+XISHU_API xishu_status xishu_declare_constant_values(aclsparseConstSpMatDescr_t matA);
+
 XISHU_END_DECLS
 
 #endif

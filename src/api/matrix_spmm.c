@@ -21,7 +21,7 @@ static xishu_status convert_scalar(double x, aclDataType type, const char *name,
 /* Points the job at the plan that the matrix keeps for it, making that first if need be. */
 static xishu_status find_plan(const xishu_matrix *a, struct xs_spmm_job *job)
 {
-    const struct xs_cache_key key = {names, (uint64_t)a->view.type << 1 | a->transposed};
+    const struct xs_cache_key key = {names, (uint64_t)a->view.type << 1 | a->view.transposed};
     job->buffer = xs_plan_cache_find(xs_matrix_plans(a), key);
     if (job->buffer)
         return XISHU_OK;

@@ -2,6 +2,7 @@
 #include "api/descriptors.h"
 #include "runtime/memory.h"
 #include "runtime/token.h"
+#include "xishu/spmm.h"
 
 _Static_assert((int)ACL_SPARSE_FORMAT_CSR == XISHU_FORMAT_CSR &&
                    (int)ACL_SPARSE_FORMAT_CSC == XISHU_FORMAT_CSC &&
@@ -223,4 +224,11 @@ aclsparseStatus_t aclsparseSpMatSetValues(aclsparseSpMatDescr_t descr, void *val
     if (descr->key.values)
         descr->key.values = xs_new_token();
     return ACL_SPARSE_STATUS_SUCCESS;
+}
+
+xishu_status xishu_declare_constant_values(aclsparseConstSpMatDescr_t matA)
+{
+    REQUIRE(XISHU_RESULT, matA);
+    ((aclsparseSpMatDescr_t)matA)->key.values = xs_new_token();
+    return XISHU_OK;
 }

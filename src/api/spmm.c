@@ -60,8 +60,9 @@ static xishu_status make_job(const struct arguments *args, struct xs_spmm_job *j
 
     const aclDataType type = args->a->view.type;
     job->key = args->a->key;
-    job->key.transposed = args->op_a != ACL_SPARSE_OP_NON_TRANSPOSE;
-    job->a = job->key.transposed ? xs_sparse_transposed(args->a->view) : args->a->view;
+
+    job->a = args->op_a != ACL_SPARSE_OP_NON_TRANSPOSE ? xs_sparse_transposed(args->a->view)
+                                                       : args->a->view;
     job->b = args->op_b != ACL_SPARSE_OP_NON_TRANSPOSE ? xs_dense_transposed(args->b->view)
                                                        : args->b->view;
     job->c = args->c->view;

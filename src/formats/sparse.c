@@ -6,11 +6,15 @@
 #include "formats/index_checks.h"
 #include "formats/number.h"
 
-static const char *const array_names[][2] = {
-    [XISHU_FORMAT_CSR] = {"rowOffsets", "colInd"},
-    [XISHU_FORMAT_CSC] = {"colOffsets", "rowInd"},
-    [XISHU_FORMAT_COO] = {"rowInd", "colInd"},
-};
+/* What the owner calls the two index arrays. */
+static const char *const *array_names(const struct xs_sparse *a)
+{
+    static const char *const compressed[][2] = {{"rowOffsets", "colInd"}, {"colOffsets", "rowInd"}};
+    static const char *const listed[][2] = {{"rowInd", "colInd"}, {"colInd", "rowInd"}};
+    if (a->format == XISHU_FORMAT_COO)
+        return listed[a->transposed];
+    return compressed[a->transposed != (a->format == XISHU_FORMAT_CSC)];
+}
 
 const char *xs_format_name(xishu_format format)
 {
@@ -24,6 +28,7 @@ struct xs_sparse xs_sparse_transposed(struct xs_sparse a)
     struct xs_sparse t = a;
     t.rows = a.cols;
     t.cols = a.rows;
+    t.transposed = !a.transposed;
     if (a.format == XISHU_FORMAT_COO) {
         t.outer = a.inner;
         t.inner = a.outer;
@@ -44,7 +49,7 @@ int64_t xs_sparse_outer_count(const struct xs_sparse *a)
 
 void xs_sparse_spans(const struct xs_sparse *a, struct xs_span spans[XS_SPARSE_ARRAYS])
 {
-    const char *const *names = array_names[a->format];
+    const char *const *names = array_names(a);
     spans[XS_OUTER] = xs_span_of(
         a->outer.data, xs_sparse_outer_count(a) * xs_index_size(a->outer.wide), names[XS_OUTER]);
     spans[XS_INNER] =
@@ -83,7 +88,7 @@ xishu_status xs_check_sparse_arrays(const struct xs_sparse *a, const struct xs_s
 
 xishu_status xs_check_sparse_indices(const struct xs_sparse *a, int threads)
 {
-    const char *const *names = array_names[a->format];
+    const char *const *names = array_names(a);
     if (a->format == XISHU_FORMAT_COO)
         XS_TRY(xs_check_indices(a->outer, a->nnz, a->rows, names[XS_OUTER], threads));
     else

@@ -17,13 +17,13 @@ struct xs_sparse {
     struct xs_indices outer, inner;
     const void *values;
     aclDataType type;
+    bool transposed; /* With respect to the matrix as its owner described it. */
 };
 
 /* What a plan was made from. Addresses cannot say: they get reused. */
 struct xs_plan_key {
     uint64_t pattern; /* A token for A's index arrays. */
     uint64_t values;  /* A token for its values if they are constant, else 0. */
-    bool transposed;
 };
 
 enum { XS_OUTER, XS_INNER, XS_VALUES, XS_SPARSE_ARRAYS };

@@ -11,9 +11,8 @@ struct xs_gather_source {
     bool prefetch;      /* Worth it when the values are not in cache. */
 };
 
-/* out[i] = from.values[indices[i]] for i in [0, count), up to the first index that is out of
- * range. Returns how many were done. */
-int64_t xs_gather_values(const struct xs_gather_source *from, struct xs_indices indices,
-                         int64_t count, void *out);
+/* out[i] = from.values[indices[i]] for i in [0, count). Stops, false, at an index out of range. */
+bool xs_gather_values(const struct xs_gather_source *from, struct xs_indices indices, int64_t count,
+                      void *out);
 
 #endif

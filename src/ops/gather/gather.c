@@ -20,7 +20,7 @@ static void gather_chunk(void *context, int64_t chunk, int worker)
     const int64_t lo = chunk * CHUNK, count = xs_min(CHUNK, work->x->nnz - lo);
     void *out = xs_at(work->x->values, lo * work->from.value_size);
     (void)worker;
-    if (xs_gather_values(&work->from, xs_indices_from(work->x->indices, lo), count, out) < count)
+    if (!xs_gather_values(&work->from, xs_indices_from(work->x->indices, lo), count, out))
         work->failed = true;
 }
 

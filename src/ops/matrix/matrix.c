@@ -88,8 +88,7 @@ xishu_status xs_matrix_adopt_values(const xishu_matrix *matrix, const void *valu
 xishu_status xs_matrix_transpose(const xishu_matrix *matrix, xishu_matrix **out)
 {
     return publish((xishu_matrix){xs_sparse_transposed(matrix->view), retain(matrix->pattern),
-                                  retain(matrix->values), !matrix->transposed,
-                                  matrix->passing_values},
+                                  retain(matrix->values), matrix->passing_values},
                    out);
 }
 

@@ -16,7 +16,7 @@ struct xs_shared {
 struct xishu_matrix {
     struct xs_sparse view;
     struct xs_shared *pattern, *values;
-    bool transposed; /* With respect to the matrix that first had this pattern. */
+
     /* Values that came from with_values are likely to be used once, so their plans hang on the
      * pattern and read them afresh. Others' plans hang on the values, and may repack them. */
     bool passing_values;
@@ -43,8 +43,7 @@ static inline struct xs_plan_cache *xs_matrix_plans(const xishu_matrix *matrix)
 static inline struct xs_plan_key xs_matrix_plan_key(const xishu_matrix *matrix)
 {
     return (struct xs_plan_key){matrix->pattern->token,
-                                matrix->passing_values ? 0 : matrix->values->token,
-                                matrix->transposed};
+                                matrix->passing_values ? 0 : matrix->values->token};
 }
 
 #endif

@@ -9,7 +9,7 @@
 struct header {
     struct xs_plan_key key;
     struct xs_cut_counts counts;
-    bool rows_are_contiguous;
+    bool transposed, rows_are_contiguous;
 };
 
 /* Offsets from the header. The token is repeated at the end, so that a buffer which was partly
@@ -60,7 +60,7 @@ static struct xs_plan arrays_of(const struct header *header, const struct layout
 bool xs_plan_open(const struct xs_spmm_job *job, struct xs_plan *plan)
 {
     const struct header *header = header_in(job->buffer);
-    if (header->key.pattern != job->key.pattern || header->key.transposed != job->key.transposed)
+    if (header->key.pattern != job->key.pattern || header->transposed != job->a.transposed)
         return false;
     const struct layout l = layout_of(&job->a);
     if (*(const uint64_t *)xs_at(header, l.last_token) != job->key.pattern)
@@ -146,7 +146,9 @@ xishu_status xs_plan_build(const struct xs_spmm_job *job)
 
     const struct layout l = layout_of(&job->a);
     struct header *header = header_in(job->buffer);
-    *header = (struct header){.key = job->key, .rows_are_contiguous = !build.a.source.data};
+    *header = (struct header){.key = job->key,
+                              .transposed = job->a.transposed,
+                              .rows_are_contiguous = !build.a.source.data};
     header->counts = xs_cut(&build.a, xs_at(header, l.blocks), xs_at(header, l.split_rows));
     build.plan = arrays_of(header, &l);
     if (job->key.values)

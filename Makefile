@@ -1,0 +1,33 @@
+# A thin front for CMake and scripts/. Each target first gets what it is missing.
+PRESET ?= release
+
+.PHONY: demo test lint format bench clean
+
+demo:
+	scripts/setup build
+	cmake -S . -B build/demo -G Ninja
+	cmake --build build/demo --target example_graph_layer xishu_cli
+	build/demo/bin/example_graph_layer
+
+# PRESET is one of CMakePresets.json: release, dev, clang, asan, tsan or aarch64.
+test:
+	scripts/setup build test $(filter clang aarch64,$(PRESET))
+	cmake --preset $(PRESET)
+	cmake --build build/$(PRESET)
+	ctest --test-dir build/$(PRESET) --output-on-failure --no-tests=error -j $$(nproc)
+
+lint:
+	scripts/setup build test bench lint
+	scripts/lint
+
+format:
+	scripts/setup lint
+	scripts/lint --fix
+
+# MATRICES=folder races on real matrices. ONLY=spmm runs one suite of bench/.
+bench:
+	scripts/setup build bench
+	MATRICES="$(MATRICES)" scripts/bench $(ONLY)
+
+clean:
+	rm -rf build

@@ -1,0 +1,81 @@
+/* What the commands share. A failure prints one line and exits, so none of these returns one. */
+#ifndef XISHU_CLI_H
+#define XISHU_CLI_H
+
+#include <inttypes.h>
+#include <stdbool.h>
+
+#include "xishu.h"
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+enum { EXIT_USAGE = 2, MAX_OPTIONS = 12 };
+
+struct option_spec {
+    const char *name;
+    char letter;       /* 0 if it has no short form. */
+    const char *value; /* What help calls its value; NULL for a flag. */
+    const char *help;
+};
+
+struct arguments {
+    const char *options[MAX_OPTIONS]; /* In the command's order. NULL if absent, "" for a flag. */
+    char **files;
+    int file_count;
+};
+
+struct command {
+    const char *name, *files, *summary;
+    int min_files, max_files;
+    struct option_spec options[MAX_OPTIONS];
+    void (*run)(const struct arguments *args);
+};
+
+extern const struct command convert_command, info_command, spmm_command;
+
+/* ---- options.c ---- */
+
+struct arguments parse_arguments(const struct command *command, int argc, char **argv);
+int64_t parse_count(const char *text, const char *option, int64_t lo, int64_t hi);
+
+/* The place of `text` in `words`, whose NULLs are skipped. */
+int parse_choice(const char *text, const char *option, const char *const *words, size_t count);
+
+/* ---- terminal.c ---- */
+
+__attribute__((noreturn, format(printf, 2, 3))) void fail(int exit_code, const char *format, ...);
+
+/* Fails with the library's message. */
+void check(xishu_status status);
+
+/* Zeroed, and freed with aclrtFree. `what` is for the message. */
+void *allocate(int64_t rows, int64_t cols, size_t size, const char *what);
+
+double seconds_now(void);
+
+/* On a terminal, and once the work has gone on for a while, shows a line that end_progress erases.
+ */
+void start_progress(const char *verb, const char *subject);
+void show_progress(double done);
+void end_progress(void);
+
+/* With progress. An interrupt while writing leaves no file behind. */
+xishu_matrix *read_matrix(const char *path, aclDataType type, xishu_banner *banner);
+void write_matrix(const char *path, const xishu_matrix *matrix, const xishu_banner *banner);
+void write_dense(const char *path, const xishu_dense *dense);
+
+/* ---- matrices.c ---- */
+
+extern const char *const layout_words[3], *const field_words[5], *const symmetry_words[4];
+
+struct coords {
+    int64_t *row, *col;
+};
+
+struct coords coords_of(const xishu_matrix *matrix);
+void free_coords(struct coords coords);
+
+/* A row-major copy in another type, freed with aclrtFree. */
+xishu_dense converted(const xishu_dense *from, aclDataType type, const char *what);
+
+#endif

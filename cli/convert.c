@@ -1,0 +1,62 @@
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "cli.h"
+
+enum { FORMAT, FIELD, SYMMETRY };
+
+static bool ends_with(const char *text, const char *ending)
+{
+    return strlen(text) >= strlen(ending) &&
+           strcasecmp(text + strlen(text) - strlen(ending), ending) == 0;
+}
+
+static int chosen(const struct arguments *args, int option, const char *name,
+                  const char *const *words, size_t count)
+{
+    return args->options[option] ? parse_choice(args->options[option], name, words, count) : -1;
+}
+
+static void convert(const struct arguments *args)
+{
+    const char *out = args->files[1];
+    const int layout = chosen(args, FORMAT, "--format", layout_words, COUNT_OF(layout_words));
+    const int field = chosen(args, FIELD, "--field", field_words, COUNT_OF(field_words));
+    const int symmetry =
+        chosen(args, SYMMETRY, "--symmetry", symmetry_words, COUNT_OF(symmetry_words));
+    if (ends_with(out, ".smtx") || ends_with(out, ".smtx.gz"))
+        fail(EXIT_USAGE, "%s: .smtx is read but not written; name a .mtx or .mtx.gz file", out);
+
+    xishu_banner banner;
+    xishu_matrix *matrix = read_matrix(args->files[0], ACL_DT_UNDEFINED, &banner);
+    if (layout == XISHU_LAYOUT_ARRAY && banner.field == XISHU_FIELD_PATTERN)
+        banner.field = XISHU_FIELD_REAL;
+    if (field == XISHU_FIELD_PATTERN) {
+        banner.layout = XISHU_LAYOUT_COORDINATE;
+        banner.symmetry = banner.symmetry ? XISHU_SYMMETRY_SYMMETRIC : XISHU_SYMMETRY_GENERAL;
+    }
+    /* A skew-symmetric pattern mirrors its ones to minus ones, which only values can say. */
+    if (field < 0 && banner.field == XISHU_FIELD_PATTERN && banner.symmetry == XISHU_SYMMETRY_SKEW)
+        banner.field = XISHU_FIELD_INTEGER;
+    banner.layout = layout < 0 ? banner.layout : (xishu_layout)layout;
+    banner.field = field < 0 ? banner.field : (xishu_field)field;
+    banner.symmetry = symmetry < 0 ? banner.symmetry : (xishu_symmetry)symmetry;
+    write_matrix(out, matrix, &banner);
+    xishu_matrix_free(matrix);
+}
+
+const struct command convert_command = {
+    .name = "convert",
+    .files = "IN OUT",
+    .summary = "Write IN as Matrix Market, gzipped if OUT ends in .gz",
+    .min_files = 2,
+    .max_files = 2,
+    .options =
+        {
+            [FORMAT] = {"format", 0, "WORD", "coordinate or array (default: as IN)"},
+            [FIELD] = {"field", 0, "WORD", "real, integer, complex, or pattern to drop the values"},
+            [SYMMETRY] = {"symmetry", 0, "WORD", "general, symmetric, skew-symmetric or hermitian"},
+        },
+    .run = convert,
+};

@@ -1,0 +1,45 @@
+# Each test_*.c is one cmocka program. They link the static library, and so can reach inside.
+find_library(CMOCKA_LIBRARY cmocka REQUIRED)
+find_path(CMOCKA_INCLUDE_DIR cmocka.h REQUIRED)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
+add_library(test_support STATIC ${support_sources})
+target_include_directories(test_support SYSTEM PUBLIC ${CMOCKA_INCLUDE_DIR})
+target_link_libraries(test_support PUBLIC xishu_static xishu_internal ${CMOCKA_LIBRARY}
+                                          Threads::Threads ZLIB::ZLIB m)
+# Tests gain little from more optimisation, and take twice as long to build with it.
+target_compile_options(test_support PUBLIC -O1 -Wno-unused-parameter)
+
+# Tests use more threads than there are cores, where spinning only wastes time.
+set(environment OMP_WAIT_POLICY=passive XISHU_ISA= XISHU_STRICT= XISHU_NUM_THREADS=
+    ASAN_OPTIONS=allocator_may_return_null=1
+    TSAN_OPTIONS=halt_on_error=1:die_after_fork=0:allocator_may_return_null=1
+    LOCPATH=${CMAKE_CURRENT_BINARY_DIR}/locales)
+
+# A locale with a decimal comma, for test_files.
+add_custom_command(OUTPUT locales/de_DE/LC_NUMERIC
+                   COMMAND ${CMAKE_COMMAND} -E make_directory locales
+                   COMMAND localedef -i de_DE -f ISO-8859-1 locales/de_DE)
+add_custom_target(test_locale DEPENDS locales/de_DE/LC_NUMERIC)
+add_dependencies(test_support test_locale)
+
+file(GLOB programs CONFIGURE_DEPENDS test_*.c)
+foreach(source IN LISTS programs)
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE test_support)
+  add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 900)
+endforeach()
+
+# Each scripts/test_*.py tests the built product from outside, on this machine.
+if(NOT CMAKE_CROSSCOMPILING)
+  find_package(Python3 REQUIRED)
+  file(GLOB scripts CONFIGURE_DEPENDS scripts/test_*.py)
+  foreach(script IN LISTS scripts)
+    get_filename_component(name ${script} NAME_WE)
+    add_test(NAME ${name} COMMAND Python3::Interpreter -B ${script})
+    set_tests_properties(${name} PROPERTIES TIMEOUT 900 ENVIRONMENT
+      "${environment};BUILD_DIR=${PROJECT_BINARY_DIR};CC=${CMAKE_C_COMPILER};CFLAGS=${CMAKE_C_FLAGS}")
+  endforeach()
+endif()

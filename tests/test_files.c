@@ -1,0 +1,307 @@
+/* Reading and writing matrix files, in a folder of the test's own. */
+#include <float.h>
+#include <glob.h>
+#include <locale.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "support/spmm_case.h"
+
+#define COORDINATE "%%MatrixMarket matrix coordinate "
+#define ARRAY "%%MatrixMarket matrix array "
+#define REAL COORDINATE "real general\n"
+
+static char folder[] = "files-XXXXXX";
+
+__attribute__((constructor)) static void enter_folder(void)
+{
+    if (!mkdtemp(folder) || chdir(folder) != 0)
+        abort();
+}
+
+static size_t remove_files(void)
+{
+    glob_t found;
+    size_t count = 0;
+    glob("*", GLOB_PERIOD, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++)
+        count += unlink(found.gl_pathv[i]) == 0;
+    globfree(&found);
+    return count;
+}
+
+__attribute__((destructor)) static void leave_folder(void)
+{
+    remove_files();
+    if (chdir("..") == 0)
+        rmdir(folder);
+}
+
+static const char *save(const char *path, const void *bytes, size_t count)
+{
+    gzFile file = gzopen(path, strstr(path, ".gz") ? "wb" : "wbT");
+    assert_int_equal(gzwrite(file, bytes, (unsigned)count), count);
+    assert_ok(gzclose(file));
+    return path;
+}
+
+static const char *save_text(const char *text)
+{
+    return save("a.mtx", text, strlen(text));
+}
+
+static const char *contents(const char *path)
+{
+    char *text = buffer(4096, 1);
+    gzFile file = gzopen(path, "rb");
+    assert_true(gzread(file, text, 4095) >= 0);
+    assert_ok(gzclose(file));
+    return text;
+}
+
+static xishu_matrix *load(const char *path, aclDataType type)
+{
+    xishu_matrix *m;
+    assert_ok(xishu_read_matrix(path, type, NULL, NULL, &m));
+    return m;
+}
+
+static void assert_holds(const char *path, aclDataType type, const double *want)
+{
+    xishu_matrix *m = load(path, type);
+    double got[8];
+    const xishu_dense out = xishu_row_major(got, type, 2, 2);
+    assert_ok(xishu_matrix_to_dense(m, &out));
+    for (int i = 0; i < (type == ACL_DOUBLE ? 4 : 8); i++)
+        if (got[i] != want[i])
+            fail_msg("element %d is %g, not %g, in:\n%s", i, got[i], want[i], contents(path));
+    xishu_matrix_free(m);
+}
+
+static void every_format_field_and_symmetry(void **state)
+{
+    static const struct {
+        const char *text;
+        double want[4];
+    } cases[] = {
+        {REAL "2 2 3\n2 1 7\n1 2 1\n2 1 1\n", {0, 1, 8, 0}},
+        {COORDINATE "real symmetric\n2 2 2\n1 1 4\n2 1 7\n", {4, 7, 7, 0}},
+        {COORDINATE "real symmetric\n2 2 1\n1 2 7\n", {0, 7, 7, 0}},
+        {COORDINATE "integer skew-symmetric\n2 2 1\n2 1 7\n", {0, -7, 7, 0}},
+        {COORDINATE "pattern symmetric\n2 2 2\n2 1\n2 2\n", {0, 1, 1, 1}},
+        {COORDINATE "double general\n2 2 0\n", {0}},
+        {ARRAY "real general\n2 2\n1\n2\n3\n4\n", {1, 3, 2, 4}},
+        {ARRAY "integer symmetric\n2 2\n1\n2\n3\n", {1, 2, 2, 3}},
+        {ARRAY "real skew-symmetric\n2 2\n5\n", {0, -5, 5, 0}},
+        {"2, 2, 3\n0 1 3 \n1 1 0 \n", {0, 1, 1, 1}},
+        {"2,2 ,1\r\n0 0\r\n1\r\n0", {0, 0, 1, 0}},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        assert_holds(save_text(cases[i].text), ACL_DOUBLE, cases[i].want);
+    const double hermitian[] = {1, 0, 2, -3, 2, 3, 0, 0};
+    assert_holds(save_text(COORDINATE "complex hermitian\n2 2 2\n1 1 1 0\n2 1 2 3\n"),
+                 ACL_COMPLEX128, hermitian);
+    assert_holds(save_text(ARRAY "complex hermitian\n2 2\n1 0\n2 3\n0 0\n"), ACL_COMPLEX128,
+                 hermitian);
+}
+
+static void files_as_people_save_them_in_any_locale(void **state)
+{
+    static const char *const texts[] = {
+        "%%MATRIXMARKET Matrix COORDINATE Real GENERAL\r\n\r\n% note\r\n  2 2 4\r\n1 1 .5\r\n\r\n1 "
+        "2 +2\r\n 2 1 3.\r\n2 2 -1.5D+02",
+        "\xEF\xBB\xBF\n" REAL "2\t2\t4\t\n1\t1\t5e-1\n1\xC2\xA0"
+        "2 2 % why\n2.0 1e0 0.3+001\n% end\n02 +2 \xE2\x88\x92"
+        "150\n\n\x1A",
+        COORDINATE
+        "real general\r2 2 4\r1 1 0.50000000000000000000000001\r1 2 2\r2 1 3\r2 2 -150\r",
+    };
+    const double want[] = {0.5, 2, 3, -150};
+    for (int comma = 1; comma >= 0; comma--) {
+        assert_non_null(setlocale(LC_NUMERIC, comma ? "de_DE" : "C"));
+        for (size_t i = 0; i < COUNT_OF(texts); i++) {
+            assert_holds(save_text(texts[i]), ACL_DOUBLE, want);
+            assert_holds(save("a.mtx.gz", texts[i], strlen(texts[i])), ACL_DOUBLE, want);
+        }
+        for (size_t big = 0; big < 2; big++) {
+            char wide[400] = {(char)(0xFF - big), (char)(0xFE + big)};
+            for (size_t i = 0; texts[0][i]; i++)
+                wide[2 + 2 * i + big] = texts[0][i];
+            assert_holds(save("a.mtx", wide, 2 + 2 * strlen(texts[0])), ACL_DOUBLE, want);
+        }
+        assert_ok(xishu_write_dense(
+            "b.mtx", &(xishu_dense){(double[]){0.1}, ACL_DOUBLE, 1, 1, 1, 1}, NULL, NULL));
+        assert_string_equal(contents("b.mtx"), ARRAY "real general\n1 1\n0.1\n");
+    }
+}
+
+static void anything_may_straddle_the_read_buffer(void **state)
+{
+    const char head[] = REAL "%",
+               tail[] = "\r\n2 2 1\r\n2\xE2\x80\x82"
+                        "1 12.5\r\n",
+               bad_tail[] = "\r\n2 2 1\r\n2 1 x\r\n";
+    for (size_t length = (1 << 18) - 24; length < (1 << 18) + 2; length++) {
+        char *text = memset(buffer((int64_t)length + 32, 1), '-', length);
+        xishu_matrix *m;
+        memcpy(text, head, sizeof head - 1);
+        memcpy(text + length, tail, sizeof tail);
+        assert_holds(save_text(text), ACL_DOUBLE, (double[]){0, 0, 12.5, 0});
+        memcpy(text + length, bad_tail, sizeof bad_tail);
+        assert_fails(xishu_read_matrix(save_text(text), ACL_DOUBLE, NULL, NULL, &m),
+                     XISHU_ERROR_PARSE, "a.mtx:4:");
+    }
+}
+
+static void errors_name_the_line_and_the_cause(void **state)
+{
+    static const char *const cases[][2] = {
+        {"", "a.mtx:1: the file is empty"},
+        {"2 2 1\n1 1 1\n", ":1: the first word is '2'"},
+        {COORDINATE "real", ":1: the banner's symmetry is missing"},
+        {COORDINATE "text general\n", ":1: the banner's field is 'text'"},
+        {REAL "% nothing\n", ":2: the file ends before its size line"},
+        {REAL "2 2 3\n1 1 1\n", ":3: the file ends after 1 of its 3 entries"},
+        {REAL "2 2 1\n1 1 1\n2 2 2\n", ":4: there are more than the 1 entries"},
+        {REAL "2 2 18446744073709551615\n", ":2: the entry count is '18446744073709551615'"},
+        {REAL "2 2 200000000000000\n", "after 0 of its 200000000000000"},
+        {REAL "2 2 1\n0 1 5\n", ":3: the row index is '0', outside 1 to 2 (indices count from 1)"},
+        {REAL "2 2 1\n1 3 5\n", ":3: the column index is '3'"},
+        {REAL "2 2 1\n1.5 1 5\n", "'1.5', not a whole number"},
+        {REAL "2 2 1\n1 1 1,5\n", ":3: the value is '1,5', not a number"},
+        {REAL "2 2 1\n1 1 1e\n", "'1e', not a number"},
+        {REAL "2 2 1\n1 1 0x10\n", "'0x10', not a number"},
+        {REAL "2 2 1\n1 1 1e999\n", "too large for a double"},
+        {REAL "2 2 1\n1 1\n", ":3: the value is missing"},
+        {REAL "2 2 1\n1 1 1 2\n", ":3: the next word is '2'"},
+        {COORDINATE "integer general\n2 2 1\n1 1 2.5\n", "not a whole number"},
+        {COORDINATE "real symmetric\n2 3 0\n", ":2: a symmetric matrix must be square"},
+        {COORDINATE "real symmetric\n2 2 2\n2 1 1\n1 2 1\n", "both (2, 1) and its mirror image"},
+        {COORDINATE "real skew-symmetric\n2 2 1\n1 1 1\n",
+         ":3: a skew-symmetric matrix has a diagonal"},
+        {ARRAY "pattern general\n1 1\n", "cannot have the field 'pattern'"},
+        {ARRAY "real general\n99999999999 99999999999\n", "more than 2^48"},
+        {"2, 2, 2\n0 3 2\n0 1\n", ":2: a row offset is '3'"},
+        {"2, 2, 2\n0 1 2\n0 2\n", ":3: a column index is '2'"},
+        {"2, 2, 2\n0 1 2\n0\n", "a column index is missing"},
+        {"2, 2, 2\n0 1 2\n0 1 1\n", "more than the 2 entries"},
+    };
+    xishu_matrix *m;
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        assert_fails(xishu_read_matrix(save_text(cases[i][0]), ACL_DT_UNDEFINED, NULL, NULL, &m),
+                     XISHU_ERROR_PARSE, cases[i][1]);
+    assert_fails(xishu_read_matrix(save_text(REAL "1 1 1\n1 1 300\n"), ACL_INT8, NULL, NULL, &m),
+                 XISHU_ERROR_VALUE, ":3: ACL_INT8 cannot hold 300");
+    assert_fails(xishu_read_matrix("absent", ACL_FLOAT, NULL, NULL, &m), XISHU_ERROR_IO,
+                 "absent: cannot open");
+    assert_fails(xishu_read_matrix(".", ACL_FLOAT, NULL, NULL, &m), XISHU_ERROR_IO, "cannot read");
+    assert_ok(truncate(save("a.mtx.gz", cases[5][0], strlen(cases[5][0])), 40));
+    assert_fails(xishu_read_matrix("a.mtx.gz", ACL_FLOAT, NULL, NULL, &m), XISHU_ERROR_PARSE,
+                 "cut short");
+}
+
+static void values_read_back_exactly(void **state)
+{
+    enum { COUNT = 3000 };
+    const aclDataType types[] = {ACL_DOUBLE, ACL_FLOAT,  ACL_FLOAT16, ACL_BF16,
+                                 ACL_INT64,  ACL_UINT64, ACL_INT8,    ACL_COMPLEX128};
+    for (size_t t = 0; t < COUNT_OF(types); t++) {
+        const aclDataType type = types[t], part = type == ACL_COMPLEX128 ? ACL_DOUBLE : type;
+        const int64_t bytes = COUNT * xs_size_of(type);
+        uint8_t *values = buffer(bytes, 1);
+        for (int64_t i = 0; i < bytes; i++)
+            values[i] = (uint8_t)random_between(0, 255);
+        for (int64_t i = 0; xs_types[part].kind == XS_REAL && i < bytes / xs_size_of(part); i++)
+            if (i < 6 || isnan(get(values, part, i)))
+                put(values, part, i,
+                    (double[]){-0.0, INFINITY, -INFINITY, DBL_TRUE_MIN, 0.1, 1e15}[i % 6]);
+        assert_ok(xishu_write_dense("b.mtx.gz", &(xishu_dense){values, type, COUNT, 1, 1, 1}, NULL,
+                                    NULL));
+        xishu_matrix *m = load("b.mtx.gz", type);
+        assert_memory_equal(xishu_matrix_values(m), values, bytes);
+        xishu_matrix_free(m);
+    }
+}
+
+static void a_file_is_rewritten_under_its_own_banner(void **state)
+{
+    static const char *const texts[] = {
+        COORDINATE "real symmetric\n3 3 4\n3 1 nan\n1 1 4\n2 1 7.5\n3 1 0\n",
+        COORDINATE "pattern general\n5000000000 2 1\n4999999999 2\n",
+        COORDINATE "complex hermitian\n2 2 1\n2 1 2 3\n",
+        ARRAY "integer skew-symmetric\n3 3\n1\n0\n9007199254740993\n",
+    };
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        xishu_matrix *m;
+        xishu_banner banner;
+        assert_ok(xishu_read_matrix(save_text(texts[i]), ACL_DT_UNDEFINED, &banner, NULL, &m));
+        assert_ok(xishu_write_matrix("b.mtx", m, &banner, NULL));
+        assert_string_equal(contents("b.mtx"), texts[i]);
+        xishu_matrix_free(m);
+    }
+}
+
+static int cancel(void *context, double done)
+{
+    return done >= 0;
+}
+
+static void a_failed_write_leaves_the_old_file(void **state)
+{
+    xishu_matrix *m = load(save_text(REAL "2 2 2\n2 1 0.5\n1 2 2\n"), ACL_FLOAT);
+    struct stat about;
+    remove_files();
+    assert_ok(chmod(save_text("old"), 0640));
+    assert_fails(
+        xishu_write_matrix("a.mtx", m, &(xishu_banner){.symmetry = XISHU_SYMMETRY_SYMMETRIC}, NULL),
+        XISHU_ERROR_VALUE, "not symmetric at (2, 1)");
+    assert_fails(
+        xishu_write_matrix("a.mtx", m, &(xishu_banner){.field = XISHU_FIELD_INTEGER}, NULL),
+        XISHU_ERROR_VALUE, "cannot hold 0.5");
+    assert_fails(xishu_write_matrix("a.mtx", m, NULL, &(xishu_progress){cancel, NULL}),
+                 XISHU_ERROR_CANCELLED, "a.mtx: cancelled");
+    assert_fails(xishu_write_matrix("absent/a.mtx", m, NULL, NULL), XISHU_ERROR_IO,
+                 "cannot create");
+    assert_string_equal(contents("a.mtx"), "old");
+
+    assert_ok(symlink("a.mtx", "link.mtx"));
+    assert_ok(xishu_write_matrix("link.mtx", m, NULL, NULL));
+    assert_holds("a.mtx", ACL_DOUBLE, (double[]){0, 2, 0.5, 0});
+    assert_true(stat("a.mtx", &about) == 0 && (about.st_mode & 0777) == 0640);
+    assert_int_equal(remove_files(), 2);
+    xishu_matrix_free(m);
+}
+
+static bool read_and_write(void *path)
+{
+    xishu_matrix *m;
+    xishu_banner banner;
+    const bool done = !xishu_read_matrix(path, ACL_FLOAT, &banner, NULL, &m) &&
+                      !xishu_write_matrix("b.mtx", m, &banner, NULL);
+    xishu_matrix_free(m);
+    return done;
+}
+
+static void every_allocation_may_fail(void **state)
+{
+    fail_each_allocation(read_and_write,
+                         (void *)save_text(COORDINATE "real symmetric\n3 3 2\n2 1 1\n1 3 1\n"));
+    fail_each_allocation(read_and_write, (void *)save_text(ARRAY "real general\n1 1\n1\n"));
+    fail_each_allocation(read_and_write, (void *)save_text("1, 1, 1\n0 1\n0\n"));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(every_format_field_and_symmetry),
+        TEST(files_as_people_save_them_in_any_locale),
+        TEST(anything_may_straddle_the_read_buffer),
+        TEST(errors_name_the_line_and_the_cause),
+        TEST(values_read_back_exactly),
+        TEST(a_file_is_rewritten_under_its_own_banner),
+        TEST(a_failed_write_leaves_the_old_file),
+        TEST(every_allocation_may_fail),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
