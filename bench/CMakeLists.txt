@@ -20,4 +20,5 @@ foreach(source IN LISTS suites)
   add_executable(bench_${name} ${source})
   target_link_libraries(bench_${name} PRIVATE bench_harness)
   set_target_properties(bench_${name} PROPERTIES ENABLE_EXPORTS ON) # See harness/mkl_peer.c.
+  include(${CMAKE_CURRENT_SOURCE_DIR}/${name}.cmake OPTIONAL) # Its own further peers and sources.
 endforeach()

@@ -8,13 +8,15 @@ if(OpenMP_C_FOUND)
 endif()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS api/*.c ops/*.c io/*.c formats/*.c runtime/*.c)
-add_library(xishu_objects OBJECT ${sources} kernels/gather.c)
+add_library(xishu_objects OBJECT ${sources})
 target_link_libraries(xishu_objects PRIVATE xishu_internal ${system_libraries})
 
 include(${PROJECT_SOURCE_DIR}/cmake/kernels.cmake)
-xishu_add_kernels(indices)
-xishu_add_kernels(panel TYPES f32 f64 f16 bf16 i8)
-xishu_add_kernels(spmm TYPES f32 f64 f16 bf16 i8)
+# Each family of kernels says beside its source what it is built for.
+file(GLOB kernel_lists CONFIGURE_DEPENDS kernels/*.cmake)
+foreach(list IN LISTS kernel_lists)
+  include(${list})
+endforeach()
 
 get_property(kernel_objects GLOBAL PROPERTY xishu_kernel_objects)
 add_library(xishu SHARED $<TARGET_OBJECTS:xishu_objects> ${kernel_objects})

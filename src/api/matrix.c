@@ -28,8 +28,14 @@ static xishu_status from_arrays(xishu_format format, int64_t rows, int64_t cols,
         return XS_FAIL(XISHU_ERROR_TYPE, "index_type is %s; it must be ACL_INT32 or ACL_INT64",
                        xs_type_name(index_type));
     const bool wide = index_type == ACL_INT64;
-    const struct xs_sparse view = {format,           rows,   cols, nnz,  {outer, wide, 0},
-                                   {inner, wide, 0}, values, type, false};
+    const struct xs_sparse view = {.format = format,
+                                   .rows = rows,
+                                   .cols = cols,
+                                   .nnz = nnz,
+                                   .outer = {outer, wide, 0},
+                                   .inner = {inner, wide, 0},
+                                   .values = values,
+                                   .type = type};
     return xs_matrix_copy(&view, xs_threads(), out);
 }
 

@@ -38,8 +38,7 @@ xishu_status xs_rows_of(const struct xs_sparse *a, struct xs_rows *out)
 {
     *out = (struct xs_rows){.rows = a->rows, .cols = a->cols, .nnz = a->nnz};
     if (xs_is_stored_by_rows(a)) {
-        out->offsets = a->outer;
-        out->columns = a->inner;
+        *out = xs_rows_in_place(a);
         return XISHU_OK;
     }
 

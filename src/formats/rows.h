@@ -23,6 +23,12 @@ static inline bool xs_is_stored_by_rows(const struct xs_sparse *a)
     return a->format == XISHU_FORMAT_CSR && a->outer.data;
 }
 
+static inline struct xs_rows xs_rows_in_place(const struct xs_sparse *a)
+{
+    return (struct xs_rows){
+        .rows = a->rows, .cols = a->cols, .nnz = a->nnz, .offsets = a->outer, .columns = a->inner};
+}
+
 static inline int64_t xs_row_length(const struct xs_rows *a, int64_t i)
 {
     return xs_index(a->offsets, i + 1) - xs_index(a->offsets, i);

@@ -13,7 +13,8 @@
  * COO    row indices      column indices */
 struct xs_sparse {
     xishu_format format;
-    int64_t rows, cols, nnz;
+    int64_t rows, cols;
+    int64_t nnz; /* The length of `values`. */
     struct xs_indices outer, inner;
     const void *values;
     aclDataType type;

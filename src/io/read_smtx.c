@@ -36,7 +36,7 @@ static xishu_status read_next(struct xs_reader *r)
 
 static xishu_status read_offsets(struct xs_reader *r, int64_t rows, int64_t nnz, int64_t **offsets)
 {
-    for (int64_t i = 0, capacity = 0, offset = 0; i <= rows; i++) {
+    for (int64_t i = 0, capacity = 0, offset = 0;; i++) {
         if (i == capacity) {
             capacity = xs_max(64, 2 * capacity);
             if (!xs_grow((void **)offsets, i, capacity, sizeof **offsets))
@@ -46,8 +46,9 @@ static xishu_status read_offsets(struct xs_reader *r, int64_t rows, int64_t nnz,
         XS_TRY(xs_parse_index(r->word, i == rows ? "the last row offset" : "a row offset",
                               i == rows ? nnz : offset, i == 0 ? 0 : nnz, &offset));
         (*offsets)[i] = offset;
+        if (i == rows)
+            return XISHU_OK;
     }
-    return XISHU_OK;
 }
 
 static xishu_status read_columns(struct xs_reader *r, const int64_t *offsets)

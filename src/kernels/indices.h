@@ -19,6 +19,7 @@ static inline int64_t xs_index_size(bool wide)
 /* The i-th as it is stored. */
 INLINE int64_t xs_stored_index(struct xs_indices x, int64_t i)
 {
+    ASSUME(x.data); /* Only an empty array is NULL. */
     return x.wide ? ((const int64_t *)x.data)[i] : ((const int32_t *)x.data)[i];
 }
 

@@ -26,8 +26,7 @@ INLINE int64_t tile_lanes(struct tile t)
 {
     if (!t.partial)
         return LANES;
-    if (t.width >= LANES)
-        __builtin_unreachable();
+    ASSUME(t.width < LANES);
     return t.width;
 }
 

@@ -21,6 +21,7 @@
 
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define ASSUME(condition) ((condition) ? (void)0 : __builtin_unreachable())
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 enum { XS_CACHE_LINE = 64 };

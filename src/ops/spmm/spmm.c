@@ -14,8 +14,7 @@ xishu_status xs_spmm_preprocess(const struct xs_spmm_job *job)
 
 static xishu_status multiply_in_place(const struct xs_spmm_job *job)
 {
-    struct xs_rows rows;
-    XS_TRY(xs_rows_of(&job->a, &rows));
+    const struct xs_rows rows = xs_rows_in_place(&job->a);
 
     struct xs_block blocks[STACK_BLOCKS];
     struct xs_split_row split_rows[STACK_BLOCKS / 2];

@@ -1,0 +1,1 @@
+target_sources(xishu_objects PRIVATE kernels/gather.c)
