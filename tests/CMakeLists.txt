@@ -16,6 +16,10 @@ set(environment OMP_WAIT_POLICY=passive XISHU_ISA= XISHU_STRICT= XISHU_NUM_THREA
     TSAN_OPTIONS=halt_on_error=1:die_after_fork=0:allocator_may_return_null=1
     LOCPATH=${CMAKE_CURRENT_BINARY_DIR}/locales)
 
+if(CMAKE_CROSSCOMPILING)
+  list(APPEND environment EMULATED=1)
+endif()
+
 # A locale with a decimal comma, for test_files.
 add_custom_command(OUTPUT locales/de_DE/LC_NUMERIC
                    COMMAND ${CMAKE_COMMAND} -E make_directory locales
