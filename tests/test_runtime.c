@@ -151,6 +151,26 @@ static void events_order_streams_and_time_them(void **state)
     assert_ok(aclrtDestroyStream(second));
 }
 
+static void only_the_latest_recording_of_an_event_counts(void **state)
+{
+    aclrtStream stream = held_stream();
+    aclrtEvent start, end, forgotten;
+    aclrtEventRecordedStatus status;
+    float before, after;
+    assert_ok(aclrtCreateEvent(&start) || aclrtCreateEvent(&end) || aclrtCreateEvent(&forgotten));
+    assert_ok(aclrtRecordEvent(start, NULL));
+    assert_ok(aclrtRecordEvent(end, stream) || aclrtRecordEvent(end, NULL));
+    assert_ok(aclrtRecordEvent(forgotten, stream) || aclrtResetEvent(forgotten, stream));
+    assert_ok(aclrtEventElapsedTime(&before, start, end));
+    sem_post(&gate);
+    assert_ok(aclrtDestroyStream(stream));
+    assert_ok(aclrtEventElapsedTime(&after, start, end));
+    assert_true(after == before);
+    assert_ok(aclrtQueryEventStatus(forgotten, &status));
+    assert_int_equal(status, ACL_EVENT_RECORDED_STATUS_NOT_READY);
+    assert_ok(aclrtDestroyEvent(start) || aclrtDestroyEvent(end) || aclrtDestroyEvent(forgotten));
+}
+
 static void queued_work_owns_its_descriptors_and_host_scalars(void **state)
 {
     for (aclsparsePointerMode_t mode = 0; mode <= 1; mode++) {
@@ -207,6 +227,7 @@ int main(void)
         TEST(copies_check_their_arguments),
         TEST(work_runs_later_in_order_and_a_blocking_copy_waits),
         TEST(events_order_streams_and_time_them),
+        TEST(only_the_latest_recording_of_an_event_counts),
         TEST(queued_work_owns_its_descriptors_and_host_scalars),
         TEST(every_allocation_may_fail),
     };

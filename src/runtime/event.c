@@ -10,14 +10,15 @@
 struct xs_event {
     atomic_int references; /* The caller's, and one for each recording that is still queued. */
     _Atomic uint64_t ticket;
-    /* Recordings and resets are numbered, so that a superseded one stamps nothing. */
-    _Atomic uint64_t latest, stamped;
+    /* When the latest recording ran, or until then its negative mark. One word holds both, so that
+     * a superseded recording cannot overwrite a later one. */
     _Atomic int64_t nanoseconds;
+    _Atomic int64_t last_mark;
 };
 
 struct recording {
     struct xs_event *event;
-    uint64_t number;
+    int64_t mark;
 };
 
 static xishu_status not_an_event(const struct xs_event *event)
@@ -44,7 +45,7 @@ xishu_status xs_event_create(struct xs_event **out)
         xs_free(event);
         return XISHU_ERROR_MEMORY;
     }
-    *event = (struct xs_event){.references = 1, .latest = 1};
+    *event = (struct xs_event){.references = 1, .nanoseconds = -1, .last_mark = -1};
     *out = event;
     return XISHU_OK;
 }
@@ -61,12 +62,11 @@ static xishu_status stamp(const void *args)
 {
     const struct recording *recording = args;
     struct xs_event *event = recording->event;
-    if (recording->number == event->latest) {
-        struct timespec now;
-        clock_gettime(CLOCK_MONOTONIC, &now);
-        event->nanoseconds = (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
-        event->stamped = recording->number;
-    }
+    int64_t mark = recording->mark;
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    atomic_compare_exchange_strong(&event->nanoseconds, &mark,
+                                   (int64_t)now.tv_sec * 1000000000 + now.tv_nsec);
     release(event);
     return XISHU_OK;
 }
@@ -76,8 +76,9 @@ xishu_status xs_event_record(struct xs_event *event, struct xs_stream *stream)
     XS_TRY(check_event(event));
     XS_TRY(xs_stream_check(stream));
 
-    const struct recording recording = {event, ++event->latest};
+    const struct recording recording = {event, --event->last_mark};
     const struct xs_job job = {"aclrtRecordEvent", stamp, &recording, sizeof recording, true};
+    event->nanoseconds = recording.mark;
     event->references++;
     const xishu_status status = xs_submit(stream, &job);
     if (status == XISHU_OK)
@@ -90,7 +91,7 @@ xishu_status xs_event_record(struct xs_event *event, struct xs_stream *stream)
 xishu_status xs_event_reset(struct xs_event *event)
 {
     XS_TRY(check_event(event));
-    event->latest++;
+    event->nanoseconds = -1;
     event->ticket = 0;
     return XISHU_OK;
 }
@@ -104,6 +105,6 @@ xishu_status xs_event_wait(struct xs_event *event, struct xs_stream *stream)
 xishu_status xs_event_time(struct xs_event *event, int64_t *nanoseconds)
 {
     XS_TRY(check_event(event));
-    *nanoseconds = event->stamped == event->latest ? event->nanoseconds : -1;
+    *nanoseconds = xs_max(event->nanoseconds, -1);
     return XISHU_OK;
 }
