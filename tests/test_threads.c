@@ -156,6 +156,16 @@ static void the_thread_count_is_checked(void **state)
     assert_int_equal(xishu_get_num_threads(), xs_default_team_size());
 }
 
+static void the_hosts_openmp_setting_is_left_alone(void **state)
+{
+    const int before = xs_default_team_size();
+    struct caller caller = make_caller(lopsided_pattern(ROWS, 300, 8, 5000), 3);
+    assert_ok(xishu_set_num_threads(before + 1));
+    assert_ok(call_spmm(&caller.t));
+    assert_int_equal(xs_default_team_size(), before);
+    close_spmm(&caller.t);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -164,6 +174,7 @@ int main(void)
         TEST(memory_stays_flat),
         TEST(a_forked_child_multiplies_on_threads_and_streams),
         TEST(the_thread_count_is_checked),
+        TEST(the_hosts_openmp_setting_is_left_alone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
