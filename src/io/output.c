@@ -27,24 +27,71 @@ static xishu_status system_failure(const char *action)
     return XS_FAIL(XISHU_ERROR_IO, "cannot %s: %s", action, strerror(errno));
 }
 
+static int folder_length(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? (int)(slash + 1 - path) : 0;
+}
+
+/* N if the path is /dev/fd/N by any name, or else -1. */
+static int descriptor_named(const char *path)
+{
+    char folder[PATH_MAX + 1], resolved[PATH_MAX], own[PATH_MAX], *end;
+    const char *name = path + folder_length(path);
+    const long number = strtol(name, &end, 10);
+    if (end == name || *end || number < 0 || number > INT_MAX)
+        return -1;
+    snprintf(folder, sizeof folder, "%.*s.", folder_length(path), path);
+    return realpath(folder, resolved) && realpath("/proc/self/fd", own) &&
+                   strcmp(resolved, own) == 0
+               ? (int)number
+               : -1;
+}
+
+/* Leaves in out->path the end of a chain of links, which need not exist yet. */
+static xishu_status follow_links(struct xs_output *out, const char *path)
+{
+    enum { MAX_LINKS = 40 }; /* As in Linux. */
+    char target[PATH_MAX];
+    for (int links = 0; links <= MAX_LINKS; links++) {
+        const size_t kept = *path == '/' ? 0 : (size_t)folder_length(out->path),
+                     length = strlen(path);
+        if (length == 0 || kept + length >= sizeof out->path) {
+            errno = length ? ENAMETOOLONG : ENOENT;
+            return system_failure("write");
+        }
+        memcpy(out->path + kept, path, length + 1);
+        const ssize_t count = readlink(out->path, target, sizeof target - 1);
+        if (count < 0 || descriptor_named(out->path) >= 0)
+            return XISHU_OK;
+        target[count] = '\0';
+        path = target;
+    }
+    errno = ELOOP;
+    return system_failure("write");
+}
+
 static xishu_status create(struct xs_output *out, const char *path)
 {
+    XS_TRY(follow_links(out, path));
     struct stat old;
     const bool exists = stat(path, &old) == 0;
-    if (exists && !S_ISREG(old.st_mode)) {
-        out->descriptor = open(path, O_WRONLY | O_CLOEXEC);
+    if (!exists && errno != ENOENT)
+        return system_failure("write");
+
+    /* Replacing the file behind /dev/stdout would lose whatever else is written there. */
+    const int shared = descriptor_named(out->path);
+    if (shared >= 0 || (exists && !S_ISREG(old.st_mode))) {
+        out->descriptor =
+            shared >= 0 ? fcntl(shared, F_DUPFD_CLOEXEC, 0) : open(path, O_WRONLY | O_CLOEXEC);
         return out->descriptor < 0 ? system_failure("open") : XISHU_OK;
     }
-    /* A link is followed, and a file that may not be written is not replaced either. */
-    if (exists ? !realpath(path, out->path) || access(path, W_OK) != 0 : errno != ENOENT || !*path)
+    /* A file that may not be written is not replaced either. */
+    if (exists && access(path, W_OK) != 0)
         return system_failure("write");
-    if (!exists)
-        snprintf(out->path, sizeof out->path, "%s", path);
 
-    const char *slash = strrchr(out->path, '/');
-    const int folder_length = slash ? (int)(slash + 1 - out->path) : 0;
-    snprintf(out->temporary, sizeof out->temporary, "%.*s.xishu-%016" PRIx64, folder_length,
-             out->path, xs_new_token());
+    snprintf(out->temporary, sizeof out->temporary, "%.*s.xishu-%016" PRIx64,
+             folder_length(out->path), out->path, xs_new_token());
     out->descriptor = open(out->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (out->descriptor < 0) {
         *out->temporary = '\0';

@@ -8,7 +8,7 @@
 
 struct xs_output;
 
-/* Gzips if the path ends in .gz. A device or a pipe cannot be replaced, so is written directly. */
+/* Gzips if the path ends in .gz. A device, a pipe or an open descriptor is written directly. */
 xishu_status xs_output_open(const char *path, struct xs_output **out);
 xishu_status xs_output_write(struct xs_output *out, const char *text, size_t bytes);
 

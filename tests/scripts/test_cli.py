@@ -71,6 +71,11 @@ class CommandLine(ProductTest):
             COORDINATE.replace("real", "pattern") + "1 2 1\n1 2\n",
         )
 
+    def test_standard_output_may_be_appended_to_a_file(self):
+        self.save("log", "before\n")
+        self.output("sh", "-c", '{ "$0" convert m.mtx /dev/stdout; echo after; } >> log', XISHU)
+        self.assertEqual(self.load("log"), f"before\n{M}after\n")
+
     def test_a_failure_is_one_line(self):
         self.save("bad.mtx", COORDINATE + "2 2 1\n1 9 1\n")
         self.save("tall.mtx", COORDINATE + "3 1 0\n")
