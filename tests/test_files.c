@@ -193,6 +193,12 @@ static void errors_name_the_line_and_the_cause(void **state)
                      XISHU_ERROR_PARSE, cases[i][1]);
     assert_fails(xishu_read_matrix(save_text(REAL "1 1 1\n1 1 300\n"), ACL_INT8, NULL, NULL, &m),
                  XISHU_ERROR_VALUE, ":3: ACL_INT8 cannot hold 300");
+    assert_fails(
+        xishu_read_matrix(save_text(REAL "1 1 2\n1 1 1\n1 1 -1e39\n"), ACL_FLOAT, NULL, NULL, &m),
+        XISHU_ERROR_VALUE, ":4: ACL_FLOAT cannot hold");
+    assert_fails(xishu_read_matrix(save_text(ARRAY "complex general\n2 1\n1 0\n1 2\n"), ACL_DOUBLE,
+                                   NULL, NULL, &m),
+                 XISHU_ERROR_TYPE, ":4: ACL_DOUBLE cannot hold the imaginary part");
     assert_fails(xishu_read_matrix("absent", ACL_FLOAT, NULL, NULL, &m), XISHU_ERROR_IO,
                  "absent: cannot open");
     assert_fails(xishu_read_matrix(".", ACL_FLOAT, NULL, NULL, &m), XISHU_ERROR_IO, "cannot read");
@@ -273,6 +279,34 @@ static void a_failed_write_leaves_the_old_file(void **state)
     xishu_matrix_free(m);
 }
 
+static void a_link_is_followed_to_a_file_that_is_not_there_yet(void **state)
+{
+    const xishu_dense d = {(double[]){7}, ACL_DOUBLE, 1, 1, 1, 1};
+    remove_files();
+    assert_ok(symlink("./second", "first") || symlink("new.mtx", "second") ||
+              symlink("loop", "loop"));
+    assert_ok(xishu_write_dense("first", &d, NULL, NULL));
+    assert_string_equal(contents("new.mtx"), ARRAY "real general\n1 1\n7\n");
+    assert_fails(xishu_write_dense("loop", &d, NULL, NULL), XISHU_ERROR_IO, "loop: cannot write");
+    assert_fails(xishu_write_dense("", &d, NULL, NULL), XISHU_ERROR_IO, "cannot write");
+    assert_int_equal(remove_files(), 4);
+}
+
+static void an_archive_is_named_as_one(void **state)
+{
+    char tar[512] = "m/m.mtx", text[512];
+    xishu_matrix *m;
+    memcpy(tar + 257, "ustar", 6);
+    assert_fails(xishu_read_matrix(save("m.tar.gz", tar, sizeof tar), ACL_FLOAT, NULL, NULL, &m),
+                 XISHU_ERROR_PARSE, "m.tar.gz: the file is packed with tar; unpack it first");
+    assert_fails(xishu_read_matrix(save_text("BZh91AY"), ACL_FLOAT, NULL, NULL, &m),
+                 XISHU_ERROR_PARSE, "with bzip2");
+    assert_fails(xishu_read_matrix(save_text("\3757zXZ"), ACL_FLOAT, NULL, NULL, &m),
+                 XISHU_ERROR_PARSE, "with xz");
+    snprintf(text, sizeof text, "%-256smustard\n2 2 1\n1 1 5\n", REAL "%");
+    assert_holds(save_text(text), ACL_DOUBLE, (double[]){5, 0, 0, 0});
+}
+
 static bool read_and_write(void *path)
 {
     xishu_matrix *m;
@@ -301,6 +335,8 @@ int main(void)
         TEST(values_read_back_exactly),
         TEST(a_file_is_rewritten_under_its_own_banner),
         TEST(a_failed_write_leaves_the_old_file),
+        TEST(a_link_is_followed_to_a_file_that_is_not_there_yet),
+        TEST(an_archive_is_named_as_one),
         TEST(every_allocation_may_fail),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -19,8 +19,8 @@ struct xs_input {
     const xishu_progress *progress;
     enum encoding encoding;
     bool file_ended, text_ended;
-    char *next, *end; /* The unread text. *end is a line feed, which stops every scan. */
-    char text[XS_MAX_WORD + CHUNK + 4];
+    char *next, *end; /* The unread text. Eight line feeds follow it, and stop every scan. */
+    char text[XS_MAX_WORD + CHUNK + sizeof(uint64_t)];
 };
 
 static bool is_blank(char c)
@@ -31,6 +31,29 @@ static bool is_blank(char c)
 static bool is_line_end(char c)
 {
     return c == '\n' || c == '\r';
+}
+
+/* The usual wrong files, which would otherwise be reported as a first word of gibberish. */
+static xishu_status check_not_packed(const char *bytes, int count)
+{
+    static const struct {
+        int offset;
+        const char *mark, *kind;
+    } packings[] = {{257, "ustar", "tar"},
+                    {0, "PK\3\4", "zip"},
+                    {0, "BZh", "bzip2"},
+                    {0, "\3757zXZ", "xz"},
+                    {0, "(\xB5/\xFD", "zstd"}};
+    const bool text = !memchr(bytes, '\0', (size_t)xs_min(count, 257));
+    for (size_t i = 0; i < COUNT_OF(packings); i++) {
+        const int offset = packings[i].offset, length = (int)strlen(packings[i].mark);
+        /* A comment could spell tar's mark, but has no padding before it. */
+        if (count >= offset + length && !(offset > 0 && text) &&
+            memcmp(bytes + offset, packings[i].mark, (size_t)length) == 0)
+            return XS_FAIL(XISHU_ERROR_PARSE, "the file is packed with %s; unpack it first",
+                           packings[i].kind);
+    }
+    return XISHU_OK;
 }
 
 /* Notes the encoding, and returns the length of its byte-order mark. */
@@ -118,14 +141,16 @@ static xishu_status refill(struct xs_input *in)
     in->end = fresh;
     XS_TRY(read_bytes(in, fresh, &count));
 
-    if (in->encoding == UNKNOWN)
+    if (in->encoding == UNKNOWN) {
+        XS_TRY(check_not_packed(fresh, count));
         in->next = fresh += detect_encoding(in, fresh, count);
+    }
     count -= (int)(fresh - in->end);
     if (in->encoding == BYTES) /* From the start, as a character may have been cut in two. */
         in->end = narrow_utf8(in->next, fresh + count);
     else
         in->end = fresh + narrow_utf16(fresh, count, in->encoding == UTF16_BIG);
-    *in->end = '\n';
+    memset(in->end, '\n', sizeof(uint64_t));
     return XISHU_OK;
 }
 
@@ -168,19 +193,31 @@ void xs_input_close(struct xs_input *in)
     }
 }
 
+/* The first space or control character, sought eight bytes at a time. */
+static char *skip_printing(char *c)
+{
+    const uint64_t each_byte = 0x0101010101010101;
+    for (uint64_t bytes;; c += sizeof bytes) {
+        memcpy(&bytes, c, sizeof bytes);
+        const uint64_t found = (bytes - '!' * each_byte) & ~bytes & 0x80 * each_byte;
+        if (found)
+            return c + __builtin_ctzll(found) / 8;
+    }
+}
+
 xishu_status xs_input_word(struct xs_input *in, struct xs_word *word)
 {
     for (;;) {
         char *start = in->next;
         while (is_blank(*start))
             start++;
-        char *stop = start;
-        while ((unsigned char)*stop > ' ' || !(is_blank(*stop) || is_line_end(*stop)))
-            stop++;
+        char *stop = skip_printing(start);
+        while (!is_blank(*stop) && !is_line_end(*stop))
+            stop = skip_printing(stop + 1);
         if (stop - start > XS_MAX_WORD)
             return XS_FAIL(XISHU_ERROR_PARSE, "a word is longer than %d characters", XS_MAX_WORD);
         if (LIKELY(stop < in->end || in->file_ended)) {
-            *word = (struct xs_word){start, (int)(stop - start)};
+            *word = (struct xs_word){start, stop - start};
             in->next = stop;
             return XISHU_OK;
         }
@@ -225,6 +262,16 @@ xishu_status xs_input_next_line(struct xs_input *in)
     in->text_ended = in->next == in->end && in->file_ended;
     in->line += !in->text_ended;
     return XISHU_OK;
+}
+
+bool xs_input_step_to_number(struct xs_input *in)
+{
+    char *c = in->next + (*in->next == '\r');
+    if (*c != '\n' || c[1] < '+' || c[1] > '9')
+        return false;
+    in->next = c + 1;
+    in->line++;
+    return true;
 }
 
 bool xs_input_ended(const struct xs_input *in)

@@ -15,7 +15,7 @@ struct xs_input;
 /* The text is followed by white space, and is valid until the next word is read. */
 struct xs_word {
     const char *text;
-    int length; /* 0 at the end of a line. */
+    int64_t length; /* 0 at the end of a line. As an int, it stalls each load of the pair. */
 };
 
 xishu_status xs_input_open(const char *path, const xishu_progress *progress, struct xs_input **out);
@@ -26,6 +26,9 @@ xishu_status xs_input_word(struct xs_input *in, struct xs_word *word);
 
 /* Drops the rest of the current line, and moves to the next, if there is one. */
 xishu_status xs_input_next_line(struct xs_input *in);
+
+/* The common case of that: moves only if the line ends here and the next starts like a number. */
+bool xs_input_step_to_number(struct xs_input *in);
 
 /* If what follows on this line starts with % or #, drops it, however long its words are. */
 xishu_status xs_input_skip_comment(struct xs_input *in);

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "runtime/compiler.h"
+#include "io/decimal.h"
 
 static bool is_digit(char c)
 {
@@ -34,23 +34,59 @@ static xishu_status not_a_number(struct xs_word word, const char *what)
                            : "not a number");
 }
 
-/* sign * digits * 10^exponent. With no decimal point left in it, strtod reads it alike in every
- * locale. */
-struct decimal {
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "text is scanned as 64-bit words");
+
+/* Any number of this many digits fits in 64 bits. */
+enum { MAX_DIGITS = 19 };
+
+/* sign * digits * 10^exponent */
+struct numeral {
     bool negative;
     int count, exponent;
-    uint64_t leading; /* The digits as a number, if there are at most 19. */
-    char digits[XS_MAX_WORD + 16];
+    const char *digits; /* From the first that is not zero. The point may lie among them. */
+    uint64_t value;     /* Of the digits, if there are at most MAX_DIGITS. */
 };
 
-static const char *scan_digits(const char *c, struct decimal *d)
+/* If the next eight characters are digits, appends them to *value. */
+static bool take_eight_digits(const char *c, uint64_t *value)
 {
+    const uint64_t each_byte = 0x0101010101010101;
+    uint64_t x;
+    memcpy(&x, c, sizeof x);
+    x ^= '0' * each_byte;
+    if ((x | (x + (0x80 - 10) * each_byte)) & 0x80 * each_byte)
+        return false;
+    x = (x * 10 + (x >> 8)) & 0x00FF00FF00FF00FF;
+    x = (x * 100 + (x >> 16)) & 0x0000FFFF0000FFFF;
+    *value = *value * 100000000 + (uint32_t)(x * 10000 + (x >> 32));
+    return true;
+}
+
+INLINE const char *scan_digits(const char *c, const char *end, struct numeral *d)
+{
+    if (d->count == 0) {
+        while (*c == '0')
+            c++;
+        d->digits = c;
+    }
+    const char *start = c;
+    uint64_t value = d->value;
+    while (end - c >= 8 && take_eight_digits(c, &value))
+        c += 8;
     for (; is_digit(*c); c++)
-        if (d->count > 0 || *c != '0') {
-            d->digits[d->count++] = *c;
-            d->leading = d->leading * 10 + (uint64_t)(*c - '0');
-        }
+        value = value * 10 + (uint64_t)(*c - '0');
+    d->value = value;
+    d->count += (int)(c - start);
     return c;
+}
+
+static void copy_digits(const struct numeral *d, char *to)
+{
+    const char *c = d->digits;
+    for (int i = 0; i < d->count; i++) {
+        c += *c == '.';
+        to[i] = *c++;
+    }
 }
 
 /* NULL if there is none. */
@@ -67,21 +103,19 @@ static const char *scan_exponent(const char *c, int *exponent)
     return c;
 }
 
-static bool scan_decimal(struct xs_word word, struct decimal *d)
+INLINE bool scan_numeral(struct xs_word word, struct numeral *d)
 {
     const char *c = word.text, *end = c + word.length;
-    d->negative = *c == '-';
-    d->count = d->exponent = 0;
-    d->leading = 0;
+    *d = (struct numeral){.negative = *c == '-'};
     c += *c == '-' || *c == '+';
     if (!is_digit(c[*c == '.']))
         return false;
 
-    c = scan_digits(c, d);
+    c = scan_digits(c, end, d);
     const bool point = *c == '.';
     if (point) {
         const char *fraction = c + 1;
-        c = scan_digits(fraction, d);
+        c = scan_digits(fraction, end, d);
         d->exponent = (int)(fraction - c);
     }
     if ((*c | 0x20) == 'e' || (*c | 0x20) == 'd')
@@ -91,22 +125,21 @@ static bool scan_decimal(struct xs_word word, struct decimal *d)
     return c == end;
 }
 
-static double to_double(struct decimal *d)
+/* With no point left in the text, strtod reads it alike in every locale. */
+NOINLINE double long_magnitude(const struct numeral *d)
 {
-    static const double powers[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
-                                    1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
-                                    1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
-    double x = 0;
-    if (d->count <= 19 && d->leading <= (uint64_t)1 << 53 && abs(d->exponent) <= 22) {
-        /* Both operands are exact, so the one rounding is the right one. */
-        x = d->exponent < 0 ? (double)d->leading / powers[-d->exponent]
-                            : (double)d->leading * powers[d->exponent];
-    } else if (d->count > 0) {
-        d->digits[d->count] = 'e';
-        *xs_print_integer(d->digits + d->count + 1, d->exponent) = '\0';
-        x = strtod(d->digits, NULL);
-    }
-    return d->negative ? -x : x;
+    char text[XS_MAX_WORD + XS_NUMERAL_BYTES];
+    copy_digits(d, text);
+    snprintf(text + d->count, XS_NUMERAL_BYTES, "e%d", d->exponent);
+    return strtod(text, NULL);
+}
+
+static double to_double(const struct numeral *d)
+{
+    const double magnitude = d->count <= MAX_DIGITS
+                                 ? xs_decimal_to_double((struct xs_decimal){d->value, d->exponent})
+                                 : long_magnitude(d);
+    return copysign(magnitude, -(int)d->negative); /* Signs are too random for a branch. */
 }
 
 static bool scan_special(struct xs_word word, double *out)
@@ -128,8 +161,8 @@ static bool scan_special(struct xs_word word, double *out)
 
 xishu_status xs_parse_real(struct xs_word word, const char *what, double *out)
 {
-    struct decimal d;
-    if (!scan_decimal(word, &d))
+    struct numeral d;
+    if (!scan_numeral(word, &d))
         return scan_special(word, out) ? XISHU_OK : not_a_number(word, what);
     *out = to_double(&d);
     return isinf(*out) ? xs_bad_word(word, what, "too large for a double") : XISHU_OK;
@@ -137,10 +170,12 @@ xishu_status xs_parse_real(struct xs_word word, const char *what, double *out)
 
 xishu_status xs_parse_integer(struct xs_word word, const char *what, long double *out)
 {
-    struct decimal d;
-    if (!scan_decimal(word, &d))
+    struct numeral d;
+    if (!scan_numeral(word, &d))
         return not_a_number(word, what);
-    for (; d.count > 0 && d.exponent < 0 && d.digits[d.count - 1] == '0'; d.count--)
+    char digits[XS_MAX_WORD];
+    copy_digits(&d, digits);
+    for (; d.count > 0 && d.exponent < 0 && digits[d.count - 1] == '0'; d.count--)
         d.exponent++;
     if (d.count > 0 && d.exponent < 0)
         return xs_bad_word(word, what, "not a whole number");
@@ -148,7 +183,7 @@ xishu_status xs_parse_integer(struct xs_word word, const char *what, long double
     uint64_t x = 0;
     for (int i = 0; d.count > 0 && i < d.count + d.exponent; i++)
         if (__builtin_mul_overflow(x, 10, &x) ||
-            __builtin_add_overflow(x, i < d.count ? d.digits[i] - '0' : 0, &x))
+            __builtin_add_overflow(x, i < d.count ? digits[i] - '0' : 0, &x))
             return xs_bad_word(word, what, "too large for 64 bits");
     *out = d.negative && x ? -(long double)x : (long double)x;
     return XISHU_OK;
@@ -176,45 +211,72 @@ xishu_status xs_parse_index(struct xs_word word, const char *what, int64_t lo, i
     return xs_bad_word(word, what, range);
 }
 
-char *xs_print_integer(char *to, long double x)
+char *xs_print_count(char *to, uint64_t x)
 {
-    char reversed[20];
-    int count = 0;
-    if (x < 0)
-        *to++ = '-';
-    uint64_t rest = (uint64_t)fabsl(x);
-    do {
-        reversed[count++] = (char)('0' + rest % 10);
-        rest /= 10;
-    } while (rest > 0);
-    while (count > 0)
-        *to++ = reversed[--count];
-    return to;
+    char text[MAX_DIGITS + 1], *const end = text + sizeof text, *first = end;
+    for (; x >= 100; x /= 100) { /* In pairs, which halves the chain of divisions. */
+        const unsigned pair = x % 100;
+        *--first = (char)('0' + pair % 10);
+        *--first = (char)('0' + pair / 10);
+    }
+    *--first = (char)('0' + x % 10);
+    if (x >= 10)
+        *--first = (char)('0' + x / 10);
+    return mempcpy(to, first, (size_t)(end - first));
 }
 
-/* Copies printf's text with a point in place of the locale's, which may be several bytes. */
-static char *copy_with_point(char *to, const char *text)
+char *xs_print_integer(char *to, long double x)
 {
-    bool point = false;
-    for (; *text; text++)
-        if (is_digit(*text) || strchr("+-einfa", *text)) {
-            *to++ = *text;
-        } else if (!point) {
-            *to++ = '.';
-            point = true;
-        }
-    return to;
+    if (x < 0)
+        *to++ = '-';
+    return xs_print_count(to, (uint64_t)fabsl(x));
+}
+
+/* `whole` digits come before the point; if it is negative, that many zeros follow the point. */
+static char *print_with_point(char *to, const char *digits, int count, int whole)
+{
+    if (whole <= 0)
+        return mempcpy(mempcpy(to, "0.000", (size_t)(2 - whole)), digits, (size_t)count);
+    to = mempcpy(to, digits, (size_t)whole);
+    if (count == whole)
+        return to;
+    *to++ = '.';
+    return mempcpy(to, digits + whole, (size_t)(count - whole));
+}
+
+/* Laid out as by printf's %.*g. */
+static char *print_decimal(char *to, struct xs_decimal d, int precision)
+{
+    char digits[XS_NUMERAL_BYTES];
+    int count = (int)(xs_print_count(digits, d.digits) - digits);
+    const int power = count + d.exponent - 1;
+    const bool plain = power >= -4 && power < precision;
+    const int whole = plain ? power + 1 : 1;
+    while (count > whole && digits[count - 1] == '0')
+        count--;
+    to = print_with_point(to, digits, count, whole);
+    if (plain)
+        return to;
+    *to++ = 'e';
+    *to++ = power < 0 ? '-' : '+';
+    if (abs(power) < 10)
+        *to++ = '0';
+    return xs_print_count(to, (uint64_t)abs(power));
 }
 
 char *xs_print_real(char *to, double x)
 {
-    if (fabs(x) < 1e15 && x == (double)(int64_t)x && !(x == 0 && signbit(x)))
-        return xs_print_integer(to, x);
+    *to = '-';
+    to += signbit(x) != 0;
+    x = fabs(x);
+    if (!isfinite(x))
+        return mempcpy(to, isnan(x) ? "nan" : "inf", 3);
+    if (x < 1e15 && x == (double)(int64_t)x)
+        return xs_print_count(to, (uint64_t)x);
 
-    char text[2 * XS_NUMERAL_BYTES];
-    for (int digits = 15;; digits++) {
-        snprintf(text, sizeof text, "%.*g", digits, x);
-        if (digits == 17 || !isfinite(x) || strtod(text, NULL) == x)
-            return copy_with_point(to, text);
+    for (int precision = 15;; precision++) {
+        const struct xs_decimal d = xs_round_to_decimal(x, precision);
+        if (precision == 17 || xs_decimal_to_double(d) == x)
+            return print_decimal(to, d, precision);
     }
 }

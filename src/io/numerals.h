@@ -22,7 +22,8 @@ xishu_status xs_parse_index(struct xs_word word, const char *what, int64_t lo, i
 xishu_status xs_bad_word(struct xs_word word, const char *what, const char *complaint);
 
 /* These write at most XS_NUMERAL_BYTES, unterminated, and return the end. A real gets the fewest
- * digits that read back exactly. */
+ * digits, from 15 to 17, that read back exactly. */
+char *xs_print_count(char *to, uint64_t x);
 char *xs_print_integer(char *to, long double x);
 char *xs_print_real(char *to, double x);
 

@@ -6,6 +6,8 @@
 
 xishu_status xs_read_line(struct xs_reader *r)
 {
+    if (LIKELY(xs_input_step_to_number(r->in)))
+        return xs_read_word(r);
     XS_TRY(xs_input_skip_comment(r->in));
     XS_TRY(xs_read_word(r));
     if (r->word.length > 0)

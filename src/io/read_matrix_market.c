@@ -83,15 +83,21 @@ static xishu_status read_size(struct xs_reader *r, int64_t *count)
 /* Begins with the value's first word already read. */
 static xishu_status read_value(struct xs_reader *r, struct xs_number *x)
 {
-    double real = 0;
-    if (r->banner.field == XISHU_FIELD_INTEGER)
-        return xs_parse_integer(r->word, "the value", &x->real);
+    if (r->banner.field == XISHU_FIELD_INTEGER) {
+        long double whole = 0;
+        XS_TRY(xs_parse_integer(r->word, "the value", &whole));
+        x->real = whole;
+        return XISHU_OK;
+    }
+    double real = 0, imaginary = 0;
     XS_TRY(xs_parse_real(r->word, "the value", &real));
     x->real = real;
     if (r->banner.field != XISHU_FIELD_COMPLEX)
         return XISHU_OK;
     XS_TRY(xs_read_word(r));
-    return xs_parse_real(r->word, "the imaginary part", &x->imaginary);
+    XS_TRY(xs_parse_real(r->word, "the imaginary part", &imaginary));
+    x->imaginary = imaginary;
+    return XISHU_OK;
 }
 
 static xishu_status read_coordinates(struct xs_reader *r, int64_t *row, int64_t *col)
@@ -111,10 +117,10 @@ static xishu_status add_with_mirror(struct xs_reader *r, int64_t row, int64_t co
     if (row == col && symmetry == XISHU_SYMMETRY_SKEW && (x.real != 0 || x.imaginary != 0))
         return XS_FAIL(XISHU_ERROR_PARSE,
                        "a skew-symmetric matrix has a diagonal entry that is not zero");
-    XS_TRY(xs_entries_add(&r->entries, row, col, x));
+    XS_TRY(xs_add_entry(r, row, col, x));
     if (row == col || symmetry == XISHU_SYMMETRY_GENERAL)
         return XISHU_OK;
-    return xs_entries_add(&r->entries, col, row, xs_mirror(x, symmetry));
+    return xs_add_entry(r, col, row, xs_mirror(x, symmetry));
 }
 
 /* A file that claims symmetry yet lists both (i, j) and (j, i) may mean them once or twice. */

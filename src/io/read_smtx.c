@@ -15,12 +15,12 @@ static xishu_status read_size(struct xs_reader *r, int64_t size[3])
             rest = r->word;
         }
         const char *comma = memchr(rest.text, ',', (size_t)rest.length);
-        const struct xs_word number = {rest.text, comma ? (int)(comma - rest.text) : rest.length};
+        const struct xs_word number = {rest.text, comma ? comma - rest.text : rest.length};
         if (number.length > 0 || !comma) {
             XS_TRY(xs_parse_index(number, names[i], 0, XS_MAX_COUNT, &size[i]));
             i++;
         }
-        const int used = number.length + (comma != NULL);
+        const int64_t used = number.length + (comma != NULL);
         rest = (struct xs_word){rest.text + used, rest.length - used};
     }
     return rest.length == 0 ? XISHU_OK
@@ -59,7 +59,7 @@ static xishu_status read_columns(struct xs_reader *r, const int64_t *offsets)
             int64_t col;
             XS_TRY(read_next(r));
             XS_TRY(xs_parse_index(r->word, "a column index", 0, a->cols - 1, &col));
-            XS_TRY(xs_entries_add(&r->entries, row, col, (struct xs_number){1, 0}));
+            XS_TRY(xs_add_entry(r, row, col, (struct xs_number){1, 0}));
         }
     XS_TRY(read_next(r));
     if (r->word.length > 0)

@@ -147,9 +147,9 @@ static xishu_status write_line(struct writer *w, int64_t row, int64_t col, struc
 
     char line[4 * (XS_NUMERAL_BYTES + 1)], *end = line;
     if (w->banner.layout == XISHU_LAYOUT_COORDINATE) {
-        end = xs_print_integer(end, row + 1);
+        end = xs_print_count(end, (uint64_t)row + 1);
         *end++ = ' ';
-        end = xs_print_integer(end, col + 1);
+        end = xs_print_count(end, (uint64_t)col + 1);
         *end++ = ' ';
     }
     if (w->banner.field == XISHU_FIELD_PATTERN)
