@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <stdbool.h>
+#include <stdio.h>
 
 #include "xishu.h"
 
@@ -40,6 +41,14 @@ int64_t parse_count(const char *text, const char *option, int64_t lo, int64_t hi
 
 /* The place of `text` in `words`, whose NULLs are skipped. */
 int parse_choice(const char *text, const char *option, const char *const *words, size_t count);
+
+/* ---- output.c ---- */
+
+/* Refuses, before any long work, a file that could not be written at its end. */
+void check_output_name(const char *path);
+
+/* Where a command prints its report: standard error if `output` (or NULL) is standard output. */
+FILE *report_stream(const char *output);
 
 /* ---- terminal.c ---- */
 

@@ -1,16 +1,6 @@
-#include <stdlib.h>
-#include <string.h>
-#include <strings.h>
-
 #include "cli.h"
 
 enum { FORMAT, FIELD, SYMMETRY };
-
-static bool ends_with(const char *text, const char *ending)
-{
-    return strlen(text) >= strlen(ending) &&
-           strcasecmp(text + strlen(text) - strlen(ending), ending) == 0;
-}
 
 static int chosen(const struct arguments *args, int option, const char *name,
                   const char *const *words, size_t count)
@@ -25,8 +15,7 @@ static void convert(const struct arguments *args)
     const int field = chosen(args, FIELD, "--field", field_words, COUNT_OF(field_words));
     const int symmetry =
         chosen(args, SYMMETRY, "--symmetry", symmetry_words, COUNT_OF(symmetry_words));
-    if (ends_with(out, ".smtx") || ends_with(out, ".smtx.gz"))
-        fail(EXIT_USAGE, "%s: .smtx is read but not written; name a .mtx or .mtx.gz file", out);
+    check_output_name(out);
 
     xishu_banner banner;
     xishu_matrix *matrix = read_matrix(args->files[0], ACL_DT_UNDEFINED, &banner);

@@ -68,7 +68,8 @@ static int compare(const void *a, const void *b)
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-static void report_speed(const xishu_matrix *a, const xishu_dense *b, const xishu_dense *c)
+static void report_speed(FILE *report, const xishu_matrix *a, const xishu_dense *b,
+                         const xishu_dense *c)
 {
     const double first = time_product(a, b, c), deadline = seconds_now() + 0.25;
     double times[MAX_RUNS];
@@ -80,14 +81,16 @@ static void report_speed(const xishu_matrix *a, const xishu_dense *b, const xish
 
     const double median = times[runs / 2],
                  operations = 2 * (double)xishu_matrix_nnz(a) * (double)b->cols;
-    printf("time             %.4g ms (median of %d; the first, which plans, took %.4g ms)\n",
-           1e3 * median, runs, 1e3 * first);
-    printf("speed            %.2f GFLOP/s\n", median > 0 ? operations / median / 1e9 : 0);
-    printf("instruction set  %s\nthreads          %d\n", xishu_get_isa(), xishu_get_num_threads());
+    fprintf(report,
+            "time             %.4g ms (median of %d; the first, which plans, took %.4g ms)\n",
+            1e3 * median, runs, 1e3 * first);
+    fprintf(report, "speed            %.2f GFLOP/s\n", median > 0 ? operations / median / 1e9 : 0);
+    fprintf(report, "instruction set  %s\nthreads          %d\n", xishu_get_isa(),
+            xishu_get_num_threads());
 }
 
 /* Each element must be within the bound that rounding allows for its number and size of terms. */
-static void compare_with_plain_loop(const xishu_matrix *a, const xishu_dense *b,
+static void compare_with_plain_loop(FILE *report, const xishu_matrix *a, const xishu_dense *b,
                                     const xishu_dense *c, const struct precision *precision)
 {
     const int64_t nnz = xishu_matrix_nnz(a), n = c->cols;
@@ -128,7 +131,7 @@ static void compare_with_plain_loop(const xishu_matrix *a, const xishu_dense *b,
                  size[e] > precision->largest ? ", which overflows this --type" : "");
         worst = fmax(worst, error / size[e]);
     }
-    printf("check            ok (largest error: %.2g of its terms' total size)\n", worst);
+    fprintf(report, "check            ok (largest error: %.2g of its terms' total size)\n", worst);
 
     void *const blocks[] = {values, dense, got, want, size, terms};
     for (size_t i = 0; i < COUNT_OF(blocks); i++)
@@ -144,6 +147,9 @@ static void spmm(const struct arguments *args)
     const struct precision *precision = &precisions[kind];
     const int64_t width =
         options[WIDTH] ? parse_count(options[WIDTH], "-n", 1, INT32_MAX) : DEFAULT_WIDTH;
+    FILE *report = report_stream(options[OUTPUT]);
+    if (options[OUTPUT])
+        check_output_name(options[OUTPUT]);
 
     xishu_matrix *a = read_matrix(args->files[0], precision->values, NULL);
     const int64_t m = xishu_matrix_rows(a), k = xishu_matrix_cols(a);
@@ -156,13 +162,14 @@ static void spmm(const struct arguments *args)
     const xishu_dense c = xishu_row_major(
         allocate(m, b.cols, aclDataTypeSize(precision->result), "C"), precision->result, m, b.cols);
 
-    printf("A                %" PRId64 " x %" PRId64 ", %" PRId64 " entries, %s\n", m, k,
-           xishu_matrix_nnz(a), type_words[kind]);
-    printf("B                %" PRId64 " x %" PRId64 "%s\n", k, b.cols, given ? "" : ", random");
-    report_speed(a, &b, &c);
+    fprintf(report, "A                %" PRId64 " x %" PRId64 ", %" PRId64 " entries, %s\n", m, k,
+            xishu_matrix_nnz(a), type_words[kind]);
+    fprintf(report, "B                %" PRId64 " x %" PRId64 "%s\n", k, b.cols,
+            given ? "" : ", random");
+    report_speed(report, a, &b, &c);
     if (options[CHECK])
-        compare_with_plain_loop(a, &b, &c, precision);
-    fflush(stdout);
+        compare_with_plain_loop(report, a, &b, &c, precision);
+    fflush(report);
     if (options[OUTPUT])
         write_dense(options[OUTPUT], &c);
     aclrtFree(b.data);

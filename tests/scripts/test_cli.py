@@ -41,6 +41,15 @@ class CommandLine(ProductTest):
         self.assertEqual(self.load("c.mtx"), ARRAY + "2 2\n7\n9\n10\n12\n")
         self.assertRegex(text, r"(?s)ms.*GFLOP/s\ninstruction set +portable\nthreads +5\n")
 
+    def test_the_report_keeps_out_of_a_product_on_standard_output(self):
+        text = self.output(XISHU, "spmm", "m.mtx", "m.mtx", "-o", "/dev/stdout")
+        self.assertEqual(text, ARRAY + "2 2\n1\n0\n8\n9\n")
+
+    def test_a_bad_output_name_is_refused_before_the_input_is_read(self):
+        self.assert_fails("spmm absent.mtx -o no/c.mtx", "no/c.mtx: cannot create")
+        self.assert_fails("spmm absent.mtx -o .", ".: cannot write: Is a directory")
+        self.assert_fails("spmm absent.mtx -o c.smtx", ".smtx is read but not written")
+
     def test_check_passes_for_each_type_and_can_fail(self):
         for kind in "fp32", "fp64", "fp16", "bf16", "int8":
             self.assertRegex(
@@ -93,9 +102,11 @@ class CommandLine(ProductTest):
 
     def test_a_full_disk_leaves_the_old_file(self):
         def limit_file_size():
-            resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+            resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
 
-        self.assert_fails("spmm m.mtx -o m.mtx", "m.mtx: cannot write", preexec_fn=limit_file_size)
+        self.assert_fails(
+            "spmm m.mtx -n 999 -o m.mtx", "m.mtx: cannot write", preexec_fn=limit_file_size
+        )
         self.assertEqual(os.listdir(self.folder), ["m.mtx"])
         self.assertEqual(self.load("m.mtx"), M)
 
