@@ -1,6 +1,7 @@
 /* The parallel loop, concurrent callers and forks. */
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -39,6 +40,7 @@ struct caller {
     struct spmm_case t;
     const xishu_matrix *matrix;
     int number, wrong;
+    bool on_a_stream;
 };
 
 /* A holds ones and B the caller's number, so each row of C is that times the row's length. */
@@ -55,7 +57,7 @@ static void *keep_multiplying(void *context)
 {
     struct caller *caller = context;
     aclrtStream stream = NULL;
-    if (caller->number % 2)
+    if (caller->on_a_stream)
         caller->wrong += aclrtCreateStream(&stream) || aclsparseSetStream(caller->t.handle, stream);
     for (int round = 0; round < 10; round++) {
         caller->wrong += xishu_spmm(1, caller->matrix, &caller->t.b, 0, &caller->t.c) != XISHU_OK;
@@ -71,7 +73,8 @@ static struct caller make_caller(struct pattern a, int number)
 {
     struct caller caller = {
         .t = open_spmm(a, WIDTH, (struct spmm_options){.b_by_column = number % 3 == 0}),
-        .number = number};
+        .number = number,
+        .on_a_stream = number % 2};
     for (int64_t p = 0; p < a.nnz; p++)
         put(caller.t.values, ACL_FLOAT, p, 1);
     fill_dense(&caller.t.b, number);
@@ -130,10 +133,17 @@ static void a_forked_child_multiplies_on_threads_and_streams(void **state)
     caller.matrix = matrix;
     keep_multiplying(&caller);
 
+    const bool emulated = getenv("EMULATED");
+    if (emulated)
+        print_message("The child starts no thread: that would crash qemu-user itself.\n");
     const pid_t child = fork();
     assert_true(child >= 0);
     if (child == 0)
         alarm(120); /* A hang becomes a failure. */
+    if (child == 0 && emulated) {
+        caller.wrong += xishu_set_num_threads(1) != XISHU_OK;
+        caller.on_a_stream = false;
+    }
     keep_multiplying(&caller);
     if (child == 0)
         _exit(caller.wrong != 0);
