@@ -9,6 +9,8 @@ option(XISHU_OPENMP "Run threads on OpenMP, if the compiler has it" ON)
 option(XISHU_TESTS "Build the tests (needs cmocka)" OFF)
 option(XISHU_BENCH "Build the benchmarks (needs their peers)" OFF)
 option(XISHU_WERROR "Treat warnings as errors" OFF)
+option(XISHU_EMULATE_AVX512 "For tests: run the AVX-512 kernels on AVX2 (needs SIMDe)" OFF)
+set(XISHU_ISAS "" CACHE STRING "Build only these instruction sets, and portable (default: all)")
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)

@@ -9,9 +9,9 @@ demo:
 	cmake --build build/demo --target example_graph_layer xishu_cli
 	build/demo/bin/example_graph_layer
 
-# PRESET is one of CMakePresets.json: release, dev, clang, asan, tsan or aarch64.
+# PRESET is one of CMakePresets.json: release, dev, clang, asan, tsan, emulated or aarch64.
 test:
-	scripts/setup build test $(filter clang aarch64,$(PRESET))
+	scripts/setup build test $(filter clang emulated aarch64,$(PRESET))
 	cmake --preset $(PRESET)
 	cmake --build build/$(PRESET)
 	ctest --test-dir build/$(PRESET) --output-on-failure --no-tests=error -j $$(nproc)

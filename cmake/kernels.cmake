@@ -1,9 +1,18 @@
 # Compiles one kernel source for many instruction sets and value types.
 
+if(avx512 IN_LIST XISHU_ISAS)
+  list(APPEND XISHU_ISAS avx2) # Narrow work takes the half-length vectors.
+endif()
+
 set(xishu_isas "")
 macro(xishu_add_isa name)
-  list(APPEND xishu_isas ${name})
   set(xishu_flags_${name} ${ARGN})
+  if(NOT XISHU_ISAS OR ${name} IN_LIST XISHU_ISAS OR ${name} STREQUAL portable)
+    list(APPEND xishu_isas ${name})
+  else()
+    string(TOUPPER ${name} NAME)
+    set_property(SOURCE runtime/cpu.c APPEND PROPERTY COMPILE_DEFINITIONS WITHOUT_${NAME})
+  endif()
 endmacro()
 
 xishu_add_isa(portable)
@@ -12,6 +21,10 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   xishu_add_isa(avx512 ${xishu_flags_avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   xishu_add_isa(neon)
+endif()
+
+if(XISHU_EMULATE_AVX512)
+  include(${PROJECT_SOURCE_DIR}/tests/emulation/avx512.cmake)
 endif()
 
 # The aclDataType that each header of kernels/value/ serves.
@@ -25,7 +38,11 @@ function(xishu_add_kernel_object table source isa type flags)
   add_library(${table} OBJECT kernels/${source}.c)
   target_link_libraries(${table} PRIVATE xishu_internal)
   target_include_directories(${table} PRIVATE kernels/vec/${isa})
-  target_compile_options(${table} PRIVATE ${xishu_flags_${isa}} ${flags})
+  set(flags ${xishu_flags_${isa}} ${flags})
+  if(XISHU_EMULATE_AVX512 AND isa STREQUAL avx512)
+    emulate_avx512(flags)
+  endif()
+  target_compile_options(${table} PRIVATE ${flags})
   target_compile_definitions(${table} PRIVATE TABLE=${table})
   if(type)
     target_compile_definitions(${table} PRIVATE VALUE_HEADER="kernels/value/${type}.h")

@@ -34,6 +34,23 @@ static void detect_instructions(void)
 #endif
 }
 
+/* What the options XISHU_EMULATE_AVX512 and XISHU_ISAS change. */
+static void follow_build(void)
+{
+#ifdef EMULATED_AVX512
+    cpu.runs[XS_ISA_AVX512] = cpu.avx512_vnni = cpu.avx512_bf16 = cpu.runs[XS_ISA_AVX2];
+#endif
+#ifdef WITHOUT_AVX512
+    cpu.runs[XS_ISA_AVX512] = cpu.avx512_vnni = cpu.avx512_bf16 = false;
+#endif
+#ifdef WITHOUT_AVX2
+    cpu.runs[XS_ISA_AVX2] = false;
+#endif
+#ifdef WITHOUT_NEON
+    cpu.runs[XS_ISA_NEON] = false;
+#endif
+}
+
 /* Linux lists L1 data, L1 code, L2 and L3 in this order. Unlike sysconf, it gives the L3 of one
  * group of cores, not the socket's total. */
 static void read_cache_size(int index, int64_t *bytes)
@@ -55,6 +72,7 @@ static void read_cache_size(int index, int64_t *bytes)
 static void detect(void)
 {
     detect_instructions();
+    follow_build();
     read_cache_size(0, &cpu.l1_bytes);
     read_cache_size(2, &cpu.l2_bytes);
     read_cache_size(3, &cpu.l3_bytes);

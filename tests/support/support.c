@@ -61,7 +61,7 @@ enum xs_isa next_isa(enum xs_isa from)
     static bool mentioned[XS_ISA_COUNT];
     for (; from < XS_ISA_COUNT && !xs_cpu()->runs[from]; from++) {
         if (!mentioned[from])
-            print_message("This processor cannot run %s.\n", xs_isa_name(from));
+            print_message("This build or processor cannot run %s.\n", xs_isa_name(from));
         mentioned[from] = true;
     }
     xs_cap_isa(from < XS_ISA_COUNT ? from : XS_ISA_COUNT - 1);
