@@ -33,6 +33,8 @@ set(xishu_type_f64 ACL_DOUBLE)
 set(xishu_type_f16 ACL_FLOAT16)
 set(xishu_type_bf16 ACL_BF16)
 set(xishu_type_i8 ACL_INT8)
+set(xishu_type_c64 ACL_COMPLEX64)
+set(xishu_type_c128 ACL_COMPLEX128)
 
 function(xishu_add_kernel_object table source isa type flags)
   add_library(${table} OBJECT kernels/${source}.c)

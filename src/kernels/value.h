@@ -3,18 +3,51 @@
  *   value, sum, result   an input as stored; what products add up in; an output as stored
  *   vec                  LANES sums
  *   vec_load, vec_store  LANES values, widened to sums and rounded back
- *   vec_factor, vec_fma  one value in every lane, and total + factor * x for a loaded x */
+ *   vec_factor, vec_fma  one value in every lane, and total + factor * x for a loaded x
+ *
+ * For a complex type, + and - work on a vec, but * is part by part: use vec_mul. */
 #ifndef XS_KERNELS_VALUE_H
 #define XS_KERNELS_VALUE_H
 
 #include VALUE_HEADER
+#include "kernels/vec/shuffle.h"
 
-enum { LANES = VEC_BYTES / sizeof(sum) };
+/* A sum, or the real or imaginary part of one. */
+typedef __typeof__((vec){0}[0]) component;
+
+enum { LANES = VEC_BYTES / sizeof(sum), IS_COMPLEX = sizeof(sum) > sizeof(component) };
 
 /* Subtracting zero keeps the sign of -0, and so compiles to a bare broadcast. */
 INLINE vec vec_splat(sum x)
 {
-    return x - (vec){0};
+    return IS_COMPLEX ? vec_factor((const void *)&x) : (component)x - (vec){0};
+}
+
+/* The products of sums, lane by lane. */
+INLINE vec vec_mul(vec a, vec b)
+{
+    return IS_COMPLEX ? vec_fma(a, b, -(vec){0}) : a * b;
+}
+
+/* Bits for vec_flip: the signs of the imaginary parts if `conjugate`, and otherwise none. */
+INLINE vu32 conjugating_signs(bool conjugate)
+{
+#define LAST_OF_SUM(i) (IS_COMPLEX && ((i) + 1) * 4 % sizeof(sum) == 0 ? 0x80000000 : 0)
+    return conjugate ? (vu32){EACH_LANE32(LAST_OF_SUM)} : (vu32){0};
+#undef LAST_OF_SUM
+}
+
+INLINE vec vec_flip(vec v, vu32 signs)
+{
+    return (vec)((vu32)v ^ signs);
+}
+
+/* The first lane. */
+INLINE sum vec_first(vec v)
+{
+    sum first;
+    memcpy(&first, &v, sizeof first);
+    return first;
 }
 
 /* A vector that can be read as values without breaking the aliasing rules. */
@@ -86,8 +119,10 @@ INLINE void vec_transpose(vec v[LANES])
         for (int64_t i = 0; i < LANES / 2; i++)
             if (sizeof(sum) == 4)
                 vu32_zip((vu32)v[i], (vu32)v[i + LANES / 2], &zipped.narrow[2 * i]);
-            else
+            else if (sizeof(sum) == 8)
                 vu64_zip((vu64)v[i], (vu64)v[i + LANES / 2], &zipped.wide[2 * i]);
+            else
+                vu128_zip((vu32)v[i], (vu32)v[i + LANES / 2], &zipped.narrow[2 * i]);
         UNROLL
         for (int i = 0; i < LANES; i++)
             v[i] = zipped.all[i];
