@@ -14,7 +14,8 @@ static xishu_status create_matrix(aclsparseDnMatDescr_t *descr, int64_t rows, in
 
     const bool by_row = order == ACL_SPARSE_ORDER_ROW;
     const struct aclsparseDnMatDescr draft = {
-        {(void *)values, type, rows, cols, by_row ? ld : 1, by_row ? 1 : ld}, order};
+        .view = {(void *)values, type, rows, cols, by_row ? ld : 1, by_row ? 1 : ld},
+        .order = order};
     XS_TRY(xs_check_count(ld, "ld"));
     XS_TRY(xs_check_dense_shape(&draft.view, "the matrix"));
     if (ld < (by_row ? cols : rows))

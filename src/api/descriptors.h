@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "api/status.h"
+#include "formats/batch.h"
 #include "formats/dense.h"
 #include "formats/sparse.h"
 #include "formats/vector.h"
@@ -13,11 +14,13 @@ struct aclsparseSpMatDescr {
     struct xs_sparse view;
     struct xs_plan_key key;   /* Renewed whenever the arrays that it stands for are replaced. */
     atomic_bool preprocessed; /* Lets XISHU_STRICT refuse at the call, not on the stream. */
+    struct xs_sparse_batch batch;
 };
 
 struct aclsparseDnMatDescr {
     xishu_dense view;
     aclsparseOrder_t order;
+    struct xs_dense_batch batch;
 };
 
 struct aclsparseSpVecDescr {
