@@ -42,4 +42,16 @@ INLINE void copy_short(void *to, const void *from, int64_t bytes)
         }
 }
 
+/* raw_nonzero_bytes without an instruction for it. The product gathers a word's eight top bits. */
+INLINE uint64_t nonzero_bytes_by_words(vu32 v)
+{
+    const uint64_t low = 0x7F7F7F7F7F7F7F7F;
+    const vu64 tops = ((((vu64)v & low) + low) | (vu64)v) & ~low;
+    uint64_t bits = 0;
+    UNROLL
+    for (int i = 0; i < LANES64; i++)
+        bits |= tops[i] * 0x0002040810204081 >> 56 << 8 * i;
+    return bits;
+}
+
 #endif

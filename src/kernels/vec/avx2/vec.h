@@ -98,6 +98,11 @@ INLINE void raw_stream_fence(void)
     _mm_sfence();
 }
 
+INLINE uint64_t raw_nonzero_bytes(vu32 v)
+{
+    return ~(uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8((__m256i)v, _mm256_setzero_si256()));
+}
+
 INLINE void vu32_zip(vu32 a, vu32 b, vu32 out[2])
 {
     const __m256i low = _mm256_unpacklo_epi32((__m256i)a, (__m256i)b);

@@ -94,6 +94,11 @@ INLINE void raw_stream_fence(void)
     _mm_sfence();
 }
 
+INLINE uint64_t raw_nonzero_bytes(vu32 v)
+{
+    return _mm512_test_epi8_mask((__m512i)v, (__m512i)v);
+}
+
 INLINE void vu32_zip(vu32 a, vu32 b, vu32 out[2])
 {
     const vu32 low = {0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23};

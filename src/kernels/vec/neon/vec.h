@@ -90,6 +90,11 @@ INLINE void raw_stream_fence(void)
 {
 }
 
+INLINE uint64_t raw_nonzero_bytes(vu32 v)
+{
+    return nonzero_bytes_by_words(v);
+}
+
 INLINE void vu32_zip(vu32 a, vu32 b, vu32 out[2])
 {
     out[0] = vzip1q_u32(a, b);

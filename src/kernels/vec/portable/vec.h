@@ -97,6 +97,12 @@ INLINE void raw_stream_fence(void)
 {
 }
 
+/* Bit i says whether byte i is not zero. */
+INLINE uint64_t raw_nonzero_bytes(vu32 v)
+{
+    return nonzero_bytes_by_words(v);
+}
+
 /* out = a[0], b[0], a[1], b[1], ... */
 INLINE void vu32_zip(vu32 a, vu32 b, vu32 out[2])
 {
