@@ -34,6 +34,14 @@ INLINE vu32 vu32_fma_i8(vu32 a, vu32 b, vu32 c)
 #endif
 }
 
+#ifdef __AVX512BF16__
+/* c + the two products of each lane's pairs of bf16. Subnormals count as zero. */
+INLINE vf32 vf32_dot_bf16(vf32 a, vf32 b, vf32 c)
+{
+    return _mm512_dpbf16_ps(c, (__m512bh)a, (__m512bh)b);
+}
+#endif
+
 INLINE vf32 vf32_load_f16(const uint16_t *p)
 {
     return _mm512_cvtph_ps(_mm256_loadu_si256((const void *)p));

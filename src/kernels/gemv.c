@@ -1,0 +1,124 @@
+#include "kernels/gemv.h"
+
+#include "kernels/value.h"
+
+/* Lines that are read together. A complex factor takes two registers. */
+enum { LINES = IS_COMPLEX ? 4 : 8 };
+
+INLINE vec load(const value *p, int64_t n, vu32 signs)
+{
+    return IS_COMPLEX ? vec_flip(vec_load_n(p, n), signs) : vec_load_n(p, n);
+}
+
+NOINLINE vec load_ragged(const value *p, int64_t n, vu32 signs)
+{
+    return load(p, n, signs);
+}
+
+INLINE void add_rows(const struct xs_gemv_block *x, int64_t p, int count, vu32 signs)
+{
+    const value *row[LINES];
+    vec factor[LINES];
+    UNROLL
+    for (int r = 0; r < count; r++) {
+        row[r] = xs_line(&x->b, p + r);
+        factor[r] = vec_splat(((const sum *)x->x)[p + r]);
+    }
+
+    sum *y = x->y;
+    const int64_t n = x->n;
+    int64_t j = 0;
+    for (; j + LANES <= n; j += LANES) {
+        /* y joins last, so that narrow rows do not wait for each other. */
+        vec total = vec_splat(0);
+        UNROLL
+        for (int r = 0; r < count; r++)
+            total = vec_fma(factor[r], load(row[r] + j, LANES, signs), total);
+        vec_store_sums(y + j, vec_load_sums(y + j, LANES) + total, LANES);
+    }
+    if (j < n) {
+        vec total = vec_splat(0);
+        UNROLL
+        for (int r = 0; r < count; r++)
+            total = vec_fma(factor[r], load(row[r] + j, n - j, signs), total);
+        vec_store_sums(y + j, vec_load_sums(y + j, LANES) + total, LANES);
+    }
+}
+
+static void by_rows(const struct xs_gemv_block *x)
+{
+    const vu32 signs = conjugating_signs(x->conjugate_b);
+    int64_t p = 0;
+    for (; p + LINES <= x->k; p += LINES)
+        add_rows(x, p, LINES, signs);
+    for (; p < x->k; p++)
+        add_rows(x, p, 1, signs);
+}
+
+/* Lane c of the result is the sum of v[c]'s lanes. Each adds up in the same order. */
+INLINE vec lane_sums(vec v[LANES])
+{
+    /* A round adds neighbouring sums, and so fits two vectors into one. */
+#define EVEN_SUM(i) ((i) + (i) / (sizeof(sum) / 4) * (sizeof(sum) / 4))
+#define ODD_SUM(i) (EVEN_SUM(i) + sizeof(sum) / 4)
+    UNROLL
+    for (int64_t left = LANES / 2; left > 0; left /= 2) {
+        UNROLL
+        for (int64_t c = 0; c < left; c++)
+            v[c] = (vec)SHUFFLE32(v[2 * c], v[2 * c + 1], EVEN_SUM) +
+                   (vec)SHUFFLE32(v[2 * c], v[2 * c + 1], ODD_SUM);
+    }
+#undef EVEN_SUM
+#undef ODD_SUM
+    return v[0];
+}
+
+/* total[c] = the lanes of x times column j + c. Columns past the last repeat it. */
+INLINE void dot_columns(const struct xs_gemv_block *x, int64_t j, vec total[LINES], vu32 signs)
+{
+    const value *column[LINES];
+    vec running[LINES];
+    UNROLL
+    for (int c = 0; c < LINES; c++) {
+        column[c] = xs_line(&x->b, xs_min(j + c, x->n - 1));
+        running[c] = vec_splat(0);
+    }
+
+    const sum *factors = x->x;
+    const int64_t k = x->k;
+    int64_t p = 0;
+    for (; p + LANES <= k; p += LANES) {
+        const vec factor = vec_load_sums(factors + p, LANES);
+        UNROLL
+        for (int c = 0; c < LINES; c++)
+            running[c] = vec_fma(factor, load(column[c] + p, LANES, signs), running[c]);
+    }
+    UNROLL
+    for (int c = 0; c < LINES; c++)
+        total[c] = running[c];
+    if (p < k) {
+        const vec factor = vec_load_sums(factors + p, k - p);
+        for (int c = 0; c < LINES; c++)
+            total[c] = vec_fma(factor, load_ragged(column[c] + p, k - p, signs), total[c]);
+    }
+}
+
+static void by_columns(const struct xs_gemv_block *x)
+{
+    enum { BATCH = (int)LINES > (int)LANES ? (int)LINES : (int)LANES };
+    const vu32 signs = conjugating_signs(x->conjugate_b);
+    for (int64_t j = 0; j < x->n; j += BATCH) {
+        vec total[BATCH];
+        for (int64_t c = 0; c < BATCH; c += LINES)
+            if (j + c < x->n)
+                dot_columns(x, j + c, total + c, signs);
+            else
+                memset(total + c, 0, LINES * sizeof(vec));
+        for (int64_t c = 0; c < BATCH && j + c < x->n; c += LANES) {
+            sum *y = (sum *)x->y + j + c;
+            vec_store_sums(y, vec_load_sums(y, LANES) + lane_sums(total + c), LANES);
+        }
+    }
+}
+
+const struct xs_gemv_kernels TABLE = {.by_rows = by_rows, .by_columns = by_columns};

@@ -1,0 +1,40 @@
+/* The dense engine: c = activation(alpha * a * b + beta * addend). */
+#ifndef XS_OPS_GEMM_GEMM_H
+#define XS_OPS_GEMM_GEMM_H
+
+#include "kernels/gemm_operand.h"
+#include "xishu/gemm.h"
+
+/* All four operands have one sum type: fp32, fp16 and bf16 mix, and other types do not. */
+struct xs_gemm_job {
+    int64_t m, n, k;
+    struct xs_operand a, b, c;
+    struct xs_operand addend; /* c itself, or apart from it. A bias has row_stride 0. */
+    double alpha[2], beta[2]; /* Real and imaginary. A scalar of 0 leaves its operands unread. */
+    unsigned flags;           /* XISHU_GEMM_* */
+    enum xs_activation activation;
+    xishu_schedule schedule;
+    int threads;
+};
+
+static inline struct xs_operand xs_operand_of(const xishu_dense *d)
+{
+    return (struct xs_operand){
+        .data = d->data, .type = d->type, .row_stride = d->row_stride, .col_stride = d->col_stride};
+}
+
+/* Runs a checked job in this thread's xs_scratch. It can only run out of memory, and does so
+ * before it writes. */
+xishu_status xs_gemm(const struct xs_gemm_job *job);
+
+/* Runs it in the caller's scratch, which is aligned to a cache line. With threads == 1 this may
+ * be called from a parallel task. */
+void xs_gemm_in(const struct xs_gemm_job *job, void *scratch);
+
+/* The scratch that this job needs. Pointers matter only in being NULL or not. */
+int64_t xs_gemm_bytes(const struct xs_gemm_job *job);
+
+/* Enough for any job with threads == 1 and the automatic schedule. */
+int64_t xs_gemm_serial_bytes(void);
+
+#endif
