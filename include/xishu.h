@@ -5,6 +5,7 @@
 #include "xishu/core.h"
 #include "xishu/dense.h"
 #include "xishu/files.h"
+#include "xishu/formats.h"
 #include "xishu/gemm.h"
 #include "xishu/matrix.h"
 #include "xishu/spmm.h"

@@ -41,14 +41,25 @@ xishu_status xs_entries_add(struct xs_entries *list, int64_t row, int64_t col, s
 
 void xs_entries_free(struct xs_entries *list)
 {
-    xs_free(list->coo.outer.data);
-    xs_free(list->coo.inner.data);
-    xs_free(list->coo.values);
+    xs_sparse_free(&list->coo);
 }
 
 static xishu_status note_coordinate(void *context, int64_t row, int64_t col, int64_t position)
 {
-    ((struct xs_coordinate *)context)[position] = (struct xs_coordinate){row, col, position};
+    struct xs_coordinate **next = context;
+    *(*next)++ = (struct xs_coordinate){row, col, position};
+    return XISHU_OK;
+}
+
+xishu_status xs_sorted_coordinates(const struct xs_sparse *a,
+                                   int (*compare)(const void *, const void *),
+                                   struct xs_coordinate **out)
+{
+    struct xs_coordinate *next = *out = xs_alloc(a->nnz, sizeof **out);
+    if (!next)
+        return XISHU_ERROR_MEMORY;
+    xs_sparse_visit(a, note_coordinate, &next);
+    qsort(*out, (size_t)(next - *out), sizeof **out, compare);
     return XISHU_OK;
 }
 
@@ -67,10 +78,5 @@ static int compare_for_pairing(const void *left, const void *right)
 
 xishu_status xs_pair_mirrors(const struct xs_sparse *a, struct xs_coordinate **out)
 {
-    *out = xs_alloc(a->nnz, sizeof **out);
-    if (!*out)
-        return XISHU_ERROR_MEMORY;
-    xs_sparse_visit(a, note_coordinate, *out);
-    qsort(*out, (size_t)a->nnz, sizeof **out, compare_for_pairing);
-    return XISHU_OK;
+    return xs_sorted_coordinates(a, compare_for_pairing, out);
 }

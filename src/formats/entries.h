@@ -20,7 +20,12 @@ struct xs_coordinate {
     int64_t row, col, position;
 };
 
-/* A's entries, from xs_alloc, with each one's mirror image next to it: ordered by the larger
+/* A's xs_count_entries entries, from xs_alloc, in the order that qsort gives with `compare`. */
+xishu_status xs_sorted_coordinates(const struct xs_sparse *a,
+                                   int (*compare)(const void *, const void *),
+                                   struct xs_coordinate **out);
+
+/* The same, with each one's mirror image next to it: ordered by the larger
  * index, the smaller, the lower triangle first, and the position. */
 xishu_status xs_pair_mirrors(const struct xs_sparse *a, struct xs_coordinate **out);
 

@@ -5,11 +5,14 @@
 #include "formats/sparse.h"
 
 struct xs_rows {
-    int64_t rows, cols, nnz;
+    int64_t rows, cols, nnz; /* Padding is left out. */
     struct xs_indices offsets, columns;
     /* Where each entry's value is in the matrix's own values. No data: in the same place. */
     struct xs_indices source;
-    void *storage; /* NULL if the arrays are the matrix's. */
+
+    /* What xs_rows_free releases: one block that holds the arrays, or each of them. */
+    void *storage;
+    bool owns_arrays;
 };
 
 /* Borrows a CSR matrix's arrays, and builds any other's in linear time. `a` is checked. Each row

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "formats/dense.h"
+#include "formats/densify.h"
 #include "formats/entries.h"
 #include "io/banner.h"
 #include "io/numerals.h"
@@ -79,7 +80,8 @@ static xishu_status check_dense_symmetry(const struct writer *w)
 static xishu_status check_pairs(const struct writer *w, const struct xs_coordinate *list)
 {
     const struct xs_sparse *a = w->sparse;
-    for (int64_t lo = 0; lo < a->nnz;) {
+    const int64_t entries = xs_count_entries(a);
+    for (int64_t lo = 0; lo < entries;) {
         const struct xs_coordinate *below = &list[lo];
         if (below->row == below->col) {
             if (!diagonal_fits(w, entry_value(a, below->position)))
@@ -88,12 +90,12 @@ static xishu_status check_pairs(const struct writer *w, const struct xs_coordina
             continue;
         }
         int64_t copies = 1;
-        while (lo + copies < a->nnz && below[copies].row == below->row &&
+        while (lo + copies < entries && below[copies].row == below->row &&
                below[copies].col == below->col)
             copies++;
         for (int64_t i = 0; i < copies; i++) {
             const struct xs_coordinate *above = &below[copies + i];
-            if (lo + copies + i == a->nnz || !xs_is_mirror(below, above) ||
+            if (lo + copies + i == entries || !xs_is_mirror(below, above) ||
                 !mirrors(w, entry_value(a, below[i].position), entry_value(a, above->position)))
                 return lopsided(w, below->row, below->col);
         }
@@ -234,7 +236,7 @@ static xishu_status write_as_array(struct writer w, const char *path)
     const int64_t column_bytes = w.rows * xs_size_of(w.type);
     const xishu_dense dense =
         xishu_col_major(xs_alloc(w.cols, (size_t)column_bytes), w.type, w.rows, w.cols);
-    xishu_status status = dense.data ? xs_sparse_to_dense(w.sparse, &dense) : XISHU_ERROR_MEMORY;
+    xishu_status status = dense.data ? xs_sparse_to_dense(w.sparse, &dense, 1) : XISHU_ERROR_MEMORY;
     w.sparse = NULL;
     w.dense = &dense;
     if (status == XISHU_OK)

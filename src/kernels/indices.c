@@ -42,4 +42,27 @@ static void narrow(struct xs_indices x, int64_t count, int64_t origin, int32_t *
             out[i] = (int32_t)(((const uint32_t *)x.data)[i] - shift);
 }
 
-const struct xs_indices_kernels TABLE = {all_below, all_rising, narrow};
+INLINE struct xs_steps steps_of(struct xs_indices major, struct xs_indices minor, int64_t count)
+{
+    struct xs_steps steps = {0, 0};
+    for (int64_t i = 0; i < count; i++) {
+        const int level = !major.data || xs_stored_index(major, i + 1) == xs_stored_index(major, i);
+        const int drops = major.data && xs_stored_index(major, i + 1) < xs_stored_index(major, i);
+        steps.falls +=
+            drops | (level & (xs_stored_index(minor, i + 1) < xs_stored_index(minor, i)));
+        steps.repeats += level & (xs_stored_index(minor, i + 1) == xs_stored_index(minor, i));
+    }
+    return steps;
+}
+
+static struct xs_steps count_steps(struct xs_indices major, struct xs_indices minor, int64_t count)
+{
+    const struct xs_indices narrow_minor = {minor.data, false, 0};
+    if (major.wide || minor.wide)
+        return steps_of(major, minor, count);
+    if (major.data)
+        return steps_of((struct xs_indices){major.data, false, 0}, narrow_minor, count);
+    return steps_of((struct xs_indices){NULL, false, 0}, narrow_minor, count);
+}
+
+const struct xs_indices_kernels TABLE = {all_below, all_rising, narrow, count_steps};

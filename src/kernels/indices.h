@@ -43,6 +43,22 @@ static inline struct xs_indices xs_indices_from(struct xs_indices x, int64_t fir
     return x;
 }
 
+/* Which of the `lines` that the offsets mark out holds entry p. */
+static inline int64_t xs_line_of(struct xs_indices offsets, int64_t lines, int64_t p)
+{
+    int64_t lo = 0;
+    for (int64_t hi = lines; hi - lo > 1;) {
+        const int64_t middle = lo + (hi - lo) / 2;
+        *(xs_index(offsets, middle) <= p ? &lo : &hi) = middle;
+    }
+    return lo;
+}
+
+/* How often a key is less than the one before it, and how often the same. */
+struct xs_steps {
+    int32_t falls, repeats;
+};
+
 struct xs_indices_kernels {
     /* Whether each of the first `count` is in [0, limit). */
     bool (*all_below)(struct xs_indices x, int64_t count, int64_t limit);
@@ -52,6 +68,9 @@ struct xs_indices_kernels {
 
     /* out[i] = x[i] - origin, which fits. */
     void (*narrow)(struct xs_indices x, int64_t count, int64_t origin, int32_t *out);
+
+    /* Over the count + 1 keys (major[i], minor[i]). `major` may have no data. */
+    struct xs_steps (*count_steps)(struct xs_indices major, struct xs_indices minor, int64_t count);
 };
 
 extern const struct xs_indices_kernels *const xs_indices_tables[XS_ISA_COUNT];

@@ -4,15 +4,16 @@
 #include "runtime/token.h"
 
 /* Takes the arrays, even if it fails. */
-static struct xs_shared *share(const void *first, const void *second)
+static struct xs_shared *share(const void *first, const void *second, const void *third)
 {
     struct xs_shared *shared = xs_alloc(1, sizeof *shared);
     if (shared) {
-        *shared =
-            (struct xs_shared){.references = 1, .token = xs_new_token(), .arrays = {first, second}};
+        *shared = (struct xs_shared){
+            .references = 1, .token = xs_new_token(), .arrays = {first, second, third}};
     } else {
         xs_free(first);
         xs_free(second);
+        xs_free(third);
     }
     return shared;
 }
@@ -30,6 +31,7 @@ static void release(struct xs_shared *shared)
     xs_plan_cache_free(&shared->plans);
     for (size_t i = 0; i < COUNT_OF(shared->arrays); i++)
         xs_free(shared->arrays[i]);
+    xs_free(shared->dok);
     xs_free(shared);
 }
 
@@ -47,49 +49,74 @@ static xishu_status publish(xishu_matrix draft, xishu_matrix **out)
 xishu_status xs_matrix_adopt(const struct xs_sparse *view, xishu_matrix **out)
 {
     return publish((xishu_matrix){.view = *view,
-                                  .pattern = share(view->outer.data, view->inner.data),
-                                  .values = share(view->values, NULL)},
+                                  .pattern = share(view->outer.data, view->inner.data, view->masks),
+                                  .values = share(view->values, NULL, NULL)},
                    out);
+}
+
+static xishu_status check(const struct xs_sparse *view, int threads)
+{
+    XS_TRY(xs_check_sparse_shape(view));
+    XS_TRY(xs_check_sparse_arrays(view, NULL));
+    return xs_check_sparse_indices(view, threads);
 }
 
 xishu_status xs_matrix_copy(const struct xs_sparse *view, int threads, xishu_matrix **out)
 {
-    XS_TRY(xs_check_sparse_shape(view));
-    XS_TRY(xs_check_sparse_arrays(view, NULL));
-    XS_TRY(xs_check_sparse_indices(view, threads));
+    struct xs_sparse copy;
+    XS_TRY(check(view, threads));
+    XS_TRY(xs_sparse_copy(view, &copy));
+    return xs_matrix_adopt(&copy, out);
+}
 
-    struct xs_sparse copy = *view;
-    const int64_t outer_count = xs_sparse_outer_count(view);
-    copy.outer.data =
-        outer_count ? xs_alloc_copy(view->outer.data, outer_count, xs_index_size(view->outer.wide))
-                    : NULL;
-    copy.inner.data = xs_alloc_copy(view->inner.data, view->nnz, xs_index_size(view->inner.wide));
-    copy.values = xs_alloc_copy(view->values, view->nnz, xs_size_of(view->type));
-    if ((copy.outer.data || !outer_count) && copy.inner.data && copy.values)
-        return xs_matrix_adopt(&copy, out);
-    xs_free(copy.outer.data);
-    xs_free(copy.inner.data);
-    xs_free(copy.values);
-    return XISHU_ERROR_MEMORY;
+xishu_status xs_matrix_borrow(const struct xs_sparse *view, int threads, xishu_matrix **out)
+{
+    XS_TRY(check(view, threads));
+    return publish((xishu_matrix){.view = *view,
+                                  .pattern = share(NULL, NULL, NULL),
+                                  .values = share(NULL, NULL, NULL),
+                                  .passing_values = true},
+                   out);
+}
+
+/* Another matrix over the same pattern, whose values are yet to be set. */
+static xishu_matrix derive(const xishu_matrix *matrix)
+{
+    return (xishu_matrix){.view = matrix->view,
+                          .pattern = retain(matrix->pattern),
+                          .passing_values = matrix->passing_values,
+                          .no_plans = matrix->no_plans};
+}
+
+static xishu_status with_values(const xishu_matrix *matrix, const void *values, aclDataType type,
+                                bool owned, bool passing, xishu_matrix **out)
+{
+    xishu_matrix draft = derive(matrix);
+    draft.view.values = values;
+    draft.view.type = type;
+    draft.values = share(owned ? values : NULL, NULL, NULL);
+    draft.passing_values = passing;
+    return publish(draft, out);
 }
 
 xishu_status xs_matrix_adopt_values(const xishu_matrix *matrix, const void *values,
                                     aclDataType type, bool passing, xishu_matrix **out)
 {
-    xishu_matrix draft = *matrix;
-    draft.view.values = values;
-    draft.view.type = type;
-    draft.pattern = retain(matrix->pattern);
-    draft.values = share(values, NULL);
-    draft.passing_values = passing;
-    return publish(draft, out);
+    return with_values(matrix, values, type, true, passing, out);
+}
+
+xishu_status xs_matrix_borrow_values(const xishu_matrix *matrix, const void *values,
+                                     aclDataType type, xishu_matrix **out)
+{
+    return with_values(matrix, values, type, false, true, out);
 }
 
 xishu_status xs_matrix_transpose(const xishu_matrix *matrix, xishu_matrix **out)
 {
-    return publish((xishu_matrix){xs_sparse_transposed(matrix->view), retain(matrix->pattern),
-                                  retain(matrix->values), matrix->passing_values},
-                   out);
+    xishu_matrix draft = derive(matrix);
+    draft.view = xs_sparse_transposed(matrix->view);
+    draft.values = retain(matrix->values);
+    return publish(draft, out);
 }
 
 void xs_matrix_free(xishu_matrix *matrix)

@@ -1,0 +1,47 @@
+/* How every function that makes an xishu_matrix begins. */
+#ifndef XS_API_MAKING_H
+#define XS_API_MAKING_H
+
+#include "api/status.h"
+#include "ops/matrix/matrix.h"
+#include "runtime/settings.h"
+
+static inline xishu_status xs_begin_making(xishu_matrix **out)
+{
+    XS_TRY(xs_check_not_null(out, "out"));
+    *out = NULL;
+    return xs_check_environment();
+}
+
+static inline xishu_status xs_begin_deriving(const xishu_matrix *matrix, xishu_matrix **out)
+{
+    XS_TRY(xs_begin_making(out));
+    return xs_check_not_null(matrix, "matrix");
+}
+
+static inline xishu_status xs_check_index_type(aclDataType type, const char *name)
+{
+    if (type == ACL_INT32 || type == ACL_INT64)
+        return XISHU_OK;
+    return XS_FAIL(XISHU_ERROR_TYPE, "%s is %s; it must be ACL_INT32 or ACL_INT64", name,
+                   xs_type_name(type));
+}
+
+static inline xishu_status xs_check_format(xishu_format format)
+{
+    if (xs_format_name(format))
+        return XISHU_OK;
+    return XS_FAIL(XISHU_ERROR_VALUE, "format is %d, which is not a storage format", (int)format);
+}
+
+/* Fields that a later release may give a meaning. */
+static inline xishu_status xs_check_reserved(const int64_t *reserved, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (reserved[i] != 0)
+            return XS_FAIL(XISHU_ERROR_VALUE, "reserved[%zu] is %" PRId64 "; it must be 0", i,
+                           reserved[i]);
+    return XISHU_OK;
+}
+
+#endif
