@@ -66,7 +66,34 @@ XISHU_API aclsparseStatus_t aclsparseCooGet(aclsparseConstSpMatDescr_t descr, in
 XISHU_API aclsparseStatus_t aclsparseCooSetPointers(aclsparseSpMatDescr_t descr, void *rowInd,
                                                     void *colInd, void *values);
 
+/* The first three sizes count blocks. `order` is that of the values within a block. */
+XISHU_API aclsparseStatus_t aclsparseCreateBsr(
+    aclsparseSpMatDescr_t *descr, int64_t blockRows, int64_t blockCols, int64_t blockNnz,
+    int64_t rowBlockSize, int64_t colBlockSize, void *rowOffsets, void *colInd, void *values,
+    aclsparseIndexType_t offsetType, aclsparseIndexType_t idxType, aclsparseIndexBase_t idxBase,
+    aclDataType valueType, aclsparseOrder_t order);
+XISHU_API aclsparseStatus_t aclsparseCreateConstBsr(
+    aclsparseConstSpMatDescr_t *descr, int64_t blockRows, int64_t blockCols, int64_t blockNnz,
+    int64_t rowBlockSize, int64_t colBlockSize, const void *rowOffsets, const void *colInd,
+    const void *values, aclsparseIndexType_t offsetType, aclsparseIndexType_t idxType,
+    aclsparseIndexBase_t idxBase, aclDataType valueType, aclsparseOrder_t order);
+
+/* Each slice has sliceSize rows, even the last, and is column-major. colInd and values have
+ * valuesSize elements, of which `nnz` are entries; the others' index is -1. */
+XISHU_API aclsparseStatus_t aclsparseCreateSlicedEll(
+    aclsparseSpMatDescr_t *descr, int64_t rows, int64_t cols, int64_t nnz, int64_t valuesSize,
+    int64_t sliceSize, void *sliceOffsets, void *colInd, void *values,
+    aclsparseIndexType_t offsetType, aclsparseIndexType_t idxType, aclsparseIndexBase_t idxBase,
+    aclDataType valueType);
+XISHU_API aclsparseStatus_t aclsparseCreateConstSlicedEll(
+    aclsparseConstSpMatDescr_t *descr, int64_t rows, int64_t cols, int64_t nnz, int64_t valuesSize,
+    int64_t sliceSize, const void *sliceOffsets, const void *colInd, const void *values,
+    aclsparseIndexType_t offsetType, aclsparseIndexType_t idxType, aclsparseIndexBase_t idxBase,
+    aclDataType valueType);
+
 XISHU_API aclsparseStatus_t aclsparseDestroySpMat(aclsparseConstSpMatDescr_t descr);
+
+/* In elements, for BSR too. */
 XISHU_API aclsparseStatus_t aclsparseSpMatGetSize(aclsparseConstSpMatDescr_t descr, int64_t *rows,
                                                   int64_t *cols, int64_t *nnz);
 XISHU_API aclsparseStatus_t aclsparseSpMatGetFormat(aclsparseConstSpMatDescr_t descr,

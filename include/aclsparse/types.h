@@ -48,7 +48,9 @@ typedef enum aclsparseIndexBase_t {
 typedef enum aclsparseFormat_t {
     ACL_SPARSE_FORMAT_CSR = 1,
     ACL_SPARSE_FORMAT_CSC = 2,
-    ACL_SPARSE_FORMAT_COO = 3
+    ACL_SPARSE_FORMAT_COO = 3,
+    ACL_SPARSE_FORMAT_BSR = 6,
+    ACL_SPARSE_FORMAT_SLICED_ELLPACK = 7
 } aclsparseFormat_t;
 
 /* HOST scalars are read during the call; DEVICE scalars when the work runs, in stream order. */

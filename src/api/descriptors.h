@@ -12,6 +12,7 @@
 
 struct aclsparseSpMatDescr {
     struct xs_sparse view;
+    int64_t padding;          /* Among the view's nnz, by its creator's word. */
     struct xs_plan_key key;   /* Renewed whenever the arrays that it stands for are replaced. */
     atomic_bool preprocessed; /* Lets XISHU_STRICT refuse at the call, not on the stream. */
     struct xs_sparse_batch batch;
