@@ -38,6 +38,7 @@ endif()
 
 enable_testing()
 add_subdirectory(src)
+add_subdirectory(blas)
 add_subdirectory(cli)
 add_subdirectory(examples)
 include(cmake/install.cmake)

@@ -1,7 +1,7 @@
 include(CMakePackageConfigHelpers)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/xishu)
-install(TARGETS xishu xishu_static EXPORT xishu)
+install(TARGETS xishu xishu_static xishu_blas EXPORT xishu)
 install(TARGETS xishu_cli)
 # include/acl/ at the top belongs to POSIX ACLs.
 install(DIRECTORY include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/xishu)

@@ -35,6 +35,7 @@ foreach(source IN LISTS programs)
   add_test(NAME ${name} COMMAND ${name})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 900)
 endforeach()
+target_sources(test_blas PRIVATE $<TARGET_OBJECTS:xishu_blas_objects>)
 
 # Each scripts/test_*.py tests the built product from outside, on this machine.
 if(NOT CMAKE_CROSSCOMPILING)

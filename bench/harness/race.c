@@ -12,6 +12,7 @@
 
 enum { ROUNDS = 7, MAX_SIDES = 12 };
 static const double burst_seconds = 2e-3;
+static const double long_call_seconds = 50e-3; /* Beside this, warming up counts for nothing. */
 
 static const char *race_filter, *case_filter, *column_filter, *folder;
 
@@ -70,16 +71,26 @@ static int compare(const void *a, const void *b)
 
 void time_sides(struct side *sides, size_t count)
 {
+    time_sides_apart(sides, count, NULL);
+}
+
+void time_sides_apart(struct side *sides, size_t count, const double *pauses)
+{
     double bursts[MAX_SIDES][ROUNDS];
     if (count > MAX_SIDES)
         die("a race has %zu sides, more than %d", count, MAX_SIDES);
     for (int round = 0; round < ROUNDS; round++)
         for (size_t s = 0; s < count; s++) {
+            for (const double until = seconds_now() + (pauses ? pauses[s] : 0);
+                 seconds_now() < until;)
+                continue;
             /* The first call takes the caches back from the side before, and sizes the burst. */
             const double warming = time_burst(&sides[s], 1),
                          estimate = round ? bursts[s][round - 1] : warming;
             bursts[s][round] =
-                time_burst(&sides[s], (int64_t)ceil(burst_seconds / fmax(estimate, 1e-8)));
+                warming > long_call_seconds
+                    ? warming
+                    : time_burst(&sides[s], (int64_t)ceil(burst_seconds / fmax(estimate, 1e-8)));
         }
     for (size_t s = 0; s < count; s++) {
         qsort(bursts[s], ROUNDS, sizeof(double), compare);

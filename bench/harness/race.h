@@ -41,6 +41,10 @@ bool wants_column(const char *column);
 
 /* Sides take turns in short bursts, and each one's time is its median burst. */
 void time_sides(struct side *sides, size_t count);
+
+/* Likewise, but side s first waits pauses[s] seconds, for another pool's threads to stop spinning.
+ */
+void time_sides_apart(struct side *sides, size_t count, const double *pauses);
 const struct side *fastest(const struct side *sides, size_t count);
 
 void record(const struct race *race, struct outcome outcome);

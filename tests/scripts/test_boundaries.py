@@ -45,7 +45,7 @@ class Boundaries(ProductTest):
         for layer, allowed in MAY_INCLUDE.items():
             for path in sources(f"src/{layer}"):
                 self.assertLessEqual(layers_included(path), allowed, path)
-        for path in sources("include", "cli", "bench", "examples"):
+        for path in sources("include", "blas", "cli", "bench", "examples"):
             self.assertEqual(layers_included(path), set(), path)
 
     def test_openmp_and_intrinsics_each_have_one_home(self):

@@ -1,0 +1,22 @@
+/* GEMM and GEMV with BLAS's arguments, for either interface. */
+#ifndef BLAS_PRODUCTS_H
+#define BLAS_PRODUCTS_H
+
+#include <stdbool.h>
+
+#include "xishu.h"
+#include "xishu/blas.h"
+
+/* Scalars are of the given type. These return 0, or else do nothing and return the position of the
+ * first bad argument in the CBLAS function. */
+int blas_gemm(aclDataType type, CBLAS_LAYOUT layout, CBLAS_TRANSPOSE trans_a,
+              CBLAS_TRANSPOSE trans_b, int m, int n, int k, const void *alpha, const void *a,
+              int lda, const void *b, int ldb, const void *beta, void *c, int ldc);
+int blas_gemv(aclDataType type, CBLAS_LAYOUT layout, CBLAS_TRANSPOSE trans, int m, int n,
+              const void *alpha, const void *a, int lda, const void *x, int incx, const void *beta,
+              void *y, int incy);
+
+/* Fortran passes a string's length after the other arguments. */
+XISHU_API void xerbla_(const char *routine, const int *position, size_t length);
+
+#endif
