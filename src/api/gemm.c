@@ -79,8 +79,7 @@ xishu_status xs_check_product_shapes(const struct xs_product *x,
     if (!x->has_addend)
         return XISHU_OK;
     XS_TRY(check_operand(addend, names->addend, out, names->out));
-    if ((addend->rows != out->rows && addend->rows != 1) ||
-        (addend->cols != out->cols && addend->cols != 1))
+    if (!xs_broadcasts_to(addend, out))
         return XS_FAIL(XISHU_ERROR_VALUE, "%s is " SHAPE ", which does not broadcast to " SHAPE,
                        names->addend, addend->rows, addend->cols, out->rows, out->cols);
     return check_scalar(x->beta, "beta", out->type);

@@ -18,6 +18,11 @@ struct xs_product_names {
     const char *addend, *a, *b, *out;
 };
 
+static inline bool xs_broadcasts_to(const xishu_dense *x, const xishu_dense *out)
+{
+    return (x->rows == out->rows || x->rows == 1) && (x->cols == out->cols || x->cols == 1);
+}
+
 /* Types, shapes, scalars and flags: all but the pointers. */
 xishu_status xs_check_product_shapes(const struct xs_product *x,
                                      const struct xs_product_names *names);

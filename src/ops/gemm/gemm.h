@@ -27,7 +27,15 @@ static inline struct xs_operand xs_operand_of(const xishu_dense *d)
  * before it writes. */
 xishu_status xs_gemm(const struct xs_gemm_job *job);
 
-/* Runs it in the caller's scratch, which is aligned to a cache line. With threads == 1 this may
+/* `count` such jobs, without gathered operands or an addend. Steps count values. */
+struct xs_gemm_batch {
+    int64_t count;
+    int64_t a_step, b_step, c_step;
+};
+
+xishu_status xs_gemm_batched(const struct xs_gemm_job *first, const struct xs_gemm_batch *batch);
+
+/* Runs a job in the caller's scratch, which is aligned to a cache line. With threads == 1 this may
  * be called from a parallel task. */
 void xs_gemm_in(const struct xs_gemm_job *job, void *scratch);
 
