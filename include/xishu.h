@@ -2,6 +2,8 @@
 #ifndef XISHU_H
 #define XISHU_H
 
+#include "xishu/block.h"
+#include "xishu/block_ops.h"
 #include "xishu/core.h"
 #include "xishu/dense.h"
 #include "xishu/files.h"

@@ -9,6 +9,7 @@ target_link_libraries(test_support PUBLIC xishu_static xishu_internal ${CMOCKA_L
                                           Threads::Threads ZLIB::ZLIB m)
 # Tests gain little from more optimisation, and take twice as long to build with it.
 target_compile_options(test_support PUBLIC -O1 -Wno-unused-parameter)
+target_compile_definitions(test_support PUBLIC SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/samples")
 
 # Tests use more threads than there are cores, where spinning only wastes time.
 set(environment OMP_WAIT_POLICY=passive XISHU_ISA= XISHU_STRICT= XISHU_NUM_THREADS=

@@ -1,0 +1,235 @@
+#include "kernels/block_sum.h"
+
+#include "kernels/value.h"
+
+enum { MAX_TERMS = 32, TILE_VECTORS = 8, TILE_BYTES = TILE_VECTORS * LANES * sizeof(value) };
+
+INLINE sum widened(const value *p)
+{
+    return vec_first(vec_factor(p));
+}
+
+/* ---- Weighted sums ---- */
+
+/* Dense rows that one sweep over the columns adds up, in registers. */
+struct terms {
+    int count;
+    const value *rows[MAX_TERMS];
+    sum factors[MAX_TERMS];
+};
+
+struct sweep {
+    int64_t width;
+    const sum *start; /* NULL for zeros. */
+    sum divisor;
+    sum *sums;
+    value *out;
+};
+
+INLINE void sweep_tile(const struct terms *terms, struct sweep s, int64_t j, int vectors,
+                       int64_t lanes)
+{
+    /* Each row is a stream of its own: too many for the processor to follow. */
+    const int64_t ahead = s.width - j > (int64_t)vectors * LANES ? TILE_BYTES : 0;
+    vec total[TILE_VECTORS];
+    UNROLL
+    for (int64_t v = 0; v < vectors; v++)
+        total[v] = s.start ? vec_load_sums(s.start + j + v * LANES, lanes) : vec_splat(0);
+    for (int i = 0; i < terms->count; i++) {
+        const value *row = terms->rows[i] + j;
+        const vec factor = vec_splat(terms->factors[i]);
+        UNROLL
+        for (int line = 0; line < TILE_BYTES; line += XS_CACHE_LINE)
+            if (vectors == TILE_VECTORS)
+                __builtin_prefetch((void *)((uintptr_t)row + (uintptr_t)(ahead + line)));
+        UNROLL
+        for (int64_t v = 0; v < vectors; v++)
+            total[v] = vec_fma(factor, vec_load_n(row + v * LANES, lanes), total[v]);
+    }
+    UNROLL
+    for (int64_t v = 0; v < vectors; v++) {
+        const vec x = s.divisor != 0 ? total[v] / s.divisor : total[v];
+        if (s.out)
+            vec_store_n(s.out + j + v * LANES, x, lanes);
+        else
+            vec_store_sums(s.sums + j + v * LANES, x, lanes);
+    }
+}
+
+NOINLINE void sweep_columns(const struct terms *terms, const struct sweep *sweep)
+{
+    const struct sweep s = *sweep;
+    int64_t j = 0;
+    for (; s.width - j >= (int64_t)TILE_VECTORS * LANES; j += (int64_t)TILE_VECTORS * LANES)
+        sweep_tile(terms, s, j, TILE_VECTORS, LANES);
+    UNROLL
+    for (int halvings = 1; halvings <= 3; halvings++) {
+        const int vectors = TILE_VECTORS >> halvings;
+        if (s.width - j >= (int64_t)vectors * LANES) {
+            sweep_tile(terms, s, j, vectors, LANES);
+            j += (int64_t)vectors * LANES;
+        }
+    }
+    if (j < s.width)
+        sweep_tile(terms, s, j, 1, (s.width - j) % LANES);
+}
+
+NOINLINE void add_scattered(const struct xs_block_view *t, struct xs_block_row row, sum factor,
+                            struct sweep *s)
+{
+    if (!s->start)
+        s->start = memset(s->sums, 0, (size_t)t->width * sizeof(sum));
+    const int64_t first = xs_position_of(t, row);
+    for (int64_t p = 0; p < row.count; p++) {
+        const int64_t column = xs_column_at(t, first + p);
+        if (column < t->width)
+            s->sums[column] += factor * widened((const value *)row.values + p);
+    }
+}
+
+static void add_up(const struct xs_block_view *t, const struct xs_block_sum *x)
+{
+    enum { AHEAD = 16 };
+    const struct xs_block_run run = x->run;
+    const int64_t lead_bytes = xs_min(t->width * (int64_t)sizeof(value), TILE_BYTES);
+    struct sweep s = {.width = t->width, .start = x->resume ? x->sums : NULL, .sums = x->sums};
+    struct terms terms;
+    int count = 0;
+    for (int64_t i = 0; i < run.count; i++) {
+        const struct xs_block_row row = run.rows[i],
+                                  later = run.rows[xs_min(i + AHEAD, run.known - 1)];
+        const sum factor = x->factors ? (sum)x->factors[i] : 1;
+        for (uintptr_t line = 0; line < (uintptr_t)lead_bytes; line += XS_CACHE_LINE)
+            __builtin_prefetch(
+                (void *)((uintptr_t)later.values + (line & xs_prefetch_mask(later))));
+        if (count == MAX_TERMS) {
+            terms.count = count;
+            sweep_columns(&terms, &s);
+            s.start = s.sums;
+            count = 0;
+        }
+        terms.rows[count] = row.values;
+        terms.factors[count] = factor;
+        count += row.count == XS_DENSE_ROW;
+        if (row.count > 0)
+            add_scattered(t, row, factor, &s);
+    }
+    terms.count = count;
+    s.divisor = (sum)x->divisor;
+    s.out = x->out;
+    sweep_columns(&terms, &s);
+}
+
+/* ---- Dot products ---- */
+
+/* Fetches `later` meanwhile. */
+INLINE sum dot_dense(const value *a, const value *b, int64_t width, struct xs_block_row later)
+{
+    enum { CHAINS = 4, STEP = CHAINS * LANES };
+    const uintptr_t next = (uintptr_t)later.values, mask = xs_prefetch_mask(later);
+    vec total[CHAINS] = {0};
+    int64_t j = 0;
+    for (; j + STEP <= width; j += STEP) {
+        UNROLL
+        for (size_t line = 0; line < STEP * sizeof(value); line += XS_CACHE_LINE)
+            __builtin_prefetch((void *)(next + (((size_t)j * sizeof(value) + line) & mask)));
+        UNROLL
+        for (int64_t c = 0; c < CHAINS; c++)
+            total[c] = vec_fma(vec_load(a + j + c * LANES), vec_load(b + j + c * LANES), total[c]);
+    }
+    for (; j < width; j += LANES) {
+        const int64_t n = xs_min(width - j, LANES);
+        __builtin_prefetch((void *)(next + ((size_t)j * sizeof(value) & mask)));
+        total[0] = vec_fma(vec_load_n(a + j, n), vec_load_n(b + j, n), total[0]);
+    }
+    vec lanes = (total[0] + total[1]) + (total[2] + total[3]);
+    UNROLL
+    for (int half = LANES / 2; half > 0; half /= 2) {
+        UNROLL
+        for (int i = 0; i < half; i++)
+            lanes[i] += lanes[i + half];
+    }
+    return lanes[0];
+}
+
+INLINE sum dot_scattered(const struct xs_block_view *t, struct xs_block_row row, const value *full)
+{
+    const int64_t first = xs_position_of(t, row);
+    sum total = 0;
+    for (int64_t p = 0; p < row.count; p++) {
+        const int64_t column = xs_column_at(t, first + p);
+        if (column < t->width)
+            total += widened((const value *)row.values + p) * widened(full + column);
+    }
+    return total;
+}
+
+static void dots(const struct xs_block_view *t, struct xs_block_run run, const void *full,
+                 double *out)
+{
+    const int64_t ahead = xs_rows_ahead(t->width * (int64_t)sizeof(value));
+    int64_t later = 0;
+    for (int64_t i = 0; i < run.count; i++) {
+        const struct xs_block_row row = run.rows[i];
+        if (row.count == XS_DENSE_ROW) {
+            /* The first dense row far enough ahead that has not been asked for. */
+            later = xs_min(xs_max(later + 1, i + ahead), run.known - 1);
+            for (int tries = 0; tries < 8 && later + 1 < run.known && !run.rows[later].count;
+                 tries++)
+                later++;
+            out[i] = dot_dense(row.values, full, t->width, run.rows[later]);
+        } else {
+            out[i] = row.count ? dot_scattered(t, row, full) : 0;
+        }
+    }
+}
+
+/* ---- Updates and conversions ---- */
+
+static void update_dense(const struct xs_block_view *t, const int64_t *slots, const void *values,
+                         int64_t count, double alpha)
+{
+    const int64_t width = t->width, ahead = xs_rows_ahead(width * (int64_t)sizeof(value));
+    const vec factor = vec_splat((sum)alpha);
+    for (int64_t i = 0; i < count && width > 0; i++) {
+        value *row = (value *)(t->dense + slots[i] * t->row_pitch);
+        const value *later =
+            (value *)(t->dense + slots[xs_min(i + ahead, count - 1)] * t->row_pitch);
+        const value *step = (const value *)values + i * width;
+        for (int64_t j = 0; j < width; j += LANES) {
+            const int64_t n = xs_min(width - j, LANES);
+            __builtin_prefetch(later + j, 1);
+            vec_store_n(row + j, vec_fma(factor, vec_load_n(step + j, n), vec_load_n(row + j, n)),
+                        n);
+        }
+    }
+}
+
+static void update_scattered(const struct xs_block_view *t, const int64_t *positions,
+                             const void *values, int64_t count, double alpha)
+{
+    for (int64_t i = 0; i < count; i++) {
+        value *stored = (value *)t->scattered + positions[i];
+        const vec step = vec_factor((const value *)values + i);
+        vec_store_n(stored, vec_fma(vec_splat((sum)alpha), step, vec_factor(stored)), 1);
+    }
+}
+
+static void widen(const void *values, int64_t stride, int64_t count, double *out)
+{
+    for (int64_t i = 0; i < count; i++)
+        out[i] = widened((const value *)values + i * stride);
+}
+
+static void narrow(const double *from, int64_t count, void *values, int64_t stride)
+{
+    for (int64_t i = 0; i < count; i++)
+        vec_store_n((value *)values + i * stride, vec_splat((sum)from[i]), 1);
+}
+
+const struct xs_block_sum_kernels TABLE = {.add_up = add_up,
+                                           .dots = dots,
+                                           .update_dense = update_dense,
+                                           .update_scattered = update_scattered,
+                                           .widen = widen,
+                                           .narrow = narrow};

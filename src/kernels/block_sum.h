@@ -1,0 +1,46 @@
+/* Arithmetic on CSR-Block rows, in whichever form they are stored. */
+#ifndef XS_KERNELS_BLOCK_SUM_H
+#define XS_KERNELS_BLOCK_SUM_H
+
+#include "kernels/block_index.h"
+#include "runtime/types.h"
+
+/* `count` rows to use. The first `known` >= count may be read, to prefetch those that come next. */
+struct xs_block_run {
+    const struct xs_block_row *rows;
+    int64_t count, known;
+};
+
+/* total = (sums + the sum of factors[i] * rows[i]) / divisor */
+struct xs_block_sum {
+    struct xs_block_run run;
+    const double *factors; /* NULL for ones. */
+    double divisor;        /* 0 for none. */
+    void *sums;            /* A row of the sum type: working space, and the total unless `out`. */
+    bool resume;           /* Whether `sums` starts with a value, rather than as zeros. */
+    void *out;             /* A row of values, or NULL. */
+};
+
+struct xs_block_sum_kernels {
+    void (*add_up)(const struct xs_block_view *t, const struct xs_block_sum *x);
+
+    /* out[i] = rows[i] . full */
+    void (*dots)(const struct xs_block_view *t, struct xs_block_run run, const void *full,
+                 double *out);
+
+    /* The dense row in slots[i] += alpha * the i-th packed row of `values`. */
+    void (*update_dense)(const struct xs_block_view *t, const int64_t *slots, const void *values,
+                         int64_t count, double alpha);
+
+    /* t->scattered[positions[i]] += alpha * values[i] */
+    void (*update_scattered)(const struct xs_block_view *t, const int64_t *positions,
+                             const void *values, int64_t count, double alpha);
+
+    /* Between values that are `stride` apart and packed doubles. */
+    void (*widen)(const void *values, int64_t stride, int64_t count, double *out);
+    void (*narrow)(const double *from, int64_t count, void *values, int64_t stride);
+};
+
+extern const struct xs_block_sum_kernels *const xs_block_sum_tables[XS_ISA_COUNT][XS_TYPE_LIMIT];
+
+#endif

@@ -1,0 +1,19 @@
+/* A dense tensor as the source of a new one. */
+#ifndef XS_OPS_BLOCK_COMPRESS_H
+#define XS_OPS_BLOCK_COMPRESS_H
+
+#include "ops/block/layout.h"
+
+struct xs_scanned_dense {
+    xishu_dense rows;
+    int32_t *nonzeros; /* Of each row. */
+};
+
+/* Reads `dense` once, and lays its non-zero rows out. *scanned lasts as long as the call. */
+xishu_status xs_block_scan(struct xs_block_call *call, const xishu_dense *dense,
+                           const xishu_block_options *options, struct xs_scanned_dense *scanned,
+                           struct xs_block_layout *layout);
+
+struct xs_row_source xs_scanned_source(const struct xs_scanned_dense *scanned);
+
+#endif

@@ -1,0 +1,162 @@
+/* The files in samples/ are version 1 of the stored format. Every later release must read them, so
+ * they are never rewritten. */
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "support/block_case.h"
+
+#define PARSE XISHU_ERROR_PARSE
+
+struct mapping {
+    char *bytes;
+    int64_t size;
+};
+
+static struct mapping map_sample(const char *path)
+{
+    const int file = open(path, O_RDONLY);
+    assert_true(file >= 0);
+    const int64_t size = lseek(file, 0, SEEK_END);
+    char *bytes = mmap(NULL, (size_t)size, PROT_READ, MAP_SHARED, file, 0);
+    assert_true(bytes != MAP_FAILED);
+    close(file);
+    return (struct mapping){bytes, size};
+}
+
+/* A sample is meta, the dense rows from the next multiple of 128 bytes, and the scattered values.
+ */
+static xishu_block_tensor tensor_in(struct mapping m)
+{
+    xishu_block_info info;
+    assert_ok(xishu_block_describe(m.bytes, m.size, &info));
+    char *dense = m.bytes + xs_round_up(info.meta_bytes, 128);
+    assert_ptr_equal(dense + info.data_bytes, m.bytes + m.size);
+    return (xishu_block_tensor){
+        xishu_row_major(dense, info.type, info.dense_rows, info.shape.width),
+        dense + info.dense_rows * info.shape.width * xs_size_of(info.type), info.scattered_values,
+        m.bytes, info.meta_bytes};
+}
+
+static void check_sample(const char *path, xishu_block_shape shape, const xishu_dense *expected)
+{
+    const struct mapping m = map_sample(path);
+    const xishu_block_tensor t = tensor_in(m);
+    assert_int_equal(t.dense.type, expected->type);
+    assert_ok(xishu_block_check(&t));
+    FOR_EACH_ISA(isa) {
+        const xishu_dense back = decompressed(&t);
+        assert_same_matrix(&back, expected);
+    }
+    /* What is written today, earlier releases can read. */
+    const xishu_block_tensor today = compressed(shape, expected, NULL);
+    assert_int_equal(today.meta_bytes, t.meta_bytes);
+    assert_memory_equal(today.meta, t.meta, t.meta_bytes);
+    munmap(m.bytes, (size_t)m.size);
+}
+
+static void version_1_is_read_in_place(void **state)
+{
+    const int64_t dense_ids[] = {0, 1, 63, 70, 499, 500, 1499};
+    const xishu_dense mixed = new_matrix(ACL_FLOAT, 1500, 24),
+                      wide = new_matrix(ACL_BF16, 3, 70000);
+    for (size_t i = 0; i < COUNT_OF(dense_ids); i++)
+        for (int64_t j = 0; j < 24; j++)
+            set_element(&mixed, dense_ids[i], j, (double)dense_ids[i] + (double)j / 32);
+    for (int64_t id = 560; id < 700; id += 9) {
+        set_element(&mixed, id, id % 24, -(double)id);
+        set_element(&mixed, id, id % 5, 0.5);
+    }
+    check_sample(SAMPLES "/csr-block-v1-mixed.bin", (xishu_block_shape){3, 3, 500, 24}, &mixed);
+
+    set_element(&wide, 0, 69999, 1.5);
+    set_element(&wide, 2, 3, -2);
+    set_element(&wide, 2, 65536, 7);
+    check_sample(SAMPLES "/csr-block-v1-wide.bin", (xishu_block_shape){2, 1, 3, 70000}, &wide);
+}
+
+static void meta_needs_no_alignment_and_rows_may_be_padded(void **state)
+{
+    const struct block_problem p = new_problem((xishu_block_shape){3, 2, 70, 5}, 1, 1, 1);
+    const xishu_dense expected = decompressed(&p.tensor);
+    xishu_block_tensor t = p.tensor;
+    xishu_block_builder *builder;
+    t.meta = (char *)buffer(t.meta_bytes + 1, 1);
+    t.dense = new_matrix(ACL_DOUBLE, t.dense.rows, 16);
+    t.dense.cols = 5;
+    assert_ok(xishu_block_builder_from_tensor(&p.tensor, &builder));
+    t.scattered = buffer(t.scattered_values, 8);
+    assert_ok(xishu_block_builder_write(builder, &t));
+    xishu_block_builder_free(builder);
+    const xishu_dense back = decompressed(&t);
+    assert_true((uintptr_t)t.meta % 2);
+    assert_same_matrix(&back, &expected);
+}
+
+static void a_cut_or_foreign_meta_is_refused(void **state)
+{
+    struct block_problem p = new_problem((xishu_block_shape){3, 2, 20, 4}, 1, 5, 1);
+    const xishu_block_tensor whole = p.tensor;
+    const xishu_dense out = new_result(&p, RETRIEVE);
+    for (p.tensor.meta_bytes = 0; p.tensor.meta_bytes < whole.meta_bytes; p.tensor.meta_bytes++) {
+        p.tensor.meta = buffer_of(whole.meta, p.tensor.meta_bytes, 1);
+        assert_fails(run_forward(&p, RETRIEVE, &out), PARSE, "cut short");
+    }
+    ((char *)whole.meta)[8] = 2;
+    assert_fails(xishu_block_check(&whole), PARSE, "format version 2");
+    ((char *)whole.meta)[0] = 0;
+    assert_fails(xishu_block_check(&whole), PARSE, "does not start");
+}
+
+/* Each word of meta takes each kind of damage. Guard pages catch any stray access. */
+static void damage_gives_an_error_or_other_rows(void **state)
+{
+    xs_set_threads(1);
+    for (int side = 0; side < 2; side++) {
+        guard_starts(side);
+        const struct block_problem p = new_problem((xishu_block_shape){3, 2, 50, 5}, 2, 60, 3);
+        struct block_gradients g = new_gradients(&p, false);
+        assert_true(p.tensor.dense.rows > 0 && p.tensor.scattered_values > 0);
+        uint64_t *words = p.tensor.meta;
+        xishu_dense outs[OPS];
+        int64_t refused = 0, ran = 0;
+        for (enum block_op op = 0; op < OPS; op++)
+            outs[op] = new_result(&p, op);
+        for (int64_t w = 0; w < p.tensor.meta_bytes / 8; w++) {
+            const uint64_t good = words[w];
+            const uint64_t bad[] = {side ? good - 1 : good + 1, side ? 0 : UINT64_MAX,
+                                    good ^ (uint64_t)1 << random_between(0, 63),
+                                    side ? (uint64_t)1 << 61 : INT64_MAX};
+            for (size_t b = 0; b < COUNT_OF(bad); b++) {
+                words[w] = bad[b];
+                xishu_block_builder *builder;
+                const bool intact = xishu_block_check(&p.tensor) == XISHU_OK;
+                assert_int_equal(xishu_block_builder_from_tensor(&p.tensor, &builder) == XISHU_OK,
+                                 intact);
+                if (intact)
+                    built(builder);
+                for (enum block_op op = 0; op < OPS; op++) {
+                    const xishu_status forward = run_forward(&p, op, &outs[op]),
+                                       back = run_backward(&p, op, &outs[op], &g);
+                    assert_false(intact && (forward == PARSE || back == PARSE));
+                    refused += op == RETRIEVE && forward == PARSE && w >= 16;
+                    ran += op == RETRIEVE && forward == XISHU_OK && !intact;
+                }
+            }
+            words[w] = good;
+        }
+        /* Lookups notice some damage past the header, and scan for none. */
+        assert_true(refused > 0 && ran > 0);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(version_1_is_read_in_place),
+        TEST(meta_needs_no_alignment_and_rows_may_be_padded),
+        TEST(a_cut_or_foreign_meta_is_refused),
+        TEST(damage_gives_an_error_or_other_rows),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
