@@ -6,7 +6,7 @@
 #include "acl/acl.h"
 #include "cli.h"
 
-enum { WIDTH, OUTPUT, TYPE, CHECK };
+enum { WIDTH, OUTPUT, TYPE, CHECK, EXPLAIN };
 enum { DEFAULT_WIDTH = 128, MAX_RUNS = 101 };
 
 static const char *const type_words[] = {"fp32", "fp64", "fp16", "bf16", "int8"};
@@ -167,6 +167,11 @@ static void spmm(const struct arguments *args)
     fprintf(report, "B                %" PRId64 " x %" PRId64 "%s\n", k, b.cols,
             given ? "" : ", random");
     report_speed(report, a, &b, &c);
+    if (options[EXPLAIN]) {
+        char text[XISHU_EXPLANATION_SIZE];
+        check(xishu_spmm_explain(a, &b, &c, text, sizeof text));
+        fputs(text, report);
+    }
     if (options[CHECK])
         compare_with_plain_loop(report, a, &b, &c, precision);
     fflush(report);
@@ -189,6 +194,7 @@ const struct command spmm_command = {
             [OUTPUT] = {"output", 'o', "C.mtx", "write the product"},
             [TYPE] = {"type", 't', "TYPE", "fp32 (default), fp64, fp16, bf16 or int8"},
             [CHECK] = {"check", 0, NULL, "compare with a plain fp64 loop"},
+            [EXPLAIN] = {"explain", 0, NULL, "say which strategy was chosen, and why"},
         },
     .run = spmm,
 };

@@ -12,6 +12,13 @@ XISHU_BEGIN_DECLS
 XISHU_API xishu_status xishu_spmm(double alpha, const xishu_matrix *a, const xishu_dense *b,
                                   double beta, const xishu_dense *c);
 
+enum { XISHU_EXPLANATION_SIZE = 4096 };
+
+/* Writes to `text` how xishu_spmm would multiply these and why, and multiplies nothing. A `size` of
+ * XISHU_EXPLANATION_SIZE is always enough. The lines are for people, and may change. */
+XISHU_API xishu_status xishu_spmm_explain(const xishu_matrix *a, const xishu_dense *b,
+                                          const xishu_dense *c, char *text, size_t size);
+
 /* Promises that the contents of matA's values will not change, so that a later Preprocess may
  * copy them into its plan in the order that it reads them. Values given afterwards through
  * aclsparseSpMatSetValues are read afresh until the next Preprocess. To change the values in

@@ -21,17 +21,21 @@ INLINE void pack_transposed_square(const value *from, int64_t col_stride, int64_
 static void pack_transposed(const value *from, int64_t col_stride, int64_t rows, int64_t cols,
                             value *panel, int64_t ld)
 {
-    /* Columns outermost: LANES sequential streams, which the prefetchers can follow. */
-    for (int64_t j = 0; j < cols; j += LANES)
-        for (int64_t i = 0; i < rows; i += LANES) {
-            const value *corner = from + j * col_stride + i;
-            value *to = panel + i * ld + j;
-            if (rows - i >= LANES && cols - j >= LANES)
-                pack_transposed_square(corner, col_stride, LANES, LANES, to, ld);
-            else
-                pack_transposed_square(corner, col_stride, xs_min(rows - i, LANES),
-                                       xs_min(cols - j, LANES), to, ld);
-        }
+    /* Columns outermost make a few sequential streams, which the prefetchers can follow. Each step
+     * takes whole cache lines, since a power-of-two stride would evict one between its halves. */
+    const int64_t line = xs_max(LANES, XS_CACHE_LINE / sizeof(sum));
+    for (int64_t j0 = 0; j0 < cols; j0 += line)
+        for (int64_t i0 = 0; i0 < rows; i0 += line)
+            for (int64_t j = j0; j < xs_min(j0 + line, cols); j += LANES)
+                for (int64_t i = i0; i < xs_min(i0 + line, rows); i += LANES) {
+                    const value *corner = from + j * col_stride + i;
+                    value *to = panel + i * ld + j;
+                    if (rows - i >= LANES && cols - j >= LANES)
+                        pack_transposed_square(corner, col_stride, LANES, LANES, to, ld);
+                    else
+                        pack_transposed_square(corner, col_stride, xs_min(rows - i, LANES),
+                                               xs_min(cols - j, LANES), to, ld);
+                }
 }
 
 INLINE void copy_row(value *to, const value *from, int64_t count)
@@ -77,6 +81,12 @@ INLINE void finish_transposed_square(const sum *sums, int64_t ld, int64_t rows, 
     for (int i = 0; i < LANES; i++)
         square[i] = i < rows ? vec_load_sums(sums + i * ld, cols) : vec_splat(0);
     vec_transpose(square);
+    if (RESULT_IS_SUM && rows == LANES && cols == LANES && s.beta == 0) {
+        UNROLL
+        for (int j = 0; j < LANES; j++)
+            finish_vector(c + j * col_stride, square[j], (struct scaling){s.alpha, 0}, LANES);
+        return;
+    }
     for (int j = 0; j < cols; j++)
         finish_vector(c + j * col_stride, square[j], s, rows);
 }

@@ -105,27 +105,35 @@ INLINE void vec_store_results(result *p, vec v, int64_t n)
         vec_store_n((value *)p, v, n);
 }
 
-/* Transposes LANES vectors in place: log2(LANES) perfect shuffles. */
+/* Transposes LANES vectors in place. */
 INLINE void vec_transpose(vec v[LANES])
 {
-    UNROLL
-    for (int round = 1; round < LANES; round *= 2) {
-        union {
-            vec all[LANES];
-            vu32 narrow[LANES];
-            vu64 wide[LANES];
-        } zipped;
-        UNROLL
-        for (int64_t i = 0; i < LANES / 2; i++)
-            if (sizeof(sum) == 4)
-                vu32_zip((vu32)v[i], (vu32)v[i + LANES / 2], &zipped.narrow[2 * i]);
-            else if (sizeof(sum) == 8)
-                vu64_zip((vu64)v[i], (vu64)v[i + LANES / 2], &zipped.wide[2 * i]);
-            else
-                vu128_zip((vu32)v[i], (vu32)v[i + LANES / 2], &zipped.narrow[2 * i]);
+    union {
+        vec all[LANES32];
+        vu32 narrow[LANES32];
+        vu64 wide[LANES32];
+    } u;
+    if (sizeof(sum) == 4) {
         UNROLL
         for (int i = 0; i < LANES; i++)
-            v[i] = zipped.all[i];
+            u.all[i] = v[i];
+        vu32_transpose(u.narrow);
+        UNROLL
+        for (int i = 0; i < LANES; i++)
+            v[i] = u.all[i];
+        return;
+    }
+    UNROLL
+    for (int round = 1; round < LANES; round *= 2) { /* Perfect shuffles. */
+        UNROLL
+        for (int64_t i = 0; i < LANES / 2; i++)
+            if (sizeof(sum) == 8)
+                vu64_zip((vu64)v[i], (vu64)v[i + LANES / 2], &u.wide[2 * i]);
+            else
+                vu128_zip((vu32)v[i], (vu32)v[i + LANES / 2], &u.narrow[2 * i]);
+        UNROLL
+        for (int i = 0; i < LANES; i++)
+            v[i] = u.all[i];
     }
 }
 

@@ -50,6 +50,10 @@ class CommandLine(ProductTest):
         self.assert_fails("spmm absent.mtx -o .", ".: cannot write: Is a directory")
         self.assert_fails("spmm absent.mtx -o c.smtx", ".smtx is read but not written")
 
+    def test_explain_gives_the_choice_and_its_reasons(self):
+        text = self.output(XISHU, "spmm", "m.mtx", "--explain")
+        self.assertRegex(text, r"(?s)2 at most.*miss L1.*model +cycles.*strategy +\d+% of")
+
     def test_check_passes_for_each_type_and_can_fail(self):
         for kind in "fp32", "fp64", "fp16", "bf16", "int8":
             self.assertRegex(

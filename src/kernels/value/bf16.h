@@ -21,6 +21,26 @@ INLINE void vec_store(value *p, vec v)
     vu32_store_high16(p, (rounded & ~is_nan) | ((bits | 0x400000) & is_nan));
 }
 
+/* A whole vector of values widens with no shuffle, into its even and its odd ones. */
+#define VALUE_SPLITS 1
+
+INLINE vec vec_split(vu32 values, bool odd)
+{
+    return (vec)(odd ? values & 0xFFFF0000 : values << 16);
+}
+
+/* For results of arithmetic alone: their NaNs are quiet, and so survive being cut short. */
+INLINE vu32 round_result(vec v)
+{
+    const vu32 bits = (vu32)v;
+    return bits + ((0x7FFF + (bits >> 16 & 1)) & (vu32)(v <= v));
+}
+
+INLINE vu32 vec_join(vec even, vec odd)
+{
+    return round_result(even) >> 16 | (round_result(odd) & 0xFFFF0000);
+}
+
 INLINE vec vec_factor(const value *p)
 {
     return (vec)((vu32)(*p + (vu16){0}) << 16);

@@ -3,15 +3,14 @@
 /* Starting and storing a row costs about as much as this many entries. */
 enum { ROW_WORK = 3 };
 
-/* Small enough to balance many threads, large enough to hide the cost of taking a block. */
-static int64_t block_work(int64_t rows, int64_t nnz)
+int64_t xs_block_work(int64_t rows, int64_t nnz)
 {
     return xs_clamp((nnz + ROW_WORK * rows) / 64, 1024, 16384);
 }
 
 struct xs_cut_counts xs_cut_bounds(int64_t rows, int64_t nnz)
 {
-    const int64_t limit = block_work(rows, nnz), work = nnz + ROW_WORK * rows;
+    const int64_t limit = xs_block_work(rows, nnz), work = nnz + ROW_WORK * rows;
     if (work <= limit)
         return (struct xs_cut_counts){1, 0, 0, rows, nnz};
 
@@ -44,10 +43,9 @@ static void add_block(struct xs_cut_counts *counts, struct xs_block *blocks, str
     counts->most_entries = xs_max(counts->most_entries, block.entries);
 }
 
-struct xs_cut_counts xs_cut(const struct xs_rows *a, struct xs_block *blocks,
-                            struct xs_split_row *split_rows)
+struct xs_cut_counts xs_cut_at(const struct xs_rows *a, int64_t limit, struct xs_block *blocks,
+                               struct xs_split_row *split_rows)
 {
-    const int64_t limit = block_work(a->rows, a->nnz);
     struct xs_cut_counts counts = {0};
 
     for (int64_t lo = 0, hi; lo < a->rows; lo = hi) {
@@ -67,4 +65,10 @@ struct xs_cut_counts xs_cut(const struct xs_rows *a, struct xs_block *blocks,
                                         (int32_t)xs_min(length, entries - done), counts.slots++});
     }
     return counts;
+}
+
+struct xs_cut_counts xs_cut(const struct xs_rows *a, struct xs_block *blocks,
+                            struct xs_split_row *split_rows)
+{
+    return xs_cut_at(a, xs_block_work(a->rows, a->nnz), blocks, split_rows);
 }

@@ -29,6 +29,14 @@ struct xs_cut_counts {
 /* Upper bounds, for any matrix of this size. */
 struct xs_cut_counts xs_cut_bounds(int64_t rows, int64_t nnz);
 
+/* The usual size of a block: small enough to balance many threads, large enough to hide the cost
+ * of taking it. */
+int64_t xs_block_work(int64_t rows, int64_t nnz);
+
+/* With a `limit` that is the usual or more, so that the bounds hold. */
+struct xs_cut_counts xs_cut_at(const struct xs_rows *a, int64_t limit, struct xs_block *blocks,
+                               struct xs_split_row *split_rows);
+
 struct xs_cut_counts xs_cut(const struct xs_rows *a, struct xs_block *blocks,
                             struct xs_split_row *split_rows);
 

@@ -1,56 +1,20 @@
-/* The product runs in passes over the columns of B. A pass packs its part of B if the rows are not
- * contiguous, multiplies every block, and then adds up the pieces of split rows. */
+/* The product runs in passes over the columns of B. A pass may pack its part of B; then it
+ * multiplies every block, and adds up the pieces of split rows. */
 #include "ops/spmm/execute.h"
 
 #include <stdalign.h>
-#include <string.h>
 
-#include "kernels/gather.h"
-#include "kernels/spmm.h"
+#include "ops/spmm/model.h"
+#include "ops/spmm/product.h"
 #include "runtime/parallel.h"
 #include "runtime/scratch.h"
 #include "runtime/settings.h"
 
 enum {
     PACK_ROWS = 256,          /* Rows of B that one task packs. */
-    STAGED_PASS_BYTES = 512,  /* Of a row of sums, when B is packed or C goes through a tile. */
     SCRATCH_LIMIT = 64 << 20, /* For packed B, and again for partial sums. */
     STACK_SCRATCH = 4096,     /* So that a tiny product allocates nothing. */
 };
-
-/* Offsets in one worker's scratch. */
-struct worker_layout {
-    int64_t tile, start, columns, values, bytes;
-};
-
-struct product {
-    const struct xs_spmm_job *job;
-    const struct xs_plan *plan;
-    const struct xs_rows *unplanned;
-    const struct xs_panel_kernels *panels;
-    xs_spmm_rows_kernel *multiply;
-    int64_t value_size, sum_size;
-    int threads;
-
-    bool pack_b, tile_c, direct_sums;
-    int64_t pass_width, packed_ld, sums_ld;
-    char *packed_b, *partial_sums, *partial_errors, *worker_scratch;
-    struct worker_layout worker;
-
-    int64_t j, n; /* The current pass. */
-};
-
-static bool has_wide_columns(const struct xs_sparse *a)
-{
-    return a->cols > INT32_MAX;
-}
-
-static bool is_plain_int32(struct xs_indices x)
-{
-    return !x.wide && x.base == 0;
-}
-
-/* ---- Choices ---- */
 
 static bool scalar_is(const union xs_scalar *x, aclDataType type, int number)
 {
@@ -59,223 +23,217 @@ static bool scalar_is(const union xs_scalar *x, aclDataType type, int number)
                                 : x->i32 == number;
 }
 
-static void choose_kernels(struct product *p)
+static void choose_kernels(struct xs_product *p)
 {
     const struct xs_spmm_job *job = p->job;
-    enum xs_isa isa = xs_isa();
-    p->panels = xs_panel_tables[isa][job->a.type];
+    const enum xs_isa isa = xs_isa();
+    const aclDataType type = job->a.type;
+    p->panels = xs_panel_tables[isa][type];
+    p->kernels = xs_spmm_tables[isa][type];
+    if (xs_spmm_vnni_tables[isa][type] && xs_cpu()->avx512_vnni)
+        p->kernels = xs_spmm_vnni_tables[isa][type];
 
     /* Half-length vectors waste nothing on a narrow B, and round the same way. */
-    const struct xs_spmm_kernels *kernels = xs_spmm_tables[isa][job->a.type];
-    if (isa == XS_ISA_AVX512 && job->c.cols < kernels->lanes && 2 * job->c.cols >= kernels->lanes)
-        kernels = xs_spmm_tables[XS_ISA_AVX2][job->a.type];
+    if (isa == XS_ISA_AVX512 && job->c.cols < p->kernels->lanes &&
+        2 * job->c.cols >= p->kernels->lanes)
+        p->kernels = xs_spmm_tables[XS_ISA_AVX2][type];
 
     if (job->compensated)
-        p->multiply = kernels->compensated;
+        p->multiply = p->kernels->compensated;
     else
-        p->multiply = has_wide_columns(&job->a) ? kernels->wide_rows : kernels->rows;
+        p->multiply = xs_has_wide_columns(&job->a) ? p->kernels->wide_rows : p->kernels->rows;
 }
 
-static void choose_passes(struct product *p)
+/* Bends the model's tactics to what the layouts need and the scratch allows. */
+static void fit_passes(struct xs_product *p)
 {
     const xishu_dense *b = &p->job->b, *c = &p->job->c;
+    const struct xs_plan_summary *summary = &p->plan->summary;
     const int64_t line = XS_CACHE_LINE / p->sum_size;
-    int64_t width = c->cols;
+    const bool must_pack = !xs_dense_has_contiguous_rows(b) && summary->stripes == 1;
+    struct xs_tactics *t = &p->tactics;
+    int64_t width = xs_min(t->pass_width, c->cols);
 
-    p->pack_b = !xs_dense_has_contiguous_rows(b);
-    p->tile_c = !xs_dense_has_contiguous_rows(c);
-    if (p->pack_b || p->tile_c)
-        width = xs_min(width, STAGED_PASS_BYTES / p->sum_size);
-    if (p->plan->counts.slots > 0) {
-        const int64_t fits = SCRATCH_LIMIT / (p->plan->counts.slots * XS_CACHE_LINE);
-        width = xs_min(width, xs_max(fits, 1) * line);
-    }
-    if (p->pack_b) {
+    t->pack_b |= must_pack;
+    p->tiled = !xs_dense_has_contiguous_rows(c);
+    if (summary->counts.slots > 0)
+        width = xs_min(width,
+                       xs_max(SCRATCH_LIMIT / (summary->counts.slots * XS_CACHE_LINE), 1) * line);
+    if (t->pack_b) {
         const int64_t fits = SCRATCH_LIMIT / (b->rows * line * p->value_size);
-        width = xs_min(width, fits * line);
-        /* If B is too tall to pack, or mostly unused, go a column at a time: any layout has
-         * contiguous rows then. */
-        if (fits == 0 || p->job->a.nnz < b->rows / 8) {
+        t->pack_b = fits > 0 && p->job->a.nnz >= b->rows / 8;
+        if (t->pack_b) {
+            width = xs_min(width, fits * line);
+        } else if (must_pack) {
+            /* B is too tall to pack, or mostly unused. One column has contiguous rows. */
             width = 1;
-            p->pack_b = p->tile_c = false;
+            p->tiled = false;
         }
     }
-    p->pass_width = width;
-    p->sums_ld = xs_round_up(width, line / 2);
-    p->packed_ld = p->sums_ld;
+    t->pass_width = width;
+    p->ld = xs_round_up(width, width > line / 2 ? line : line / 2);
 }
 
-static struct worker_layout lay_out_worker(const struct product *p)
+static void choose_stores(struct xs_product *p)
 {
-    const struct xs_cut_counts *counts = &p->plan->counts;
-    struct worker_layout w = {0};
-    if (p->tile_c)
-        w.tile = xs_place(&w.bytes, counts->most_rows * p->sums_ld * p->sum_size);
+    const xishu_dense *c = &p->job->c;
+    const struct xs_type *type = &xs_types[p->job->a.type];
+    const bool overwrites = scalar_is(&p->job->scaling.beta, type->sum, 0);
+    const bool unscaled = overwrites && scalar_is(&p->job->scaling.alpha, type->sum, 1);
+    p->store = unscaled && type->result == type->sum ? XS_STORE_SUMS : XS_STORE_SCALED;
+    if (!p->tactics.stream_c || !overwrites || p->tiled || p->multiply != p->kernels->rows)
+        return;
+
+    const uintptr_t edges =
+        (uintptr_t)c->data |
+        (uintptr_t)((c->row_stride | c->cols | p->tactics.pass_width) * xs_size_of(c->type));
+    if (edges % XS_CACHE_LINE == 0)
+        p->store = XS_STORE_STREAMED;
+}
+
+static void group_stripes(struct xs_product *p, int threads)
+{
+    const struct xs_cut_counts *counts = &p->plan->summary.counts;
+    const int64_t for_cache = xs_ceil_div(counts->blocks * counts->most_rows, XS_STRIPE_ROWS);
+    p->stripe_width = xs_min(p->ld, xs_stripe_width(p->job));
+    /* Threads take whole tiles of columns first, since then none packs what another does. */
+    const int64_t tiles =
+        p->tactics.pass_width % p->stripe_width ? 1 : p->tactics.pass_width / p->stripe_width;
+    const int64_t step = tiles % threads ? threads : 1;
+    p->groups = xs_min(counts->blocks, xs_round_up(for_cache, step));
+}
+
+static struct xs_worker_layout lay_out_worker(const struct xs_product *p)
+{
+    const struct xs_plan_summary *summary = &p->plan->summary;
+    const struct xs_cut_counts *counts = &summary->counts;
+    struct xs_worker_layout w = {0};
+    if (summary->stripes > 1) {
+        w.tile = xs_place(&w.bytes, xs_ceil_div(counts->blocks, p->groups) * counts->most_rows *
+                                        p->stripe_width * p->sum_size);
+        w.stripe =
+            xs_place(&w.bytes, summary->strategy.stripe_columns * p->stripe_width * p->value_size);
+    } else if (p->tiled) {
+        w.tile = xs_place(&w.bytes, counts->most_rows * p->ld * p->sum_size);
+    }
     if (p->unplanned) {
         w.start = xs_place(&w.bytes, (counts->most_rows + 1) * (int64_t)sizeof(int32_t));
-        if (!is_plain_int32(p->unplanned->columns) || has_wide_columns(&p->job->a))
+        if (!xs_columns_suit(p))
             w.columns = xs_place(&w.bytes, counts->most_entries *
-                                               xs_index_size(has_wide_columns(&p->job->a)));
-    } else if (!p->plan->packed && !p->plan->rows_are_contiguous) {
+                                               xs_index_size(xs_has_wide_columns(&p->job->a)));
+    } else if (!p->plan->packed && (!summary->values_in_place || summary->windowed_entries)) {
         w.values = xs_place(&w.bytes, counts->most_entries * p->value_size);
     }
     return w;
 }
 
-static xishu_status reserve_scratch(struct product *p, char *on_stack)
+/* Lays the scratch out from `base`, which may be NULL, and returns its size. */
+static int64_t lay_out_scratch(struct xs_product *p, int threads, char *base)
 {
-    const int64_t partial_bytes = p->plan->counts.slots * p->sums_ld * p->sum_size;
+    const int64_t partial_bytes = p->plan->summary.counts.slots * p->ld * p->sum_size;
     int64_t bytes = 0;
-    p->worker = lay_out_worker(p);
     const int64_t packed =
-        xs_place(&bytes, p->pack_b ? p->job->b.rows * p->packed_ld * p->value_size : 0);
+        xs_place(&bytes, p->tactics.pack_b ? p->job->b.rows * p->ld * p->value_size : 0);
     const int64_t sums = xs_place(&bytes, partial_bytes);
     const int64_t errors = xs_place(&bytes, p->job->compensated ? partial_bytes : 0);
-    const int64_t workers =
-        xs_place(&bytes, xs_min(p->threads, p->plan->counts.blocks) * p->worker.bytes);
-
-    char *scratch = bytes <= STACK_SCRATCH ? on_stack : xs_scratch(bytes);
-    if (!scratch)
-        return XISHU_ERROR_MEMORY;
-    p->packed_b = scratch + packed;
-    p->partial_sums = scratch + sums;
-    p->partial_errors = p->job->compensated ? scratch + errors : NULL;
-    p->worker_scratch = scratch + workers;
-    return XISHU_OK;
-}
-
-/* ---- A block's rows, as the kernels take them ---- */
-
-static struct xs_spmm_rows planned_rows(const struct product *p, int64_t index, char *scratch)
-{
-    const struct xs_plan *plan = p->plan;
-    const struct xs_block *block = &plan->blocks[index];
-    const struct xs_row_tables tables = xs_plan_row_tables(plan, index);
-    const int64_t first_byte = block->entry_lo * p->value_size;
-    struct xs_spmm_rows rows = {
-        .count = block->rows,
-        .start = tables.start,
-        .col = xs_indices_from(plan->columns, block->entry_lo).data,
-        .wide_columns = plan->columns.wide,
-        .val_start = tables.start,
-        .target = tables.target,
-    };
-
-    if (plan->packed) {
-        rows.val = xs_at(plan->packed, first_byte);
-    } else if (plan->rows_are_contiguous) {
-        rows.val = xs_at(p->job->a.values, first_byte);
-        rows.val_start = tables.val_start;
-    } else {
-        const struct xs_gather_source values = {p->job->a.values, p->job->a.nnz, p->value_size,
-                                                false};
-        rows.val = scratch + p->worker.values;
-        xs_gather_values(&values, xs_indices_from(plan->source, block->entry_lo), block->entries,
-                         scratch + p->worker.values);
+    const int64_t workers = xs_place(&bytes, threads * p->worker.bytes);
+    if (base) {
+        p->packed_b = base + packed;
+        p->partial_sums = base + sums;
+        p->partial_errors = p->job->compensated ? base + errors : NULL;
+        p->worker_scratch = base + workers;
     }
-    return rows;
-}
-
-static struct xs_spmm_rows unplanned_rows(const struct product *p, int64_t index, char *scratch)
-{
-    const struct xs_block *block = &p->plan->blocks[index];
-    const struct xs_indices_kernels *kernels = xs_indices_tables[xs_isa()];
-    const struct xs_indices columns = xs_indices_from(p->unplanned->columns, block->entry_lo);
-    int32_t *start = (int32_t *)(scratch + p->worker.start);
-    struct xs_spmm_rows rows = {
-        .count = block->rows,
-        .start = start,
-        .col = scratch + p->worker.columns,
-        .wide_columns = has_wide_columns(&p->job->a),
-        .val = xs_at(p->job->a.values, block->entry_lo * p->value_size),
-        .val_start = start,
-    };
-
-    /* The ends are set apart, since a piece has neither of its row's. */
-    kernels->narrow(xs_indices_from(p->unplanned->offsets, block->row_lo), block->rows,
-                    block->entry_lo, start);
-    start[0] = 0;
-    start[block->rows] = block->entries;
-
-    if (rows.wide_columns)
-        for (int64_t i = 0; i < block->entries; i++)
-            xs_set_index((void *)rows.col, true, i, xs_index(columns, i));
-    else if (is_plain_int32(columns))
-        rows.col = columns.data;
-    else
-        kernels->narrow(columns, block->entries, 0, (int32_t *)rows.col);
-    return rows;
-}
-
-/* ---- The steps of a pass ---- */
-
-static struct xs_strided strided_from(const xishu_dense *d, int64_t i, int64_t j)
-{
-    return (struct xs_strided){xs_dense_at(d, i, j), d->row_stride, d->col_stride};
+    return bytes;
 }
 
 static void pack_b(void *context, int64_t task, int worker)
 {
-    const struct product *p = context;
+    const struct xs_product *p = context;
     const xishu_dense *b = &p->job->b;
     const int64_t lo = task * PACK_ROWS;
     (void)worker;
-    p->panels->pack(strided_from(b, lo, p->j), xs_min(PACK_ROWS, b->rows - lo), p->n,
-                    p->packed_b + lo * p->packed_ld * p->value_size, p->packed_ld);
-}
-
-static void multiply_block(void *context, int64_t index, int worker)
-{
-    const struct product *p = context;
-    const struct xs_spmm_job *job = p->job;
-    const struct xs_block *block = &p->plan->blocks[index];
-    char *scratch = p->worker_scratch + worker * p->worker.bytes;
-    const struct xs_spmm_rows rows =
-        p->unplanned ? unplanned_rows(p, index, scratch) : planned_rows(p, index, scratch);
-    struct xs_spmm_panel panel = {
-        .n = p->n,
-        .b = p->pack_b ? p->packed_b : xs_dense_at(&job->b, 0, p->j),
-        .ldb = p->pack_b ? p->packed_ld : job->b.row_stride,
-        .ld_out = p->sums_ld,
-        .store = XS_STORE_SUMS,
-    };
-
-    if (block->slot >= 0) {
-        const int64_t offset = block->slot * p->sums_ld * p->sum_size;
-        panel.out = p->partial_sums + offset;
-        panel.errors = p->partial_errors ? p->partial_errors + offset : NULL;
-        p->multiply(&rows, &panel);
-    } else if (p->tile_c) {
-        panel.out = scratch + p->worker.tile;
-        p->multiply(&rows, &panel);
-        p->panels->finish(panel.out, p->sums_ld, block->rows, p->n, &job->scaling,
-                          strided_from(&job->c, block->row_lo, p->j));
-    } else {
-        panel.out = xs_dense_at(&job->c, block->row_lo, p->j);
-        panel.ld_out = job->c.row_stride;
-        panel.store = p->direct_sums ? XS_STORE_SUMS : XS_STORE_SCALED;
-        panel.scaling = job->scaling;
-        p->multiply(&rows, &panel);
-    }
+    p->panels->pack(xs_strided_from(b, lo, p->j), xs_min(PACK_ROWS, b->rows - lo), p->n,
+                    p->packed_b + lo * p->ld * p->value_size, p->ld);
 }
 
 static void join_pieces(void *context, int64_t index, int worker)
 {
-    const struct product *p = context;
+    const struct xs_product *p = context;
     const struct xs_split_row *split = &p->plan->split_rows[index];
-    const int64_t offset = split->slot_lo * p->sums_ld * p->sum_size;
+    const int64_t offset = split->slot_lo * p->ld * p->sum_size;
     (void)worker;
     p->panels->reduce(p->partial_sums + offset,
-                      p->partial_errors ? p->partial_errors + offset : NULL, p->sums_ld,
-                      split->slots, p->n);
+                      p->partial_errors ? p->partial_errors + offset : NULL, p->ld, split->slots,
+                      p->n);
     p->panels->finish(p->partial_sums + offset, 0, 1, p->n, &p->job->scaling,
-                      strided_from(&p->job->c, split->row, p->j));
+                      xs_strided_from(&p->job->c, split->row, p->j));
 }
 
-/* ---- Entry points ---- */
+static void run_pass(struct xs_product *p, int64_t pass, int threads)
+{
+    const struct xs_cut_counts *counts = &p->plan->summary.counts;
+    p->j = pass * p->tactics.pass_width;
+    p->n = xs_min(p->tactics.pass_width, p->job->c.cols - p->j);
+    if (p->tactics.pack_b)
+        xs_parallel_for(threads, xs_ceil_div(p->job->b.rows, PACK_ROWS), pack_b, p);
+    if (p->plan->summary.stripes > 1)
+        xs_parallel_for(threads, p->groups * xs_ceil_div(p->n, p->stripe_width),
+                        xs_multiply_stripes, p);
+    else
+        xs_parallel_for(threads, counts->blocks, xs_multiply_block, p);
+    xs_parallel_for(xs_threads_for(threads, (double)(counts->slots * p->n) / 4), counts->split_rows,
+                    join_pieces, p);
+}
+
+struct private_passes {
+    const struct xs_product *product;
+    char *scratch;
+    int64_t bytes; /* For each worker. */
+};
+
+static void run_private_pass(void *context, int64_t pass, int worker)
+{
+    const struct private_passes *passes = context;
+    struct xs_product own = *passes->product;
+    lay_out_scratch(&own, 1, passes->scratch + worker * passes->bytes);
+    run_pass(&own, pass, 1);
+}
+
+/* Threads that take a whole pass each find their packed B in their own cache, and never wait. */
+static bool passes_can_be_private(struct xs_product *p, int64_t passes, int threads)
+{
+    const double shares = (double)p->job->c.cols / (double)p->tactics.pass_width / threads;
+    return threads > 1 && p->tactics.pack_b &&
+           shares >= 0.75 * (double)xs_ceil_div(passes, threads) &&
+           lay_out_scratch(p, 1, NULL) <= 4 * xs_cpu()->l2_bytes;
+}
+
+static xishu_status run_passes(struct xs_product *p, int threads)
+{
+    const int64_t passes = xs_ceil_div(p->job->c.cols, p->tactics.pass_width);
+    if (passes_can_be_private(p, passes, threads)) {
+        struct private_passes private = {.product = p, .bytes = lay_out_scratch(p, 1, NULL)};
+        private.scratch = xs_scratch(threads * private.bytes);
+        if (!private.scratch)
+            return XISHU_ERROR_MEMORY;
+        xs_parallel_for(threads, passes, run_private_pass, &private);
+        return XISHU_OK;
+    }
+
+    alignas(XS_CACHE_LINE) char on_stack[STACK_SCRATCH];
+    const int64_t bytes = lay_out_scratch(p, threads, NULL);
+    char *scratch = bytes <= STACK_SCRATCH ? on_stack : xs_scratch(bytes);
+    if (!scratch)
+        return XISHU_ERROR_MEMORY;
+    struct xs_product shared = *p;
+    lay_out_scratch(&shared, threads, scratch);
+    for (int64_t pass = 0; pass < passes; pass++)
+        run_pass(&shared, pass, threads);
+    return XISHU_OK;
+}
 
 /* C = beta * C */
-static void scale_c(const struct product *p)
+static void scale_c(const struct xs_product *p)
 {
     enum { WIDTH = 64 };
     static const union xs_scalar zeros[WIDTH];
@@ -283,43 +241,55 @@ static void scale_c(const struct product *p)
     const struct xs_scaling scaling = {.beta = p->job->scaling.beta};
     for (int64_t j = 0; j < c->cols; j += WIDTH)
         p->panels->finish(zeros, 0, c->rows, xs_min(WIDTH, c->cols - j), &scaling,
-                          strided_from(c, 0, j));
+                          xs_strided_from(c, 0, j));
+}
+
+/* Settles how the product will run, and returns the threads that it is worth. */
+static int prepare(struct xs_product *p)
+{
+    const struct xs_spmm_job *job = p->job;
+    const struct xs_plan_summary *summary = &p->plan->summary;
+    const int threads = xs_threads_for(job->threads, xs_cycles_of_product(job, &summary->traits));
+    p->tactics = xs_choose_tactics(job, summary);
+    fit_passes(p);
+    choose_stores(p);
+    if (summary->stripes > 1)
+        group_stripes(p, threads);
+    p->worker = lay_out_worker(p);
+    return threads;
+}
+
+static struct xs_product product_of(const struct xs_spmm_job *job, const struct xs_plan *plan,
+                                    const struct xs_rows *unplanned)
+{
+    const struct xs_type *type = &xs_types[job->a.type];
+    struct xs_product p = {.job = job,
+                           .plan = plan,
+                           .unplanned = unplanned,
+                           .value_size = type->size,
+                           .sum_size = xs_size_of(type->sum)};
+    choose_kernels(&p);
+    return p;
+}
+
+struct xs_tactics xs_spmm_tactics(const struct xs_spmm_job *job, const struct xs_plan *plan)
+{
+    struct xs_product p = product_of(job, plan, NULL);
+    prepare(&p);
+    p.tactics.stream_c = p.store == XS_STORE_STREAMED;
+    return p.tactics;
 }
 
 xishu_status xs_spmm_execute(const struct xs_spmm_job *job, const struct xs_plan *plan,
                              const struct xs_rows *unplanned)
 {
-    const struct xs_type *type = &xs_types[job->a.type];
-    struct product p = {.job = job,
-                        .plan = plan,
-                        .unplanned = unplanned,
-                        .value_size = type->size,
-                        .sum_size = xs_size_of(type->sum)};
-    alignas(XS_CACHE_LINE) char on_stack[STACK_SCRATCH];
-
     if (xs_dense_is_empty(&job->c))
         return XISHU_OK;
-    choose_kernels(&p);
-    if (job->a.nnz == 0 || scalar_is(&job->scaling.alpha, type->sum, 0)) {
+    struct xs_product p = product_of(job, plan, unplanned);
+    if (plan->summary.traits.entries == 0 ||
+        scalar_is(&job->scaling.alpha, xs_types[job->a.type].sum, 0)) {
         scale_c(&p);
         return XISHU_OK;
     }
-
-    const double vectors = (double)xs_ceil_div(job->c.cols * p.sum_size, XS_CACHE_LINE);
-    p.threads =
-        xs_threads_for(job->threads, (double)(job->a.nnz + 2 * job->a.rows) * (1 + vectors));
-    p.direct_sums = type->result == type->sum && scalar_is(&job->scaling.alpha, type->sum, 1) &&
-                    scalar_is(&job->scaling.beta, type->sum, 0);
-    choose_passes(&p);
-    XS_TRY(reserve_scratch(&p, on_stack));
-
-    for (p.j = 0; p.j < job->c.cols; p.j += p.n) {
-        p.n = xs_min(p.pass_width, job->c.cols - p.j);
-        if (p.pack_b)
-            xs_parallel_for(p.threads, xs_ceil_div(job->b.rows, PACK_ROWS), pack_b, &p);
-        xs_parallel_for(p.threads, plan->counts.blocks, multiply_block, &p);
-        xs_parallel_for(xs_threads_for(p.threads, 4 * (double)plan->counts.slots * vectors),
-                        plan->counts.split_rows, join_pieces, &p);
-    }
-    return XISHU_OK;
+    return run_passes(&p, prepare(&p));
 }

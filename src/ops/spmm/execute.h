@@ -8,4 +8,7 @@
 xishu_status xs_spmm_execute(const struct xs_spmm_job *job, const struct xs_plan *plan,
                              const struct xs_rows *unplanned);
 
+/* The tactics that it would really use. Neither A nor C is empty. */
+struct xs_tactics xs_spmm_tactics(const struct xs_spmm_job *job, const struct xs_plan *plan);
+
 #endif

@@ -2,40 +2,73 @@
 #ifndef XS_OPS_SPMM_PLAN_H
 #define XS_OPS_SPMM_PLAN_H
 
+#include "kernels/spmm.h"
 #include "ops/spmm/blocks.h"
-#include "ops/spmm/spmm.h"
+#include "ops/spmm/strategy.h"
 
-/* Where a plan's arrays are. Entries are in the plan's order: block by block, and in each block
- * the rows from longest to shortest. */
-struct xs_plan {
+/* The part that is stored as it is. */
+struct xs_plan_summary {
     struct xs_cut_counts counts;
+    struct xs_traits traits;
+    struct xs_estimates cycles;
+    struct xs_strategy strategy;
+    int64_t stripes;
+    int64_t windowed_entries, binned_entries;
+    bool values_in_place; /* A row's values, or a stripe of them, lie together among A's. */
+    bool has_room;        /* For the tables of windows or stripes. */
+};
+
+/* How one block is stored. */
+struct xs_block_form {
+    int32_t windows; /* 0 if it is stored as rows. */
+    bool binned;
+};
+
+/* Where a plan's arrays are. A block's entries start at its entry_lo, in the order that its kernel
+ * reads them. */
+struct xs_plan {
+    struct xs_plan_summary summary;
     struct xs_block *blocks;
     struct xs_split_row *split_rows;
-    int32_t *row_tables;
+    struct xs_block_form *forms;
+    int32_t *tables;
     struct xs_indices columns;
     struct xs_indices source; /* Where each entry's value is among A's. */
     const void *packed;       /* The values in this order, if they are constant; else NULL. */
-    bool rows_are_contiguous; /* Each row's values can be read in place. */
 };
 
-/* A block's three tables, as struct xs_spmm_rows takes them. */
+/* A block's tables for one stripe, as struct xs_spmm_rows takes them. Values and targets count
+ * from the block's first, or in a reordered plan from the matrix's. */
 struct xs_row_tables {
     int32_t *start, *val_start, *target;
 };
 
-static inline struct xs_row_tables xs_plan_row_tables(const struct xs_plan *plan, int64_t index)
+/* Words that a block's tables may take: three for each row and stripe, and without stripes one
+ * more for each entry. Its number makes room for the pieces of a row, which share their row_lo. */
+static inline int32_t *xs_plan_tables(const struct xs_plan *plan, int64_t index)
 {
-    /* Each piece of a split row has the same row_lo, so the block's number adds room for one. */
     const struct xs_block *block = &plan->blocks[index];
-    int32_t *start = plan->row_tables + 3 * block->row_lo + 4 * index;
-    return (struct xs_row_tables){start, start + block->rows + 1,
-                                  start + 2 * (int64_t)block->rows + 1};
+    const int64_t stripes = plan->summary.stripes;
+    const int64_t spare = plan->summary.strategy.windows ? block->entry_lo : 0;
+    return plan->tables + stripes * (3 * block->row_lo + 4 * index) + spare;
 }
+
+static inline struct xs_row_tables xs_plan_row_tables(const struct xs_plan *plan, int64_t index,
+                                                      int64_t stripe)
+{
+    const int64_t rows = plan->blocks[index].rows;
+    int32_t *start = xs_plan_tables(plan, index) + stripe * (3 * rows + 1);
+    return (struct xs_row_tables){start, start + rows + 1, start + 2 * rows + 1};
+}
+
+/* The most stripes whose tables fit. */
+int64_t xs_plan_most_stripes(const struct xs_sparse *a);
 
 /* Finds the job's plan in its buffer. False if there is none. */
 bool xs_plan_open(const struct xs_spmm_job *job, struct xs_plan *plan);
 
-/* Writes a plan for a job whose indices are checked. */
-xishu_status xs_plan_build(const struct xs_spmm_job *job);
+/* Gives the arrays for a new plan, and spoils the old one. The new one counts once it is sealed. */
+struct xs_plan xs_plan_begin(const struct xs_spmm_job *job);
+void xs_plan_seal(const struct xs_spmm_job *job, const struct xs_plan *plan);
 
 #endif

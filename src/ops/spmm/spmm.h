@@ -12,7 +12,7 @@ struct xs_spmm_job {
     struct xs_scaling scaling;
     bool compensated;
     struct xs_plan_key key;
-    void *buffer; /* Where a plan is, or is to go. */
+    void *buffer; /* Where a plan is, or is to go. NULL for no plan. */
     int threads;
 };
 
@@ -27,6 +27,13 @@ xishu_status xs_spmm_preprocess(const struct xs_spmm_job *job);
 
 /* Whether the buffer holds a plan for this job's A. */
 bool xs_spmm_is_planned(const struct xs_spmm_job *job);
+
+/* Describes the plan and how the job would run it. Returns at least `size` if the text was cut. */
+size_t xs_spmm_explain(const struct xs_spmm_job *job, char *text, size_t size);
+
+/* Jobs of one kind are served well by one plan: that of the job to which this changes `job`.
+ * Returns the kind, a small number. */
+int xs_spmm_typical_job(struct xs_spmm_job *job);
 
 /* Multiplies, by the plan if there is one. */
 xishu_status xs_spmm(const struct xs_spmm_job *job);

@@ -1,0 +1,103 @@
+#include <string.h>
+
+#include "ops/spmm/fill.h"
+
+/* Orders a block's rows from longest to shortest, so that the kernel's branches are predictable
+ * and rows that advance together end together. A stable radix sort on 16 bits. */
+static void bin_rows(const int32_t *length, int32_t count, int32_t *order)
+{
+    int32_t sorted[XS_BLOCK_MAX_ROWS], any = 0;
+    for (int32_t i = 0; i < count; i++)
+        any |= length[i];
+    for (int shift = 0; shift <= 8 && any >> shift; shift += 8) {
+        int32_t next[257] = {0};
+        for (int32_t i = 0; i < count; i++)
+            next[256 - (length[i] >> shift & 255)]++;
+        for (int digit = 1; digit < 256; digit++)
+            next[digit] += next[digit - 1];
+        for (int32_t i = 0; i < count; i++)
+            sorted[next[255 - (length[order[i]] >> shift & 255)]++] = order[i];
+        memcpy(order, sorted, (size_t)count * sizeof *order);
+    }
+}
+
+static void copy_entries(const struct xs_rows *a, int64_t from, int64_t count,
+                         const struct xs_plan *plan, int64_t to)
+{
+    const struct xs_indices columns = a->columns, out = plan->columns, source = plan->source;
+    for (int64_t p = 0; p < count; p++)
+        xs_set_index((void *)out.data, out.wide, to + p, xs_index(columns, from + p));
+    for (int64_t p = 0; p < count; p++)
+        xs_set_index((void *)source.data, source.wide, to + p, xs_source_of(a, from + p));
+}
+
+/* How many of the sorted entries [from, end) lie before the column `limit`. */
+static int32_t count_before(struct xs_indices columns, int64_t from, int64_t end, int64_t limit)
+{
+    int64_t p = from;
+    while (p < end && xs_index(columns, p) < limit)
+        p++;
+    return (int32_t)(p - from);
+}
+
+/* The processor expects a row to be as long as one of the last two. */
+static bool binning_pays(const int64_t *from, const int64_t *end, int32_t rows,
+                         const struct xs_costs *costs)
+{
+    int32_t unforeseen = 0;
+    for (int32_t i = 2; i < rows; i++) {
+        const int64_t length = end[i] - from[i];
+        unforeseen += length != end[i - 1] - from[i - 1] && length != end[i - 2] - from[i - 2];
+    }
+    return unforeseen * costs->unforeseen_length > rows * costs->binned_row;
+}
+
+bool xs_fill_rows(const struct xs_ordered_rows *ordered, const struct xs_plan *plan, int64_t index,
+                  const struct xs_costs *costs)
+{
+    const struct xs_rows *a = &ordered->rows;
+    const struct xs_plan_summary *summary = &plan->summary;
+    const struct xs_block *block = &plan->blocks[index];
+    const bool piece = block->slot >= 0;
+    int64_t from[XS_BLOCK_MAX_ROWS], end[XS_BLOCK_MAX_ROWS];
+    int32_t length[XS_BLOCK_MAX_ROWS], order[XS_BLOCK_MAX_ROWS], written = 0;
+
+    for (int32_t i = 0; i < block->rows; i++) {
+        from[i] = piece ? block->entry_lo : xs_index(a->offsets, block->row_lo + i);
+        end[i] =
+            piece ? block->entry_lo + block->entries : xs_index(a->offsets, block->row_lo + i + 1);
+    }
+    const enum xs_extent bins = summary->strategy.bins;
+    const bool bin = bins == XS_EVERYWHERE ||
+                     (bins == XS_WHERE_CHEAPER && binning_pays(from, end, block->rows, costs));
+
+    for (int64_t stripe = 0; stripe < summary->stripes; stripe++) {
+        const struct xs_row_tables tables = xs_plan_row_tables(plan, index, stripe);
+        const int64_t limit = (stripe + 1) * summary->strategy.stripe_columns;
+        for (int32_t i = 0; i < block->rows; i++) {
+            length[i] = stripe + 1 < summary->stripes
+                            ? count_before(a->columns, from[i], end[i], limit)
+                            : (int32_t)(end[i] - from[i]);
+            order[i] = i;
+        }
+        if (bin)
+            bin_rows(length, block->rows, order);
+
+        for (int32_t i = 0; i < block->rows; i++) {
+            const int32_t row = order[i];
+            tables.start[i] = written;
+            if (ordered->original) {
+                tables.val_start[i] = length[row] ? (int32_t)xs_source_of(a, from[row]) : 0;
+                tables.target[i] = ordered->original[block->row_lo + row];
+            } else {
+                tables.val_start[i] = (int32_t)(from[row] - block->entry_lo);
+                tables.target[i] = row;
+            }
+            copy_entries(a, from[row], length[row], plan, block->entry_lo + written);
+            from[row] += length[row];
+            written += length[row];
+        }
+        tables.start[block->rows] = written;
+    }
+    return bin;
+}

@@ -1,0 +1,19 @@
+/* How well the rows of A reuse the rows of B. */
+#ifndef XS_OPS_SPMM_LOCALITY_H
+#define XS_OPS_SPMM_LOCALITY_H
+
+#include "ops/spmm/strategy.h"
+
+/* How many rows of B each cache holds. */
+struct xs_cache_room {
+    int64_t l1, l2;
+};
+
+/* Fills in all the traits but the last. */
+xishu_status xs_measure(const struct xs_rows *a, struct xs_cache_room room,
+                        struct xs_traits *traits);
+
+/* For an unplanned product: the entries, and the misses as a few rows suggest them. */
+struct xs_traits xs_guess_traits(const struct xs_rows *a, struct xs_cache_room room);
+
+#endif
