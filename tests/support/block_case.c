@@ -7,16 +7,6 @@ xishu_dense new_matrix(aclDataType type, int64_t rows, int64_t cols)
     return xishu_row_major(buffer(rows * cols, xs_size_of(type)), type, rows, cols);
 }
 
-double element(const xishu_dense *d, int64_t i, int64_t j)
-{
-    return get(d->data, d->type, i * d->row_stride + j * d->col_stride);
-}
-
-void set_element(const xishu_dense *d, int64_t i, int64_t j, double x)
-{
-    put(d->data, d->type, i * d->row_stride + j * d->col_stride, x);
-}
-
 xishu_dense random_matrix(aclDataType type, int64_t rows, int64_t cols)
 {
     const xishu_dense d = new_matrix(type, rows, cols);

@@ -7,8 +7,6 @@
 extern const aclDataType block_types[4];
 
 xishu_dense new_matrix(aclDataType type, int64_t rows, int64_t cols);
-double element(const xishu_dense *d, int64_t i, int64_t j);
-void set_element(const xishu_dense *d, int64_t i, int64_t j, double x);
 
 /* Quarters from -1 to 1, which every type holds. */
 xishu_dense random_matrix(aclDataType type, int64_t rows, int64_t cols);

@@ -2,16 +2,6 @@
 
 const aclDataType spmm_types[SPMM_TYPES] = {ACL_FLOAT, ACL_DOUBLE, ACL_FLOAT16, ACL_BF16, ACL_INT8};
 
-double element(const xishu_dense *d, int64_t i, int64_t j)
-{
-    return get(d->data, d->type, i * d->row_stride + j * d->col_stride);
-}
-
-void set_element(const xishu_dense *d, int64_t i, int64_t j, double x)
-{
-    put(d->data, d->type, i * d->row_stride + j * d->col_stride, x);
-}
-
 void fill_dense(const xishu_dense *d, double x)
 {
     for (int64_t i = 0; i < d->rows; i++)

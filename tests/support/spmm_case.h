@@ -49,8 +49,6 @@ void verify_spmm(const struct spmm_case *t);
 /* Opens, preprocesses unless told not to, verifies and closes. */
 void check_spmm(struct pattern a, int64_t n, struct spmm_options options);
 
-double element(const xishu_dense *d, int64_t i, int64_t j);
-void set_element(const xishu_dense *d, int64_t i, int64_t j, double x);
 void fill_dense(const xishu_dense *d, double x);
 
 /* The bytes from the first element to the last. */

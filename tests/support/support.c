@@ -152,6 +152,16 @@ void put(void *array, aclDataType type, int64_t i, double x)
         xs_set_index(array, type == ACL_INT64, i, (int64_t)x);
 }
 
+double element(const xishu_dense *d, int64_t i, int64_t j)
+{
+    return get(d->data, d->type, i * d->row_stride + j * d->col_stride);
+}
+
+void set_element(const xishu_dense *d, int64_t i, int64_t j, double x)
+{
+    put(d->data, d->type, i * d->row_stride + j * d->col_stride, x);
+}
+
 void *small_integers(int64_t count, aclDataType type)
 {
     void *array = buffer(count, xs_size_of(type));

@@ -50,6 +50,8 @@ double random_real(void);                       /* In [-1, 1). */
 double get(const void *array, aclDataType type, int64_t i);
 void put(void *array, aclDataType type, int64_t i, double x);
 void *small_integers(int64_t count, aclDataType type);
+double element(const xishu_dense *d, int64_t i, int64_t j);
+void set_element(const xishu_dense *d, int64_t i, int64_t j, double x);
 
 /* x as the type would store it. */
 double rounded(double x, aclDataType type);
