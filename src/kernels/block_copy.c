@@ -1,8 +1,9 @@
 #include "kernels/block_copy.h"
 
+#include "kernels/block_fetch.h"
 #include "kernels/value.h"
 
-enum { SIZE = sizeof(value), PER_VECTOR = VEC_BYTES / SIZE };
+enum { SIZE = sizeof(value), PER_VECTOR = VEC_BYTES / SIZE, PER_LINE = XS_CACHE_LINE / SIZE };
 
 /* ---- Finding non-zeros. Integer tests see subnormals even where the host has them flushed. ----
  */
@@ -15,72 +16,80 @@ INLINE vu32 zeros_in(vu32 v)
     return SIZE == 4 ? (vu32)(v + v == 0) : (vu32)((vu64)v + (vu64)v == 0);
 }
 
-INLINE vu32 load_up_to(const value *p, int64_t count)
+/* A vector from row[j], with zeros from row[width] on. */
+INLINE vu32 load_within(const value *row, int64_t j, int64_t width)
 {
-    return count >= PER_VECTOR ? raw_load(p) : raw_load_part(p, count * SIZE, SIZE);
+    if (width - j >= PER_VECTOR)
+        return raw_load(row + j);
+    return j < width ? raw_load_part(row + j, (width - j) * SIZE, SIZE) : (vu32){0};
 }
 
-/* Each lane counts down by the zeros that it sees; a double is seen by two lanes. */
-INLINE vu32 tally_zeros(vu32 v)
+/* Whether the line has a non-zero. Each lane of *tally counts down by the zeros that it sees. */
+INLINE bool survey_line(const value *line, int64_t count, vu32 *tally)
 {
-    const vu32 zeros = zeros_in(v);
-    return SIZE == 2 ? -((zeros & 1) + (zeros >> 31)) : zeros;
+    vu32 all_zero = ~(vu32){0};
+    UNROLL
+    for (int j = 0; j < PER_LINE; j += PER_VECTOR) {
+        const vu32 zeros = zeros_in(load_within(line, j, count));
+        *tally += SIZE == 2 ? -((zeros & 1) + (zeros >> 31)) : zeros;
+        all_zero &= zeros;
+    }
+    return raw_nonzero_bytes(~all_zero) != 0;
 }
 
-static void count_nonzeros(const void *values, int64_t ld, int64_t rows, int64_t width,
-                           int32_t *counts)
+static void survey(const void *values, int64_t ld, int64_t rows, int64_t width,
+                   struct xs_row_survey *out)
 {
-    enum { PER_LINE = XS_CACHE_LINE / SIZE, AHEAD_BYTES = 2048 };
+    enum { AHEAD_BYTES = 4096 };
     for (int64_t i = 0; i < rows; i++) {
         const value *row = xs_at(values, i * ld * SIZE);
         vu32 tally = {0};
+        uint32_t lines = 0;
         int64_t j = 0, zeros = 0;
-        for (; j + PER_LINE <= width; j += PER_LINE) {
+        for (uint32_t bit = 1; j < width; j += PER_LINE, bit = bit << 1 | bit >> 31) {
             __builtin_prefetch((void *)((uintptr_t)(row + j) + AHEAD_BYTES));
-            UNROLL
-            for (int v = 0; v < PER_LINE; v += PER_VECTOR)
-                tally += tally_zeros(raw_load(row + j + v));
+            const bool found = LIKELY(width - j >= PER_LINE)
+                                   ? survey_line(row + j, PER_LINE, &tally)
+                                   : survey_line(row + j, width - j, &tally);
+            lines |= bit & -(uint32_t)found;
         }
-        for (; j < width; j += PER_VECTOR)
-            tally += tally_zeros(load_up_to(row + j, width - j));
         tally = -tally;
         for (int lane = 0; lane < LANES32; lane++)
             zeros += tally[lane];
-        counts[i] = (int32_t)(j - (SIZE == 8 ? zeros / 2 : zeros));
+        /* A double is seen by two lanes. */
+        out[i] = (struct xs_row_survey){(int32_t)(j - (SIZE == 8 ? zeros / 2 : zeros)), lines};
     }
 }
 
-/* A bit at the first byte of each non-zero. */
-INLINE uint64_t nonzero_starts(vu32 v)
+/* A bit at the first byte of each non-zero in the line. */
+INLINE uint64_t nonzero_starts(const value *line, int64_t count)
 {
-    const uint64_t first_bytes = UINT64_MAX / ((1U << SIZE) - 1);
-    return raw_nonzero_bytes(~zeros_in(v)) & first_bytes;
+    uint64_t bytes = 0;
+    UNROLL
+    for (int j = 0; j < PER_LINE; j += PER_VECTOR)
+        bytes |= raw_nonzero_bytes(~zeros_in(load_within(line, j, count))) << j * SIZE;
+    return bytes & UINT64_MAX / ((1U << SIZE) - 1);
 }
 
-static void scatter(const struct xs_block_view *view, const void *full, int64_t count,
+static void scatter(const struct xs_block_view *t, const void *full, struct xs_row_survey found,
                     int64_t position)
 {
-    enum { VECTORS = 64, STRETCH = VECTORS * PER_VECTOR };
-    const struct xs_block_view t = *view;
     const value *row = full;
-    const int64_t end = position + count;
-    for (int64_t lo = 0; lo < t.width && position < end; lo += STRETCH) {
-        /* Listing the vectors that hold something saves an unpredictable branch on each. */
-        const int64_t hi = xs_min(lo + STRETCH, t.width);
-        uint64_t starts[VECTORS];
-        int64_t columns[VECTORS], found = 0;
-        for (int64_t j = lo; j < hi; j += PER_VECTOR) {
-            starts[found] = nonzero_starts(load_up_to(row + j, hi - j));
-            columns[found] = j;
-            found += starts[found] != 0;
-        }
-        for (int64_t i = 0; i < found; i++)
-            for (uint64_t bits = starts[i]; bits && position < end; bits &= bits - 1) {
-                const int64_t column = columns[i] + __builtin_ctzll(bits) / SIZE;
-                memcpy((value *)t.scattered + position, row + column, SIZE);
-                xs_set_column(&t, position++, (uint32_t)column);
+    value *out = (value *)t->scattered;
+    const int64_t width = t->width, end = position + found.nonzeros;
+    for (int64_t first = 0; first < width; first += (int64_t)XS_SURVEY_LINES * PER_LINE)
+        for (uint32_t lines = found.lines; lines; lines &= lines - 1) {
+            const int64_t j = first + (int64_t)__builtin_ctz(lines) * PER_LINE;
+            if (j >= width)
+                break;
+            uint64_t starts = LIKELY(width - j >= PER_LINE) ? nonzero_starts(row + j, PER_LINE)
+                                                            : nonzero_starts(row + j, width - j);
+            for (; starts && position < end; starts &= starts - 1) {
+                const int64_t column = j + __builtin_ctzll(starts) / SIZE;
+                memcpy(out + position, row + column, SIZE);
+                xs_set_column(t, position++, (uint32_t)column);
             }
-    }
+        }
 }
 
 /* ---- Expanding ---- */
@@ -95,24 +104,33 @@ INLINE void move_bytes(char *to, const char *from, bool zeros, int64_t lo, int64
                        hi - lo, SIZE);
 }
 
-/* One row, while a later one is fetched: a line for each line. */
-INLINE void move_row(char *to, const char *from, bool zeros, int64_t bytes, bool streaming,
-                     uintptr_t next, uintptr_t next_mask)
+INLINE void move_lines(char *to, const char *from, bool zeros, int64_t at, int lines,
+                       bool streaming)
 {
-    int64_t j = streaming ? xs_min((int64_t)(-(uintptr_t)to % XS_CACHE_LINE), bytes) : 0;
-    move_bytes(to, from, zeros, 0, j);
-    for (; j + XS_CACHE_LINE <= bytes; j += XS_CACHE_LINE) {
-        __builtin_prefetch((void *)(next + ((uintptr_t)j & next_mask)));
-        UNROLL
-        for (int v = 0; v < XS_CACHE_LINE; v += VEC_BYTES) {
-            const vu32 x = zeros ? (vu32){0} : raw_load(from + j + v);
-            if (streaming)
-                raw_stream(to + j + v, x);
-            else
-                raw_store(to + j + v, x);
-        }
+    UNROLL
+    for (int v = 0; v < lines * XS_CACHE_LINE; v += VEC_BYTES) {
+        const vu32 x = zeros ? (vu32){0} : raw_load(from + at + v);
+        if (streaming)
+            raw_stream(to + at + v, x);
+        else
+            raw_store(to + at + v, x);
     }
-    __builtin_prefetch((void *)(next + ((uintptr_t)(bytes - 1) & next_mask)));
+}
+
+INLINE void move_row(char *to, const char *from, bool zeros, int64_t bytes, bool streaming,
+                     struct xs_fetcher *fetcher)
+{
+    enum { STEP_BYTES = XS_FETCH_STEP * XS_CACHE_LINE };
+    const int64_t head = streaming ? xs_min((int64_t)(-(uintptr_t)to % XS_CACHE_LINE), bytes) : 0;
+    int64_t j = head;
+    move_bytes(to, from, zeros, 0, head);
+    for (; j + STEP_BYTES <= bytes; j += STEP_BYTES) {
+        xs_fetch(fetcher, STEP_BYTES);
+        move_lines(to, from, zeros, j, XS_FETCH_STEP, streaming);
+    }
+    xs_fetch(fetcher, head + bytes - j);
+    for (; j + XS_CACHE_LINE <= bytes; j += XS_CACHE_LINE)
+        move_lines(to, from, zeros, j, 1, streaming);
     move_bytes(to, from, zeros, j, bytes);
 }
 
@@ -129,17 +147,17 @@ INLINE void place_scattered(const struct xs_block_view *t, struct xs_block_row r
 INLINE void expand_rows(const struct xs_block_view *t, const struct xs_block_row *rows,
                         int64_t count, value *out, int64_t ld, bool streaming)
 {
-    const int64_t bytes = t->width * SIZE, ahead = xs_rows_ahead(bytes);
+    const int64_t bytes = t->width * SIZE;
+    struct xs_fetcher state, *fetcher = xs_start_fetcher(&state, t, rows, count);
     for (int64_t q = 0; q < count; q++) {
-        const struct xs_block_row row = rows[q], later = rows[xs_min(q + ahead, count - 1)];
-        const uintptr_t next = (uintptr_t)later.values, mask = xs_prefetch_mask(later);
+        const struct xs_block_row row = rows[q];
         char *to = (char *)(out + q * ld);
         if (row.count == XS_DENSE_ROW) {
-            move_row(to, row.values, false, bytes, streaming, next, mask);
+            move_row(to, row.values, false, bytes, streaming, fetcher);
         } else if (row.count == 0) {
-            move_row(to, NULL, true, bytes, streaming, next, mask);
+            move_row(to, NULL, true, bytes, streaming, NULL);
         } else {
-            move_row(to, NULL, true, bytes, false, next, mask);
+            memset(to, 0, (size_t)bytes);
             place_scattered(t, row, (value *)to);
         }
     }
@@ -169,4 +187,4 @@ static void pick(const struct xs_block_view *t, struct xs_block_row row, const v
 }
 
 const struct xs_block_copy_kernels TABLE = {
-    .count_nonzeros = count_nonzeros, .scatter = scatter, .expand = expand, .pick = pick};
+    .survey = survey, .scatter = scatter, .expand = expand, .pick = pick};

@@ -5,13 +5,21 @@
 #include "kernels/block_index.h"
 #include "runtime/types.h"
 
-struct xs_block_copy_kernels {
-    /* counts[i] = the elements of row i that are neither 0 nor -0. `ld` counts values. */
-    void (*count_nonzeros)(const void *values, int64_t ld, int64_t rows, int64_t width,
-                           int32_t *counts);
+/* What a row holds that is neither 0 nor -0. Bit i of `lines` is set if there is any in its i-th
+ * 64 bytes, counted modulo XS_SURVEY_LINES: a second pass then reads little but the non-zeros. */
+enum { XS_SURVEY_LINES = 32 };
+struct xs_row_survey {
+    int32_t nonzeros;
+    uint32_t lines;
+};
 
-    /* Stores the first `count` non-zeros of a full row as scattered values, from `position` on. */
-    void (*scatter)(const struct xs_block_view *t, const void *row, int64_t count,
+struct xs_block_copy_kernels {
+    /* `ld` counts values. */
+    void (*survey)(const void *values, int64_t ld, int64_t rows, int64_t width,
+                   struct xs_row_survey *out);
+
+    /* Stores the non-zeros of a surveyed row as scattered values, from `position` on. */
+    void (*scatter)(const struct xs_block_view *t, const void *row, struct xs_row_survey found,
                     int64_t position);
 
     /* Writes each of `rows` in full. With `streaming`, it passes the caches by where it can. */

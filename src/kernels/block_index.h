@@ -40,18 +40,6 @@ static inline struct xs_block_row xs_dense_row(const void *values)
     return (struct xs_block_row){values, XS_DENSE_ROW};
 }
 
-/* How many rows ahead of the one in use to prefetch. */
-static inline int64_t xs_rows_ahead(int64_t row_bytes)
-{
-    return xs_clamp(4096 / xs_max(row_bytes, 1), 2, 32);
-}
-
-/* Masks an offset into a row that is being prefetched: only a dense one is long. */
-INLINE uintptr_t xs_prefetch_mask(struct xs_block_row row)
-{
-    return -(uintptr_t)(row.count == XS_DENSE_ROW);
-}
-
 /* Sections need no alignment. */
 INLINE uint64_t xs_word_at(const char *section, uint64_t i)
 {

@@ -2,7 +2,7 @@
 
 #include "kernels/value.h"
 
-enum { MAX_TERMS = 32, TILE_VECTORS = 8, TILE_BYTES = TILE_VECTORS * LANES * sizeof(value) };
+enum { MAX_TERMS = XS_MAX_FETCH_GROUP, TILE_VECTORS = 8, SIZE = sizeof(value) };
 
 INLINE sum widened(const value *p)
 {
@@ -24,13 +24,12 @@ struct sweep {
     sum divisor;
     sum *sums;
     value *out;
+    struct xs_fetcher *fetcher;
 };
 
 INLINE void sweep_tile(const struct terms *terms, struct sweep s, int64_t j, int vectors,
                        int64_t lanes)
 {
-    /* Each row is a stream of its own: too many for the processor to follow. */
-    const int64_t ahead = s.width - j > (int64_t)vectors * LANES ? TILE_BYTES : 0;
     vec total[TILE_VECTORS];
     UNROLL
     for (int64_t v = 0; v < vectors; v++)
@@ -38,10 +37,7 @@ INLINE void sweep_tile(const struct terms *terms, struct sweep s, int64_t j, int
     for (int i = 0; i < terms->count; i++) {
         const value *row = terms->rows[i] + j;
         const vec factor = vec_splat(terms->factors[i]);
-        UNROLL
-        for (int line = 0; line < TILE_BYTES; line += XS_CACHE_LINE)
-            if (vectors == TILE_VECTORS)
-                __builtin_prefetch((void *)((uintptr_t)row + (uintptr_t)(ahead + line)));
+        xs_fetch(s.fetcher, vectors * lanes * SIZE);
         UNROLL
         for (int64_t v = 0; v < vectors; v++)
             total[v] = vec_fma(factor, vec_load_n(row + v * LANES, lanes), total[v]);
@@ -89,20 +85,19 @@ NOINLINE void add_scattered(const struct xs_block_view *t, struct xs_block_row r
 
 static void add_up(const struct xs_block_view *t, const struct xs_block_sum *x)
 {
-    enum { AHEAD = 16 };
     const struct xs_block_run run = x->run;
-    const int64_t lead_bytes = xs_min(t->width * (int64_t)sizeof(value), TILE_BYTES);
-    struct sweep s = {.width = t->width, .start = x->resume ? x->sums : NULL, .sums = x->sums};
+    /* A sweep goes across its rows, so it must not take more than have been fetched. */
+    const int64_t most = run.fetcher ? run.fetcher->group_size : MAX_TERMS;
+    struct sweep s = {.width = t->width,
+                      .start = x->resume ? x->sums : NULL,
+                      .sums = x->sums,
+                      .fetcher = run.fetcher};
     struct terms terms;
     int count = 0;
     for (int64_t i = 0; i < run.count; i++) {
-        const struct xs_block_row row = run.rows[i],
-                                  later = run.rows[xs_min(i + AHEAD, run.known - 1)];
+        const struct xs_block_row row = run.rows[i];
         const sum factor = x->factors ? (sum)x->factors[i] : 1;
-        for (uintptr_t line = 0; line < (uintptr_t)lead_bytes; line += XS_CACHE_LINE)
-            __builtin_prefetch(
-                (void *)((uintptr_t)later.values + (line & xs_prefetch_mask(later))));
-        if (count == MAX_TERMS) {
+        if (count == most) {
             terms.count = count;
             sweep_columns(&terms, &s);
             s.start = s.sums;
@@ -122,24 +117,21 @@ static void add_up(const struct xs_block_view *t, const struct xs_block_sum *x)
 
 /* ---- Dot products ---- */
 
-/* Fetches `later` meanwhile. */
-INLINE sum dot_dense(const value *a, const value *b, int64_t width, struct xs_block_row later)
+INLINE sum dot_dense(const value *a, const value *b, int64_t width, struct xs_fetcher *fetcher)
 {
-    enum { CHAINS = 4, STEP = CHAINS * LANES };
-    const uintptr_t next = (uintptr_t)later.values, mask = xs_prefetch_mask(later);
+    enum { CHAINS = 4, STEP = 2 * CHAINS * LANES };
     vec total[CHAINS] = {0};
     int64_t j = 0;
     for (; j + STEP <= width; j += STEP) {
+        xs_fetch(fetcher, (int64_t)STEP * SIZE);
         UNROLL
-        for (size_t line = 0; line < STEP * sizeof(value); line += XS_CACHE_LINE)
-            __builtin_prefetch((void *)(next + (((size_t)j * sizeof(value) + line) & mask)));
-        UNROLL
-        for (int64_t c = 0; c < CHAINS; c++)
-            total[c] = vec_fma(vec_load(a + j + c * LANES), vec_load(b + j + c * LANES), total[c]);
+        for (int64_t v = 0; v < STEP / LANES; v++)
+            total[v % CHAINS] = vec_fma(vec_load(a + j + v * LANES), vec_load(b + j + v * LANES),
+                                        total[v % CHAINS]);
     }
+    xs_fetch(fetcher, (width - j) * SIZE);
     for (; j < width; j += LANES) {
         const int64_t n = xs_min(width - j, LANES);
-        __builtin_prefetch((void *)(next + ((size_t)j * sizeof(value) & mask)));
         total[0] = vec_fma(vec_load_n(a + j, n), vec_load_n(b + j, n), total[0]);
     }
     vec lanes = (total[0] + total[1]) + (total[2] + total[3]);
@@ -167,42 +159,35 @@ INLINE sum dot_scattered(const struct xs_block_view *t, struct xs_block_row row,
 static void dots(const struct xs_block_view *t, struct xs_block_run run, const void *full,
                  double *out)
 {
-    const int64_t ahead = xs_rows_ahead(t->width * (int64_t)sizeof(value));
-    int64_t later = 0;
     for (int64_t i = 0; i < run.count; i++) {
         const struct xs_block_row row = run.rows[i];
-        if (row.count == XS_DENSE_ROW) {
-            /* The first dense row far enough ahead that has not been asked for. */
-            later = xs_min(xs_max(later + 1, i + ahead), run.known - 1);
-            for (int tries = 0; tries < 8 && later + 1 < run.known && !run.rows[later].count;
-                 tries++)
-                later++;
-            out[i] = dot_dense(row.values, full, t->width, run.rows[later]);
-        } else {
+        if (row.count == XS_DENSE_ROW)
+            out[i] = dot_dense(row.values, full, t->width, run.fetcher);
+        else
             out[i] = row.count ? dot_scattered(t, row, full) : 0;
-        }
     }
 }
 
 /* ---- Updates and conversions ---- */
 
-static void update_dense(const struct xs_block_view *t, const int64_t *slots, const void *values,
-                         int64_t count, double alpha)
+static void update_dense(const struct xs_block_view *t, struct xs_block_run run, const void *values,
+                         double alpha)
 {
-    const int64_t width = t->width, ahead = xs_rows_ahead(width * (int64_t)sizeof(value));
+    enum { STEP = TILE_VECTORS * LANES };
+    const int64_t width = t->width;
     const vec factor = vec_splat((sum)alpha);
-    for (int64_t i = 0; i < count && width > 0; i++) {
-        value *row = (value *)(t->dense + slots[i] * t->row_pitch);
-        const value *later =
-            (value *)(t->dense + slots[xs_min(i + ahead, count - 1)] * t->row_pitch);
-        const value *step = (const value *)values + i * width;
-        for (int64_t j = 0; j < width; j += LANES) {
-            const int64_t n = xs_min(width - j, LANES);
-            __builtin_prefetch(later + j, 1);
-            vec_store_n(row + j, vec_fma(factor, vec_load_n(step + j, n), vec_load_n(row + j, n)),
-                        n);
+    for (int64_t i = 0; i < run.count; i++)
+        for (int64_t lo = 0; lo < width; lo += STEP) {
+            const value *change = (const value *)values + i * width;
+            const int64_t hi = xs_min(lo + STEP, width);
+            value *row = (value *)run.rows[i].values;
+            xs_fetch(run.fetcher, (hi - lo) * SIZE);
+            for (int64_t j = lo; j < hi; j += LANES) {
+                const int64_t n = xs_min(hi - j, LANES);
+                vec_store_n(row + j,
+                            vec_fma(factor, vec_load_n(change + j, n), vec_load_n(row + j, n)), n);
+            }
         }
-    }
 }
 
 static void update_scattered(const struct xs_block_view *t, const int64_t *positions,

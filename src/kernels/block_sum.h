@@ -2,13 +2,14 @@
 #ifndef XS_KERNELS_BLOCK_SUM_H
 #define XS_KERNELS_BLOCK_SUM_H
 
-#include "kernels/block_index.h"
+#include "kernels/block_fetch.h"
 #include "runtime/types.h"
 
-/* `count` rows to use. The first `known` >= count may be read, to prefetch those that come next. */
+/* The fetcher, if there is one, was started on a list in which these rows come next. */
 struct xs_block_run {
     const struct xs_block_row *rows;
-    int64_t count, known;
+    int64_t count;
+    struct xs_fetcher *fetcher;
 };
 
 /* total = (sums + the sum of factors[i] * rows[i]) / divisor */
@@ -28,9 +29,9 @@ struct xs_block_sum_kernels {
     void (*dots)(const struct xs_block_view *t, struct xs_block_run run, const void *full,
                  double *out);
 
-    /* The dense row in slots[i] += alpha * the i-th packed row of `values`. */
-    void (*update_dense)(const struct xs_block_view *t, const int64_t *slots, const void *values,
-                         int64_t count, double alpha);
+    /* rows[i], which is dense, += alpha * the i-th packed row of `values`. */
+    void (*update_dense)(const struct xs_block_view *t, struct xs_block_run run, const void *values,
+                         double alpha);
 
     /* t->scattered[positions[i]] += alpha * values[i] */
     void (*update_scattered)(const struct xs_block_view *t, const int64_t *positions,

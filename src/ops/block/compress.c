@@ -1,17 +1,19 @@
 #include "ops/block/compress.h"
 
+enum { ROWS_AHEAD = 12 };
+
 struct scan {
     const struct xs_block_call *call;
     const struct xs_scanned_dense *x;
 };
 
-static void count_rows(void *context, int64_t lo, int64_t hi, int worker)
+static void survey_rows(void *context, int64_t lo, int64_t hi, int worker)
 {
     const struct scan *scan = context;
     const xishu_dense *rows = &scan->x->rows;
     (void)worker;
-    scan->call->copy->count_nonzeros(xs_row_of(rows, lo), rows->row_stride, hi - lo, rows->cols,
-                                     scan->x->nonzeros + lo);
+    scan->call->copy->survey(xs_row_of(rows, lo), rows->row_stride, hi - lo, rows->cols,
+                             scan->x->found + lo);
 }
 
 /* The fewest non-zeros with which a row of the block [lo, hi) is stored dense. */
@@ -23,8 +25,8 @@ static int64_t dense_from(const struct xs_scanned_dense *x, const xishu_block_op
         return xs_ceil_div(xs_max(width * size - offset_bytes, 0), size + xs_column_size(width));
     int64_t rows = 0, nonzeros = 0;
     for (int64_t id = lo; id < hi; id++) {
-        rows += x->nonzeros[id] != 0;
-        nonzeros += x->nonzeros[id];
+        rows += x->found[id].nonzeros != 0;
+        nonzeros += x->found[id].nonzeros;
     }
     const bool dense =
         rows > 0 && (double)nonzeros / ((double)rows * (double)width) >= options->density_threshold;
@@ -37,14 +39,14 @@ static xishu_status lay_out(const struct xs_scanned_dense *x, const xishu_block_
     const int64_t rows = layout->header.rows, size = layout->header.block_size;
     int64_t id = 0;
     while (true) {
-        while (id < x->rows.rows && x->nonzeros[id] == 0)
+        while (id < x->rows.rows && x->found[id].nonzeros == 0)
             id++;
         if (id == x->rows.rows)
             return XISHU_OK;
         const int64_t row = id % rows, end = id + xs_min(size - row % size, rows - row);
         const int64_t limit = dense_from(x, options, id, end);
         for (; id < end; id++) {
-            const int64_t count = x->nonzeros[id];
+            const int64_t count = x->found[id].nonzeros;
             if (count)
                 XS_TRY(xs_layout_append(layout, id, count >= limit ? XS_DENSE_ROW : count));
         }
@@ -59,8 +61,8 @@ xishu_status xs_block_scan(struct xs_block_call *call, const xishu_dense *dense,
     if (xs_dense_is_empty(dense))
         return XISHU_OK;
     XS_TRY(xs_block_input_rows(call, dense, &scanned->rows));
-    XS_BLOCK_TAKE(call, scanned->nonzeros, dense->rows);
-    xs_block_for(call->threads, dense->rows, xs_block_row_cycles(call), count_rows, &scan);
+    XS_BLOCK_TAKE(call, scanned->found, dense->rows);
+    xs_block_for(call->threads, dense->rows, xs_block_row_cycles(call), survey_rows, &scan);
     XS_TRY(lay_out(scanned, options, layout));
     return xs_layout_close(layout);
 }
@@ -75,8 +77,12 @@ static int64_t write_scattered(const void *self, const struct xs_block_call *cal
                                int64_t position)
 {
     const struct xs_scanned_dense *x = self;
-    call->copy->scatter(&call->t, xs_row_of(&x->rows, id), x->nonzeros[id], position);
-    return x->nonzeros[id];
+    const int64_t later = xs_min(id + ROWS_AHEAD, x->rows.rows - 1);
+    const char *later_row = xs_row_of(&x->rows, later);
+    for (uint32_t lines = x->found[later].lines; lines; lines &= lines - 1)
+        __builtin_prefetch(later_row + (int64_t)__builtin_ctz(lines) * XS_CACHE_LINE);
+    call->copy->scatter(&call->t, xs_row_of(&x->rows, id), x->found[id], position);
+    return x->found[id].nonzeros;
 }
 
 struct xs_row_source xs_scanned_source(const struct xs_scanned_dense *scanned)

@@ -6,7 +6,7 @@
 
 struct xs_scanned_dense {
     xishu_dense rows;
-    int32_t *nonzeros; /* Of each row. */
+    struct xs_row_survey *found; /* Of each row. */
 };
 
 /* Reads `dense` once, and lays its non-zero rows out. *scanned lasts as long as the call. */

@@ -107,7 +107,7 @@ static void sum_groups(void *context, int64_t lo, int64_t hi, int worker)
     for (int64_t g = lo; g < hi; g++) {
         const int64_t first = starts[g] * terms, scattered = g - x->touched.dense_groups;
         const struct xs_block_sum sum = {
-            .run = {x->addends + first, starts[g + 1] * terms - first, starts[hi] * terms - first},
+            .run = {x->addends + first, starts[g + 1] * terms - first, NULL},
             .factors = x->factors + first,
             .sums = xs_worker_row(x->sums, worker),
             .out = scattered < 0 ? xs_at(x->gradient->dense.values, g * t->width * t->value_size)

@@ -124,7 +124,7 @@ static void apply_to_one(const struct remainder *x, struct xs_block_row row, voi
         double factors[XS_LAYER_BATCH];
         const int64_t count = xs_layer_select(layer, row, first, selected);
         call->sum->widen(xs_at(row.values, first * call->t.value_size), 1, count, factors);
-        layer->sum->add_up(&layer->outputs, &(struct xs_block_sum){.run = {selected, count, count},
+        layer->sum->add_up(&layer->outputs, &(struct xs_block_sum){.run = {selected, count, NULL},
                                                                    .factors = factors,
                                                                    .sums = sums,
                                                                    .resume = true});

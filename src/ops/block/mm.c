@@ -37,11 +37,11 @@ static void sift(void *context, int64_t lo, int64_t hi, int worker)
     (void)worker;
     for (int64_t q = lo; q < hi; q++) {
         const void *row = xs_row_of(&x->given, q);
-        int32_t nonzeros;
-        x->call->copy->count_nonzeros(row, 0, 1, xs_min(width, FIRST_LOOK), &nonzeros);
-        if (nonzeros == 0 && width > FIRST_LOOK)
-            x->call->copy->count_nonzeros(row, 0, 1, width, &nonzeros);
-        x->rows[q] = (struct xs_block_row){row, nonzeros ? XS_DENSE_ROW : 0};
+        struct xs_row_survey found;
+        x->call->copy->survey(row, 0, 1, xs_min(width, FIRST_LOOK), &found);
+        if (found.nonzeros == 0 && width > FIRST_LOOK)
+            x->call->copy->survey(row, 0, 1, width, &found);
+        x->rows[q] = (struct xs_block_row){row, found.nonzeros ? XS_DENSE_ROW : 0};
     }
 }
 

@@ -27,9 +27,8 @@ static void find_slopes(void *context, int64_t lo, int64_t hi, int worker)
     (void)worker;
     for (int64_t g = lo; g < hi; g++) {
         const int64_t first = starts[g], end = g + 1 < x->count ? starts[g + 1] : x->addend_count;
-        const struct xs_block_sum sum = {
-            .run = {x->addends + first, end - first, x->addend_count - first},
-            .sums = xs_row_of(&x->slopes, g)};
+        const struct xs_block_sum sum = {.run = {x->addends + first, end - first, NULL},
+                                         .sums = xs_row_of(&x->slopes, g)};
         x->call->sum->add_up(&x->layer.outputs, &sum);
         if (x->layer.activation != XS_NO_ACTIVATION && end > first)
             x->layer.activations->pass_back(xs_row_of(&x->z, g), sum.sums, x->slopes.cols,
@@ -86,10 +85,9 @@ static void sum_columns(void *context, int64_t lo, int64_t hi, int worker)
         if (column < c->sums.rows)
             c->x->layer.sum->add_up(
                 &c->x->layer.outputs,
-                &(struct xs_block_sum){
-                    .run = {c->slopes + first, starts[g + 1] - first, starts[hi] - first},
-                    .factors = c->values + first,
-                    .sums = xs_row_of(&c->sums, column)});
+                &(struct xs_block_sum){.run = {c->slopes + first, starts[g + 1] - first, NULL},
+                                       .factors = c->values + first,
+                                       .sums = xs_row_of(&c->sums, column)});
     }
 }
 
@@ -162,9 +160,8 @@ static xishu_status plan_bias(const struct backward *x, const xishu_dense *grad_
     XS_TRY(xs_block_sums(x->call, 1, x->slopes.cols, &total));
     for (int64_t g = 0; g < x->count; g++)
         slopes[g] = xs_dense_row(xs_row_of(&x->slopes, g));
-    x->layer.sum->add_up(
-        &x->layer.outputs,
-        &(struct xs_block_sum){.run = {slopes, x->count, x->count}, .sums = total.data});
+    x->layer.sum->add_up(&x->layer.outputs, &(struct xs_block_sum){.run = {slopes, x->count, NULL},
+                                                                   .sums = total.data});
     *job = xs_block_conversion(x->call, &total, grad_bias);
     return XISHU_OK;
 }
@@ -181,7 +178,7 @@ static void write_scattered(void *context, int64_t lo, int64_t hi, int worker)
             double dots[XS_LAYER_BATCH];
             const int64_t count = xs_layer_select(&x->layer, x->distinct[g], first, selected),
                           at = x->touched.value_starts[r] + first;
-            x->layer.sum->dots(&x->layer.outputs, (struct xs_block_run){selected, count, count},
+            x->layer.sum->dots(&x->layer.outputs, (struct xs_block_run){selected, count, NULL},
                                xs_row_of(&x->slopes, g), dots);
             x->call->sum->narrow(
                 dots, count, xs_at(x->grad_stored->scattered.values, at * x->call->t.value_size),

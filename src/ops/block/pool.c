@@ -58,11 +58,17 @@ static void for_each_bag(struct pooling *x, int passes, xs_range_task *task)
                  task, x);
 }
 
-/* Bag b, in a task that ends before bag `end`. */
-static struct xs_block_run run_of(const struct pooling *x, int64_t b, int64_t end)
+static struct xs_fetcher *fetch_bags(const struct pooling *x, int64_t lo, int64_t hi,
+                                     struct xs_fetcher *state)
 {
-    const int64_t first = x->starts[b];
-    return (struct xs_block_run){x->rows + first, x->starts[b + 1] - first, x->starts[end] - first};
+    return xs_start_fetcher(state, &x->call->t, x->rows + x->starts[lo],
+                            x->starts[hi] - x->starts[lo]);
+}
+
+/* Only the first pass over a bag takes the fetcher. */
+static struct xs_block_run run_of(const struct pooling *x, int64_t b, struct xs_fetcher *fetcher)
+{
+    return (struct xs_block_run){x->rows + x->starts[b], x->starts[b + 1] - x->starts[b], fetcher};
 }
 
 static double exp_in(aclDataType type, double x)
@@ -96,23 +102,24 @@ static void read_weights(const struct pooling *x, int64_t first, int64_t count)
                             x->factors + first);
 }
 
-static double divisor_of(const struct pooling *x, struct xs_block_run run)
+static double divisor_of(const struct pooling *x, int64_t b)
 {
-    return x->bags->mode == XISHU_BAG_MEAN ? (double)run.count : 0;
+    return x->bags->mode == XISHU_BAG_MEAN ? (double)(x->starts[b + 1] - x->starts[b]) : 0;
 }
 
 static void pool_bags(void *context, int64_t lo, int64_t hi, int worker)
 {
     const struct pooling *x = context;
+    struct xs_fetcher state, *fetcher = fetch_bags(x, lo, hi, &state);
     read_weights(x, x->starts[lo], x->starts[hi] - x->starts[lo]);
     for (int64_t b = lo; b < hi; b++) {
-        const struct xs_block_sum sum = {.run = run_of(x, b, hi),
+        const struct xs_block_sum sum = {.run = run_of(x, b, x->bags->queries ? NULL : fetcher),
                                          .factors = x->factors ? x->factors + x->starts[b] : NULL,
-                                         .divisor = divisor_of(x, run_of(x, b, hi)),
+                                         .divisor = divisor_of(x, b),
                                          .sums = xs_worker_row(x->sums, worker),
                                          .out = xs_row_of(&x->out, b)};
         if (x->bags->queries)
-            attend(x, b, sum.run);
+            attend(x, b, run_of(x, b, fetcher));
         x->call->sum->add_up(&x->call->t, &sum);
     }
 }
@@ -133,7 +140,7 @@ xishu_status xs_block_pool(struct xs_block_call *call, const struct xs_block_bag
 static void weigh_back(const struct pooling *x, int64_t b, struct xs_block_run run)
 {
     const int64_t first = x->starts[b];
-    const double share = 1 / fmax(divisor_of(x, run), 1);
+    const double share = 1 / fmax(divisor_of(x, b), 1);
     double *factors = x->factors + first, *slopes = x->slopes + first;
     read_weights(x, first, run.count);
     for (int64_t i = 0; i < run.count; i++)
@@ -153,6 +160,7 @@ static void attend_back(const struct pooling *x, int64_t b, struct xs_block_run 
     const double *p = x->factors + x->starts[b];
     double *slopes = x->slopes + x->starts[b], mean = 0;
     attend(x, b, run);
+    run.fetcher = NULL;
     x->call->sum->dots(&x->call->t, run, xs_row_of(&x->grad_out, b), slopes);
     for (int64_t i = 0; i < run.count; i++)
         mean += p[i] * slopes[i];
@@ -169,13 +177,16 @@ static void attend_back(const struct pooling *x, int64_t b, struct xs_block_run 
 static void pool_bags_back(void *context, int64_t lo, int64_t hi, int worker)
 {
     const struct pooling *x = context;
+    struct xs_fetcher state;
+    struct xs_fetcher *fetcher =
+        x->bags->queries || x->wants_out ? fetch_bags(x, lo, hi, &state) : NULL;
     for (int64_t b = lo; b < hi; b++) {
         for (int64_t q = x->starts[b]; q < x->starts[b + 1]; q++)
             x->bag_of[q] = b;
         if (x->bags->queries)
-            attend_back(x, b, run_of(x, b, hi), worker);
+            attend_back(x, b, run_of(x, b, fetcher), worker);
         else
-            weigh_back(x, b, run_of(x, b, hi));
+            weigh_back(x, b, run_of(x, b, fetcher));
     }
 }
 

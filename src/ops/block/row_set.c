@@ -120,7 +120,7 @@ static void apply_changes(void *context, int64_t lo, int64_t hi, int worker)
         const struct change *c = &x->changes[g];
         const int64_t first = x->groups.starts[g], end = x->groups.starts[g + 1];
         struct xs_block_sum sum = {
-            .run = {&c->earlier, 1, 1}, .sums = c->entry.data, .resume = c->resumes};
+            .run = {&c->earlier, 1, NULL}, .sums = c->entry.data, .resume = c->resumes};
         if (c->entry.form == BORROWED)
             continue;
         if (c->is_copy) {
@@ -132,8 +132,7 @@ static void apply_changes(void *context, int64_t lo, int64_t hi, int worker)
             call->sum->add_up(&call->t, &sum);
             sum.resume = true;
         }
-        sum.run =
-            (struct xs_block_run){x->given + first, end - first, x->groups.starts[hi] - first};
+        sum.run = (struct xs_block_run){x->given + first, end - first, NULL};
         call->sum->add_up(&call->t, &sum);
     }
 }

@@ -4,6 +4,7 @@ struct update {
     const struct xs_block_call *call;
     double alpha;
     const xishu_block_gradient *gradient;
+    struct xs_block_row *rows;
 };
 
 /* Distinct indices are what lets threads write side by side. */
@@ -24,9 +25,13 @@ static void update_dense(void *context, int64_t lo, int64_t hi, int worker)
     const struct update *x = context;
     const struct xs_block_view *t = &x->call->t;
     const xishu_block_entries *step = &x->gradient->dense;
+    struct xs_fetcher fetcher;
     (void)worker;
-    x->call->sum->update_dense(t, step->indices + lo,
-                               xs_at(step->values, lo * t->width * t->value_size), hi - lo,
+    for (int64_t i = lo; i < hi; i++)
+        x->rows[i] = xs_dense_row(t->dense + step->indices[i] * t->row_pitch);
+    const struct xs_block_run run = {x->rows + lo, hi - lo,
+                                     xs_start_fetcher(&fetcher, t, x->rows + lo, hi - lo)};
+    x->call->sum->update_dense(t, run, xs_at(step->values, lo * t->width * t->value_size),
                                x->alpha);
 }
 
@@ -44,9 +49,10 @@ xishu_status xs_block_update(struct xs_block_call *call, double alpha,
                              const xishu_block_gradient *gradient)
 {
     enum { VALUE_CYCLES = 10 };
-    struct update x = {call, alpha, gradient};
+    struct update x = {call, alpha, gradient, NULL};
     XS_TRY(check_indices(&gradient->dense, call->t.dense_rows, "dense"));
     XS_TRY(check_indices(&gradient->scattered, call->t.scattered_values, "scattered"));
+    XS_BLOCK_TAKE(call, x.rows, gradient->dense.count);
     xs_block_for(call->threads, gradient->dense.count, xs_block_row_cycles(call), update_dense, &x);
     xs_block_for(call->threads, gradient->scattered.count, VALUE_CYCLES, update_scattered, &x);
     return XISHU_OK;
