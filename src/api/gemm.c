@@ -114,10 +114,10 @@ void xs_product_job(const struct xs_product *x, struct xs_gemm_job *job)
     job->m = x->out.rows;
     job->n = x->out.cols;
     job->k = x->a.cols;
-    job->a = xs_operand_of(&x->a);
-    job->b = xs_operand_of(&x->b);
-    job->c = xs_operand_of(&x->out);
-    job->addend = xs_operand_of(&x->addend);
+    xs_set_operand(&job->a, &x->a);
+    xs_set_operand(&job->b, &x->b);
+    xs_set_operand(&job->c, &x->out);
+    xs_set_operand(&job->addend, &x->addend);
     if (x->addend.rows == 1)
         job->addend.row_stride = 0;
     if (x->addend.cols == 1)

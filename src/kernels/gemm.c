@@ -8,18 +8,27 @@
 #define multiply_add vec_fma
 #endif
 
-/* MR x NV accumulators, NV vectors of B and one of A fit in the registers. */
-enum { MR = XS_GEMM_TILE_ROWS, NV = VEC_REGISTERS / 8, NR = NV * LANES };
+enum { MR = XS_GEMM_TILE_ROWS, NV = XS_GEMM_TILE_VECTORS(VEC_REGISTERS), NR = NV * LANES };
+enum { TILE_BYTES = NV * VEC_BYTES };
 
-/* Up to MR rows of the block. Those past its end repeat the last, and are not stored. */
-struct strip {
-    const char *a[MR];
-    sum *c[MR];
-    const sum *addend[MR];
-    int64_t rows, k;
+/* What all the tiles of a block share. */
+struct progress {
+    const struct xs_gemm_block *block;
     sum alpha, beta;
-    const char *const *fetch, *const *fetch_end;
-    int64_t pace; /* Steps of k between prefetches. */
+    int64_t pace;                /* Bytes of a row of A between prefetches; 0 for none. */
+    int64_t fetched, fetch_step; /* In 65536ths of a piece, so that the list lasts to the end. */
+};
+
+/* Up to MR rows of the block. An odd number repeats the last, which is not stored twice. */
+struct strip {
+    char *a[MR], *c[MR], *addend[MR];
+    int64_t rows;
+};
+
+/* Rows of B, `pitch` bytes apart. */
+struct panel {
+    const char *b;
+    int64_t pitch;
 };
 
 /* A pair of bf16 is aligned to only two bytes. */
@@ -30,13 +39,16 @@ INLINE vec splat_word(const char *p)
     return vec_splat(word);
 }
 
-INLINE void step(vec total[MR][NV], const char *const a[MR], int64_t offset, const char *b, int mr,
-                 int nv)
+INLINE void step(vec total[MR][NV], const char *const a[MR], int64_t offset, const char *b,
+                 vec (*copy)[NV], int mr, int nv)
 {
     vec row[NV];
     UNROLL
-    for (int v = 0; v < nv; v++)
+    for (int v = 0; v < nv; v++) {
         row[v] = (vec)raw_load(b + (int64_t)v * VEC_BYTES);
+        if (copy)
+            copy[(uint64_t)offset / sizeof(sum)][v] = row[v];
+    }
     UNROLL
     for (int i = 0; i < mr; i++) {
         const vec factor = splat_word(a[i] + offset);
@@ -46,62 +58,66 @@ INLINE void step(vec total[MR][NV], const char *const a[MR], int64_t offset, con
     }
 }
 
-INLINE void store_sums(const struct strip *s, int64_t i, int64_t j, vec total, int64_t lanes)
+INLINE void store_sums(const struct progress *x, const struct strip *s, int64_t i, int64_t j,
+                       vec total, int64_t lanes)
 {
-    total *= s->alpha;
-    if (s->beta != 0)
-        total = vec_fma(vec_splat(s->beta), vec_load_sums(s->addend[i] + j, lanes), total);
-    vec_store_sums(s->c[i] + j, total, lanes);
+    total *= x->alpha;
+    if (x->beta != 0)
+        total =
+            vec_fma(vec_splat(x->beta), vec_load_sums((const sum *)s->addend[i] + j, lanes), total);
+    vec_store_sums((sum *)s->c[i] + j, total, lanes);
 }
 
-NOINLINE void store_ragged(const struct strip *s, int64_t j, int64_t cols, vec total[MR][NV])
+NOINLINE void store_ragged(const struct progress *x, const struct strip *s, int64_t j, int64_t cols,
+                           vec total[MR][NV])
 {
     const int64_t whole = cols / LANES;
     for (int64_t i = 0; i < s->rows; i++) {
         for (int64_t v = 0; v < whole; v++)
-            store_sums(s, i, j + v * LANES, total[i][v], LANES);
+            store_sums(x, s, i, j + v * LANES, total[i][v], LANES);
         if (cols % LANES)
-            store_sums(s, i, j + whole * LANES, total[i][whole], cols % LANES);
+            store_sums(x, s, i, j + whole * LANES, total[i][whole], cols % LANES);
     }
 }
 
-INLINE void store_tile(const struct strip *s, int64_t j, int64_t cols, vec total[MR][NV], int mr,
-                       int nv)
+INLINE void store_tile(const struct progress *x, const struct strip *s, int64_t j, int64_t cols,
+                       vec total[MR][NV], int mr, int nv)
 {
     if (UNLIKELY(cols < (int64_t)nv * LANES || s->rows < mr)) {
         vec copy[MR][NV]; /* The address of `total` would keep it out of the registers. */
         UNROLL
         for (int i = 0; i < mr * nv; i++)
             copy[i / nv][i % nv] = total[i / nv][i % nv];
-        store_ragged(s, j, cols, copy);
+        store_ragged(x, s, j, cols, copy);
         return;
     }
-    if (s->alpha != 1) {
+    if (x->alpha != 1) {
         UNROLL
         for (int i = 0; i < mr * nv; i++)
-            total[i / nv][i % nv] *= s->alpha;
+            total[i / nv][i % nv] *= x->alpha;
     }
-    if (s->beta != 0) {
+    if (x->beta != 0) {
         UNROLL
         for (int i = 0; i < mr; i++) {
             UNROLL
             for (int64_t v = 0; v < nv; v++)
-                total[i][v] = vec_fma(vec_splat(s->beta), vec_load(s->addend[i] + j + v * LANES),
-                                      total[i][v]);
+                total[i][v] =
+                    vec_fma(vec_splat(x->beta), vec_load((const sum *)s->addend[i] + j + v * LANES),
+                            total[i][v]);
         }
     }
     UNROLL
     for (int i = 0; i < mr; i++) {
-        sum *c = s->c[i] + j;
+        sum *c = (sum *)s->c[i] + j;
         UNROLL
         for (int64_t v = 0; v < nv; v++)
             vec_store(c + v * LANES, total[i][v]);
     }
 }
 
-/* Columns [j, j + cols) of the strip, in mr x nv registers. */
-INLINE void tile(struct strip *s, const char *b, int64_t b_pitch, int64_t j, int64_t cols, int mr,
-                 int nv)
+/* Columns [j, j + cols) of the strip, in mr x nv registers. It may pack the panel as it goes. */
+INLINE void tile(struct progress *x, const struct strip *s, struct panel from, vec (*copy)[NV],
+                 int64_t j, int64_t cols, int mr, int nv)
 {
     vec total[MR][NV];
     const char *a[MR];
@@ -113,103 +129,150 @@ INLINE void tile(struct strip *s, const char *b, int64_t b_pitch, int64_t j, int
             total[i][v] = vec_splat(0);
         UNROLL
         for (int at = 0; at < nv * LANES; at += XS_CACHE_LINE / sizeof(sum))
-            __builtin_prefetch(s->c[i] + j + at);
+            __builtin_prefetch((sum *)s->c[i] + j + at);
     }
 
-    const int64_t end = s->k * (int64_t)sizeof(sum);
+    const int64_t end = x->block->k * (int64_t)sizeof(sum);
     int64_t offset = 0;
     do {
         int64_t stop = end;
-        if (s->fetch != s->fetch_end) {
-            const char *piece = *s->fetch++;
+        if (x->pace) {
+            const char *piece = x->block->fetch[x->fetched >> 16];
+            x->fetched += x->fetch_step;
             UNROLL
             for (int at = 0; at < XS_GEMM_FETCH_BYTES; at += XS_CACHE_LINE)
                 __builtin_prefetch(piece + at, 0, 2);
-            stop = xs_min(offset + s->pace * (int64_t)sizeof(sum), end);
+            stop = xs_min(offset + x->pace, end);
         }
         do {
-            step(total, a, offset, b, mr, nv);
-            b += b_pitch;
+            step(total, a, offset, from.b, copy, mr, nv);
+            from.b += from.pitch;
             offset += sizeof(sum);
         } while (offset != stop);
     } while (offset != end);
-    store_tile(s, j, cols, total, mr, nv);
+    store_tile(x, s, j, cols, total, mr, nv);
 }
 
-INLINE void multiply_strip(const struct xs_gemm_block *x, struct strip *s, int mr)
+/* Columns [lo, hi) of the strip, starting at the given panel. */
+INLINE void tiles(struct progress *x, const struct strip *s, struct panel from, int64_t lo,
+                  int64_t hi, int mr)
 {
-    const char *b = x->b;
-    int64_t b_pitch = x->b_pitch;
-    for (int64_t j = 0; j < x->n; j += NR, b += x->panel_pitch) {
-        const int64_t cols = x->n - j;
-        if (cols <= NR && x->last_panel) {
-            b = x->last_panel;
-            b_pitch = (int64_t)NV * VEC_BYTES;
-        }
+    for (int64_t j = lo; j < hi; j += NR, from.b += x->block->panel_pitch) {
+        const int64_t cols = hi - j;
         if (LIKELY(cols > NR - LANES))
-            tile(s, b, b_pitch, j, xs_min(cols, NR), mr, NV);
+            tile(x, s, from, NULL, j, xs_min(cols, NR), mr, NV);
         else if (NV > 3 && cols > (int64_t)2 * LANES)
-            tile(s, b, b_pitch, j, cols, mr, NV - 1);
+            tile(x, s, from, NULL, j, cols, mr, NV - 1);
         else if (NV > 2 && cols > LANES)
-            tile(s, b, b_pitch, j, cols, mr, 2);
+            tile(x, s, from, NULL, j, cols, mr, 2);
         else
-            tile(s, b, b_pitch, j, cols, mr, 1);
+            tile(x, s, from, NULL, j, cols, mr, 1);
     }
 }
 
-INLINE void open_strip(const struct xs_gemm_block *x, struct strip *s, int64_t i, int mr)
+NOINLINE void tiles_of_6_rows(struct progress *x, const struct strip *s, struct panel from,
+                              int64_t lo, int64_t hi)
 {
+    tiles(x, s, from, lo, hi, 6);
+}
+
+NOINLINE void tiles_of_4_rows(struct progress *x, const struct strip *s, struct panel from,
+                              int64_t lo, int64_t hi)
+{
+    tiles(x, s, from, lo, hi, 4);
+}
+
+NOINLINE void tiles_of_2_rows(struct progress *x, const struct strip *s, struct panel from,
+                              int64_t lo, int64_t hi)
+{
+    tiles(x, s, from, lo, hi, 2);
+}
+
+NOINLINE void tile_that_packs(struct progress *x, const struct strip *s, struct panel from,
+                              int64_t j)
+{
+    vec(*copy)[NV] = x->block->panel_buffer;
+    ASSUME(copy);
+    tile(x, s, from, copy, j, NR, MR, NV);
+}
+
+INLINE void multiply_strip(struct progress *x, const struct strip *s, struct panel from, int64_t lo,
+                           int64_t hi)
+{
+    if (s->rows > 4)
+        tiles_of_6_rows(x, s, from, lo, hi);
+    else if (s->rows > 2)
+        tiles_of_4_rows(x, s, from, lo, hi);
+    else
+        tiles_of_2_rows(x, s, from, lo, hi);
+}
+
+INLINE void point_at_rows(char *row[MR], const struct xs_lines *lines, int64_t i, int64_t rows)
+{
+    if (LIKELY(rows == MR && !lines->table)) {
+        UNROLL
+        for (int r = 0; r < MR; r++)
+            row[r] = lines->first + (i + r) * lines->pitch;
+        return;
+    }
     UNROLL
-    for (int r = 0; r < mr; r++) {
-        const int64_t row = i + (r < mr - 1 ? r : s->rows - 1);
-        s->a[r] = xs_line(&x->a, row);
-        s->c[r] = xs_line(&x->c, row);
-        if (s->beta != 0)
-            s->addend[r] = xs_line(&x->addend, row);
+    for (int r = 0; r < MR; r++)
+        row[r] = xs_line(lines, i + xs_min(r, rows - 1));
+}
+
+INLINE void open_strip(const struct xs_gemm_block *block, int64_t i, struct strip *s)
+{
+    const int64_t left = block->m - i;
+    /* Two rows are too few to hide the latency of a multiply, so 8 is 4 + 4. */
+    s->rows = left == 8 ? 4 : xs_min(left, MR);
+    point_at_rows(s->a, &block->a, i, s->rows);
+    point_at_rows(s->c, &block->c, i, s->rows);
+    if (block->beta != 0)
+        point_at_rows(s->addend, &block->addend, i, s->rows);
+}
+
+/* Takes the first `cols` columns panel by panel. The first strip packs each into L1 for the rest.
+ */
+NOINLINE void multiply_while_packing(struct progress *x, int64_t cols)
+{
+    const struct xs_gemm_block *block = x->block;
+    struct strip strips[XS_GEMM_MAX_GROUP / MR];
+    int count = 0;
+    for (int64_t i = 0; i < block->m; i += strips[count++].rows)
+        open_strip(block, i, &strips[count]);
+
+    const struct panel packed = {block->panel_buffer, TILE_BYTES};
+    struct panel from = {block->b, block->b_pitch};
+    for (int64_t j = 0; j < cols; j += NR, from.b += block->panel_pitch) {
+        tile_that_packs(x, &strips[0], from, j);
+        for (int s = 1; s < count; s++)
+            multiply_strip(x, &strips[s], packed, j, j + NR);
     }
 }
 
-NOINLINE void multiply_6_rows(const struct xs_gemm_block *x, struct strip *s, int64_t i)
+static void multiply(const struct xs_gemm_block *block)
 {
-    open_strip(x, s, i, 6);
-    multiply_strip(x, s, 6);
-}
+    struct progress x = {block, (sum)block->alpha, (sum)block->beta, 0, 0, 0};
+    if (block->fetch_count) {
+        const int64_t tile_count = xs_ceil_div(block->m, MR) * xs_ceil_div(block->n, NR);
+        /* A power of two tends to divide k, and loops of one length are predicted. */
+        const int64_t most = xs_ceil_div(block->k, xs_ceil_div(block->fetch_count, tile_count));
+        const int64_t steps = (int64_t)1 << (63 - __builtin_clzll((uint64_t)most));
+        x.pace = steps * (int64_t)sizeof(sum);
+        x.fetch_step = (block->fetch_count << 16) / (tile_count * xs_ceil_div(block->k, steps));
+    }
 
-NOINLINE void multiply_4_rows(const struct xs_gemm_block *x, struct strip *s, int64_t i)
-{
-    open_strip(x, s, i, 4);
-    multiply_strip(x, s, 4);
-}
-
-NOINLINE void multiply_2_rows(const struct xs_gemm_block *x, struct strip *s, int64_t i)
-{
-    open_strip(x, s, i, 2);
-    multiply_strip(x, s, 2);
-}
-
-static void multiply(const struct xs_gemm_block *x)
-{
+    const int64_t n = block->n, whole = n / NR * NR;
+    const int64_t lo = block->panel_buffer ? whole : 0, hi = block->last_panel ? whole : n;
+    if (lo > 0)
+        multiply_while_packing(&x, lo);
+    const struct panel first = {block->b + lo / NR * block->panel_pitch, block->b_pitch};
     struct strip s;
-    s.k = s.pace = x->k;
-    s.alpha = (sum)x->alpha;
-    s.beta = (sum)x->beta;
-    s.fetch = s.fetch_end = x->fetch;
-    if (x->fetch_count) {
-        const int64_t tiles = xs_ceil_div(x->m, MR) * xs_ceil_div(x->n, NR);
-        s.fetch_end += x->fetch_count;
-        s.pace = xs_ceil_div(x->k, xs_ceil_div(x->fetch_count, tiles));
-    }
-
-    for (int64_t i = 0; i < x->m; i += s.rows) {
-        const int64_t left = x->m - i;
-        /* Two rows are too few to hide the latency of a multiply, so 8 is 4 + 4. */
-        s.rows = left == 7 || left == 8 ? 4 : xs_min(left, MR);
-        if (s.rows > 4)
-            multiply_6_rows(x, &s, i);
-        else if (s.rows > 2)
-            multiply_4_rows(x, &s, i);
-        else
-            multiply_2_rows(x, &s, i);
+    for (int64_t i = 0; i < block->m && lo < n; i += s.rows) {
+        open_strip(block, i, &s);
+        multiply_strip(&x, &s, first, lo, hi);
+        if (hi < n)
+            multiply_strip(&x, &s, (struct panel){block->last_panel, TILE_BYTES}, hi, n);
     }
 }
 
@@ -222,6 +285,6 @@ static void pair_rows(void *panel, int64_t rows)
 }
 
 const struct xs_gemm_kernels TABLE = {.vector_bytes = VEC_BYTES,
-                                      .tile_bytes = (int64_t)NV * VEC_BYTES,
+                                      .tile_bytes = TILE_BYTES,
                                       .multiply = multiply,
                                       .pair_rows = pair_rows};

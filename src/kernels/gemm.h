@@ -10,8 +10,12 @@
 
 enum {
     XS_GEMM_TILE_ROWS = 6, /* Each row of A takes an integer register. */
+    XS_GEMM_MAX_GROUP = 48,
     XS_GEMM_FETCH_BYTES = 4 * XS_CACHE_LINE,
 };
+
+/* A tile's accumulators, one row of B and one value of A then fit in the registers. */
+#define XS_GEMM_TILE_VECTORS(registers) ((registers) / 8)
 
 /* c = alpha * a * b + beta * addend, for m, n, k > 0. */
 struct xs_gemm_block {
@@ -22,7 +26,10 @@ struct xs_gemm_block {
     /* B is panels of tile_bytes a row. Whole vectors of it are read, even past n. */
     const char *b;
     int64_t b_pitch, panel_pitch;
-    const char *last_panel; /* If set, it stands in for the last, with a pitch of tile_bytes. */
+    const char *last_panel; /* If set, a packed stand-in for a last panel that is not whole. */
+
+    /* If set, each panel is packed here while it is first used. 8 < m <= XS_GEMM_MAX_GROUP. */
+    void *panel_buffer;
 
     /* What comes next, in pieces of XS_GEMM_FETCH_BYTES, to be prefetched at an even pace. */
     const char *const *fetch;

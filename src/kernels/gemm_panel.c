@@ -2,7 +2,10 @@
 
 #include "kernels/activation.h"
 #include "kernels/arithmetic.h"
+#include "kernels/gemm.h"
 
+enum { PANEL_VECTORS = XS_GEMM_TILE_VECTORS(VEC_REGISTERS), PANEL_COLS = PANEL_VECTORS * LANES };
+enum { ROWS_TOGETHER = 4 };
 enum { IS_FP32 = _Generic((value)0, float : 1, default : 0) };
 
 INLINE value *element(const struct xs_operand *x, int64_t i, int64_t j)
@@ -50,21 +53,54 @@ NOINLINE vec load_ragged(const value *p, int64_t n)
     return vec_load_n(p, n);
 }
 
-static void pack_rows(const struct xs_operand *from, struct xs_window w, struct xs_packed to)
+/* Columns [first, w.cols), which lie in one panel. */
+static void pack_rest_of_rows(const struct xs_operand *from, struct xs_window w, int64_t first,
+                              struct xs_packed to)
 {
-    const int64_t whole = w.cols - w.cols % LANES;
     for (int64_t i = 0; i < w.rows; i++) {
         const value *row = element(from, w.i + i, w.j);
-        char *panel = to.data + i * to.row_pitch;
-        for (int64_t first = 0; first < w.cols; first += to.width, panel += to.panel_pitch) {
-            const int64_t end = xs_min(first + to.width, whole);
-            char *at = panel;
-            for (int64_t j = first; j < end; j += LANES, at += VEC_BYTES)
-                put(at, vec_load(row + j), to.changes, to.row_pitch);
-            if (UNLIKELY(end < first + to.width && end < w.cols))
-                put(at, load_ragged(row + end, w.cols - end), to.changes, to.row_pitch);
+        char *at = to.data + i * to.row_pitch;
+        int64_t j = first;
+        for (; j + LANES <= w.cols; j += LANES, at += VEC_BYTES)
+            put(at, vec_load(row + j), to.changes, to.row_pitch);
+        if (j < w.cols)
+            put(at, load_ragged(row + j, w.cols - j), to.changes, to.row_pitch);
+    }
+}
+
+/* `count` rows at a time fill whole lines of a panel, and are as many streams to prefetch. */
+INLINE void pack_whole_panels(const struct xs_operand *from, struct xs_window w, int64_t i,
+                              int count, struct xs_packed to, unsigned changes)
+{
+    const value *row[ROWS_TOGETHER];
+    UNROLL
+    for (int r = 0; r < count; r++)
+        row[r] = element(from, w.i + i + r, w.j);
+    char *panel = to.data + i * to.row_pitch;
+    for (int64_t j = 0; j + PANEL_COLS <= w.cols; j += PANEL_COLS, panel += to.panel_pitch) {
+        UNROLL
+        for (int r = 0; r < count; r++) {
+            UNROLL
+            for (int64_t v = 0; v < PANEL_VECTORS; v++)
+                put(panel + r * to.row_pitch + v * VEC_BYTES, vec_load(row[r] + j + v * LANES),
+                    changes, to.row_pitch);
         }
     }
+}
+
+static void pack_rows(const struct xs_operand *from, struct xs_window w, struct xs_packed to)
+{
+    const int64_t panels = to.panel_pitch ? w.cols / PANEL_COLS : 0;
+    if (panels) {
+        int64_t i = 0;
+        for (; i + ROWS_TOGETHER <= w.rows && to.changes == XS_PACK_TIMES_I; i += ROWS_TOGETHER)
+            pack_whole_panels(from, w, i, ROWS_TOGETHER, to, XS_PACK_TIMES_I);
+        for (; i < w.rows; i++)
+            pack_whole_panels(from, w, i, 1, to, to.changes);
+    }
+    to.data += panels * to.panel_pitch;
+    if (panels * PANEL_COLS < w.cols)
+        pack_rest_of_rows(from, w, panels * PANEL_COLS, to);
 }
 
 /* These two pack up to LANES columns. */
@@ -113,7 +149,8 @@ static void pack(const struct xs_operand *from, const struct xs_window *window,
         const struct xs_window w = {window->i, window->j + j, window->rows,
                                     xs_min(window->cols - j, LANES)};
         struct xs_packed part = *to;
-        part.data += j / to->width * to->panel_pitch + j % to->width * (int64_t)sizeof(sum);
+        const int64_t panel = to->panel_pitch ? j / PANEL_COLS : 0;
+        part.data += panel * to->panel_pitch + (j - panel * PANEL_COLS) * (int64_t)sizeof(sum);
         if (xs_operand_has_contiguous_cols(from))
             pack_transposing(from, w, part);
         else

@@ -18,11 +18,11 @@ enum {
     XS_PACK_TIMES_I = 8, /* Halfway to the next row, also stores the row times i. */
 };
 
-/* Panels of `width` columns, a whole number of vectors. Rows are padded with zeros to whole
- * vectors. Pitches count bytes. */
+/* Panels as wide as a register tile, or one of any width if panel_pitch is 0. Rows are padded with
+ * zeros to whole vectors. Pitches count bytes. */
 struct xs_packed {
     char *data;
-    int64_t width, row_pitch, panel_pitch;
+    int64_t row_pitch, panel_pitch;
     unsigned changes;
 };
 

@@ -58,18 +58,27 @@ static void by_rows(const struct xs_gemv_block *x)
 /* Lane c of the result is the sum of v[c]'s lanes. Each adds up in the same order. */
 INLINE vec lane_sums(vec v[LANES])
 {
-    /* A round adds neighbouring sums, and so fits two vectors into one. */
-#define EVEN_SUM(i) ((i) + (i) / (sizeof(sum) / 4) * (sizeof(sum) / 4))
-#define ODD_SUM(i) (EVEN_SUM(i) + sizeof(sum) / 4)
+    /* A round adds neighbours, and so fits two vectors into one. The first rounds keep within 16
+     * bytes, where shuffles are cheap; later ones add whole such pieces. */
+    enum { WORDS = sizeof(sum) / 4 };
+#define NEAR_EVEN(i) ((i) / 4 * 4 + (i) % 4 / 2 * LANES32 + (WORDS == 1 ? (i) % 2 * 2 : (i) % 2))
+#define NEAR_ODD(i) (NEAR_EVEN(i) + WORDS % 4)
+#define FAR_EVEN(i) ((i) + (i) / 4 * 4)
+#define FAR_ODD(i) (FAR_EVEN(i) + 4)
     UNROLL
     for (int64_t left = LANES / 2; left > 0; left /= 2) {
         UNROLL
-        for (int64_t c = 0; c < left; c++)
-            v[c] = (vec)SHUFFLE32(v[2 * c], v[2 * c + 1], EVEN_SUM) +
-                   (vec)SHUFFLE32(v[2 * c], v[2 * c + 1], ODD_SUM);
+        for (int64_t c = 0; c < left; c++) {
+            const vec a = v[2 * c], b = v[2 * c + 1];
+            v[c] = left >= VEC_BYTES / 16
+                       ? (vec)SHUFFLE32(a, b, NEAR_EVEN) + (vec)SHUFFLE32(a, b, NEAR_ODD)
+                       : (vec)SHUFFLE32(a, b, FAR_EVEN) + (vec)SHUFFLE32(a, b, FAR_ODD);
+        }
     }
-#undef EVEN_SUM
-#undef ODD_SUM
+#undef NEAR_EVEN
+#undef NEAR_ODD
+#undef FAR_EVEN
+#undef FAR_ODD
     return v[0];
 }
 

@@ -17,10 +17,21 @@ struct xs_gemm_job {
     int threads;
 };
 
+/* In place, for calls so small that copying a struct just written would be a third of the time. */
+static inline void xs_set_operand(struct xs_operand *x, const xishu_dense *d)
+{
+    x->data = d->data;
+    x->rows = x->cols = NULL;
+    x->row_stride = d->row_stride;
+    x->col_stride = d->col_stride;
+    x->type = d->type;
+}
+
 static inline struct xs_operand xs_operand_of(const xishu_dense *d)
 {
-    return (struct xs_operand){
-        .data = d->data, .type = d->type, .row_stride = d->row_stride, .col_stride = d->col_stride};
+    struct xs_operand x;
+    xs_set_operand(&x, d);
+    return x;
 }
 
 /* Runs a checked job in this thread's xs_scratch. It can only run out of memory, and does so

@@ -2,6 +2,7 @@
 
 #include "runtime/settings.h"
 #include <stdlib.h>
+#include <string.h>
 
 enum { ROUNDINGS = XISHU_GEMM_ROUND_TO_FP16 | XISHU_GEMM_ROUND_TO_HF32 };
 
@@ -14,6 +15,14 @@ static void straighten(struct xs_operand *x, int64_t rows, int64_t cols)
         x->col_stride = 1;
     if (rows == 1)
         x->row_stride = 1;
+}
+
+/* By parts, since gcc copies the whole with a string instruction that is slow to start. */
+static void copy_job(struct xs_gemm_job *to, const struct xs_gemm_job *from)
+{
+    enum { PART = sizeof *to / 2 };
+    memcpy(to, from, PART);
+    memcpy((char *)to + PART, (const char *)from + PART, sizeof *to - PART);
 }
 
 static void transpose(struct xs_gemm_job *job)
@@ -103,11 +112,11 @@ static void choose_blocks(struct xs_gemm_plan *plan)
 {
     const struct xs_gemm_job *job = &plan->job;
     const int shift = __builtin_ctzll((uint64_t)plan->sum_size);
-    plan->group_rows =
-        xs_operand_has_contiguous_rows(&job->a) && xs_operand_has_contiguous_rows(&job->c)
-            ? 24
-            : XS_GEMM_MAX_GROUP;
-    plan->streams_b = job->m <= 32;
+    /* Transposing wants longer runs. */
+    const bool straight =
+        xs_operand_has_contiguous_rows(&job->a) && xs_operand_has_contiguous_rows(&job->c);
+    plan->group_rows = straight ? XS_GEMM_MAX_GROUP / 2 : XS_GEMM_MAX_GROUP;
+    plan->streams_b = job->m <= XS_GEMM_MAX_GROUP / 2;
     if (xs_gemm_is_gemv(plan)) {
         plan->kc = plan->nc = XS_GEMM_MAX_LINE_BYTES >> shift;
         return;
@@ -117,10 +126,10 @@ static void choose_blocks(struct xs_gemm_plan *plan)
     const int packed_shift =
         shift + (plan->method == XS_GEMM_COMPLEX) - (plan->method == XS_GEMM_PAIRS);
     int64_t block_bytes = xs_min(xs_cpu()->l2_bytes * 8 / 16, XS_GEMM_MAX_BLOCK_BYTES);
-    int64_t steps = 256; /* Of the kernel's loop. */
+    int64_t steps = 512; /* Of the kernel's loop. */
     if (plan->streams_b) {
-        block_bytes = 64 << 10;
-        steps = 24;
+        block_bytes /= 2;
+        steps = 32; /* Each row of b is a stream from memory. */
     } else if (job->m <= 128) {
         block_bytes /= 2; /* The next block is on its way into L2 too. */
         steps = 128;
@@ -128,8 +137,13 @@ static void choose_blocks(struct xs_gemm_plan *plan)
     const int64_t values = xs_min(block_bytes >> packed_shift, XS_GEMM_MAX_BLOCK_BYTES >> shift);
     const int64_t least_kc = steps << shift >> packed_shift;
     const int64_t n = (job->n + plan->panel_cols - 1) & -plan->panel_cols;
+    if (job->k <= least_kc && n <= XS_GEMM_MAX_LINE_BYTES >> shift && n * least_kc <= values) {
+        plan->nc = n; /* Small products cannot afford the divisions below. */
+        plan->kc = least_kc;
+        return;
+    }
     plan->nc = xs_clamp(values / least_kc & -plan->panel_cols, plan->panel_cols, n);
-    plan->kc = xs_clamp(values / plan->nc & -8, 8, 2048 >> shift);
+    plan->kc = xs_clamp(values / plan->nc & -8, 8, 8192 >> shift);
 }
 
 void xs_gemm_plan(const struct xs_gemm_job *job, struct xs_gemm_plan *plan)
@@ -137,7 +151,7 @@ void xs_gemm_plan(const struct xs_gemm_job *job, struct xs_gemm_plan *plan)
     const aclDataType sum = xs_types[job->c.type].sum;
     const bool is_fp32 = sum == ACL_FLOAT || sum == ACL_COMPLEX64;
     struct xs_gemm_job *x = &plan->job;
-    *x = *job;
+    copy_job(x, job);
     plan->isa = xs_isa();
     plan->kernels = xs_gemm_tables[plan->isa][is_fp32 ? ACL_FLOAT : ACL_DOUBLE];
     plan->sum_size = xs_size_of(sum);
@@ -168,12 +182,16 @@ void xs_gemm_plan(const struct xs_gemm_job *job, struct xs_gemm_plan *plan)
         plan->kernels = xs_gemm_pairs_tables[plan->isa][ACL_FLOAT];
     find_what_stays_in_place(plan, sum);
     choose_blocks(plan);
+    /* Such a c is visited every few steps of k, and would share its sets of the cache with b. */
+    if (plan->streams_b && x->k > plan->kc &&
+        xs_crowds_the_cache(x->c.row_stride * plan->sum_size) && x->n >= 256)
+        plan->c_in_place = false;
 }
 
 double xs_gemm_cycles(const struct xs_gemm_plan *plan, int64_t rows, int64_t cols, int64_t depth)
 {
     /* In multiply-adds of a vector, two a cycle. Fetching a vector of a or b costs about four. */
-    const double per_lane = 1.0 / (double)plan->lanes;
+    const double per_lane = 1.0F / (float)plan->lanes;
     const double across = (double)((cols + plan->lanes - 1) & -plan->lanes) * per_lane;
     const double products = (double)rows * across * (plan->method == XS_GEMM_COMPLEX ? 2 : 1);
     const double fetches = across + (double)rows * per_lane;

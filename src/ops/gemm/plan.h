@@ -16,7 +16,6 @@ enum xs_gemm_method {
 
 /* Limits that bound the scratch, whatever the caches. */
 enum {
-    XS_GEMM_MAX_GROUP = 48,
     XS_GEMM_MAX_BLOCK_BYTES = 1 << 20,
     XS_GEMM_MAX_LINE_BYTES = 16 << 10, /* Of a block's row, and of a group's. */
     XS_GEMM_MAX_TILE_BYTES = 2 << 20,
@@ -48,6 +47,12 @@ static inline bool xs_gemm_is_gemv(const struct xs_gemm_plan *plan)
 static inline bool xs_is_zero(const double scalar[2])
 {
     return scalar[0] == 0 && scalar[1] == 0;
+}
+
+/* Whether rows this many bytes apart all fall in a few sets. */
+static inline bool xs_crowds_the_cache(int64_t pitch)
+{
+    return pitch % 1024 == 0;
 }
 
 /* About how many cycles one core takes for rows x cols of the output, over `depth` of k. */

@@ -119,6 +119,14 @@ static int64_t fewest_grid_rows(const struct xs_gemm_schedule *s, int64_t cols, 
     return xs_ceil_div(plan->job.m, bytes / row_bytes & -ROW_UNIT);
 }
 
+static void set_sliced(struct xs_gemm_schedule *s)
+{
+    s->kind = XISHU_SCHEDULE_SLICED_K;
+    s->splits = 1;
+    s->shares = s->wave = tiles_of(s);
+    s->slots_per_share = 0;
+}
+
 /* Each of these completes a schedule, and gives its time in cycles. */
 
 static double slice(struct xs_gemm_schedule *s)
@@ -144,10 +152,7 @@ static double slice(struct xs_gemm_schedule *s)
             }
         }
     }
-    s->kind = XISHU_SCHEDULE_SLICED_K;
-    s->splits = 1;
-    s->shares = s->wave = tiles_of(s);
-    s->slots_per_share = 0;
+    set_sliced(s);
     return best;
 }
 
@@ -207,6 +212,12 @@ void xs_gemm_schedule(const struct xs_gemm_plan *plan, struct xs_gemm_schedule *
         return;
     }
     s->threads = xs_threads_for(s->threads, xs_gemm_cycles(plan, job->m, job->n, job->k));
+    if (s->threads == 1 && job->n <= plan->nc &&
+        job->m <= XS_GEMM_MAX_TILE_BYTES / XS_GEMM_MAX_LINE_BYTES) {
+        set_grid(s, 1, 1); /* What slice() would find, without its divisions. */
+        set_sliced(s);
+        return;
+    }
     double best = slice(s);
     if (job->schedule == XISHU_SCHEDULE_SLICED_K || s->threads == 1)
         return;

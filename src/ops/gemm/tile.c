@@ -51,8 +51,7 @@ static const struct xs_gemm_panel_kernels *panels_of(const struct xs_gemm_plan *
 static struct xs_lines pack_lines(const struct xs_gemm_plan *plan, const struct xs_operand *x,
                                   struct xs_window w, unsigned changes, char *buffer)
 {
-    const struct xs_packed to = {buffer, INT32_MAX - 63, pitch_for(w.cols * plan->sum_size), 0,
-                                 changes};
+    const struct xs_packed to = {buffer, pitch_for(w.cols * plan->sum_size), 0, changes};
     panels_of(plan, x)->pack(x, &w, &to);
     return (struct xs_lines){buffer, to.row_pitch, NULL};
 }
@@ -121,7 +120,7 @@ static struct xs_lines fetch_a(const struct xs_gemm_worker *worker, struct xs_wi
 static void pack_b(const struct xs_gemm_plan *plan, struct xs_window w, char *buffer)
 {
     const bool complex = plan->method == XS_GEMM_COMPLEX;
-    const struct xs_packed to = {buffer, plan->panel_cols, plan->kernels->tile_bytes << complex,
+    const struct xs_packed to = {buffer, plan->kernels->tile_bytes << complex,
                                  panel_pitch(plan, w.rows), plan->b_changes | XS_PACK_TIMES_I};
     panels_of(plan, &plan->job.b)->pack(&plan->job.b, &w, &to);
     if (plan->method == XS_GEMM_PAIRS)
@@ -129,15 +128,13 @@ static void pack_b(const struct xs_gemm_plan *plan, struct xs_window w, char *bu
             plan->kernels->pair_rows(buffer, w.rows);
 }
 
-/* Packing pays where enough rows reuse a panel that is misaligned, or spread over the cache. */
+/* Packing pays where many rows reuse b, or where its rows crowd into a few sets of the cache. */
 static bool leaves_b_in_place(const struct xs_gemm_plan *plan, int64_t rows, int64_t depth)
 {
-    if (!plan->b_in_place)
-        return false;
-    const struct xs_lines b = xs_operand_lines(&plan->job.b, 0, 0);
-    const bool aligned =
-        !(((uintptr_t)b.first | (uintptr_t)b.pitch) & (uintptr_t)(plan->kernels->vector_bytes - 1));
-    return plan->streams_b || (rows <= 128 && aligned && depth * llabs(b.pitch) <= 64 << 10);
+    if (!plan->b_in_place || plan->streams_b)
+        return plan->b_in_place;
+    const int64_t pitch = llabs(plan->job.b.row_stride) * plan->sum_size;
+    return rows <= 128 && depth * pitch <= (xs_crowds_the_cache(pitch) ? 64 : 128) << 10;
 }
 
 static void point_at_b(const struct xs_gemm_plan *plan, struct xs_window w,
@@ -147,7 +144,7 @@ static void point_at_b(const struct xs_gemm_plan *plan, struct xs_window w,
     block->b = b.first;
     block->b_pitch = b.pitch;
     block->panel_pitch = plan->kernels->tile_bytes;
-    block->last_panel = NULL;
+    block->last_panel = block->panel_buffer = NULL;
 }
 
 static void fetch_b(const struct xs_gemm_worker *worker, struct xs_window w, int64_t rows_of_a,
@@ -160,10 +157,13 @@ static void fetch_b(const struct xs_gemm_worker *worker, struct xs_window w, int
         block->b = buffer;
         block->b_pitch = plan->kernels->tile_bytes;
         block->panel_pitch = panel_pitch(plan, w.rows);
-        block->last_panel = NULL;
+        block->last_panel = block->panel_buffer = NULL;
         return;
     }
     point_at_b(plan, w, block);
+    if (plan->streams_b && rows_of_a > 8 && w.cols > plan->panel_cols &&
+        xs_crowds_the_cache(block->b_pitch))
+        block->panel_buffer = buffer + panel_pitch(plan, w.rows);
     if (w.cols & (plan->lanes - 1)) {
         const int64_t whole = w.cols & -plan->panel_cols;
         pack_b(plan, (struct xs_window){w.i, w.j + whole, w.rows, w.cols - whole}, buffer);
@@ -234,7 +234,8 @@ static struct fetch_list list_what_follows(const struct xs_gemm_worker *worker,
     const struct xs_gemm_job *job = &plan->job;
     struct fetch_list list = {(const char **)(worker->scratch + worker->buffers->fetch), 0};
     const int64_t next_p = xs_min(p + s->kc, s->k_hi), next_depth = xs_min(s->k_hi - next_p, s->kc);
-    if (is_worth_fetching(plan, job->m, job->k) && s->kc * plan->sum_size >= XS_GEMM_FETCH_BYTES) {
+    if ((1 || !plan->a_in_place) && is_worth_fetching(plan, job->m, job->k) &&
+        s->kc * plan->sum_size >= XS_GEMM_FETCH_BYTES) {
         const int64_t left = s->tile.rows - i - group;
         const struct xs_window below = {s->tile.i + i + group, p, xs_min(left, group), next_p - p};
         const struct xs_window across = {s->tile.i, next_p, xs_min(s->tile.rows, group),
