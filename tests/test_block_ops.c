@@ -165,10 +165,8 @@ static void gradients_match_finite_differences(void **state)
         }
 }
 
-static void bits_do_not_depend_on_the_threads(void **state)
+static void check_bits_on_any_threads(struct block_problem exact)
 {
-    const struct block_problem exact =
-        new_problem((xishu_block_shape){3, 4, 150, 48}, 40, 1200, 30);
     const struct block_problem p = problem_as(&exact, ACL_FLOAT, false);
     for (int input = 0; input < INPUTS; input++)
         for (int64_t i = 0; i < p.inputs[input].rows * p.inputs[input].cols; i++)
@@ -185,6 +183,13 @@ static void bits_do_not_depend_on_the_threads(void **state)
         for (int input = 0; input < INPUTS; input++)
             assert_same_matrix(&first.of[input], &second.of[input]);
     }
+}
+
+static void bits_do_not_depend_on_the_threads(void **state)
+{
+    check_bits_on_any_threads(new_problem((xishu_block_shape){3, 4, 150, 48}, 40, 1200, 30));
+    check_bits_on_any_threads(new_problem((xishu_block_shape){2, 1, 16, 9000}, 12, 9, 2));
+    check_bits_on_any_threads(new_problem((xishu_block_shape){2, 1, 9000, 12}, 1, 12000, 2));
 }
 
 /* Enough to stream, into whole cache lines and not. */
