@@ -32,7 +32,7 @@ struct command {
     void (*run)(const struct arguments *args);
 };
 
-extern const struct command convert_command, info_command, spmm_command;
+extern const struct command convert_command, info_command, spgemm_command, spmm_command;
 
 /* ---- options.c ---- */
 

@@ -5,7 +5,8 @@
 
 #include "cli.h"
 
-static const struct command *const commands[] = {&spmm_command, &info_command, &convert_command};
+static const struct command *const commands[] = {&spmm_command, &spgemm_command, &info_command,
+                                                 &convert_command};
 
 static void print_help(FILE *to)
 {

@@ -7,6 +7,7 @@
 #include "aclsparse/handle.h"
 #include "aclsparse/sparse_matrix.h"
 #include "aclsparse/sparse_vector.h"
+#include "aclsparse/spgemm.h"
 #include "aclsparse/spmm.h"
 #include "aclsparse/types.h"
 

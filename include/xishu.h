@@ -10,6 +10,9 @@
 #include "xishu/formats.h"
 #include "xishu/gemm.h"
 #include "xishu/matrix.h"
+#include "xishu/semiring.h"
+#include "xishu/spgemm.h"
 #include "xishu/spmm.h"
+#include "xishu/spmspv.h"
 
 #endif

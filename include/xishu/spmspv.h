@@ -15,7 +15,7 @@ XISHU_BEGIN_DECLS
 typedef struct xishu_vector_options {
     xishu_semiring semiring;
 
-    /* A byte for each row of `a`, or NULL. Only the rows whose byte is not 0 are computed, or with
+    /* A byte for each row of `a`, or NULL. Only the rows whose byte is not 0 get a result, or with
      * XISHU_COMPLEMENT_MASK only the others. */
     const uint8_t *mask;
 

@@ -1,0 +1,11 @@
+/* How much more memory this process could fill. The system grants far more than that, and kills
+ * whoever uses it, so a large result asks here first. */
+#ifndef XS_RUNTIME_CAPACITY_H
+#define XS_RUNTIME_CAPACITY_H
+
+#include <stdint.h>
+
+/* In bytes; INT64_MAX if the system does not say. It reads files, and so takes microseconds. */
+int64_t xs_memory_available(void);
+
+#endif
