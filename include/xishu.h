@@ -2,6 +2,7 @@
 #ifndef XISHU_H
 #define XISHU_H
 
+#include "xishu/attention.h"
 #include "xishu/block.h"
 #include "xishu/block_ops.h"
 #include "xishu/core.h"
@@ -13,6 +14,8 @@
 #include "xishu/semiring.h"
 #include "xishu/spgemm.h"
 #include "xishu/spmm.h"
+#include "xishu/spmm_reduce.h"
 #include "xishu/spmspv.h"
+#include "xishu/stack.h"
 
 #endif

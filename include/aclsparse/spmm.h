@@ -5,10 +5,12 @@
  *     ACL_FLOAT16    ACL_FLOAT16    ACL_FLOAT
  *     ACL_BF16       ACL_BF16       ACL_FLOAT
  *     ACL_DOUBLE     ACL_DOUBLE     ACL_DOUBLE
+ *     ACL_COMPLEX64  ACL_COMPLEX64  ACL_COMPLEX64
+ *     ACL_COMPLEX128 ACL_COMPLEX128 ACL_COMPLEX128
  *     ACL_INT8       ACL_INT32      ACL_INT32, wrapping on overflow
  *
  * beta == 0 never reads C, and alpha == 0 never reads the values of A or B. C overlaps no other
- * operand. A refused call leaves C as it was. */
+ * operand. A refused call leaves C as it was. For batches, see aclsparse/batch.h. */
 #ifndef XISHU_ACLSPARSE_SPMM_H
 #define XISHU_ACLSPARSE_SPMM_H
 

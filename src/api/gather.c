@@ -3,12 +3,11 @@
 #include "api/descriptors.h"
 #include "api/handle.h"
 #include "api/strict.h"
+#include "api/vector_pair.h"
 #include "ops/gather/gather.h"
 
-enum { Y_VALUES, X_INDICES, X_VALUES, ARRAYS };
-
 static xishu_status check_strict(aclsparseHandle_t handle, aclDataType type,
-                                 const struct xs_span arrays[ARRAYS])
+                                 const struct xs_span arrays[XS_PAIR_ARRAYS])
 {
     if (!handle->stream)
         return XS_STRICT_FAIL(XISHU_ERROR_VALUE,
@@ -16,7 +15,7 @@ static xishu_status check_strict(aclsparseHandle_t handle, aclDataType type,
     if (xs_types[type].kind != XS_REAL)
         return XS_STRICT_FAIL(XISHU_ERROR_TYPE, "the values are %s, not fp32, fp16, bf16 or fp64",
                               xs_type_name(type));
-    for (int i = 0; i < ARRAYS; i++)
+    for (int i = 0; i < XS_PAIR_ARRAYS; i++)
         XS_TRY(xs_strict_on_device(arrays[i]));
     return XISHU_OK;
 }
@@ -24,23 +23,11 @@ static xishu_status check_strict(aclsparseHandle_t handle, aclDataType type,
 static xishu_status check_gather(aclsparseHandle_t handle, const struct xs_dense_vector *y,
                                  const struct xs_sparse_vector *x)
 {
-    if (x->type != y->type)
-        return XS_FAIL(XISHU_ERROR_TYPE, "vecX is %s, but vecY is %s", xs_type_name(x->type),
-                       xs_type_name(y->type));
-    if (x->size > y->size)
-        return XS_FAIL(XISHU_ERROR_VALUE, "vecX has size %" PRId64 ", more than vecY's %" PRId64,
-                       x->size, y->size);
-
-    const struct xs_span arrays[ARRAYS] = {
-        [Y_VALUES] = xs_values_span(y->values, y->size, y->type, "vecY's values"),
-        [X_INDICES] = xs_indices_span(x->indices, x->nnz, "vecX's indices"),
-        [X_VALUES] = xs_values_span(x->values, x->nnz, x->type, "vecX's values"),
-    };
-    XS_TRY(xs_check_array(arrays[Y_VALUES], xs_types[y->type].alignment));
-    XS_TRY(xs_check_array(arrays[X_INDICES], xs_index_size(x->indices.wide)));
-    XS_TRY(xs_check_array(arrays[X_VALUES], xs_types[x->type].alignment));
-    XS_TRY(xs_check_apart(arrays[X_VALUES], arrays[Y_VALUES]));
-    XS_TRY(xs_check_apart(arrays[X_VALUES], arrays[X_INDICES]));
+    struct xs_span arrays[XS_PAIR_ARRAYS];
+    XS_TRY(xs_check_pair_shapes(x, y));
+    XS_TRY(xs_check_pair_arrays(x, y, arrays));
+    XS_TRY(xs_check_apart(arrays[XS_X_VALUES], arrays[XS_Y_VALUES]));
+    XS_TRY(xs_check_apart(arrays[XS_X_VALUES], arrays[XS_X_INDICES]));
     return xs_strict() ? check_strict(handle, y->type, arrays) : XISHU_OK;
 }
 

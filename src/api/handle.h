@@ -39,4 +39,15 @@ static inline xishu_status xs_check_operation(aclsparseOperation_t op, const cha
                    (int)op);
 }
 
+/* `name` is the operand whose `type` decides it. */
+static inline xishu_status xs_check_compute_type(aclDataType compute_type, aclDataType type,
+                                                 const char *name)
+{
+    if (compute_type == xs_types[type].sum)
+        return XISHU_OK;
+    return XS_FAIL(XISHU_ERROR_TYPE, "computeType is %s, but for %s of %s it must be %s",
+                   xs_type_name(compute_type), name, xs_type_name(type),
+                   xs_type_name(xs_types[type].sum));
+}
+
 #endif

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "api/matrix_spmm.h"
 #include "api/status.h"
 #include "formats/number.h"
 #include "ops/matrix/matrix.h"
@@ -57,8 +58,8 @@ static xishu_status make_job(double alpha, const xishu_matrix *a, const xishu_de
     return xs_dense_is_empty(c) ? XISHU_OK : find_plan(a, job);
 }
 
-static xishu_status multiply(double alpha, const xishu_matrix *a, const xishu_dense *b, double beta,
-                             const xishu_dense *c)
+xishu_status xs_matrix_spmm(double alpha, const xishu_matrix *a, const xishu_dense *b, double beta,
+                            const xishu_dense *c)
 {
     struct xs_spmm_job job;
     XS_TRY(make_job(alpha, a, b, beta, c, &job));
@@ -85,7 +86,7 @@ xishu_status xishu_spmm(double alpha, const xishu_matrix *a, const xishu_dense *
     REQUIRE(XISHU_RESULT, a);
     REQUIRE(XISHU_RESULT, b);
     REQUIRE(XISHU_RESULT, c);
-    return XISHU_RESULT(multiply(alpha, a, b, beta, c));
+    return XISHU_RESULT(xs_matrix_spmm(alpha, a, b, beta, c));
 }
 
 xishu_status xishu_spmm_explain(const xishu_matrix *a, const xishu_dense *b, const xishu_dense *c,

@@ -3,7 +3,7 @@
 #include "api/descriptors.h"
 #include "api/handle.h"
 #include "api/strict.h"
-#include "ops/spmm/spmm.h"
+#include "ops/spmm_batch/spmm_batch.h"
 
 /* The arguments that the three phases have in common. */
 struct arguments {
@@ -20,6 +20,7 @@ struct arguments {
 
 struct call {
     struct xs_spmm_job job;
+    struct xs_spmm_batch batch;
     struct xs_scalar_argument alpha, beta;
     bool needs_plan;
 };
@@ -40,6 +41,8 @@ static xishu_status check_strict_arguments(const struct arguments *args)
         return XS_STRICT_FAIL(XISHU_ERROR_UNSUPPORTED, "opA is a transpose");
     if (args->op_b == ACL_SPARSE_OP_CONJUGATE_TRANSPOSE)
         return XS_STRICT_FAIL(XISHU_ERROR_UNSUPPORTED, "opB is the conjugate transpose");
+    if (args->c->batch.count > 1)
+        return XS_STRICT_FAIL(XISHU_ERROR_UNSUPPORTED, "matC is a batch");
     if (a->type != ACL_FLOAT && a->type != ACL_FLOAT16 && a->type != ACL_INT8)
         return XS_STRICT_FAIL(XISHU_ERROR_TYPE, "matA is %s, not fp32, fp16 or int8",
                               xs_type_name(a->type));
@@ -47,8 +50,9 @@ static xishu_status check_strict_arguments(const struct arguments *args)
 }
 
 /* Everything but the pointers to data, which GetBufferSize does not need. */
-static xishu_status make_job(const struct arguments *args, struct xs_spmm_job *job)
+static xishu_status make_job(const struct arguments *args, struct call *call)
 {
+    struct xs_spmm_job *job = &call->job;
     XS_TRY(xs_check_not_null(args->a, "matA"));
     XS_TRY(xs_check_not_null(args->b, "matB"));
     XS_TRY(xs_check_not_null(args->c, "matC"));
@@ -68,13 +72,16 @@ static xishu_status make_job(const struct arguments *args, struct xs_spmm_job *j
     job->c = args->c->view;
     job->compensated =
         args->alg == ACL_SPARSE_SPMM_CSR_FP32_HIGH_PRECISION_ALG && type == ACL_FLOAT;
+    job->conjugate_a = args->op_a == ACL_SPARSE_OP_CONJUGATE_TRANSPOSE;
+    job->conjugate_b = args->op_b == ACL_SPARSE_OP_CONJUGATE_TRANSPOSE;
+    job->rehearsal = false;
     job->threads = xs_threads();
+    call->batch = (struct xs_spmm_batch){args->a->batch, args->b->batch, args->c->batch};
 
     XS_TRY(xs_check_spmm_shapes(job, names));
-    if (args->compute_type != xs_types[type].sum)
-        return XS_FAIL(XISHU_ERROR_TYPE, "computeType is %s, but for matA of %s it must be %s",
-                       xs_type_name(args->compute_type), xs_type_name(type),
-                       xs_type_name(xs_types[type].sum));
+    XS_TRY(xs_check_compute_type(args->compute_type, type, "matA"));
+    if (xs_is_spmm_batch(&call->batch))
+        XS_TRY(xs_check_spmm_batch_shapes(job, &call->batch));
     return xs_strict() ? check_strict_arguments(args) : XISHU_OK;
 }
 
@@ -89,34 +96,39 @@ static xishu_status check_strict_data(const struct xs_spmm_job *job, struct xs_s
     return xs_strict_on_device(buffer);
 }
 
-static xishu_status attach_buffer(struct xs_spmm_job *job, void *buffer, bool to_write)
+static xishu_status attach_buffer(struct call *call, void *buffer, bool to_write)
 {
+    struct xs_spmm_job *job = &call->job;
+    const struct xs_spmm_batch *batch = &call->batch;
     XS_TRY(xs_check_not_null(buffer, "buffer"));
-    const struct xs_span span = xs_span_of(buffer, xs_spmm_buffer_bytes(&job->a), "buffer");
+    const struct xs_span span =
+        xs_span_of(buffer, xs_spmm_batch_buffer_bytes(job, batch), "buffer");
     job->buffer = buffer;
     if (to_write) {
-        XS_TRY(xs_check_sparse_arrays(&job->a, &span));
+        XS_TRY(xs_check_batch_arrays(&job->a, batch->a, &span));
         if (job->b.data)
-            XS_TRY(xs_check_apart(span, xs_dense_span(&job->b, "matB")));
+            XS_TRY(xs_check_apart(span, xs_dense_batch_span(&job->b, batch->b, "matB")));
     }
     if (job->c.data)
-        XS_TRY(xs_check_apart(span, xs_dense_span(&job->c, "matC")));
+        XS_TRY(xs_check_apart(span, xs_dense_batch_span(&job->c, batch->c, "matC")));
     return xs_strict() ? check_strict_data(job, span) : XISHU_OK;
 }
 
-static xishu_status run_preprocess(const void *job)
+static xishu_status run_preprocess(const void *args)
 {
-    return xs_spmm_preprocess(job);
+    const struct call *call = args;
+    return xs_spmm_batch_preprocess(&call->job, &call->batch);
 }
 
 static xishu_status preprocess(const char *name, const struct arguments *args, void *buffer)
 {
-    struct xs_spmm_job job = {0};
-    XS_TRY(make_job(args, &job));
-    XS_TRY(attach_buffer(&job, buffer, true));
-    const bool tiny = job.a.nnz + job.a.rows <= XS_TINY_WORK / 16;
+    struct call call = {0};
+    XS_TRY(make_job(args, &call));
+    XS_TRY(attach_buffer(&call, buffer, true));
+    const bool tiny =
+        call.job.a.nnz + call.job.a.rows <= XS_TINY_WORK / 16 / xs_members(call.batch.a.count);
     XS_TRY(xs_submit(args->handle->stream,
-                     &(struct xs_job){name, run_preprocess, &job, sizeof job, tiny}));
+                     &(struct xs_job){name, run_preprocess, &call, sizeof call, tiny}));
     ((aclsparseSpMatDescr_t)args->a)->preprocessed = true;
     return XISHU_OK;
 }
@@ -135,22 +147,25 @@ static xishu_status run_multiply(const void *args)
     struct xs_spmm_job job = call->job;
     job.scaling.alpha = xs_read_scalar(&call->alpha, xs_types[job.a.type].sum);
     job.scaling.beta = xs_read_scalar(&call->beta, xs_types[job.a.type].sum);
-    return xs_spmm(&job);
+    return xs_is_spmm_batch(&call->batch) ? xs_spmm_batch(&job, &call->batch) : xs_spmm(&job);
 }
 
 static xishu_status multiply(const char *name, const struct arguments *args, void *buffer)
 {
     struct call call;
-    XS_TRY(make_job(args, &call.job));
+    XS_TRY(make_job(args, &call));
     XS_TRY(xs_check_spmm_data(&call.job, names));
-    XS_TRY(attach_buffer(&call.job, buffer, false));
+    if (xs_is_spmm_batch(&call.batch))
+        XS_TRY(xs_check_spmm_batch_data(&call.job, &call.batch));
+    XS_TRY(attach_buffer(&call, buffer, false));
     XS_TRY(xs_capture_scalar(args->handle, args->alpha, args->compute_type, "alpha", &call.alpha));
     XS_TRY(xs_capture_scalar(args->handle, args->beta, args->compute_type, "beta", &call.beta));
     call.needs_plan = xs_strict();
     if (call.needs_plan && !args->a->preprocessed)
         return not_preprocessed();
 
-    const double work = (double)(call.job.a.nnz + call.job.a.rows) * (double)(call.job.c.cols + 8);
+    const double work = (double)(call.job.a.nnz + call.job.a.rows) * (double)(call.job.c.cols + 8) *
+                        (double)xs_members(call.batch.c.count);
     return xs_submit(args->handle->stream, &(struct xs_job){name, run_multiply, &call, sizeof call,
                                                             work <= XS_TINY_WORK});
 }
@@ -167,10 +182,10 @@ aclsparseStatus_t aclsparseSpMMGetBufferSize(aclsparseHandle_t handle, aclsparse
     REQUIRE(SPARSE_RESULT, size);
     const struct arguments args = {handle, opA,  opB,  alpha,       matA,
                                    matB,   beta, matC, computeType, alg};
-    struct xs_spmm_job job;
-    const xishu_status status = make_job(&args, &job);
+    struct call call;
+    const xishu_status status = make_job(&args, &call);
     if (status == XISHU_OK)
-        *size = (size_t)xs_spmm_buffer_bytes(&job.a);
+        *size = (size_t)xs_spmm_batch_buffer_bytes(&call.job, &call.batch);
     return SPARSE_RESULT(status);
 }
 

@@ -1,13 +1,14 @@
 #include "ops/spmm/spmm.h"
 
 #include "kernels/spmm.h"
+#include "ops/reduce/complex_spmm.h"
 
 xishu_status xs_check_spmm_shapes(const struct xs_spmm_job *job, const char *const names[3])
 {
     const struct xs_sparse *a = &job->a;
     const xishu_dense *b = &job->b, *c = &job->c;
 
-    if (!xs_spmm_tables[XS_ISA_PORTABLE][a->type])
+    if (!xs_spmm_tables[XS_ISA_PORTABLE][a->type] && !xs_is_complex_spmm(a))
         return XS_FAIL(XISHU_ERROR_TYPE, "%s is %s, which SpMM does not take", names[0],
                        xs_type_name(a->type));
     if (b->type != a->type || c->type != xs_types[a->type].result)

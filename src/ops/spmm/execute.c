@@ -211,12 +211,13 @@ static bool passes_can_be_private(struct xs_product *p, int64_t passes, int thre
 static xishu_status run_passes(struct xs_product *p, int threads)
 {
     const int64_t passes = xs_ceil_div(p->job->c.cols, p->tactics.pass_width);
+    const int64_t to_run = p->job->rehearsal ? 0 : passes;
     if (passes_can_be_private(p, passes, threads)) {
         struct private_passes private = {.product = p, .bytes = lay_out_scratch(p, 1, NULL)};
         private.scratch = xs_scratch(threads * private.bytes);
         if (!private.scratch)
             return XISHU_ERROR_MEMORY;
-        xs_parallel_for(threads, passes, run_private_pass, &private);
+        xs_parallel_for(threads, to_run, run_private_pass, &private);
         return XISHU_OK;
     }
 
@@ -227,7 +228,7 @@ static xishu_status run_passes(struct xs_product *p, int threads)
         return XISHU_ERROR_MEMORY;
     struct xs_product shared = *p;
     lay_out_scratch(&shared, threads, scratch);
-    for (int64_t pass = 0; pass < passes; pass++)
+    for (int64_t pass = 0; pass < to_run; pass++)
         run_pass(&shared, pass, threads);
     return XISHU_OK;
 }
@@ -288,7 +289,8 @@ xishu_status xs_spmm_execute(const struct xs_spmm_job *job, const struct xs_plan
     struct xs_product p = product_of(job, plan, unplanned);
     if (plan->summary.traits.entries == 0 ||
         scalar_is(&job->scaling.alpha, xs_types[job->a.type].sum, 0)) {
-        scale_c(&p);
+        if (!job->rehearsal)
+            scale_c(&p);
         return XISHU_OK;
     }
     return run_passes(&p, prepare(&p));

@@ -1,5 +1,6 @@
 #include "ops/spmm/plan.h"
 
+#include "ops/reduce/complex_spmm.h"
 #include "runtime/scratch.h"
 
 struct header {
@@ -37,6 +38,8 @@ static struct layout layout_of(const struct xs_sparse *a)
 
 int64_t xs_spmm_buffer_bytes(const struct xs_sparse *a)
 {
+    if (xs_is_complex_spmm(a))
+        return xs_complex_spmm_buffer_bytes(a);
     return layout_of(a).bytes + XS_CACHE_LINE - 1; /* The buffer may have any alignment. */
 }
 
@@ -79,6 +82,8 @@ bool xs_plan_open(const struct xs_spmm_job *job, struct xs_plan *plan)
 
 bool xs_spmm_is_planned(const struct xs_spmm_job *job)
 {
+    if (xs_is_complex_spmm(&job->a))
+        return xs_complex_spmm_is_planned(job);
     struct xs_plan plan;
     return xs_plan_open(job, &plan);
 }

@@ -1,5 +1,6 @@
 #include "ops/spmm/spmm.h"
 
+#include "ops/reduce/complex_spmm.h"
 #include "ops/spmm/execute.h"
 #include "ops/spmm/locality.h"
 #include "ops/spmm/model.h"
@@ -11,6 +12,8 @@ enum { STACK_BLOCKS = 384 };
 
 xishu_status xs_spmm_preprocess(const struct xs_spmm_job *job)
 {
+    if (xs_is_complex_spmm(&job->a))
+        return xs_complex_spmm_preprocess(job);
     XS_TRY(xs_check_sparse_indices(&job->a, job->threads));
     return xs_plan_build(job, false);
 }
@@ -73,6 +76,8 @@ static xishu_status multiply_by_own_plan(const struct xs_spmm_job *job)
 
 xishu_status xs_spmm(const struct xs_spmm_job *job)
 {
+    if (xs_is_complex_spmm(&job->a))
+        return xs_complex_spmm(job);
     struct xs_plan plan;
     /* Compensation follows whole rows, which windows and stripes do not keep. */
     if (xs_plan_open(job, &plan) &&

@@ -11,6 +11,8 @@ struct xs_spmm_job {
     xishu_dense b, c;
     struct xs_scaling scaling;
     bool compensated;
+    bool conjugate_a, conjugate_b;
+    bool rehearsal; /* Reserve the scratch that the product needs, and write nothing. */
     struct xs_plan_key key;
     void *buffer; /* Where a plan is, or is to go. NULL for no plan. */
     int threads;
