@@ -267,6 +267,18 @@ static void shapes_that_span_several_blocks(void **state)
         }
 }
 
+static void few_rows_stream_b(void **state)
+{
+    /* A pitch of 1024 bytes has b packed by its first use, and c summed elsewhere. */
+    for (int64_t m = 2; m <= 25; m++) {
+        const aclDataType type = m % 2 ? ACL_FLOAT : ACL_DOUBLE;
+        struct product t = plain(m, m % 3 ? 509 : 512, 75, type, 0, m % 3 ? PADDED : ROW_MAJOR, 0);
+        t.job.beta[0] = 2;
+        expect(&t);
+        check_each_isa(&t);
+    }
+}
+
 static void each_schedule_on_1_to_64_threads(void **state)
 {
     const int64_t shapes[][3] = {
@@ -456,6 +468,7 @@ int main(void)
         TEST(every_register_tile),
         TEST(any_layout_type_and_addend),
         TEST(shapes_that_span_several_blocks),
+        TEST(few_rows_stream_b),
         TEST(each_schedule_on_1_to_64_threads),
         TEST(gelu_matches_the_error_function),
         TEST(bits_repeat),

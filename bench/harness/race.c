@@ -69,6 +69,16 @@ static int compare(const void *a, const void *b)
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
+/* Waits, and then gives a side with short calls a burst in which its own threads wake. */
+static void take_over(const struct side *side, double pause, double estimate)
+{
+    const double until = seconds_now() + pause;
+    while (seconds_now() < until)
+        continue;
+    while (estimate < burst_seconds && seconds_now() < until + burst_seconds)
+        side->run(side->context);
+}
+
 void time_sides(struct side *sides, size_t count)
 {
     time_sides_apart(sides, count, NULL);
@@ -81,9 +91,8 @@ void time_sides_apart(struct side *sides, size_t count, const double *pauses)
         die("a race has %zu sides, more than %d", count, MAX_SIDES);
     for (int round = 0; round < ROUNDS; round++)
         for (size_t s = 0; s < count; s++) {
-            for (const double until = seconds_now() + (pauses ? pauses[s] : 0);
-                 seconds_now() < until;)
-                continue;
+            if (pauses)
+                take_over(&sides[s], pauses[s], round ? bursts[s][round - 1] : INFINITY);
             /* The first call takes the caches back from the side before, and sizes the burst. */
             const double warming = time_burst(&sides[s], 1),
                          estimate = round ? bursts[s][round - 1] : warming;

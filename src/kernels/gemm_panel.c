@@ -13,6 +13,11 @@ INLINE value *element(const struct xs_operand *x, int64_t i, int64_t j)
     return xs_operand_at(x, i, j, sizeof(value));
 }
 
+NOINLINE void transpose(vec square[LANES])
+{
+    vec_transpose(square);
+}
+
 /* ---- pack ---- */
 
 INLINE vec round_to_fp16(vec v)
@@ -30,13 +35,6 @@ INLINE vec round_to_hf32(vec v)
     return (vec)((rounded & ~is_nan) | (bits & is_nan));
 }
 
-INLINE vec times_i(vec v)
-{
-#define SWAP_PARTS(i) ((i) ^ sizeof(sum) / 8)
-    return (vec)SHUFFLE32(vec_flip(v, conjugating_signs(true)), v, SWAP_PARTS);
-#undef SWAP_PARTS
-}
-
 INLINE void put(char *at, vec v, unsigned changes, int64_t row_pitch)
 {
     if (IS_COMPLEX && changes & XS_PACK_CONJUGATE)
@@ -45,7 +43,7 @@ INLINE void put(char *at, vec v, unsigned changes, int64_t row_pitch)
         v = changes & XS_PACK_ROUND_TO_FP16 ? round_to_fp16(v) : round_to_hf32(v);
     raw_store(at, (vu32)v);
     if (IS_COMPLEX && changes & XS_PACK_TIMES_I)
-        raw_store(at + row_pitch / 2, (vu32)times_i(v));
+        raw_store(at + row_pitch / 2, (vu32)vec_times_i(v));
 }
 
 NOINLINE vec load_ragged(const value *p, int64_t n)
@@ -110,19 +108,27 @@ static void pack_transposing(const struct xs_operand *from, struct xs_window w, 
     for (int64_t j = 0; j < w.cols; j++)
         column[j] = element(from, w.i, w.j + j);
 
-    for (int64_t i = 0; i < w.rows; i += LANES) {
-        const int64_t rows = xs_min(w.rows - i, LANES);
+    int64_t i = 0;
+    const bool plain = w.cols == LANES && !(to.changes & ~XS_PACK_TIMES_I);
+    for (; plain && i + LANES <= w.rows; i += LANES) {
         vec square[LANES];
         UNROLL
         for (int j = 0; j < LANES; j++)
-            square[j] = j >= w.cols             ? vec_splat(0)
-                        : LIKELY(rows == LANES) ? vec_load(column[j] + i)
-                                                : load_ragged(column[j] + i, rows);
+            square[j] = vec_load(column[j] + i);
         vec_transpose(square);
         UNROLL
         for (int r = 0; r < LANES; r++)
-            if (r < rows)
-                put(to.data + (i + r) * to.row_pitch, square[r], to.changes, to.row_pitch);
+            put(to.data + (i + r) * to.row_pitch, square[r], to.changes & XS_PACK_TIMES_I,
+                to.row_pitch);
+    }
+    for (; i < w.rows; i += LANES) {
+        const int64_t rows = xs_min(w.rows - i, LANES);
+        vec square[LANES];
+        for (int j = 0; j < LANES; j++)
+            square[j] = j < w.cols ? vec_load_n(column[j] + i, rows) : vec_splat(0);
+        transpose(square);
+        for (int r = 0; r < rows; r++)
+            put(to.data + (i + r) * to.row_pitch, square[r], to.changes, to.row_pitch);
     }
 }
 
@@ -227,7 +233,7 @@ static void finish_transposing(const struct xs_epilogue *from, const struct xs_o
             vec square[LANES];
             for (int64_t r = 0; r < LANES; r++)
                 square[r] = r < rows ? results_at(from, i + r, j, cols) : vec_splat(0);
-            vec_transpose(square);
+            transpose(square);
             for (int64_t c = 0; c < cols; c++)
                 vec_store_n(element(to, w.i + i, w.j + j + c), square[c], rows);
         }

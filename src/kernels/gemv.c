@@ -5,44 +5,72 @@
 /* Lines that are read together. A complex factor takes two registers. */
 enum { LINES = IS_COMPLEX ? 4 : 8 };
 
-INLINE vec load(const value *p, int64_t n, vu32 signs)
+/* A complex factor multiplies part by part, and so do the sums of its products. That leaves the
+ * shuffles for the end. A real number uses the first half alone. */
+struct parts {
+    vec real, imaginary;
+};
+
+INLINE struct parts parts_of(vec x)
 {
-    return IS_COMPLEX ? vec_flip(vec_load_n(p, n), signs) : vec_load_n(p, n);
+#define REAL_HALF(i) ((i) & ~(sizeof(sum) / 8))
+#define IMAGINARY_HALF(i) ((i) | sizeof(sum) / 8)
+    if (!IS_COMPLEX)
+        return (struct parts){x, x};
+    return (struct parts){(vec)SHUFFLE32(x, x, REAL_HALF), (vec)SHUFFLE32(x, x, IMAGINARY_HALF)};
+#undef REAL_HALF
+#undef IMAGINARY_HALF
 }
 
-NOINLINE vec load_ragged(const value *p, int64_t n, vu32 signs)
+INLINE vec fused(vec a, vec b, vec c)
 {
-    return load(p, n, signs);
+    return sizeof(component) == sizeof(float) ? (vec)vf32_fma((vf32)a, (vf32)b, (vf32)c)
+                                              : (vec)vf64_fma((vf64)a, (vf64)b, (vf64)c);
+}
+
+INLINE void add_product(struct parts *total, struct parts factor, vec b)
+{
+    total->real = fused(factor.real, b, total->real);
+    if (IS_COMPLEX)
+        total->imaginary = fused(factor.imaginary, b, total->imaginary);
+}
+
+/* `signs` conjugates the b that was summed. */
+INLINE vec joined(struct parts total, vu32 signs)
+{
+    if (!IS_COMPLEX)
+        return total.real;
+    return vec_flip(total.real, signs) + vec_times_i(vec_flip(total.imaginary, signs));
+}
+
+INLINE void add_to_vector(sum *y, const value *const row[LINES], const struct parts factor[LINES],
+                          int count, int64_t j, int64_t lanes, vu32 signs)
+{
+    /* y joins last, so that narrow rows do not wait for each other. */
+    struct parts total = {{0}, {0}};
+    UNROLL
+    for (int r = 0; r < count; r++)
+        add_product(&total, factor[r], vec_load_n(row[r] + j, lanes));
+    vec_store_sums(y + j, vec_load_sums(y + j, LANES) + joined(total, signs), LANES);
 }
 
 INLINE void add_rows(const struct xs_gemv_block *x, int64_t p, int count, vu32 signs)
 {
     const value *row[LINES];
-    vec factor[LINES];
+    struct parts factor[LINES];
     UNROLL
     for (int r = 0; r < count; r++) {
         row[r] = xs_line(&x->b, p + r);
-        factor[r] = vec_splat(((const sum *)x->x)[p + r]);
+        factor[r] = parts_of(vec_splat(((const sum *)x->x)[p + r]));
     }
 
     sum *y = x->y;
     const int64_t n = x->n;
     int64_t j = 0;
-    for (; j + LANES <= n; j += LANES) {
-        /* y joins last, so that narrow rows do not wait for each other. */
-        vec total = vec_splat(0);
-        UNROLL
-        for (int r = 0; r < count; r++)
-            total = vec_fma(factor[r], load(row[r] + j, LANES, signs), total);
-        vec_store_sums(y + j, vec_load_sums(y + j, LANES) + total, LANES);
-    }
-    if (j < n) {
-        vec total = vec_splat(0);
-        UNROLL
-        for (int r = 0; r < count; r++)
-            total = vec_fma(factor[r], load(row[r] + j, n - j, signs), total);
-        vec_store_sums(y + j, vec_load_sums(y + j, LANES) + total, LANES);
-    }
+    for (; j + LANES <= n; j += LANES)
+        add_to_vector(y, row, factor, count, j, LANES, signs);
+    if (j < n)
+        add_to_vector(y, row, factor, count, j, n - j, signs);
 }
 
 static void by_rows(const struct xs_gemv_block *x)
@@ -82,34 +110,35 @@ INLINE vec lane_sums(vec v[LANES])
     return v[0];
 }
 
-/* total[c] = the lanes of x times column j + c. Columns past the last repeat it. */
-INLINE void dot_columns(const struct xs_gemv_block *x, int64_t j, vec total[LINES], vu32 signs)
+INLINE void dot_step(struct parts total[LINES], const sum *x, const value *const column[LINES],
+                     int64_t p, int64_t lanes)
+{
+    const struct parts factor = parts_of(vec_load_sums(x + p, lanes));
+    UNROLL
+    for (int c = 0; c < LINES; c++)
+        add_product(&total[c], factor, vec_load_n(column[c] + p, lanes));
+}
+
+/* out[c] = the lanes of x times column j + c. Columns past the last repeat it. */
+INLINE void dot_columns(const struct xs_gemv_block *x, int64_t j, vec out[LINES], vu32 signs)
 {
     const value *column[LINES];
-    vec running[LINES];
+    struct parts total[LINES];
     UNROLL
     for (int c = 0; c < LINES; c++) {
         column[c] = xs_line(&x->b, xs_min(j + c, x->n - 1));
-        running[c] = vec_splat(0);
+        total[c] = (struct parts){{0}, {0}};
     }
 
-    const sum *factors = x->x;
     const int64_t k = x->k;
     int64_t p = 0;
-    for (; p + LANES <= k; p += LANES) {
-        const vec factor = vec_load_sums(factors + p, LANES);
-        UNROLL
-        for (int c = 0; c < LINES; c++)
-            running[c] = vec_fma(factor, load(column[c] + p, LANES, signs), running[c]);
-    }
+    for (; p + LANES <= k; p += LANES)
+        dot_step(total, x->x, column, p, LANES);
+    if (p < k)
+        dot_step(total, x->x, column, p, k - p);
     UNROLL
     for (int c = 0; c < LINES; c++)
-        total[c] = running[c];
-    if (p < k) {
-        const vec factor = vec_load_sums(factors + p, k - p);
-        for (int c = 0; c < LINES; c++)
-            total[c] = vec_fma(factor, load_ragged(column[c] + p, k - p, signs), total[c]);
-    }
+        out[c] = joined(total[c], signs);
 }
 
 static void by_columns(const struct xs_gemv_block *x)

@@ -42,6 +42,14 @@ INLINE vec vec_flip(vec v, vu32 signs)
     return (vec)((vu32)v ^ signs);
 }
 
+/* i * v, for a complex type. */
+INLINE vec vec_times_i(vec v)
+{
+#define SWAP_PARTS(i) ((i) ^ sizeof(sum) / 8)
+    return (vec)SHUFFLE32(vec_flip(v, conjugating_signs(true)), v, SWAP_PARTS);
+#undef SWAP_PARTS
+}
+
 /* The first lane. */
 INLINE sum vec_first(vec v)
 {

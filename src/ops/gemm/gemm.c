@@ -29,6 +29,9 @@ static int64_t lay_out(struct run *run)
 
 static struct xs_gemm_worker worker_of(const struct run *run, int worker)
 {
+    /* Another core has just written the plan. Its lines then cross together, not one by one. */
+    for (size_t at = 0; at < sizeof *run && worker > 0; at += XS_CACHE_LINE)
+        __builtin_prefetch((const char *)run + at);
     return (struct xs_gemm_worker){&run->plan, &run->buffers,
                                    run->scratch + worker * run->buffers.bytes};
 }
@@ -111,7 +114,7 @@ static void execute(struct run *run, void *scratch)
     for (run->first_share = 0; run->first_share < s->shares; run->first_share += s->wave) {
         const int64_t count = xs_min(s->wave, s->shares - run->first_share);
         xs_parallel_for(s->threads, count, run_share, run);
-        const int threads = xs_threads_for(s->threads, (double)(count * run->slot_bytes) / 4);
+        const int threads = xs_gemm_fix_up_threads(s, (double)(count * run->slot_bytes));
         xs_parallel_for(threads, count * run->pieces, fix_up, run);
     }
 }

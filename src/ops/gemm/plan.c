@@ -1,7 +1,6 @@
 #include "ops/gemm/plan.h"
 
 #include "runtime/settings.h"
-#include <stdlib.h>
 #include <string.h>
 
 enum { ROUNDINGS = XISHU_GEMM_ROUND_TO_FP16 | XISHU_GEMM_ROUND_TO_HF32 };
@@ -108,42 +107,51 @@ static void find_what_stays_in_place(struct xs_gemm_plan *plan, aclDataType sum)
 
 /* Tuned with bench_gemm on Zen 3. They depend on the shape alone, so that the order of the sums in
  * a tile does not depend on the threads. */
-static void choose_blocks(struct xs_gemm_plan *plan)
+static void choose_blocks(struct xs_gemm_plan *plan, int shift)
 {
     const struct xs_gemm_job *job = &plan->job;
-    const int shift = __builtin_ctzll((uint64_t)plan->sum_size);
-    /* Transposing wants longer runs. */
-    const bool straight =
-        xs_operand_has_contiguous_rows(&job->a) && xs_operand_has_contiguous_rows(&job->c);
-    plan->group_rows = straight ? XS_GEMM_MAX_GROUP / 2 : XS_GEMM_MAX_GROUP;
-    plan->streams_b = job->m <= XS_GEMM_MAX_GROUP / 2;
+    const int64_t longest_line = XS_GEMM_MAX_LINE_BYTES >> shift;
     if (xs_gemm_is_gemv(plan)) {
-        plan->kc = plan->nc = XS_GEMM_MAX_LINE_BYTES >> shift;
+        plan->kc = plan->nc = longest_line;
         return;
     }
 
-    /* A packed value of b is half a word for pairs, and two sums if complex. */
+    /* Where packing b counts, the next block is on its way into L2 too. A streamed b is as many
+     * streams from memory as the block has rows. */
+    const struct xs_cpu *cpu = xs_cpu();
+    const bool few_rows = job->m <= XS_GEMM_FEW_ROWS;
+    const int64_t block_bytes = few_rows ? cpu->l2_bytes / 4 : cpu->l2_bytes / 2;
+    const int64_t steps = plan->streams_b ? 32 : few_rows ? 128 : 512;
+
+    /* A packed value of b is two sums if complex. Pairs are half of one, once they are widened. */
     const int packed_shift =
         shift + (plan->method == XS_GEMM_COMPLEX) - (plan->method == XS_GEMM_PAIRS);
-    int64_t block_bytes = xs_min(xs_cpu()->l2_bytes * 8 / 16, XS_GEMM_MAX_BLOCK_BYTES);
-    int64_t steps = 512; /* Of the kernel's loop. */
-    if (plan->streams_b) {
-        block_bytes /= 2;
-        steps = 32; /* Each row of b is a stream from memory. */
-    } else if (job->m <= 128) {
-        block_bytes /= 2; /* The next block is on its way into L2 too. */
-        steps = 128;
-    }
-    const int64_t values = xs_min(block_bytes >> packed_shift, XS_GEMM_MAX_BLOCK_BYTES >> shift);
-    const int64_t least_kc = steps << shift >> packed_shift;
+    const int64_t values =
+        xs_min(block_bytes, XS_GEMM_MAX_BLOCK_BYTES >> (plan->method == XS_GEMM_PAIRS)) >>
+        packed_shift;
+    const int64_t usual_kc = plan->method == XS_GEMM_COMPLEX ? steps / 2 : steps;
+    const int64_t depth = xs_clamp(job->k, 8, usual_kc);
     const int64_t n = (job->n + plan->panel_cols - 1) & -plan->panel_cols;
-    if (job->k <= least_kc && n <= XS_GEMM_MAX_LINE_BYTES >> shift && n * least_kc <= values) {
-        plan->nc = n; /* Small products cannot afford the divisions below. */
-        plan->kc = least_kc;
+    plan->kc = usual_kc;
+    plan->nc = xs_min(n, 4096 >> shift);
+    if (plan->nc * depth > values)
+        plan->nc = xs_max(values / depth & -plan->panel_cols, plan->panel_cols);
+    if (job->k <= usual_kc)
         return;
-    }
-    plan->nc = xs_clamp(values / least_kc & -plan->panel_cols, plan->panel_cols, n);
-    plan->kc = xs_clamp(values / plan->nc & -8, 8, 8192 >> shift);
+
+    /* A narrow b leaves room for a deeper block, as long as a packed group of a stays near L1. */
+    const int64_t deepest =
+        plan->a_in_place ? longest_line / 2 : cpu->l1_bytes / plan->group_rows >> shift;
+    plan->kc = xs_max(xs_min(values / plan->nc, xs_min(deepest, longest_line / 2)) & -8, usual_kc);
+}
+
+/* Transposing wants long runs. Otherwise a smaller group leaves more of the caches to b. */
+static int64_t group_rows_of(const struct xs_gemm_job *job)
+{
+    const bool straight =
+        xs_operand_has_contiguous_rows(&job->a) && xs_operand_has_contiguous_rows(&job->c);
+    const bool large = job->m > XS_GEMM_FEW_ROWS && job->k >= 512;
+    return XS_GEMM_MAX_GROUP / (!straight ? 1 : large ? 4 : 2);
 }
 
 void xs_gemm_plan(const struct xs_gemm_job *job, struct xs_gemm_plan *plan)
@@ -181,7 +189,9 @@ void xs_gemm_plan(const struct xs_gemm_job *job, struct xs_gemm_plan *plan)
     if (plan->method == XS_GEMM_PAIRS)
         plan->kernels = xs_gemm_pairs_tables[plan->isa][ACL_FLOAT];
     find_what_stays_in_place(plan, sum);
-    choose_blocks(plan);
+    plan->group_rows = group_rows_of(x);
+    plan->streams_b = x->m <= XS_GEMM_MAX_GROUP / 2;
+    choose_blocks(plan, shift);
     /* Such a c is visited every few steps of k, and would share its sets of the cache with b. */
     if (plan->streams_b && x->k > plan->kc &&
         xs_crowds_the_cache(x->c.row_stride * plan->sum_size) && x->n >= 256)
@@ -190,6 +200,14 @@ void xs_gemm_plan(const struct xs_gemm_job *job, struct xs_gemm_plan *plan)
 
 double xs_gemm_cycles(const struct xs_gemm_plan *plan, int64_t rows, int64_t cols, int64_t depth)
 {
+    /* A matrix that is used once arrives at about 24 bytes a cycle, and each run of it starts
+     * slowly. */
+    if (xs_gemm_is_gemv(plan)) {
+        const double runs = (double)(plan->method == XS_GEMV_BY_ROWS ? depth : cols);
+        return (double)cols * (double)depth * (double)xs_size_of(plan->job.b.type) * (1.0 / 24) +
+               4 * runs;
+    }
+
     /* In multiply-adds of a vector, two a cycle. Fetching a vector of a or b costs about four. */
     const double per_lane = 1.0F / (float)plan->lanes;
     const double across = (double)((cols + plan->lanes - 1) & -plan->lanes) * per_lane;

@@ -21,6 +21,9 @@ enum {
     XS_GEMM_MAX_TILE_BYTES = 2 << 20,
 };
 
+/* Up to this many rows, fetching and packing b is a noticeable part of the time. */
+enum { XS_GEMM_FEW_ROWS = 128 };
+
 /* A block of b, kc x nc, stays in L2 while groups of a's rows pass it. */
 struct xs_gemm_plan {
     struct xs_gemm_job job; /* Transposed if that is faster, and with k = 0 if alpha is 0. */

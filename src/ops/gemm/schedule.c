@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-#include "runtime/parallel.h"
-
 /* ---- where tiles and shares lie ---- */
 
 /* total * part / parts, without overflow. */
@@ -144,8 +142,10 @@ static double slice(struct xs_gemm_schedule *s)
         const int64_t least_rounds = xs_ceil_div(fewest * cols, s->threads);
         for (int64_t rounds = least_rounds; rounds <= least_rounds + (s->threads > 1); rounds++) {
             set_grid(&trial, xs_min(rounds * s->threads / cols, most_rows), cols);
-            const double cycles = (double)rounds * xs_gemm_cycles(plan, trial.tile_rows,
-                                                                  trial.tile_cols, plan->job.k);
+            double cycles = (double)rounds *
+                            xs_gemm_cycles(plan, trial.tile_rows, trial.tile_cols, plan->job.k);
+            /* Tiles side by side pass the lines on their border between cores. */
+            cycles += cols > 1 ? (double)(rounds * trial.tile_rows * 30) : 0;
             if (cycles < best) {
                 best = cycles;
                 *s = trial;
@@ -163,11 +163,12 @@ static void set_shared_grid(struct xs_gemm_schedule *s)
     set_grid(s, fewest_grid_rows(s, cols, XS_GEMM_MAX_TILE_BYTES / 4), cols);
 }
 
-/* Another parallel region, and a thread's part in adding up `slots` that other cores wrote. */
+/* Adding up `slots` that other cores wrote, perhaps in another parallel region. */
 static double fix_up_cycles(const struct xs_gemm_schedule *s, int64_t slots)
 {
     const double bytes = (double)(s->tile_rows * s->tile_cols * s->plan->sum_size * slots);
-    return 3000 + bytes / (double)s->threads / 2;
+    const int threads = xs_gemm_fix_up_threads(s, bytes);
+    return (threads > 1 ? 3000 : 300) + bytes / threads / 2;
 }
 
 static double split(struct xs_gemm_schedule *s)

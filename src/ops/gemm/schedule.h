@@ -7,6 +7,7 @@
 #define XS_OPS_GEMM_SCHEDULE_H
 
 #include "ops/gemm/plan.h"
+#include "runtime/parallel.h"
 
 enum { XS_GEMM_STEP = 16 }; /* Values of k in an iteration. */
 
@@ -30,6 +31,11 @@ struct xs_window xs_gemm_tile(const struct xs_gemm_schedule *schedule, int64_t t
 
 /* The first iteration of a share, which is also where the one before it ends. */
 int64_t xs_gemm_share_start(const struct xs_gemm_schedule *schedule, int64_t share);
+
+static inline int xs_gemm_fix_up_threads(const struct xs_gemm_schedule *schedule, double slot_bytes)
+{
+    return xs_threads_for(schedule->threads, slot_bytes / 4);
+}
 
 /* The mean arithmetic of `threads` threads over the busiest one's, if each takes the shares that
  * xs_parallel_for first deals it. */
