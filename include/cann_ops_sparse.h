@@ -11,6 +11,8 @@
 #include "aclsparse/sparse_vector.h"
 #include "aclsparse/spgemm.h"
 #include "aclsparse/spmm.h"
+#include "aclsparse/spmv.h"
+#include "aclsparse/conversion.h"
 #include "aclsparse/types.h"
 #include "aclsparse/vector_ops.h"
 

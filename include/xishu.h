@@ -17,5 +17,6 @@
 #include "xishu/spmm_reduce.h"
 #include "xishu/spmspv.h"
 #include "xishu/stack.h"
+#include "xishu/spmv.h"
 
 #endif

@@ -9,6 +9,7 @@
 #include "formats/dense.h"
 #include "formats/sparse.h"
 #include "formats/vector.h"
+#include "runtime/token.h"
 
 struct aclsparseSpMatDescr {
     struct xs_sparse view;
@@ -31,6 +32,13 @@ struct aclsparseSpVecDescr {
 struct aclsparseDnVecDescr {
     struct xs_dense_vector view;
 };
+
+/* For when a descriptor's pattern is replaced or written. */
+static inline void xs_retire_plans(struct aclsparseSpMatDescr *descr)
+{
+    descr->key.pattern = xs_new_token();
+    descr->preprocessed = false;
+}
 
 static inline xishu_status xs_make_indices(const void *data, aclsparseIndexType_t type,
                                            aclsparseIndexBase_t base, struct xs_indices *out)

@@ -130,8 +130,7 @@ static xishu_status set_pointers(aclsparseSpMatDescr_t descr, xishu_format forma
     XS_TRY(check_format(descr, format));
     descr->view.outer.data = outer;
     descr->view.inner.data = inner;
-    descr->key.pattern = xs_new_token();
-    descr->preprocessed = false;
+    xs_retire_plans(descr);
     aclsparseSpMatSetValues(descr, values);
     return XISHU_OK;
 }

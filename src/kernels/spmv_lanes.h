@@ -1,0 +1,71 @@
+/* What SpMV's loops share: filling, masking and adding up the lanes of one vector. */
+#ifndef XS_KERNELS_SPMV_LANES_H
+#define XS_KERNELS_SPMV_LANES_H
+
+#include "kernels/lanes.h"
+
+enum index_width { INDEX_16, INDEX_32, INDEX_64 };
+
+INLINE int64_t index_at(const void *indices, enum index_width width, int64_t i)
+{
+    return width == INDEX_16   ? ((const uint16_t *)indices)[i]
+           : width == INDEX_32 ? ((const int32_t *)indices)[i]
+                               : ((const int64_t *)indices)[i];
+}
+
+/* x[indices[first : first + LANES]], by scalar loads, which match or beat the gather instructions. */
+INLINE vec vec_gather(const sum *x, const void *indices, enum index_width width, int64_t first)
+{
+    enum { WORDS = (sizeof(sum) + 7) / 8 };
+    vf32 singles = {0};
+    vf64 doubles = {0};
+    uint32_t two = 0;
+    UNROLL
+    for (int lane = 0; lane < LANES; lane++) {
+        /* Loads are what is short, so one fetches two small indices. */
+        const bool together = width == INDEX_16 && LANES >= 2;
+        if (together && lane % 2 == 0)
+            memcpy(&two, (const uint16_t *)indices + first + lane, sizeof two);
+        const sum *element = x + (together ? (int64_t)(two >> lane % 2 * 16 & UINT16_MAX)
+                                           : index_at(indices, width, first + lane));
+        if (sizeof(sum) == 4) {
+            singles[lane] = *(const float *)element;
+            continue;
+        }
+        UNROLL
+        for (int word = 0; word < WORDS; word++) {
+            double bits;
+            memcpy(&bits, (const char *)element + sizeof bits * word, sizeof bits);
+            doubles[lane * WORDS + word] = bits;
+        }
+    }
+    return sizeof(sum) == 4 ? (vec)singles : (vec)doubles;
+}
+
+/* Zero in each lane whose bit is clear. */
+INLINE vec keep_lanes(vec v, uint32_t bits)
+{
+#define BIT_OF_LANE(i) 1U << (i) / (sizeof(sum) / 4)
+    return (vec)((vu32)v & (vu32)(((vu32){EACH_LANE32(BIT_OF_LANE)} & bits) != 0));
+#undef BIT_OF_LANE
+}
+
+INLINE sum vec_total(vec v)
+{
+    add_across(&v, 1);
+    return vec_first(v);
+}
+
+/* One value as a sum. */
+INLINE sum widened(const value *p)
+{
+    return _Generic((value)0, sum : *(const sum *)p, default : vec_first(vec_factor(p)));
+}
+
+/* x, for indices that count from `base`. */
+INLINE const sum *rebased(const void *x, int base)
+{
+    return (const sum *)((uintptr_t)x - (uintptr_t)base * sizeof(sum));
+}
+
+#endif

@@ -1,0 +1,51 @@
+/* The plan that Preprocess leaves in the caller's buffer. */
+#ifndef XS_OPS_SPMV_PLAN_H
+#define XS_OPS_SPMV_PLAN_H
+
+#include "kernels/spmv.h"
+#include "ops/spmv/spmv.h"
+#include "ops/spmv/tasks.h"
+
+enum xs_spmv_method {
+    XS_SPMV_BY_ROWS,
+    XS_SPMV_BY_SLICES,  /* Constant values, repacked as the analyser advises. */
+    XS_SPMV_NATIVELY,   /* By the format's own kernel. */
+    XS_SPMV_BY_ENTRIES, /* CSC or COO without a plan. */
+};
+
+/* Its arrays follow it, and are found by their offsets from it. 0 means that there is none. */
+struct xs_spmv_plan {
+    struct xs_plan_key key; /* `values` is 0 unless they were copied. */
+    bool transposed;
+    enum xs_spmv_method method;
+    enum xs_isa isa;
+    int64_t task_count, tasks;
+    int64_t last_token; /* So that a buffer partly written over is unlikely to pass for a plan. */
+
+    /* By rows. Without these, the matrix's own arrays serve. */
+    int64_t order, offsets, columns, short_columns, source, values;
+    bool wide;
+
+    /* By slices. */
+    int height;
+    bool short_indices;
+};
+
+static inline void *xs_spmv_array(const struct xs_spmv_plan *plan, int64_t offset)
+{
+    return offset ? xs_at(plan, offset) : NULL;
+}
+
+/* NULL if A has to go by rows. */
+xs_spmv_native_kernel *xs_spmv_native_kernel_for(const struct xs_sparse *a, enum xs_isa isa);
+
+/* For a job whose indices are checked. */
+xishu_status xs_spmv_write_plan(const struct xs_spmv_job *job);
+
+/* NULL if the buffer holds none for this job. */
+const struct xs_spmv_plan *xs_spmv_find_plan(const struct xs_spmv_job *job);
+
+/* Without a plan, A is checked, and is plain or has a kernel of its own. */
+xishu_status xs_spmv_execute(const struct xs_spmv_job *job, const struct xs_spmv_plan *plan);
+
+#endif
