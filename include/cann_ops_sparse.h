@@ -3,6 +3,7 @@
 #define XISHU_CANN_OPS_SPARSE_H
 
 #include "aclsparse/batch.h"
+#include "aclsparse/conversion.h"
 #include "aclsparse/dense.h"
 #include "aclsparse/gather.h"
 #include "aclsparse/handle.h"
@@ -12,7 +13,6 @@
 #include "aclsparse/spgemm.h"
 #include "aclsparse/spmm.h"
 #include "aclsparse/spmv.h"
-#include "aclsparse/conversion.h"
 #include "aclsparse/types.h"
 #include "aclsparse/vector_ops.h"
 

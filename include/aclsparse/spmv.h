@@ -24,15 +24,25 @@ typedef enum aclsparseSpMVAlg_t {
 } aclsparseSpMVAlg_t;
 
 /* The bytes that `buffer` needs: never 0, and decided by the shape and types of op(A) alone. */
-XISHU_API aclsparseStatus_t aclsparseSpMVGetBufferSize(aclsparseHandle_t handle, aclsparseOperation_t opA, const void *alpha, aclsparseConstSpMatDescr_t matA, aclsparseConstDnVecDescr_t vecX, const void *beta, aclsparseDnVecDescr_t vecY, aclDataType computeType, aclsparseSpMVAlg_t alg, size_t *size);
+XISHU_API aclsparseStatus_t aclsparseSpMVGetBufferSize(
+    aclsparseHandle_t handle, aclsparseOperation_t opA, const void *alpha,
+    aclsparseConstSpMatDescr_t matA, aclsparseConstDnVecDescr_t vecX, const void *beta,
+    aclsparseDnVecDescr_t vecY, aclDataType computeType, aclsparseSpMVAlg_t alg, size_t *size);
 
 /* Checks A's indices and writes a plan to `buffer`. A's values may change afterwards; its pattern
  * may not. After xishu_declare_constant_values the plan is a faster one. */
-XISHU_API aclsparseStatus_t aclsparseSpMVPreprocess(aclsparseHandle_t handle, aclsparseOperation_t opA, const void *alpha, aclsparseConstSpMatDescr_t matA, aclsparseConstDnVecDescr_t vecX, const void *beta, aclsparseDnVecDescr_t vecY, aclDataType computeType, aclsparseSpMVAlg_t alg, void *buffer);
+XISHU_API aclsparseStatus_t aclsparseSpMVPreprocess(
+    aclsparseHandle_t handle, aclsparseOperation_t opA, const void *alpha,
+    aclsparseConstSpMatDescr_t matA, aclsparseConstDnVecDescr_t vecX, const void *beta,
+    aclsparseDnVecDescr_t vecY, aclDataType computeType, aclsparseSpMVAlg_t alg, void *buffer);
 
 /* Only reads `buffer`, so threads may share it. If it holds no plan for this descriptor and opA,
  * the call checks A's indices and runs without one. */
-XISHU_API aclsparseStatus_t aclsparseSpMV(aclsparseHandle_t handle, aclsparseOperation_t opA, const void *alpha, aclsparseConstSpMatDescr_t matA, aclsparseConstDnVecDescr_t vecX, const void *beta, aclsparseDnVecDescr_t vecY, aclDataType computeType, aclsparseSpMVAlg_t alg, void *buffer);
+XISHU_API aclsparseStatus_t aclsparseSpMV(aclsparseHandle_t handle, aclsparseOperation_t opA,
+                                          const void *alpha, aclsparseConstSpMatDescr_t matA,
+                                          aclsparseConstDnVecDescr_t vecX, const void *beta,
+                                          aclsparseDnVecDescr_t vecY, aclDataType computeType,
+                                          aclsparseSpMVAlg_t alg, void *buffer);
 
 XISHU_END_DECLS
 

@@ -43,7 +43,8 @@ static xishu_status give_size(xishu_status status, size_t *size)
 static xishu_status submit(const char *name, aclsparseHandle_t handle, const struct conversion *job,
                            xishu_status (*run)(const void *))
 {
-    const bool tiny = (double)job->dense.rows * (double)job->dense.cols + (double)job->sparse.nnz <= XS_TINY_WORK;
+    const bool tiny =
+        (double)job->dense.rows * (double)job->dense.cols + (double)job->sparse.nnz <= XS_TINY_WORK;
     return xs_submit(handle->stream, &(struct xs_job){name, run, job, sizeof *job, tiny});
 }
 
@@ -56,7 +57,8 @@ static xishu_status run_to_dense(const void *args)
     return xs_sparse_to_dense(&job->sparse, &job->dense, job->threads);
 }
 
-static xishu_status to_dense(const char *name, aclsparseHandle_t handle, const struct conversion *job)
+static xishu_status to_dense(const char *name, aclsparseHandle_t handle,
+                             const struct conversion *job)
 {
     XS_TRY(xs_check_dense_data(&job->dense, "matB", true));
     const struct xs_span output = xs_dense_span(&job->dense, "matB");
@@ -64,7 +66,10 @@ static xishu_status to_dense(const char *name, aclsparseHandle_t handle, const s
     return submit(name, handle, job, run_to_dense);
 }
 
-aclsparseStatus_t aclsparseSparseToDenseGetBufferSize(aclsparseHandle_t handle, aclsparseConstSpMatDescr_t matA, aclsparseDnMatDescr_t matB, aclsparseSparseToDenseAlg_t alg, size_t *size)
+aclsparseStatus_t aclsparseSparseToDenseGetBufferSize(aclsparseHandle_t handle,
+                                                      aclsparseConstSpMatDescr_t matA,
+                                                      aclsparseDnMatDescr_t matB,
+                                                      aclsparseSparseToDenseAlg_t alg, size_t *size)
 {
     struct conversion job;
     GIVE(size, 0);
@@ -72,7 +77,9 @@ aclsparseStatus_t aclsparseSparseToDenseGetBufferSize(aclsparseHandle_t handle, 
     return SPARSE_RESULT(give_size(make_job(matA, matB, true, (int)alg, &job), size));
 }
 
-aclsparseStatus_t aclsparseSparseToDense(aclsparseHandle_t handle, aclsparseConstSpMatDescr_t matA, aclsparseDnMatDescr_t matB, aclsparseSparseToDenseAlg_t alg, void *buffer)
+aclsparseStatus_t aclsparseSparseToDense(aclsparseHandle_t handle, aclsparseConstSpMatDescr_t matA,
+                                         aclsparseDnMatDescr_t matB,
+                                         aclsparseSparseToDenseAlg_t alg, void *buffer)
 {
     struct conversion job;
     (void)buffer;
@@ -88,7 +95,8 @@ static struct conversion by_rows(struct conversion job)
 {
     if (job.sparse.format != XISHU_FORMAT_CSC)
         return job;
-    return (struct conversion){xs_sparse_transposed(job.sparse), xs_dense_transposed(job.dense), job.threads};
+    return (struct conversion){xs_sparse_transposed(job.sparse), xs_dense_transposed(job.dense),
+                               job.threads};
 }
 
 /* Whether the index types can hold a result with this many entries. */
@@ -98,11 +106,13 @@ static xishu_status check_room(struct xs_sparse b, int64_t nnz)
     XS_TRY(xs_check_sparse_shape(&b));
     const int64_t extent = b.format == XISHU_FORMAT_COO ? xs_max(b.rows, b.cols) : b.cols;
     if (!b.inner.wide && extent - 1 + b.inner.base > INT32_MAX)
-        return XS_FAIL(XISHU_ERROR_VALUE, "matB has a dimension of %" PRId64 ", which needs 64-bit indices", extent);
+        return XS_FAIL(XISHU_ERROR_VALUE,
+                       "matB has a dimension of %" PRId64 ", which needs 64-bit indices", extent);
     return XISHU_OK;
 }
 
-static xishu_status analyse(aclsparseHandle_t handle, struct conversion job, aclsparseSpMatDescr_t b)
+static xishu_status analyse(aclsparseHandle_t handle, struct conversion job,
+                            aclsparseSpMatDescr_t b)
 {
     XS_TRY(xs_check_dense_data(&job.dense, "matA", false));
     XS_TRY(xs_stream_check(handle->stream));
@@ -155,7 +165,10 @@ static xishu_status from_dense(const char *name, aclsparseHandle_t handle,
     return submit(name, handle, job, run_from_dense);
 }
 
-aclsparseStatus_t aclsparseDenseToSparseGetBufferSize(aclsparseHandle_t handle, aclsparseConstDnMatDescr_t matA, aclsparseSpMatDescr_t matB, aclsparseDenseToSparseAlg_t alg, size_t *size)
+aclsparseStatus_t aclsparseDenseToSparseGetBufferSize(aclsparseHandle_t handle,
+                                                      aclsparseConstDnMatDescr_t matA,
+                                                      aclsparseSpMatDescr_t matB,
+                                                      aclsparseDenseToSparseAlg_t alg, size_t *size)
 {
     struct conversion job;
     GIVE(size, 0);
@@ -163,7 +176,10 @@ aclsparseStatus_t aclsparseDenseToSparseGetBufferSize(aclsparseHandle_t handle, 
     return SPARSE_RESULT(give_size(make_job(matB, matA, false, (int)alg, &job), size));
 }
 
-aclsparseStatus_t aclsparseDenseToSparseAnalysis(aclsparseHandle_t handle, aclsparseConstDnMatDescr_t matA, aclsparseSpMatDescr_t matB, aclsparseDenseToSparseAlg_t alg, void *buffer)
+aclsparseStatus_t aclsparseDenseToSparseAnalysis(aclsparseHandle_t handle,
+                                                 aclsparseConstDnMatDescr_t matA,
+                                                 aclsparseSpMatDescr_t matB,
+                                                 aclsparseDenseToSparseAlg_t alg, void *buffer)
 {
     struct conversion job;
     (void)buffer;
@@ -172,7 +188,10 @@ aclsparseStatus_t aclsparseDenseToSparseAnalysis(aclsparseHandle_t handle, aclsp
     return SPARSE_RESULT(status == XISHU_OK ? analyse(handle, job, matB) : status);
 }
 
-aclsparseStatus_t aclsparseDenseToSparseConvert(aclsparseHandle_t handle, aclsparseConstDnMatDescr_t matA, aclsparseSpMatDescr_t matB, aclsparseDenseToSparseAlg_t alg, void *buffer)
+aclsparseStatus_t aclsparseDenseToSparseConvert(aclsparseHandle_t handle,
+                                                aclsparseConstDnMatDescr_t matA,
+                                                aclsparseSpMatDescr_t matB,
+                                                aclsparseDenseToSparseAlg_t alg, void *buffer)
 {
     struct conversion job;
     (void)buffer;

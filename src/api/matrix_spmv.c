@@ -30,7 +30,12 @@ static xishu_status find_plan(const xishu_matrix *a, struct xs_spmv_job *job)
 static xishu_status multiply(double alpha, const xishu_matrix *a, const xishu_dense *x, double beta,
                              const xishu_dense *y)
 {
-    struct xs_spmv_job job = {.a = a->view, .x = *x, .y = *y, .checked = true, .key = xs_matrix_plan_key(a), .threads = xs_threads()};
+    struct xs_spmv_job job = {.a = a->view,
+                              .x = *x,
+                              .y = *y,
+                              .checked = true,
+                              .key = xs_matrix_plan_key(a),
+                              .threads = xs_threads()};
     XS_TRY(xs_check_dense_shape(x, "x"));
     XS_TRY(xs_check_dense_shape(y, "y"));
     XS_TRY(xs_check_spmv_shapes(&job, names));

@@ -39,7 +39,8 @@ static xishu_status make_job(const struct arguments *args, struct xs_spmv_job *j
     XS_TRY(xs_check_unbatched(args->a->batch.count, "matA"));
     XS_TRY(xs_check_operation(args->op, "opA"));
     if ((unsigned)args->alg > ACL_SPARSE_SPMV_BSR_ALG1)
-        return XS_FAIL(XISHU_ERROR_VALUE, "alg is %d, which is not an aclsparseSpMVAlg_t", (int)args->alg);
+        return XS_FAIL(XISHU_ERROR_VALUE, "alg is %d, which is not an aclsparseSpMVAlg_t",
+                       (int)args->alg);
 
     const struct xs_sparse *a = &args->a->view;
     *job = (struct xs_spmv_job){
@@ -81,7 +82,8 @@ static xishu_status preprocess(const char *name, const struct arguments *args, v
     XS_TRY(make_job(args, &job));
     XS_TRY(attach_buffer(&job, buffer, true));
     const bool tiny = job.a.nnz + job.a.rows <= XS_TINY_WORK / 16;
-    return xs_submit(args->handle->stream, &(struct xs_job){name, run_preprocess, &job, sizeof job, tiny});
+    return xs_submit(args->handle->stream,
+                     &(struct xs_job){name, run_preprocess, &job, sizeof job, tiny});
 }
 
 static xishu_status run_multiply(const void *args)
@@ -102,10 +104,15 @@ static xishu_status multiply(const char *name, const struct arguments *args, voi
     XS_TRY(xs_capture_scalar(args->handle, args->alpha, args->compute_type, "alpha", &call.alpha));
     XS_TRY(xs_capture_scalar(args->handle, args->beta, args->compute_type, "beta", &call.beta));
     const bool tiny = call.job.a.nnz + call.job.a.rows <= XS_TINY_WORK;
-    return xs_submit(args->handle->stream, &(struct xs_job){name, run_multiply, &call, sizeof call, tiny});
+    return xs_submit(args->handle->stream,
+                     &(struct xs_job){name, run_multiply, &call, sizeof call, tiny});
 }
 
-aclsparseStatus_t aclsparseSpMVGetBufferSize(aclsparseHandle_t handle, aclsparseOperation_t opA, const void *alpha, aclsparseConstSpMatDescr_t matA, aclsparseConstDnVecDescr_t vecX, const void *beta, aclsparseDnVecDescr_t vecY, aclDataType computeType, aclsparseSpMVAlg_t alg, size_t *size)
+aclsparseStatus_t aclsparseSpMVGetBufferSize(aclsparseHandle_t handle, aclsparseOperation_t opA,
+                                             const void *alpha, aclsparseConstSpMatDescr_t matA,
+                                             aclsparseConstDnVecDescr_t vecX, const void *beta,
+                                             aclsparseDnVecDescr_t vecY, aclDataType computeType,
+                                             aclsparseSpMVAlg_t alg, size_t *size)
 {
     GIVE(size, 0);
     REQUIRE_HANDLE(handle);
@@ -118,14 +125,22 @@ aclsparseStatus_t aclsparseSpMVGetBufferSize(aclsparseHandle_t handle, aclsparse
     return SPARSE_RESULT(status);
 }
 
-aclsparseStatus_t aclsparseSpMVPreprocess(aclsparseHandle_t handle, aclsparseOperation_t opA, const void *alpha, aclsparseConstSpMatDescr_t matA, aclsparseConstDnVecDescr_t vecX, const void *beta, aclsparseDnVecDescr_t vecY, aclDataType computeType, aclsparseSpMVAlg_t alg, void *buffer)
+aclsparseStatus_t aclsparseSpMVPreprocess(aclsparseHandle_t handle, aclsparseOperation_t opA,
+                                          const void *alpha, aclsparseConstSpMatDescr_t matA,
+                                          aclsparseConstDnVecDescr_t vecX, const void *beta,
+                                          aclsparseDnVecDescr_t vecY, aclDataType computeType,
+                                          aclsparseSpMVAlg_t alg, void *buffer)
 {
     REQUIRE_HANDLE(handle);
     const struct arguments args = {handle, opA, alpha, matA, vecX, beta, vecY, computeType, alg};
     return SPARSE_RESULT(preprocess(__func__, &args, buffer));
 }
 
-aclsparseStatus_t aclsparseSpMV(aclsparseHandle_t handle, aclsparseOperation_t opA, const void *alpha, aclsparseConstSpMatDescr_t matA, aclsparseConstDnVecDescr_t vecX, const void *beta, aclsparseDnVecDescr_t vecY, aclDataType computeType, aclsparseSpMVAlg_t alg, void *buffer)
+aclsparseStatus_t aclsparseSpMV(aclsparseHandle_t handle, aclsparseOperation_t opA,
+                                const void *alpha, aclsparseConstSpMatDescr_t matA,
+                                aclsparseConstDnVecDescr_t vecX, const void *beta,
+                                aclsparseDnVecDescr_t vecY, aclDataType computeType,
+                                aclsparseSpMVAlg_t alg, void *buffer)
 {
     REQUIRE_HANDLE(handle);
     const struct arguments args = {handle, opA, alpha, matA, vecX, beta, vecY, computeType, alg};

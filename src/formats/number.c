@@ -110,3 +110,11 @@ xishu_status xs_store_number(struct xs_number x, void *to, aclDataType type)
     return fits ? XISHU_OK
                 : XS_FAIL(XISHU_ERROR_VALUE, "%s cannot hold %.17Lg", xs_type_name(type), x.real);
 }
+
+xishu_status xs_convert_scalar(double x, aclDataType type, const char *name, union xs_scalar *out)
+{
+    const xishu_status status = xs_store_number((struct xs_number){x, 0}, out, type);
+    if (status != XISHU_OK)
+        xs_prefix_message("%s", name);
+    return status;
+}

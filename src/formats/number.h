@@ -15,4 +15,7 @@ struct xs_number xs_load_number(const void *from, aclDataType type);
 /* Rounds floating point to nearest. Fails, naming the value, if the type cannot hold it. */
 xishu_status xs_store_number(struct xs_number x, void *to, aclDataType type);
 
+/* The same for an argument such as alpha, which the message names. */
+xishu_status xs_convert_scalar(double x, aclDataType type, const char *name, union xs_scalar *out);
+
 #endif

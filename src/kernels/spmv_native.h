@@ -14,8 +14,8 @@ struct stretch {
 INLINE struct stretch stretch_at(const struct xs_spmv_native *a, int64_t line, int64_t done)
 {
     const int64_t lo = a->first_row + done - line * a->block_rows;
-    return (struct stretch){lo, xs_min(a->block_rows, lo + a->rows - done), xs_index(a->outer, line),
-                            xs_index(a->outer, line + 1)};
+    return (struct stretch){lo, xs_min(a->block_rows, lo + a->rows - done),
+                            xs_index(a->outer, line), xs_index(a->outer, line + 1)};
 }
 
 /* ---- BSR ---- */
@@ -68,7 +68,8 @@ INLINE void add_columns(const struct xs_spmv_native *a, struct stretch s, const 
         const int64_t col = xs_index(a->inner, b) * width, cols = xs_min(width, a->cols - col);
         const value *block = (const value *)a->values + b * height * width + s.lo;
         for (int64_t j = 0; j < cols; j++) {
-            const vec swapped = vec_fma(vec_load_n(block + j * height, rows), vec_splat(x[col + j]), total);
+            const vec swapped =
+                vec_fma(vec_load_n(block + j * height, rows), vec_splat(x[col + j]), total);
             total = other;
             other = swapped;
         }
@@ -127,21 +128,20 @@ static void multiply_bitmap(const struct xs_spmv_native *native, const void *vec
 INLINE vec ell_rows(const struct xs_spmv_native *a, struct stretch s, const sum *x)
 {
     typedef int32_t indices __attribute__((vector_size(4 * LANES)));
-    typedef __typeof__((vec){0} < 0) lane_mask;
     vec total = vec_splat(0);
     for (int64_t p = s.start + s.lo; p < s.end; p += a->block_rows) {
         indices stored;
         memcpy(&stored, (const int32_t *)a->inner.data + p, sizeof stored);
         stored -= a->inner.base;
         const indices present = stored >= 0, safe = stored & present;
-        lane_mask keep = {0};
+        vu32 keep = {0};
         UNROLL
-        for (int lane = 0; lane < LANES; lane++)
-            keep[lane] = present[lane];
+        for (int i = 0; i < LANES32; i++)
+            keep[i] = (uint32_t)present[i / (LANES32 / LANES)];
         int32_t columns[LANES];
         memcpy(columns, &safe, sizeof columns);
-        total = vec_fma((vec)((lane_mask)vec_load((const value *)a->values + p) & keep),
-                        (vec)((lane_mask)vec_gather(x, columns, INDEX_32, 0) & keep), total);
+        total = vec_fma((vec)((vu32)vec_load((const value *)a->values + p) & keep),
+                        (vec)((vu32)vec_gather(x, columns, INDEX_32, 0) & keep), total);
     }
     return total;
 }
@@ -167,7 +167,8 @@ static void multiply_ell(const struct xs_spmv_native *native, const void *vector
 
 /* ---- DIA ---- */
 
-/* out += values * x, over `count` elements. If `masked`, only where `bits` says, and count <= 64. */
+/* out += values * x, over `count` elements. If `masked`, only where `bits` says, and count <= 64.
+ */
 INLINE void add_run(sum *out, const value *values, const sum *x, int64_t count, bool masked,
                     uint64_t bits)
 {

@@ -20,7 +20,8 @@ INLINE sum row_sum(const value *a, const void *columns, enum index_width width, 
     if (length >= 2 * (int64_t)LANES) {
         vec even = vec_splat(0), odd = even;
         do {
-            const vec swapped = vec_fma(vec_flip(vec_load(a + p), signs), vec_gather(x, columns, width, p), even);
+            const vec swapped =
+                vec_fma(vec_flip(vec_load(a + p), signs), vec_gather(x, columns, width, p), even);
             even = odd;
             odd = swapped;
             p += LANES;
@@ -42,8 +43,8 @@ INLINE void rows_as(const struct xs_spmv_rows *rows, const void *columns, enum i
     const char *first_column = xs_at(columns, (origin - a.offsets.base) * index_size);
     for (int64_t i = 0; i < a.rows; i++) {
         const int64_t row = a.order ? a.order[i] : i, start = xs_index(offsets, row) - origin;
-        out[row] = row_sum((const value *)a.values + start, first_column + start * index_size, width,
-                           xs_index(offsets, row + 1) - origin - start, signs, x);
+        out[row] = row_sum((const value *)a.values + start, first_column + start * index_size,
+                           width, xs_index(offsets, row + 1) - origin - start, signs, x);
     }
 }
 

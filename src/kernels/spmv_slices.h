@@ -23,7 +23,8 @@ NOINLINE void masked_slice(const struct xs_spmv_slices *a, int64_t lo, int64_t h
     for (int64_t step = lo; step < hi; step++)
         for (unsigned lanes = a->masks[step]; lanes; lanes &= lanes - 1) {
             const int64_t lane = __builtin_ctz(lanes), slot = step * HEIGHT + lane;
-            const int64_t index = index_at(a->indices, a->short_indices ? INDEX_16 : INDEX_32, sorted ? slot : step);
+            const int64_t index =
+                index_at(a->indices, a->short_indices ? INDEX_16 : INDEX_32, sorted ? slot : step);
             totals[lane] += widened((const value *)a->values + slot) * x[index + slope * lane];
         }
 }

@@ -1,6 +1,7 @@
 #include "ops/spmm/spmm.h"
 
 #include "ops/reduce/complex_spmm.h"
+#include "ops/bsr_spmm/bsr_spmm.h"
 #include "ops/spmm/execute.h"
 #include "ops/spmm/locality.h"
 #include "ops/spmm/model.h"
@@ -15,7 +16,7 @@ xishu_status xs_spmm_preprocess(const struct xs_spmm_job *job)
     if (xs_is_complex_spmm(&job->a))
         return xs_complex_spmm_preprocess(job);
     XS_TRY(xs_check_sparse_indices(&job->a, job->threads));
-    return xs_plan_build(job, false);
+    return xs_bsr_spmm_takes(job) ? XISHU_OK : xs_plan_build(job, false);
 }
 
 int xs_spmm_typical_job(struct xs_spmm_job *job)
@@ -78,6 +79,8 @@ xishu_status xs_spmm(const struct xs_spmm_job *job)
 {
     if (xs_is_complex_spmm(&job->a))
         return xs_complex_spmm(job);
+    if (xs_bsr_spmm_takes(job))
+        return xs_bsr_spmm(job);
     struct xs_plan plan;
     /* Compensation follows whole rows, which windows and stripes do not keep. */
     if (xs_plan_open(job, &plan) &&

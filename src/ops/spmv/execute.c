@@ -23,24 +23,12 @@ struct run {
     int64_t worker_bytes, spare_at;
 };
 
-static bool is_zero(const union xs_scalar *scalar, aclDataType type)
-{
-    return xs_is_zero(scalar, 0, xs_size_of(type), xs_magnitude_bits(type));
-}
-
-static bool y_takes_sums(const struct xs_spmv_job *job)
-{
-    const aclDataType type = job->y.type;
-    const union xs_scalar *alpha = &job->scaling.alpha;
-    return job->y.row_stride == 1 && (type == ACL_FLOAT ? alpha->f32 == 1 : type == ACL_DOUBLE && alpha->f64 == 1) &&
-           is_zero(&job->scaling.beta, type);
-}
-
 static void finish(const struct run *r, const void *sums, int64_t row, int64_t rows)
 {
     const xishu_dense *y = &r->job->y;
-    xs_panel_tables[r->isa][y->type]->finish(sums, 0, 1, rows, &r->job->scaling,
-                                             (struct xs_strided){xs_dense_at(y, row, 0), 0, y->row_stride});
+    xs_panel_tables[r->isa][y->type]->finish(
+        sums, 0, 1, rows, &r->job->scaling,
+        (struct xs_strided){xs_dense_at(y, row, 0), 0, y->row_stride});
 }
 
 static void widen_chunk(void *context, int64_t chunk, int worker)
@@ -137,9 +125,10 @@ static void run_by_entries(const struct run *r, void *sums)
     const bool coo = a->format == XISHU_FORMAT_COO;
     void *out = r->y_takes_sums ? r->job->y.data : sums;
     memset(out, 0, (size_t)(a->rows * r->sum_size));
-    r->kernels->entries(&(struct xs_spmv_entries){a->nnz, coo ? -1 : a->cols, coo ? a->outer : a->inner,
-                                                  coo ? a->inner : a->outer, a->values, r->job->conjugate},
-                        r->x, out);
+    r->kernels->entries(
+        &(struct xs_spmv_entries){a->nnz, coo ? -1 : a->cols, coo ? a->outer : a->inner,
+                                  coo ? a->inner : a->outer, a->values, r->job->conjugate},
+        r->x, out);
     if (!r->y_takes_sums)
         finish(r, sums, 0, a->rows);
 }
@@ -175,9 +164,11 @@ xishu_status xs_spmv_execute(const struct xs_spmv_job *job, const struct xs_spmv
                     .isa = plan && plan->method == XS_SPMV_BY_SLICES ? plan->isa : xs_isa(),
                     .value_size = xs_size_of(a->type),
                     .sum_size = xs_size_of(sum_type),
-                    .y_takes_sums = y_takes_sums(job)};
+                    .y_takes_sums =
+                        job->y.row_stride == 1 && xs_leaves_sums(&job->scaling, a->type)};
     r.kernels = xs_spmv_tables[r.isa][a->type];
-    if (a->nnz == 0 || a->cols == 0 || a->rows == 0 || is_zero(&job->scaling.alpha, sum_type)) {
+    if (a->nnz == 0 || a->cols == 0 || a->rows == 0 ||
+        xs_scalar_is_zero(&job->scaling.alpha, sum_type)) {
         scale_only(&r);
         return XISHU_OK;
     }
@@ -188,7 +179,8 @@ xishu_status xs_spmv_execute(const struct xs_spmv_job *job, const struct xs_spmv
     const int threads = xs_threads_for(job->threads, (double)(a->nnz + 2 * a->rows));
     const int64_t sums_bytes = (XS_SPMV_TASK_ROWS + XS_MAX_SLICE_ROWS) * r.sum_size;
     xs_place(&r.worker_bytes, by_entries && !r.y_takes_sums ? a->rows * r.sum_size : sums_bytes);
-    r.spare_at = xs_place(&r.worker_bytes, plan && plan->source ? XS_SPMV_TASK_ENTRIES * r.value_size : sums_bytes);
+    r.spare_at = xs_place(&r.worker_bytes,
+                          plan && plan->source ? XS_SPMV_TASK_ENTRIES * r.value_size : sums_bytes);
 
     int64_t bytes = 0;
     const int64_t x_at = xs_place(&bytes, widens ? a->cols * r.sum_size : 0);

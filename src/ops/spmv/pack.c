@@ -153,6 +153,7 @@ void xs_pack_slices(const struct xs_packer *p, const struct xs_spmv_task *task)
 {
     const int64_t size = xs_size_of(p->matrix->type);
     const struct xs_spmv_slices out = xs_slices_of(p->plan, task, size);
-    memset(xs_spmv_array(p->plan, task->at), 0, (size_t)xs_slices_layout(p->plan, task, size).bytes);
+    memset(xs_spmv_array(p->plan, task->at), 0,
+           (size_t)xs_slices_layout(p->plan, task, size).bytes);
     walk(p, task, &out);
 }

@@ -15,7 +15,8 @@ struct xs_packer {
 void xs_order_by_length(struct xs_indices offsets, int32_t count, uint16_t *order);
 
 /* Sets the task's slices and steps, and its packing: `wanted`, unless these rows do not suit it. */
-void xs_measure_slices(const struct xs_packer *p, enum xs_packing wanted, struct xs_spmv_task *task);
+void xs_measure_slices(const struct xs_packer *p, enum xs_packing wanted,
+                       struct xs_spmv_task *task);
 void xs_pack_slices(const struct xs_packer *p, const struct xs_spmv_task *task);
 
 /* Offsets from task->at. What the fast loops never read comes last. */
@@ -32,19 +33,22 @@ static inline struct xs_slices_layout xs_slices_layout(const struct xs_spmv_plan
     struct xs_slices_layout l = {0};
     l.slices = xs_place(&l.bytes, 4 * (int64_t)task->slices);
     l.ranks = xs_place(&l.bytes, sorted ? 2 * (int64_t)task->rows : 0);
-    l.indices = xs_place(&l.bytes, !sorted ? 4 * steps : plan->short_indices ? 2 * slots : 4 * slots);
+    l.indices = xs_place(&l.bytes, !sorted               ? 4 * steps
+                                   : plan->short_indices ? 2 * slots
+                                                         : 4 * slots);
     l.values = xs_place(&l.bytes, slots * value_size);
     l.masks = xs_place(&l.bytes, 2 * steps);
     return l;
 }
 
-static inline struct xs_spmv_slices xs_slices_of(const struct xs_spmv_plan *plan,
-                                                 const struct xs_spmv_task *task, int64_t value_size)
+static inline struct xs_spmv_slices
+xs_slices_of(const struct xs_spmv_plan *plan, const struct xs_spmv_task *task, int64_t value_size)
 {
     const struct xs_slices_layout l = xs_slices_layout(plan, task, value_size);
     const char *start = xs_spmv_array(plan, task->at);
     return (struct xs_spmv_slices){.packing = task->packing,
-                                   .short_indices = plan->short_indices && task->packing == XS_PACK_SORTED,
+                                   .short_indices =
+                                       plan->short_indices && task->packing == XS_PACK_SORTED,
                                    .rows = task->rows,
                                    .count = task->slices,
                                    .slices = xs_at(start, l.slices),

@@ -37,7 +37,8 @@ const struct xs_spmv_plan *xs_spmv_find_plan(const struct xs_spmv_job *job)
     if (!plan || plan->key.pattern != job->key.pattern || plan->transposed != job->a.transposed ||
         (plan->key.values && plan->key.values != job->key.values))
         return NULL;
-    if (plan->last_token <= 0 || plan->last_token % XS_CACHE_LINE || plan->last_token > plan_bytes(&job->a) - 8)
+    if (plan->last_token <= 0 || plan->last_token % XS_CACHE_LINE ||
+        plan->last_token > plan_bytes(&job->a) - 8)
         return NULL;
     return *(const uint64_t *)xs_at(plan, plan->last_token) == job->key.pattern ? plan : NULL;
 }
@@ -64,7 +65,8 @@ struct planner {
 
 static void for_each_task(struct planner *p, xs_task *task)
 {
-    xs_parallel_for(xs_threads_for(p->job->threads, 4 * (double)p->rows.nnz), p->plan->task_count, task, p);
+    xs_parallel_for(xs_threads_for(p->job->threads, 4 * (double)p->rows.nnz), p->plan->task_count,
+                    task, p);
 }
 
 /* ---- By slices ---- */
@@ -73,7 +75,8 @@ static void measure_task(void *context, int64_t index, int worker)
 {
     const struct planner *p = context;
     (void)worker;
-    xs_measure_slices(&(struct xs_packer){p->plan, &p->rows, &p->job->a}, p->packing, &p->tasks[index]);
+    xs_measure_slices(&(struct xs_packer){p->plan, &p->rows, &p->job->a}, p->packing,
+                      &p->tasks[index]);
 }
 
 static void pack_task(void *context, int64_t index, int worker)
@@ -167,7 +170,8 @@ xishu_status xs_spmv_write_plan(const struct xs_spmv_job *job)
     const struct xs_sparse *a = &job->a;
     struct planner p = {.job = job, .plan = plan_in(job->buffer)};
     xs_place(&p.bytes, sizeof *p.plan);
-    *p.plan = (struct xs_spmv_plan){.transposed = a->transposed, .method = XS_SPMV_NATIVELY, .isa = xs_isa(), .tasks = p.bytes};
+    *p.plan = (struct xs_spmv_plan){
+        .transposed = a->transposed, .method = XS_SPMV_NATIVELY, .isa = xs_isa(), .tasks = p.bytes};
     p.tasks = xs_at(p.plan, p.bytes);
 
     bool by_rows = true;

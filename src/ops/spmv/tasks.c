@@ -52,9 +52,16 @@ int64_t xs_spmv_cut_rows(const struct xs_sparse *matrix, const struct xs_rows *a
         const int64_t first = xs_index(a->offsets, row);
         const int64_t end = xs_index(a->offsets, row + xs_max(rows, 1));
         if (rows > 0)
-            tasks[count++] = (struct xs_spmv_task){.row = row, .entry = first, .rows = (int32_t)rows, .entries = (int32_t)(end - first)};
+            tasks[count++] = (struct xs_spmv_task){.row = row,
+                                                   .entry = first,
+                                                   .rows = (int32_t)rows,
+                                                   .entries = (int32_t)(end - first)};
         for (int64_t entry = first; rows == 0 && entry < end; entry += budget)
-            tasks[count++] = (struct xs_spmv_task){.row = row, .entry = entry, .rows = 1, .entries = (int32_t)xs_min(budget, end - entry), .is_piece = true};
+            tasks[count++] = (struct xs_spmv_task){.row = row,
+                                                   .entry = entry,
+                                                   .rows = 1,
+                                                   .entries = (int32_t)xs_min(budget, end - entry),
+                                                   .is_piece = true};
     }
     return count;
 }
@@ -76,7 +83,8 @@ static int64_t work_before_native(const void *matrix, int64_t row)
 int64_t xs_spmv_cut_native(const struct xs_sparse *a, struct xs_spmv_task *tasks, bool *lopsided)
 {
     const int64_t budget = task_work(a);
-    const int64_t unit = xs_has_blocks(a) && a->block_rows <= 64 ? a->block_rows : XS_MAX_SLICE_ROWS;
+    const int64_t unit =
+        xs_has_blocks(a) && a->block_rows <= 64 ? a->block_rows : XS_MAX_SLICE_ROWS;
     int64_t count = 0, block = 0, value = 0;
     *lopsided = false;
     for (int64_t row = 0, rows; row < a->rows; row += rows) {
