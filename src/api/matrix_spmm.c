@@ -5,26 +5,23 @@
 #include "api/matrix_spmm.h"
 #include "api/status.h"
 #include "formats/number.h"
+#include "ops/bsr_spmm/bsr_spmm.h"
 #include "ops/matrix/matrix.h"
 #include "ops/spmm/spmm.h"
-#include "runtime/memory.h"
 #include "runtime/settings.h"
 
 static const char *const names[] = {"a", "b", "c"};
 
-static xishu_status convert_scalar(double x, aclDataType type, const char *name,
-                                   union xs_scalar *out)
+static xishu_status write_plan(void *job, void *block)
 {
-    const xishu_status status = xs_store_number((struct xs_number){x, 0}, out, type);
-    if (status != XISHU_OK)
-        xs_prefix_message("%s", name);
-    return status;
+    ((struct xs_spmm_job *)job)->buffer = block;
+    return xs_spmm_preprocess(job);
 }
 
 /* Points the job at the plan that the matrix keeps for it, making that first if need be. */
 static xishu_status find_plan(const xishu_matrix *a, struct xs_spmm_job *job)
 {
-    if (a->no_plans)
+    if (a->no_plans || xs_bsr_spmm_takes(job))
         return XISHU_OK;
     struct xs_spmm_job typical = *job;
     const uint64_t kind = (uint64_t)xs_spmm_typical_job(&typical);
@@ -33,15 +30,8 @@ static xishu_status find_plan(const xishu_matrix *a, struct xs_spmm_job *job)
     job->buffer = xs_plan_cache_find(xs_matrix_plans(a), key);
     if (job->buffer)
         return XISHU_OK;
-
-    typical.buffer = job->buffer = xs_alloc(xs_spmm_buffer_bytes(&job->a), 1);
-    const xishu_status status = job->buffer ? xs_spmm_preprocess(&typical) : XISHU_ERROR_MEMORY;
-    if (status != XISHU_OK) {
-        xs_free(job->buffer);
-        return status;
-    }
-    job->buffer = xs_plan_cache_add(xs_matrix_plans(a), key, job->buffer);
-    return job->buffer ? XISHU_OK : XISHU_ERROR_MEMORY;
+    return xs_plan_cache_make(xs_matrix_plans(a), key, xs_spmm_buffer_bytes(&job->a), write_plan,
+                              &typical, &job->buffer);
 }
 
 static xishu_status make_job(double alpha, const xishu_matrix *a, const xishu_dense *b, double beta,
@@ -53,8 +43,8 @@ static xishu_status make_job(double alpha, const xishu_matrix *a, const xishu_de
     XS_TRY(xs_check_dense_shape(c, "c"));
     XS_TRY(xs_check_spmm_shapes(job, names));
     XS_TRY(xs_check_spmm_data(job, names));
-    XS_TRY(convert_scalar(alpha, xs_types[job->a.type].sum, "alpha", &job->scaling.alpha));
-    XS_TRY(convert_scalar(beta, xs_types[job->a.type].sum, "beta", &job->scaling.beta));
+    XS_TRY(xs_convert_scalar(alpha, xs_types[job->a.type].sum, "alpha", &job->scaling.alpha));
+    XS_TRY(xs_convert_scalar(beta, xs_types[job->a.type].sum, "beta", &job->scaling.beta));
     return xs_dense_is_empty(c) ? XISHU_OK : find_plan(a, job);
 }
 

@@ -4,10 +4,15 @@
 #include "formats/number.h"
 #include "ops/matrix/matrix.h"
 #include "ops/spmv/spmv.h"
-#include "runtime/memory.h"
 #include "runtime/settings.h"
 
 static const char *const names[] = {"a", "x", "y"};
+
+static xishu_status write_plan(void *job, void *block)
+{
+    ((struct xs_spmv_job *)job)->buffer = block;
+    return xs_spmv_preprocess(job);
+}
 
 /* Points the job at the plan that the matrix keeps for it, making that first if need be. */
 static xishu_status find_plan(const xishu_matrix *a, struct xs_spmv_job *job)
@@ -16,15 +21,8 @@ static xishu_status find_plan(const xishu_matrix *a, struct xs_spmv_job *job)
     job->buffer = xs_plan_cache_find(xs_matrix_plans(a), key);
     if (job->buffer)
         return XISHU_OK;
-
-    job->buffer = xs_alloc(xs_spmv_buffer_bytes(&job->a), 1);
-    const xishu_status status = job->buffer ? xs_spmv_preprocess(job) : XISHU_ERROR_MEMORY;
-    if (status != XISHU_OK) {
-        xs_free(job->buffer);
-        return status;
-    }
-    job->buffer = xs_plan_cache_add(xs_matrix_plans(a), key, job->buffer);
-    return job->buffer ? XISHU_OK : XISHU_ERROR_MEMORY;
+    return xs_plan_cache_make(xs_matrix_plans(a), key, xs_spmv_buffer_bytes(&job->a), write_plan,
+                              job, &job->buffer);
 }
 
 static xishu_status multiply(double alpha, const xishu_matrix *a, const xishu_dense *x, double beta,

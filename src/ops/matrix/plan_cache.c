@@ -36,6 +36,20 @@ void *xs_plan_cache_add(struct xs_plan_cache *cache, struct xs_cache_key key, vo
     return earlier;
 }
 
+xishu_status xs_plan_cache_make(struct xs_plan_cache *cache, struct xs_cache_key key, int64_t bytes,
+                                xishu_status (*write)(void *job, void *block), void *job,
+                                void **plan)
+{
+    void *block = xs_alloc(bytes, 1);
+    const xishu_status status = block ? write(job, block) : XISHU_ERROR_MEMORY;
+    if (status != XISHU_OK) {
+        xs_free(block);
+        return status;
+    }
+    *plan = xs_plan_cache_add(cache, key, block);
+    return *plan ? XISHU_OK : XISHU_ERROR_MEMORY;
+}
+
 void xs_plan_cache_free(struct xs_plan_cache *cache)
 {
     for (struct xs_cached_plan *entry = cache->head, *next; entry; entry = next) {

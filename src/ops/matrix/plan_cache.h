@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "runtime/compiler.h"
+#include "xishu/core.h"
 
 struct xs_cached_plan;
 
@@ -24,6 +25,11 @@ void *xs_plan_cache_find(struct xs_plan_cache *cache, struct xs_cache_key key);
 /* Takes `plan`, from xs_alloc, and returns the plan to use: another thread's if that came first.
  * NULL if memory ran out. */
 void *xs_plan_cache_add(struct xs_plan_cache *cache, struct xs_cache_key key, void *plan);
+
+/* Has `write` fill a new block of `bytes`, and adds that. */
+xishu_status xs_plan_cache_make(struct xs_plan_cache *cache, struct xs_cache_key key, int64_t bytes,
+                                xishu_status (*write)(void *job, void *block), void *job,
+                                void **plan);
 
 void xs_plan_cache_free(struct xs_plan_cache *cache);
 
