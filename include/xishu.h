@@ -16,7 +16,7 @@
 #include "xishu/spmm.h"
 #include "xishu/spmm_reduce.h"
 #include "xishu/spmspv.h"
-#include "xishu/stack.h"
 #include "xishu/spmv.h"
+#include "xishu/stack.h"
 
 #endif

@@ -49,7 +49,7 @@ static void spmm_takes_every_format_and_type(void **state)
 {
     FOR_EACH_ISA(isa)
         for (size_t s = 0; s < COUNT_OF(storages); s++)
-            for (size_t t = 0; t < 4; t++) {
+            for (size_t t = 0; t < COUNT_OF(float_types); t++) {
                 guard_starts(random_between(0, 1));
                 const int64_t cols = random_between(0, 50);
                 const struct sample a = sample_of(

@@ -13,7 +13,8 @@ INLINE int64_t index_at(const void *indices, enum index_width width, int64_t i)
                                : ((const int64_t *)indices)[i];
 }
 
-/* x[indices[first : first + LANES]], by scalar loads, which match or beat the gather instructions. */
+/* x[indices[first : first + LANES]], by scalar loads, which match or beat the gather instructions.
+ */
 INLINE vec vec_gather(const sum *x, const void *indices, enum index_width width, int64_t first)
 {
     enum { WORDS = (sizeof(sum) + 7) / 8 };

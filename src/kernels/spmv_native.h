@@ -3,8 +3,8 @@
 #ifndef XS_KERNELS_SPMV_NATIVE_H
 #define XS_KERNELS_SPMV_NATIVE_H
 
-#include "kernels/spmv_lanes.h"
 #include "kernels/spmv.h"
+#include "kernels/spmv_lanes.h"
 
 /* The rows [lo, hi) of one block row or slice, which has the blocks or slots [start, end). */
 struct stretch {

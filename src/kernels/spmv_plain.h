@@ -2,8 +2,8 @@
 #ifndef XS_KERNELS_SPMV_PLAIN_H
 #define XS_KERNELS_SPMV_PLAIN_H
 
-#include "kernels/spmv_lanes.h"
 #include "kernels/spmv.h"
+#include "kernels/spmv_lanes.h"
 
 /* C's own complex product would be a call. */
 INLINE sum product(const value *a, vu32 signs, sum x)

@@ -5,8 +5,8 @@
 #ifndef XS_KERNELS_SPMV_SLICES_H
 #define XS_KERNELS_SPMV_SLICES_H
 
-#include "kernels/spmv_lanes.h"
 #include "kernels/spmv.h"
+#include "kernels/spmv_lanes.h"
 
 enum {
     HEIGHT = (int)LANES > (int)XS_MIN_SLICE_ROWS ? (int)LANES : (int)XS_MIN_SLICE_ROWS,

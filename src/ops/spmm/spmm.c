@@ -1,7 +1,7 @@
 #include "ops/spmm/spmm.h"
 
-#include "ops/reduce/complex_spmm.h"
 #include "ops/bsr_spmm/bsr_spmm.h"
+#include "ops/reduce/complex_spmm.h"
 #include "ops/spmm/execute.h"
 #include "ops/spmm/locality.h"
 #include "ops/spmm/model.h"
