@@ -113,7 +113,7 @@ static double entry_in_row(const struct xs_spmm_job *job, const struct xs_traits
 static double cycles_in_rows(const struct xs_spmm_job *job, const struct xs_traits *traits)
 {
     return (double)traits->entries * entry_in_row(job, traits) +
-           (double)job->a.rows * (ROW + MISPREDICTION / 2 + lines_of_sums(job));
+           (double)job->a.rows * (ROW + lines_of_sums(job));
 }
 
 double xs_cycles_of_product(const struct xs_spmm_job *job, const struct xs_traits *traits)
@@ -127,7 +127,7 @@ struct xs_costs xs_costs_of(const struct xs_spmm_job *job, const struct xs_trait
                  tiles = tiles_of(job, XS_WINDOW_VECTORS * lanes_of(job));
     return (struct xs_costs){
         .entry_in_row = entry_in_row(job, traits),
-        .row = ROW + MISPREDICTION / 2,
+        .row = ROW,
         .unforeseen_length = MISPREDICTION,
         /* Out of order, a row loses the processor's prefetching of C, and of a banded B. */
         .binned_row = sum_lines * MISPREDICTION / 4,
@@ -135,8 +135,8 @@ struct xs_costs xs_costs_of(const struct xs_spmm_job *job, const struct xs_trait
          * prefetching to hide the others. */
         .entry_in_window = 0.8 * (sum_lines - 0.5) + 1.4 * far_reads(job, traits) + gathering(job),
         .column = 3 * tiles,
-        .group = 5 * tiles,
-        .window = 12 * tiles,
+        .group = 2 + 4 * tiles,
+        .window = 12 + 10 * tiles,
     };
 }
 
@@ -189,7 +189,7 @@ static double gain_to_reorder(const struct xs_spmm_job *job)
 {
     if (!xs_dense_has_contiguous_rows(&job->c) || row_bytes(job, job->b.type) < 2 * XS_CACHE_LINE)
         return INFINITY;
-    return leaves_the_caches(job) && row_bytes(job, job->c.type) % XS_CACHE_LINE == 0 ? 0.15 : 0.55;
+    return leaves_the_caches(job) && row_bytes(job, job->c.type) % XS_CACHE_LINE == 0 ? 0.2 : 0.55;
 }
 
 void xs_choose_strategy(const struct xs_spmm_job *job, struct xs_plan_summary *summary)
@@ -239,9 +239,14 @@ static int prefetch_distance(const struct xs_spmm_job *job, const struct xs_plan
         wanted = far && misses >= 0.3;
     else
         wanted = misses >= 0.15 || traits->l1_misses >= 0.5;
-    return wanted ? (int)xs_clamp((int64_t)((far ? 112 : 32) / (lines * fmax(misses, 0.25))), 4,
-                                  far ? XS_PREFETCH_REACH : 12)
-                  : 0;
+    if (!wanted)
+        return 0;
+
+    /* What is on its way must not push out of L1 what is about to be used. */
+    const double room =
+        (double)xs_cpu()->l1_bytes / 4 / XS_CACHE_LINE / fmax(traits->l1_misses, 0.25);
+    const double ahead = fmin((far ? 112 : 32) / fmax(misses, 0.25), room) / lines;
+    return (int)xs_clamp((int64_t)ahead, 4, far ? XS_PREFETCH_REACH : 12);
 }
 
 static bool streaming_pays(const struct xs_spmm_job *job)

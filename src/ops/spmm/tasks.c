@@ -42,26 +42,25 @@ static struct xs_spmm_rows planned_rows(const struct xs_product *p, int64_t inde
     const struct xs_plan *plan = p->plan;
     const struct xs_block *block = &plan->blocks[index];
     const struct xs_row_tables tables = xs_plan_row_tables(plan, index, stripe);
+    const bool binned = plan->forms[index].binned, reordered = plan->summary.strategy.reorder;
     struct xs_spmm_rows rows = {
         .count = block->rows,
         .start = tables.start,
         .col = xs_indices_from(plan->columns, block->entry_lo).data,
         .wide_columns = plan->columns.wide,
-        .binned = plan->forms[index].binned,
+        .binned = binned,
         .chained_length =
-            plan->forms[index].binned
-                ? LONG_ROW
-                : chained_length(block->rows, tables.start[block->rows] - tables.start[0]),
+            binned ? LONG_ROW
+                   : chained_length(block->rows, tables.start[block->rows] - tables.start[0]),
         .val_start = tables.start,
-        .target = tables.target,
+        .target = binned || reordered ? tables.target : in_order,
     };
 
     if (plan->packed || !plan->summary.values_in_place) {
         rows.val = ordered_values(p, block, tables.start[0], tables.start[block->rows], scratch);
     } else {
-        rows.val = xs_at(p->job->a.values,
-                         plan->summary.strategy.reorder ? 0 : block->entry_lo * p->value_size);
-        if (rows.binned || plan->summary.strategy.reorder || plan->summary.stripes > 1)
+        rows.val = xs_at(p->job->a.values, reordered ? 0 : block->entry_lo * p->value_size);
+        if (binned || reordered || plan->summary.stripes > 1)
             rows.val_start = tables.val_start;
     }
     return rows;
