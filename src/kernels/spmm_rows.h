@@ -197,6 +197,11 @@ INLINE void multiply_rows(const struct xs_spmm_rows *a, const struct xs_spmm_pan
     F(0) F(1) F(2) F(3) F(4) F(5) F(6) F(7) F(8) F(9) F(10) F(11) F(12) F(13) F(14) F(15) F(16)
 EACH_ROW_SHAPE(DEFINE_ROWS)
 
+NOINLINE void single_column(const struct xs_spmm_rows *a, const struct xs_spmm_panel *x)
+{
+    multiply_rows(a, x, 0, 1, tile_of(0, 1));
+}
+
 static void rows(const struct xs_spmm_rows *a, const struct xs_spmm_panel *x)
 {
     static void (*const by_vectors[])(const struct xs_spmm_rows *, const struct xs_spmm_panel *,
@@ -204,7 +209,9 @@ static void rows(const struct xs_spmm_rows *a, const struct xs_spmm_panel *x)
     const int64_t step = REPEATED_VECTORS * (int64_t)LANES, most = ROW_VECTORS * (int64_t)LANES;
     const int64_t fewest = x->n <= most ? 1 : xs_ceil_div(x->n, most);
 
-    if (fewest == 1) {
+    if (x->n == 1) {
+        single_column(a, x);
+    } else if (fewest == 1) {
         by_vectors[vectors_in(x->n)](a, x, 0, 1, x->n);
     } else if (x->n % step == 0) {
         by_vectors[REPEATED_VECTORS](a, x, 0, x->n / step, step);

@@ -80,6 +80,8 @@ INLINE void tile_clear(vec *total, struct tile t)
 
 INLINE vec tile_load(const value *b_row, struct tile t, int v)
 {
+    if (t.partial && __builtin_constant_p(t.width) && t.width == 1)
+        return vec_factor(b_row); /* A broadcast is cheaper than a masked load. */
     if (t.split)
         return vec_split(raw_load(b_row + tile_offset(t, v & ~1)), v & 1);
     return vec_load_n(b_row + tile_offset(t, v), tile_lanes(t));

@@ -50,12 +50,13 @@ static void fit_passes(struct xs_product *p)
     const xishu_dense *b = &p->job->b, *c = &p->job->c;
     const struct xs_plan_summary *summary = &p->plan->summary;
     const int64_t line = XS_CACHE_LINE / p->sum_size;
-    const bool must_pack = !xs_dense_has_contiguous_rows(b) && summary->stripes == 1;
+    const bool must_pack =
+        !xs_dense_has_contiguous_rows(b) && p->tactics.pass_width > 1 && summary->stripes == 1;
     struct xs_tactics *t = &p->tactics;
     int64_t width = xs_min(t->pass_width, c->cols);
 
     t->pack_b |= must_pack;
-    p->tiled = !xs_dense_has_contiguous_rows(c);
+    p->tiled = !xs_dense_has_contiguous_rows(c) && width > 1;
     if (summary->counts.slots > 0)
         width = xs_min(width,
                        xs_max(SCRATCH_LIMIT / (summary->counts.slots * XS_CACHE_LINE), 1) * line);

@@ -43,13 +43,22 @@ static bool packing_pays(const struct xs_spmm_job *job)
            b->rows <= xs_cpu()->l3_bytes / 2048;
 }
 
+/* C' = B' * A', a row at a time, transposes nothing. For a very narrow B and short rows, reading A
+ * again costs less than that saves. */
+static bool goes_column_by_column(const struct xs_spmm_job *job)
+{
+    const int64_t n = job->b.cols;
+    return n <= 3 &&
+           (double)job->a.nnz * (double)(n - 1) < 8 * ((double)job->a.rows + (double)job->a.cols);
+}
+
 /* Operands that are copied go a few columns at a time, so that the copies stay close. Everything
  * below counts for one such pass. */
 static int64_t pass_width(const struct xs_spmm_job *job)
 {
     int64_t width = job->b.cols;
     if (!xs_dense_has_contiguous_rows(&job->b) || !xs_dense_has_contiguous_rows(&job->c))
-        width = xs_min(width, xs_stripe_width(job));
+        width = goes_column_by_column(job) ? 1 : xs_min(width, xs_stripe_width(job));
     else if (packing_pays(job))
         width = 512 / xs_size_of(job->b.type);
     return xs_max(1, width);
