@@ -7,9 +7,14 @@
 
 enum { MAX_VECTORS = 16 };
 
+/* A narrow type may widen faster two vectors at a time, into its even and its odd values. */
 #ifndef VALUE_SPLITS
 #define VALUE_SPLITS 0
-#define vec_split(values, odd) ((vec)(values))
+#define vec_load_split(p, odd) vec_load(p)
+#define vec_split_factor(factor, odd) ((void)(odd), (factor))
+#endif
+#ifndef VALUE_JOINS
+#define VALUE_JOINS 0
 #define vec_join(even, odd) ((vu32)(even))
 #endif
 
@@ -20,7 +25,7 @@ enum { MAX_VECTORS = 16 };
 struct tile {
     int vectors;
     bool partial;
-    bool split; /* Each load fills two vectors, with its even and its odd values. See value/bf16.h.
+    bool split; /* Each load fills two vectors, with its even and its odd values.
                  */
     int64_t width;
 };
@@ -68,7 +73,9 @@ INLINE int64_t next_tile_width(int64_t remaining, int64_t vectors)
 {
     if (remaining <= vectors * LANES)
         return remaining;
-    return remaining < (vectors + 1) * LANES ? (vectors + 1) / 2 * LANES : vectors * LANES;
+    /* The last few tiles share what is left, so that none is too narrow to keep busy. */
+    const int64_t left = xs_ceil_div(remaining, LANES), tiles = xs_ceil_div(left, vectors);
+    return xs_ceil_div(left, tiles) * LANES;
 }
 
 INLINE void tile_clear(vec *total, struct tile t)
@@ -83,8 +90,13 @@ INLINE vec tile_load(const value *b_row, struct tile t, int v)
     if (t.partial && __builtin_constant_p(t.width) && t.width == 1)
         return vec_factor(b_row); /* A broadcast is cheaper than a masked load. */
     if (t.split)
-        return vec_split(raw_load(b_row + tile_offset(t, v & ~1)), v & 1);
+        return vec_load_split(b_row + tile_offset(t, v & ~1), v & 1);
     return vec_load_n(b_row + tile_offset(t, v), tile_lanes(t));
+}
+
+INLINE vec tile_fma(vec factor, vec loaded, const vec *total, struct tile t, int v)
+{
+    return vec_fma(vec_split_factor(factor, t.split && v % 2), loaded, total[v]);
 }
 
 /* total += *a * b_row */
@@ -93,7 +105,7 @@ INLINE void tile_add(vec *total, const value *a, const value *b_row, struct tile
     const vec factor = vec_factor(a);
     UNROLL
     for (int v = 0; v < t.vectors; v++)
-        total[v] = vec_fma(factor, tile_load(b_row, t, v), total[v]);
+        total[v] = tile_fma(factor, tile_load(b_row, t, v), total, t, v);
 }
 
 INLINE void tile_store_sums(const vec *total, sum *out, struct tile t)
@@ -165,7 +177,7 @@ INLINE void tile_store(vec *total, const sum *earlier, struct out_rows out, int3
     result *c = out_row_at(out, row);
     const bool stream = !t.partial && out.store == XS_STORE_STREAMED;
 
-    if (t.split && !earlier && out.store != XS_STORE_SUMS && out.scaling.beta == 0) {
+    if (VALUE_JOINS && t.split && !earlier && out.store != XS_STORE_SUMS && out.scaling.beta == 0) {
         UNROLL
         for (int v = 0; v < t.vectors; v += 2)
             put_results(c + tile_offset(t, v),

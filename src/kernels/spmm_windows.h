@@ -14,7 +14,7 @@ struct cursor {
 INLINE void add_column(vec total[][XS_WINDOW_VECTORS], int mask, struct cursor *at, struct b_rows b,
                        struct tile t)
 {
-    if (t.vectors == XS_WINDOW_VECTORS && at->ahead)
+    if (t.vectors >= XS_WINDOW_VECTORS - 1 && at->ahead)
         tile_prefetch(b_row_at(b, at->col[at->ahead]), t);
     const value *b_row = b_row_at(b, *at->col++);
     vec factor[XS_WINDOW_HEIGHT];
@@ -28,7 +28,7 @@ INLINE void add_column(vec total[][XS_WINDOW_VECTORS], int mask, struct cursor *
         UNROLL
         for (int r = 0; r < XS_WINDOW_HEIGHT; r++)
             if (mask >> r & 1)
-                total[r][v] = vec_fma(factor[r], loaded, total[r][v]);
+                total[r][v] = tile_fma(factor[r], loaded, total[r], t, v);
     }
 }
 
@@ -78,7 +78,7 @@ INLINE void multiply_windows(const struct xs_spmm_windows *a, const struct xs_sp
     int64_t row = 0;
     for (const struct xs_window *w = a->windows, *end = w + a->count; w < end;
          row += w++->height, first = at)
-        for (int64_t tile = 0; tile < (t.vectors < XS_WINDOW_VECTORS ? 1 : tiles); tile++) {
+        for (int64_t tile = 0; tile < (t.vectors < XS_WINDOW_VECTORS - 1 ? 1 : tiles); tile++) {
             at = first;
             multiply_window(w, &at, &x, row, j + tile * t.width, t);
         }
@@ -105,7 +105,7 @@ static void windows(const struct xs_spmm_windows *a, const struct xs_spmm_panel 
 
     for (int64_t j = 0, width, tiles; j < x->n; j += tiles * width) {
         width = next_tile_width(x->n - j, XS_WINDOW_VECTORS);
-        for (tiles = 1; width == XS_WINDOW_VECTORS * LANES &&
+        for (tiles = 1; width >= (XS_WINDOW_VECTORS - 1) * LANES &&
                         next_tile_width(x->n - j - tiles * width, XS_WINDOW_VECTORS) == width;)
             tiles++;
         by_vectors[vectors_in(width)](a, x, j, tiles, width);

@@ -23,10 +23,12 @@ INLINE void vec_store(value *p, vec v)
 
 /* A whole vector of values widens with no shuffle, into its even and its odd ones. */
 #define VALUE_SPLITS 1
+#define VALUE_JOINS 1
+#define vec_split_factor(factor, odd) ((void)(odd), (factor))
 
-INLINE vec vec_split(vu32 values, bool odd)
+INLINE vec vec_load_split(const value *p, bool odd)
 {
-    return (vec)(odd ? values & 0xFFFF0000 : values << 16);
+    return (vec)(odd ? raw_load(p) & 0xFFFF0000 : raw_load(p) << 16);
 }
 
 /* For results of arithmetic alone: their NaNs are quiet, and so survive being cut short. */

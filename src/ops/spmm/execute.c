@@ -251,7 +251,9 @@ static int prepare(struct xs_product *p)
 {
     const struct xs_spmm_job *job = p->job;
     const struct xs_plan_summary *summary = &p->plan->summary;
-    const int threads = xs_threads_for(job->threads, xs_cycles_of_product(job, &summary->traits));
+    /* Halved, since threads must also fetch B from the caller's cache. */
+    const int threads =
+        xs_threads_for(job->threads, xs_cycles_of_product(job, &summary->traits) / 2);
     p->tactics = xs_choose_tactics(job, summary);
     fit_passes(p);
     choose_stores(p);

@@ -140,12 +140,13 @@ struct xs_costs xs_costs_of(const struct xs_spmm_job *job, const struct xs_trait
         .unforeseen_length = MISPREDICTION,
         /* Out of order, a row loses the processor's prefetching of C, and of a banded B. */
         .binned_row = sum_lines * MISPREDICTION / 4,
-        /* A window's tile takes 3 cycles for a column, which hides an L1 miss. It has no
-         * prefetching to hide the others. */
-        .entry_in_window = 0.8 * (sum_lines - 0.5) + 1.4 * far_reads(job, traits) + gathering(job),
+        /* A window's tile takes 3 cycles for a column, which hides an L1 miss. Several tiles
+         * read a row of B in pieces, which the processor's prefetching cannot follow. */
+        .entry_in_window = 0.8 * (sum_lines - 0.5) +
+                           (tiles > 1 ? 1.4 : 1) * far_reads(job, traits) + gathering(job),
         .column = 3 * tiles,
-        .group = 2 + 4 * tiles,
-        .window = 12 + 10 * tiles,
+        .group = 1 + 3 * tiles,
+        .window = 12 + 8 * tiles,
     };
 }
 
@@ -216,7 +217,7 @@ void xs_choose_strategy(const struct xs_spmm_job *job, struct xs_plan_summary *s
     struct xs_strategy s = {.bins = XS_WHERE_CHEAPER};
     if (cycles->stripes < fmin(cycles->rows, cycles->windows))
         s = (struct xs_strategy){.bins = XS_EVERYWHERE, .stripe_columns = columns};
-    else if (traits->shared >= 0.15 && cycles->windows < 1.1 * cycles->rows) /* Some blocks gain. */
+    else if (traits->shared >= 0.1 && cycles->windows < 1.1 * cycles->rows) /* Some blocks gain. */
         s.windows = XS_WHERE_CHEAPER;
     else
         s.reorder =

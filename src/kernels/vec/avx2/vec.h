@@ -65,6 +65,13 @@ INLINE vu32 vu32_load_i8(const int8_t *p)
     return (vu32)_mm256_cvtepi8_epi32(_mm_loadl_epi64((const void *)p));
 }
 
+/* Two values in each lane. vu32_fma_i8 multiplies both halves, and adds the products. */
+#define VEC_MULTIPLIES_PAIRS
+INLINE vu32 vu32_load_i8_pairs(const int8_t *p)
+{
+    return (vu32)_mm256_cvtepi8_epi16(_mm_loadu_si128((const void *)p));
+}
+
 INLINE void vu32_store_i8(int8_t *p, vu32 v)
 {
     const __m128i words = _mm_packs_epi32(_mm256_castsi256_si128((__m256i)v),

@@ -75,6 +75,13 @@ INLINE vu32 vu32_load_i8(const int8_t *p)
     return (vu32)_mm512_cvtepi8_epi32(_mm_loadu_si128((const void *)p));
 }
 
+/* Two values in each lane. vu32_fma_i8 multiplies both halves, and adds the products. */
+#define VEC_MULTIPLIES_PAIRS
+INLINE vu32 vu32_load_i8_pairs(const int8_t *p)
+{
+    return (vu32)_mm512_cvtepi8_epi16(_mm256_loadu_si256((const void *)p));
+}
+
 INLINE void vu32_store_i8(int8_t *p, vu32 v)
 {
     _mm_storeu_si128((void *)p, _mm512_cvtepi32_epi8((__m512i)v));
