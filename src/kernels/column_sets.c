@@ -2,15 +2,55 @@
 
 #include "vec.h"
 
+/* ---- Short rows of B ----
+ *
+ * A loop over each would end in a mispredicted branch. So they are queued, with copies of a fixed
+ * length, and one loop then takes them all. */
+
+enum { SHORT = 16, QUEUE = 256 };
+
+/* False if B's entries [q, end) are too many, or too near its end to be overrun. */
+INLINE bool enqueue(int32_t *queue, int64_t *count, struct xs_csr b, int64_t nnz, int64_t q,
+                    int64_t end)
+{
+    if ((end - q > SHORT) | (q + SHORT > nnz) | (*count > QUEUE))
+        return false;
+    UNROLL
+    for (int i = 0; i < SHORT; i += LANES32)
+        raw_store(queue + *count + i, raw_load(b.columns + q + i));
+    *count += end - q;
+    return true;
+}
+
 /* ---- Bitmaps ---- */
+
+INLINE void set_bit(uint64_t *words, int32_t column)
+{
+    words[(uint32_t)column / 64] |= (uint64_t)1 << (uint32_t)column % 64;
+}
+
+/* Neighbours often share a word, and would wait for each other. So two halves take turns. */
+INLINE void set_bits(uint64_t *words, const int32_t *columns, int64_t count)
+{
+    const int64_t half = count / 2;
+    for (int64_t i = 0; i < half; i++) {
+        const int32_t first = columns[i], second = columns[half + i];
+        set_bit(words, first);
+        set_bit(words, second);
+    }
+    if (count > 0)
+        set_bit(words, columns[count - 1]);
+}
 
 static void mark(uint64_t *words, const struct xs_row *row, const struct xs_csr *b,
                  const struct xs_row_bitmaps *bitmaps)
 {
     const struct xs_bitmap_span *spans = bitmaps->spans;
     const struct xs_row a = *row;
-    const int64_t *offsets = b->offsets;
-    const int32_t *columns = b->columns;
+    const struct xs_csr m = *b;
+    const int64_t nnz = xs_csr_nnz(b);
+    int32_t queue[QUEUE + SHORT];
+    int64_t queued = 0;
     for (int64_t p = 0; p < a.count; p++) {
         const int64_t k = a.columns[p];
         if (spans && spans[k].start != spans[k + 1].start) {
@@ -22,11 +62,11 @@ static void mark(uint64_t *words, const struct xs_row *row, const struct xs_csr 
                 for (int w = 0; w < XS_BLOCK_WORDS; w += LANES64)
                     raw_store(to + w, raw_load(to + w) | raw_load(from + w));
             }
-        } else {
-            for (int64_t q = offsets[k], end = offsets[k + 1]; q < end; q++)
-                words[(uint32_t)columns[q] / 64] |= (uint64_t)1 << (uint32_t)columns[q] % 64;
+        } else if (!enqueue(queue, &queued, m, nnz, m.offsets[k], m.offsets[k + 1])) {
+            set_bits(words, m.columns + m.offsets[k], xs_csr_length(&m, k));
         }
     }
+    set_bits(words, queue, queued);
 }
 
 /* One bit of `out` for each byte. Like every bitmap here, it is read as little-endian. */
@@ -102,20 +142,31 @@ static int64_t list_bits(const struct xs_bitmap *bitmap, int32_t *list, int32_t 
 
 /* ---- Lists ---- */
 
+INLINE int64_t stamp_columns(uint32_t *stamps, uint32_t now, const int32_t *columns, int64_t length,
+                             int32_t *list, int64_t count)
+{
+    for (int64_t q = 0; q < length; q++) {
+        const int32_t j = columns[q];
+        if (list)
+            list[count] = j;
+        count += stamps[j] < now;
+        stamps[j] = now;
+    }
+    return count;
+}
+
 INLINE int64_t stamp_row(uint32_t *stamps, uint32_t now, struct xs_row row, struct xs_csr b,
                          int32_t *list)
 {
-    int64_t count = 0;
-    for (int64_t p = 0; p < row.count; p++)
-        for (int64_t q = b.offsets[row.columns[p]], end = b.offsets[row.columns[p] + 1]; q < end;
-             q++) {
-            const int32_t j = b.columns[q];
-            if (list)
-                list[count] = j;
-            count += stamps[j] < now;
-            stamps[j] = now;
-        }
-    return count;
+    const int64_t nnz = xs_csr_nnz(&b);
+    int32_t queue[QUEUE + SHORT];
+    int64_t count = 0, queued = 0;
+    for (int64_t p = 0; p < row.count; p++) {
+        const int64_t q = b.offsets[row.columns[p]], end = b.offsets[row.columns[p] + 1];
+        if (!enqueue(queue, &queued, b, nnz, q, end))
+            count = stamp_columns(stamps, now, b.columns + q, end - q, list, count);
+    }
+    return stamp_columns(stamps, now, queue, queued, list, count);
 }
 
 static int64_t stamp(uint32_t *stamps, uint32_t now, const struct xs_row *row,

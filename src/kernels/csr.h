@@ -61,6 +61,9 @@ INLINE int64_t xs_columns_below(const int32_t *columns, int64_t count, int32_t c
     return below + (count == 1 && columns[below] < column);
 }
 
+/* One such search costs as much as passing over this many entries. */
+enum { XS_SEARCH_COST = 32 };
+
 /* Where the row has `column`, or -1. */
 INLINE int64_t xs_find_column(struct xs_row row, int32_t column)
 {

@@ -1,7 +1,11 @@
 /* ALGEBRA_HEADER gives `number`, and the `identity`, `add` and `multiply` of SEMIRING. */
 #include "kernels/semiring.h"
 
+#include <string.h>
+
 #include ALGEBRA_HEADER
+
+enum { GROUP = 4 };
 
 /* plus_pair is given no values. */
 INLINE number operand(const struct xs_custom *ring, const void *values, int64_t i)
@@ -44,29 +48,46 @@ static void add_terms(const struct xs_custom *ring, void *sums, const struct xs_
     }
 }
 
-INLINE void scatter_one(const struct xs_custom *ring, number *sums, uint8_t *found, number x,
-                        struct xs_csr b, int64_t q)
+/* A row's columns differ, so all of a group's loads may come before its stores. Neither the
+ * compiler nor the processor knows that, and a load that waits for a store costs half as much
+ * again. */
+INLINE void scatter_group(const struct xs_custom *ring, number *sums, uint8_t *found, number x,
+                          struct xs_csr b, int64_t q, int count)
 {
-    const int64_t j = b.columns[q];
-    sums[j] = add(ring, sums[j], multiply(ring, x, operand(ring, b.values, q)));
-    if (found)
-        found[j] = 1;
+    int64_t places[GROUP];
+    number updated[GROUP];
+    UNROLL
+    for (int g = 0; g < count; g++) {
+        places[g] = b.columns[q + g];
+        updated[g] = add(ring, sums[places[g]], multiply(ring, x, operand(ring, b.values, q + g)));
+    }
+    UNROLL
+    for (int g = 0; g < count; g++) {
+        sums[places[g]] = updated[g];
+        if (found)
+            found[places[g]] = 1;
+    }
+}
+
+INLINE void scatter_range(const struct xs_custom *ring, number *sums, uint8_t *found, number x,
+                          struct xs_csr b, int64_t q, int64_t end)
+{
+    for (; q + GROUP <= end; q += GROUP)
+        scatter_group(ring, sums, found, x, b, q, GROUP);
+    for (; q < end; q++)
+        scatter_group(ring, sums, found, x, b, q, 1);
 }
 
 INLINE void scatter_row(const struct xs_custom *ring, number *sums, uint8_t *found,
                         struct xs_row row, struct xs_csr b)
 {
     for (int64_t p = 0; p < row.count; p++) {
-        const number x = operand(ring, row.values, p);
-        const int64_t end = b.offsets[row.columns[p] + 1];
-        int64_t q = b.offsets[row.columns[p]];
-        for (; q + 4 <= end; q += 4) {
-            UNROLL
-            for (int u = 0; u < 4; u++)
-                scatter_one(ring, sums, found, x, b, q + u);
-        }
-        for (; q < end; q++)
-            scatter_one(ring, sums, found, x, b, q);
+        const int64_t *range = b.offsets + row.columns[p];
+        const int64_t ahead = b.offsets[row.columns[xs_min(p + 2, row.count - 1)]];
+        __builtin_prefetch(b.columns + ahead);
+        if (SEMIRING != XISHU_PLUS_PAIR)
+            __builtin_prefetch((const number *)b.values + ahead);
+        scatter_range(ring, sums, found, operand(ring, row.values, p), b, range[0], range[1]);
     }
 }
 
@@ -88,6 +109,57 @@ static void collect(const struct xs_custom *ring, void *sums, const int32_t *pla
         const int64_t j = places[i];
         ((number *)out)[i] = s[j];
         s[j] = start;
+    }
+}
+
+/* A count tells by itself whether it has a term. */
+INLINE bool has_term(const number *sums, const uint8_t *found, int64_t j)
+{
+    static const number none;
+    return SEMIRING == XISHU_PLUS_PAIR ? memcmp(&sums[j], &none, sizeof none) != 0 : found[j];
+}
+
+INLINE int32_t sample_row(const struct xs_sampling *job, struct xs_row row, struct xs_csr b,
+                          int64_t first, int64_t last)
+{
+    const int32_t *wanted = job->mask.columns;
+    number *sums = job->dense_sums, *out = job->sums;
+    uint8_t *found = SEMIRING == XISHU_PLUS_PAIR ? NULL : job->dense_found, *out_found = job->found;
+    for (int64_t w = first; w < last; w++) {
+        sums[wanted[w]] = identity(NULL);
+        if (found)
+            found[wanted[w]] = 0;
+    }
+    for (int64_t p = 0; p < row.count; p++) {
+        const number x = operand(NULL, row.values, p);
+        const int64_t end = b.offsets[row.columns[p] + 1];
+        int64_t q = b.offsets[row.columns[p]];
+        if (LIKELY(end - q <= XS_SEARCH_COST * (last - first))) {
+            scatter_range(NULL, sums, found, x, b, q, end);
+            continue;
+        }
+        for (int64_t w = first; w < last; w++) {
+            q += xs_columns_below(b.columns + q, end - q, wanted[w]);
+            if (q < end && b.columns[q] == wanted[w])
+                scatter_group(NULL, sums, found, x, b, q, 1);
+        }
+    }
+    int32_t count = 0;
+    for (int64_t w = first; w < last; w++) {
+        const bool has = has_term(sums, found, wanted[w]);
+        out[w] = sums[wanted[w]];
+        out_found[w] = has;
+        count += has;
+    }
+    return count;
+}
+
+static void sample(const struct xs_sampling *job, int64_t lo, int64_t hi)
+{
+    const struct xs_sampling s = *job;
+    for (int64_t i = lo; i < hi; i++) {
+        const int64_t first = s.mask.offsets[i], last = s.mask.offsets[i + 1];
+        s.counts[i] = first < last ? sample_row(&s, xs_csr_row(&s.a, i), s.b, first, last) : 0;
     }
 }
 
@@ -136,5 +208,13 @@ static void pull(const struct xs_custom *ring, const struct xs_csr *a, int64_t l
     }
 }
 
-const struct xs_semiring_kernels TABLE = {clear,   clear_at, add_scaled, add_terms,
-                                          scatter, collect,  pull};
+const struct xs_semiring_kernels TABLE = {
+    .clear = clear,
+    .clear_at = clear_at,
+    .add_scaled = add_scaled,
+    .add_terms = add_terms,
+    .scatter = scatter,
+    .collect = collect,
+    .sample = SEMIRING == XISHU_CUSTOM_SEMIRING ? NULL : sample,
+    .pull = pull,
+};

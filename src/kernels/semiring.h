@@ -32,6 +32,18 @@ struct xs_pull {
     uint8_t *found; /* With `present`: set for each row that has a term. */
 };
 
+/* a * b at the entries of a mask. */
+struct xs_sampling {
+    struct xs_csr a, b, mask;
+    void *sums;      /* For each entry of the mask. */
+    uint8_t *found;  /* Likewise: whether it has a term. */
+    int32_t *counts; /* For each row: how many do. */
+
+    /* As wide as b. What they hold does not matter. */
+    void *dense_sums;
+    uint8_t *dense_found;
+};
+
 /* "Clear" means: set to the identity. */
 struct xs_semiring_kernels {
     void (*clear)(const struct xs_custom *ring, void *sums, int64_t count);
@@ -52,6 +64,10 @@ struct xs_semiring_kernels {
     /* out[i] = sums[places[i]], which it clears. */
     void (*collect)(const struct xs_custom *ring, void *sums, const int32_t *places, int64_t count,
                     void *out);
+
+    /* For the rows [lo, hi). It passes over a row of b without asking which terms are wanted, which
+     * would cost more than they do, unless a search is cheaper. NULL for custom semirings. */
+    void (*sample)(const struct xs_sampling *job, int64_t lo, int64_t hi);
 
     /* y[lo:hi] = a[lo:hi] * x */
     void (*pull)(const struct xs_custom *ring, const struct xs_csr *a, int64_t lo, int64_t hi,

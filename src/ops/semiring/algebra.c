@@ -81,8 +81,9 @@ xishu_status xs_algebra_of(const xishu_semiring *semiring, aclDataType operand,
     static const xishu_semiring plus_times = {.kind = XISHU_PLUS_TIMES};
     semiring = semiring ? semiring : &plus_times;
     XS_TRY(xs_check_type(operand, "an operand"));
-    *out =
-        (struct xs_algebra){.operand = operand, .reads_values = semiring->kind != XISHU_PLUS_PAIR};
+    *out = (struct xs_algebra){.kind = semiring->kind,
+                               .operand = operand,
+                               .reads_values = semiring->kind != XISHU_PLUS_PAIR};
     XS_TRY(semiring->kind == XISHU_CUSTOM_SEMIRING ? settle_custom(semiring, out)
                                                    : settle_built_in(semiring, out));
     out->sum_size = xs_size_of(out->sum);

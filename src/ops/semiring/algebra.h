@@ -7,6 +7,7 @@
 /* Operands are widened to `sum`, which the kernels work in, and sums are rounded to `result`. */
 struct xs_algebra {
     const struct xs_semiring_kernels *kernels;
+    xishu_semiring_kind kind;
     struct xs_custom custom;
     aclDataType operand, sum, result;
     int64_t sum_size;

@@ -25,6 +25,7 @@ struct xs_accumulator *xs_accumulators(const struct xs_algebra *algebra,
     const int64_t bitmap_at = xs_place(&each, blocks * XS_BLOCK_BYTES);
     const int64_t summary_at = xs_place(&each, xs_summary_bytes(blocks));
     const int64_t sums_at = xs_place(&each, shape.sums * algebra->sum_size);
+    const int64_t found_at = xs_place(&each, shape.width);
     const int64_t table_at = xs_place(&each, (int64_t)sizeof(struct xs_hash_entry) << table_bits);
     const int64_t columns_at = xs_place(&each, list_bytes);
     const int64_t spare_columns_at = xs_place(&each, list_bytes);
@@ -43,6 +44,7 @@ struct xs_accumulator *xs_accumulators(const struct xs_algebra *algebra,
             .latest_stamp = UINT32_MAX,
             .bitmap = {.words = (void *)(own + bitmap_at), .summary = (void *)(own + summary_at)},
             .sums = own + sums_at,
+            .found = (void *)(own + found_at),
             .table = (void *)(own + table_at),
             .columns = (void *)(own + columns_at),
             .spare_columns = (void *)(own + spare_columns_at),

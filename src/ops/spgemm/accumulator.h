@@ -33,6 +33,7 @@ struct xs_accumulator {
     uint32_t *stamps, latest_stamp; /* Stamps only rise, so no row has to wipe its own. */
     struct xs_bitmap bitmap;
     void *sums;
+    uint8_t *found; /* One for each column, and never cleared. */
     bool bitmap_is_clear, sums_are_clear;
 
     struct xs_hash_entry *table;

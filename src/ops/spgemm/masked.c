@@ -4,8 +4,11 @@
 #include "ops/spgemm/passes.h"
 #include "runtime/memory.h"
 
-/* Putting B in its other order costs about this much matching, for each entry. */
-enum { TRANSPOSE_COST = 24 };
+enum {
+    TRANSPOSE_COST = 24, /* Putting B in its other order, for each entry, in matches. */
+    MATCH_COST = 3,      /* A match, in terms of the `sample` kernel. */
+    RUN = 2048,          /* Entries of the mask that are picked over at once. */
+};
 
 static struct xs_match match_for(const struct xs_product *product, int64_t i, bool by_dots)
 {
@@ -15,51 +18,81 @@ static struct xs_match match_for(const struct xs_product *product, int64_t i, bo
                              .by_dots = by_dots};
 }
 
-static bool is_idle(const struct xs_product *product, int64_t i)
+/* While B is there in one order only. A bound that needs no loop for each row. */
+static struct xs_survey bound_matches(const struct xs_product *product, struct xs_range rows)
 {
-    return !xs_csr_length(&product->a.csr, i) || !xs_csr_length(&product->mask.csr, i);
-}
-
-/* While B is there in one order only. */
-static struct xs_survey measure_matches(const struct xs_product *product, struct xs_range rows)
-{
-    struct xs_survey survey = {0, 0};
+    const struct xs_csr *a = &product->a.csr, *mask = &product->mask.csr;
+    const bool by_dots = !product->b.csr.offsets;
+    const struct xs_csr *walk = by_dots ? mask : a;
+    const struct xs_row all = {walk->offsets[rows.hi] - walk->offsets[rows.lo],
+                               walk->columns + walk->offsets[rows.lo], NULL};
+    struct xs_survey survey = {
+        xs_count_terms(all, by_dots ? &product->b_transposed.csr : &product->b.csr) +
+            4 * (mask->offsets[rows.hi] - mask->offsets[rows.lo]),
+        0};
     for (int64_t i = rows.lo; i < rows.hi; i++)
-        if (!is_idle(product, i)) {
-            const struct xs_match match = match_for(product, i, !product->b.csr.offsets);
-            survey.work += xs_match_cost(&match);
-            survey.longest_row =
-                xs_max(survey.longest_row, xs_max(match.a.count, match.wanted.count));
-        }
+        survey.longest_row =
+            xs_max(survey.longest_row, xs_max(xs_csr_length(a, i), xs_csr_length(mask, i)));
     return survey;
 }
 
-static struct xs_match cheaper_match(const struct xs_product *product, int64_t i)
+/* Whether the `sample` kernel can stand in for matching by rows. */
+static bool can_sample(const struct xs_product *product)
+{
+    return product->with_values && product->job->algebra.kernels->sample;
+}
+
+static bool prefers_dots(const struct xs_product *product, const struct xs_accumulator *acc,
+                         int64_t i)
 {
     if (!product->b.csr.offsets || !product->b_transposed.csr.offsets)
-        return match_for(product, i, !product->b.csr.offsets);
+        return !product->b.csr.offsets;
     const struct xs_match by_rows = match_for(product, i, false),
                           by_dots = match_for(product, i, true);
-    return xs_match_cost(&by_dots) < xs_match_cost(&by_rows) ? by_dots : by_rows;
+    return xs_match_cost(&by_dots) * (acc->shape.sums ? MATCH_COST : 1) < xs_match_cost(&by_rows);
+}
+
+static void match_row(const struct xs_product *product, struct xs_accumulator *acc, int64_t i,
+                      bool by_dots)
+{
+    struct xs_match match = match_for(product, i, by_dots);
+    const int64_t first = product->mask.csr.offsets[i];
+    int32_t count = 0;
+    match.found = memset(product->found + first, 0, (size_t)match.wanted.count);
+    if (product->sampled) {
+        match.sums = xs_at(product->sampled, first * acc->algebra->sum_size);
+        xs_clear_sums(acc->algebra, match.sums, match.wanted.count);
+    }
+    if (match.a.count > 0 && match.wanted.count > 0)
+        xs_add_matches(acc, acc->shape.width ? XS_DENSE : XS_HASHED, &match);
+    for (int64_t w = 0; w < match.wanted.count; w++)
+        count += match.found[w];
+    product->found_in_row[i] = count;
 }
 
 static bool sample_rows(const struct xs_product *product, struct xs_accumulator *acc,
                         struct xs_range rows, const void *context)
 {
-    const int64_t *offsets = product->mask.csr.offsets, size = acc->algebra->sum_size;
-    const int64_t first = offsets[rows.lo], count = offsets[rows.hi] - first;
+    const struct xs_sampling job = {product->a.csr,
+                                    product->b.csr,
+                                    product->mask.csr,
+                                    product->sampled,
+                                    product->found,
+                                    product->found_in_row,
+                                    acc->shape.sums ? xs_take_sums(acc) : NULL,
+                                    acc->found};
     (void)context;
-    memset(product->found + first, 0, (size_t)count);
-    if (product->sampled)
-        xs_clear_sums(acc->algebra, xs_at(product->sampled, first * size), count);
-
-    for (int64_t i = rows.lo; i < rows.hi; i++)
-        if (!is_idle(product, i)) {
-            struct xs_match match = cheaper_match(product, i);
-            match.sums = product->sampled ? xs_at(product->sampled, offsets[i] * size) : NULL;
-            match.found = product->found + offsets[i];
-            xs_add_matches(acc, acc->shape.width ? XS_DENSE : XS_HASHED, &match);
-        }
+    if (job.dense_sums && !product->b_transposed.csr.offsets) {
+        acc->algebra->kernels->sample(&job, rows.lo, rows.hi);
+        return true;
+    }
+    for (int64_t i = rows.lo; i < rows.hi; i++) {
+        const bool by_dots = prefers_dots(product, acc, i);
+        if (job.dense_sums && !by_dots)
+            acc->algebra->kernels->sample(&job, i, i + 1);
+        else
+            match_row(product, acc, i, by_dots);
+    }
     return true;
 }
 
@@ -69,10 +102,13 @@ static xishu_status prepare_orders(struct xs_product *product)
     const struct xs_sparse *b = &product->job->b;
     const bool by_columns = b->format == XISHU_FORMAT_CSC && b->nnz > 0;
     XS_TRY(xs_prepare_b(product, by_columns));
-    xs_survey(product, measure_matches);
+    xs_survey(product, bound_matches);
     const int64_t other_lines = by_columns ? product->inner.count : product->cols.count;
-    if (product->work <= TRANSPOSE_COST * b->nnz + 4 * other_lines ||
-        xs_is_hypersparse(other_lines, b->nnz))
+    const int64_t transposing = TRANSPOSE_COST * b->nnz + 4 * other_lines;
+    const bool repays = !can_sample(product) ? product->work > transposing
+                        : by_columns         ? product->work * MATCH_COST > transposing
+                                             : product->work > transposing * MATCH_COST;
+    if (!repays || xs_is_hypersparse(other_lines, b->nnz))
         return XISHU_OK;
     return xs_prepare_b(product, !by_columns);
 }
@@ -83,7 +119,8 @@ static struct xs_accumulator_shape shape_of(const struct xs_product *product)
                                  product->b_transposed.csr.offsets ? product->inner.count : 0);
     if (xs_is_hypersparse(width, xs_min(product->work / product->threads, product->job->b.nnz)))
         return (struct xs_accumulator_shape){.hashed = product->longest_row};
-    return (struct xs_accumulator_shape){.width = width};
+    const bool samples = can_sample(product) && product->b.csr.offsets;
+    return (struct xs_accumulator_shape){.width = width, .sums = samples ? product->cols.count : 0};
 }
 
 xishu_status xs_start_masked(struct xs_product *product)
@@ -91,57 +128,57 @@ xishu_status xs_start_masked(struct xs_product *product)
     const int64_t entries = xs_csr_nnz(&product->mask.csr);
     XS_TRY(prepare_orders(product));
     product->found = xs_alloc(entries, 1);
+    product->found_in_row = xs_alloc(product->rows.count, sizeof *product->found_in_row);
     if (product->with_values)
         product->sampled = xs_alloc(entries, (size_t)product->job->algebra.sum_size);
-    if (!product->found || (product->with_values && !product->sampled))
+    if (!product->found || !product->found_in_row || (product->with_values && !product->sampled))
         return XISHU_ERROR_MEMORY;
     return xs_visit_rows(product, shape_of(product), sample_rows, NULL);
 }
 
-static bool count_rows(const struct xs_product *product, struct xs_accumulator *acc,
-                       struct xs_range rows, const void *context)
-{
-    const int64_t *offsets = product->mask.csr.offsets;
-    (void)acc;
-    for (int64_t i = rows.lo; i < rows.hi; i++) {
-        int64_t count = 0;
-        for (int64_t p = offsets[i]; p < offsets[i + 1]; p++)
-            count += product->found[p];
-        ((int64_t *)context)[i] = xs_kept(product, count);
-    }
-    return true;
-}
-
 xishu_status xs_count_masked(struct xs_product *product, int64_t *counts)
 {
-    return xs_visit_rows(product, (struct xs_accumulator_shape){0}, count_rows, counts);
+    for (int64_t i = 0; i < product->rows.count; i++)
+        counts[i] = xs_kept(product, product->found_in_row[i]);
+    return XISHU_OK;
+}
+
+/* The mask's entries [lo, hi) that have a term, in the accumulator. */
+INLINE struct xs_row pick(const struct xs_product *product, const struct xs_accumulator *acc,
+                          int64_t lo, int64_t hi, int64_t size)
+{
+    const int32_t *wanted = product->mask.csr.columns;
+    const uint8_t *found = product->found;
+    const void *sampled = product->sampled, *values = acc->values;
+    int32_t *columns = acc->columns;
+    int64_t count = 0;
+    for (int64_t p = lo; p < hi; p++) {
+        columns[count] = wanted[p];
+        xs_copy_value(values, count, sampled, p, size);
+        count += found[p];
+    }
+    return (struct xs_row){count, columns, values};
 }
 
 static bool fill_rows(const struct xs_product *product, struct xs_accumulator *acc,
                       struct xs_range rows, const void *context)
 {
     const struct xs_output *out = context;
-    const struct xs_csr mask = product->mask.csr;
-    const int64_t size = acc->algebra->sum_size;
-    const uint8_t *found = product->found;
-    const void *sampled = product->sampled;
-    for (int64_t i = rows.lo; i < rows.hi; i++) {
-        int64_t count = 0;
-        if (out->offsets[i] == out->offsets[i + 1])
-            continue;
-        for (int64_t p = mask.offsets[i]; p < mask.offsets[i + 1]; p++) {
-            acc->columns[count] = mask.columns[p];
-            xs_copy_value(acc->values, count, sampled, p, size);
-            count += found[p];
-        }
-        xs_write_row(product, acc, out, i, (struct xs_row){count, acc->columns, acc->values});
+    const int64_t *offsets = product->mask.csr.offsets, size = acc->algebra->sum_size;
+    int64_t first = out->offsets[rows.lo], row = rows.lo;
+    for (int64_t lo = offsets[rows.lo], end = offsets[rows.hi], hi; lo < end; lo = hi) {
+        hi = product->job->top_k ? offsets[++row] : xs_min(lo + RUN, end);
+        const struct xs_row entries =
+            size == 4 ? pick(product, acc, lo, hi, 4) : pick(product, acc, lo, hi, size);
+        xs_write_entries(product, acc, out, first, entries);
+        first += xs_kept(product, entries.count);
     }
     return true;
 }
 
 xishu_status xs_fill_masked(struct xs_product *product, const struct xs_output *out)
 {
-    const struct xs_accumulator_shape shape = {.longest = product->longest_row,
-                                               .held_values = true};
+    const struct xs_accumulator_shape shape = {
+        .longest = product->job->top_k ? product->longest_row : RUN, .held_values = true};
     return xs_visit_rows(product, shape, fill_rows, out);
 }

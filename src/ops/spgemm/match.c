@@ -1,11 +1,6 @@
 #include "ops/spgemm/match.h"
 
-enum {
-    BATCH = 256,
-
-    /* A search in a row of B costs as much as looking at this many of its entries. */
-    SEARCH_COST = 32
-};
+enum { BATCH = 256 };
 
 /* Each entry of `walk` names a row of b, whose columns are looked up in `set`. */
 struct matcher {
@@ -32,7 +27,7 @@ int64_t xs_match_cost(const struct xs_match *match)
     const struct xs_row walk = walk_of(match), set = set_of(match);
     int64_t cost = 2 * set.count + 12 * walk.count;
     for (int64_t p = 0; p < walk.count; p++)
-        cost += xs_min(xs_csr_length(match->b, walk.columns[p]), SEARCH_COST * set.count);
+        cost += xs_min(xs_csr_length(match->b, walk.columns[p]), XS_SEARCH_COST * set.count);
     return cost;
 }
 
@@ -139,7 +134,7 @@ void xs_add_matches(struct xs_accumulator *acc, enum xs_method method, const str
 
     for (int64_t p = 0; p < m.walk.count; p++) {
         const int64_t *range = match->b->offsets + m.walk.columns[p];
-        if (range[1] - range[0] > SEARCH_COST * m.set.count)
+        if (range[1] - range[0] > XS_SEARCH_COST * m.set.count)
             search(&m, p, range[0], range[1]);
         else if (method == XS_DENSE)
             filter(&m, p, range[0], range[1], XS_DENSE);

@@ -19,22 +19,22 @@ static const void *scaled(struct xs_accumulator *acc, struct xs_spgemm_scaling s
     return acc->spare_values;
 }
 
-void xs_write_row(const struct xs_product *product, struct xs_accumulator *acc,
-                  const struct xs_output *out, int64_t i, struct xs_row row)
+void xs_write_entries(const struct xs_product *product, struct xs_accumulator *acc,
+                      const struct xs_output *out, int64_t first, struct xs_row entries)
 {
     const struct xs_spgemm_job *job = product->job;
-    if (row.count == 0)
+    if (entries.count == 0)
         return;
-    if (xs_kept(product, row.count) < row.count)
-        row = xs_keep_top(acc, row, job->top_k, (job->flags & XISHU_KEEP_SMALLEST) != 0);
+    if (xs_kept(product, entries.count) < entries.count)
+        entries = xs_keep_top(acc, entries, job->top_k, (job->flags & XISHU_KEEP_SMALLEST) != 0);
     if (out->columns.data)
-        xs_write_labels(product->cols, row.columns, row.count,
-                        xs_indices_from(out->columns, out->offsets[i]));
+        xs_write_labels(product->cols, entries.columns, entries.count,
+                        xs_indices_from(out->columns, first));
     if (acc->shape.held_values) {
-        void *results = xs_at(out->values, out->offsets[i] * xs_size_of(job->algebra.result));
+        void *results = xs_at(out->values, first * xs_size_of(job->algebra.result));
         if (out->scaling.alpha)
-            row.values = scaled(acc, out->scaling, results, row.count);
-        xs_narrow(&job->algebra, row.values, row.count, results);
+            entries.values = scaled(acc, out->scaling, results, entries.count);
+        xs_narrow(&job->algebra, entries.values, entries.count, results);
     }
 }
 

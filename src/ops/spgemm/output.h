@@ -20,17 +20,17 @@ static inline bool xs_holds_values(const struct xs_product *product, const struc
            (job->top_k || job->algebra.result != job->algebra.sum || out->scaling.alpha);
 }
 
-/* Where to put row i's sums before xs_write_row. */
+/* Where to put the sums that xs_write_entries will write from entry `first` on. */
 static inline void *xs_place_for_sums(const struct xs_accumulator *acc, const struct xs_output *out,
-                                      int64_t i)
+                                      int64_t first)
 {
     return acc->shape.held_values ? acc->values
-                                  : xs_at(out->values, out->offsets[i] * acc->algebra->sum_size);
+                                  : xs_at(out->values, first * acc->algebra->sum_size);
 }
 
-/* `row` has the size that was counted, once top-k is done. */
-void xs_write_row(const struct xs_product *product, struct xs_accumulator *acc,
-                  const struct xs_output *out, int64_t i, struct xs_row row);
+/* With top-k the entries are one row; otherwise any run of them. */
+void xs_write_entries(const struct xs_product *product, struct xs_accumulator *acc,
+                      const struct xs_output *out, int64_t first, struct xs_row entries);
 
 /* Writes c->outer, for CSR or COO. */
 void xs_write_rows(const struct xs_product *product, const int64_t *offsets,

@@ -35,6 +35,27 @@ static struct xs_operand_form form_of(const struct xs_product *product, struct x
                                     (job->flags & conjugating_flag) != 0, job->threads};
 }
 
+static bool same_indices(struct xs_indices x, struct xs_indices y)
+{
+    return x.data == y.data && x.wide == y.wide && x.base == y.base;
+}
+
+/* Powers and triangles name one matrix two or three times. It need be readied only once. */
+static bool borrow_a(const struct xs_product *product, const struct xs_sparse *m,
+                     struct xs_operand_form form, struct xs_operand *out)
+{
+    const struct xs_sparse *a = &product->job->a;
+    const bool conjugates = product->job->flags & (XISHU_CONJUGATE_LEFT | XISHU_CONJUGATE_RIGHT);
+    if (!xs_is_plain(a) || m->format != a->format || m->rows != a->rows || m->cols != a->cols ||
+        m->nnz != a->nnz || !same_indices(m->outer, a->outer) ||
+        !same_indices(m->inner, a->inner) || product->rows.of || product->inner.of ||
+        product->cols.of || (form.algebra && (m->values != a->values || conjugates)))
+        return false;
+    *out =
+        (struct xs_operand){.csr = product->a.csr, .in_stored_order = product->a.in_stored_order};
+    return true;
+}
+
 xishu_status xs_open_product(const struct xs_spgemm_job *job, bool with_values,
                              struct xs_product *out)
 {
@@ -48,7 +69,9 @@ xishu_status xs_open_product(const struct xs_spgemm_job *job, bool with_values,
     const struct xs_operand_form a = form_of(out, out->rows, out->inner, XISHU_CONJUGATE_LEFT);
     const struct xs_operand_form mask = {out->rows, out->cols, .threads = job->threads};
     XS_TRY(xs_operand_of(&job->a, &a, &out->a));
-    return job->has_mask ? xs_operand_of(&job->mask, &mask, &out->mask) : XISHU_OK;
+    if (!job->has_mask || borrow_a(out, &job->mask, mask, &out->mask))
+        return XISHU_OK;
+    return xs_operand_of(&job->mask, &mask, &out->mask);
 }
 
 xishu_status xs_prepare_b(struct xs_product *product, bool transposed)
@@ -57,7 +80,8 @@ xishu_status xs_prepare_b(struct xs_product *product, bool transposed)
     const struct xs_operand_form form =
         transposed ? form_of(product, product->cols, product->inner, XISHU_CONJUGATE_RIGHT)
                    : form_of(product, product->inner, product->cols, XISHU_CONJUGATE_RIGHT);
-    return xs_operand_of(&b, &form, transposed ? &product->b_transposed : &product->b);
+    struct xs_operand *out = transposed ? &product->b_transposed : &product->b;
+    return borrow_a(product, &b, form, out) ? XISHU_OK : xs_operand_of(&b, &form, out);
 }
 
 void xs_close_product(struct xs_product *product)
@@ -72,6 +96,7 @@ void xs_close_product(struct xs_product *product)
     xs_row_bitmaps_free(&product->bitmaps);
     xs_free(product->sampled);
     xs_free(product->found);
+    xs_free(product->found_in_row);
 }
 
 /* ---- Tasks. No row is split, so the cuts may follow the threads without changing a bit. ---- */
@@ -85,10 +110,16 @@ static void cut_tasks(struct xs_product *product, int64_t work)
 }
 
 /* Tasks have equal shares of A. Their work varies more, which the parallel loop evens out. */
+static int64_t first_row_of(const struct xs_product *product, int64_t task)
+{
+    const int64_t row = xs_csr_cut(&product->a.csr, task, product->tasks);
+    return product->groups ? xs_min(xs_round_up(row, product->groups->lanes), product->a.csr.rows)
+                           : row;
+}
+
 static struct xs_range rows_of_task(const struct xs_product *product, int64_t task)
 {
-    return (struct xs_range){xs_csr_cut(&product->a.csr, task, product->tasks),
-                             xs_csr_cut(&product->a.csr, task + 1, product->tasks)};
+    return (struct xs_range){first_row_of(product, task), first_row_of(product, task + 1)};
 }
 
 struct surveying {

@@ -2,6 +2,7 @@
 #ifndef XS_OPS_SPGEMM_PRODUCT_H
 #define XS_OPS_SPGEMM_PRODUCT_H
 
+#include "kernels/row_groups.h"
 #include "ops/semiring/operand.h"
 #include "ops/spgemm/accumulator.h"
 #include "ops/spgemm/spgemm.h"
@@ -18,9 +19,12 @@ struct xs_product {
     int64_t work, longest_row, tasks;
     int threads;
 
+    const struct xs_row_groups_kernels *groups; /* If rows go in groups, which no task splits. */
+
     /* Under a plain mask, for each of its entries: the sum, and whether that has a term. */
     void *sampled;
     uint8_t *found;
+    int32_t *found_in_row;
 };
 
 /* Close `out` even after a failure. */

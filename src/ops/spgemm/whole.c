@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "ops/spgemm/grouping.h"
 #include "ops/spgemm/passes.h"
 #include "ops/spgemm/row.h"
 #include "ops/spgemm/row_bitmaps.h"
@@ -96,6 +97,19 @@ xishu_status xs_count_whole(struct xs_product *product, int64_t *counts)
     return xs_visit_rows(product, shape, count_rows, counts);
 }
 
+/* The first row of a group adds up all of them. */
+static void sum_in_group(const struct xs_product *product, struct xs_accumulator *acc, int64_t i,
+                         struct xs_row columns, void *sums)
+{
+    const struct xs_row_groups_kernels *kernels = product->groups;
+    const int64_t lane = i & (kernels->lanes - 1);
+    const struct xs_row_group group =
+        xs_group_at(product, i - lane, kernels->lanes, xs_take_sums(acc));
+    if (lane == 0)
+        kernels->scatter(&group);
+    kernels->collect(&group, lane, columns.columns, columns.count, sums);
+}
+
 static bool fill_rows(const struct xs_product *product, struct xs_accumulator *acc,
                       struct xs_range rows, const void *context)
 {
@@ -113,12 +127,15 @@ static bool fill_rows(const struct xs_product *product, struct xs_accumulator *a
             if (xs_kept(product, found.count) != out->offsets[i + 1] - out->offsets[i])
                 return false;
             if (wants_sums) {
-                void *sums = xs_place_for_sums(acc, out, i);
+                void *sums = xs_place_for_sums(acc, out, out->offsets[i]);
                 row.a.values = xs_csr_row(&product->a.csr, i).values;
-                xs_sum_columns(acc, &row, found, sums);
+                if (product->groups)
+                    sum_in_group(product, acc, i, found, sums);
+                else
+                    xs_sum_columns(acc, &row, found, sums);
                 found.values = sums;
             }
-            xs_write_row(product, acc, out, i, found);
+            xs_write_entries(product, acc, out, out->offsets[i], found);
         }
     }
     return true;
@@ -128,6 +145,10 @@ xishu_status xs_fill_whole(struct xs_product *product, const struct xs_output *o
 {
     struct xs_accumulator_shape shape = shape_of(product);
     shape.held_values = xs_holds_values(product, out);
+    product->groups =
+        product->with_values && out->values ? xs_choose_grouping(product, shape) : NULL;
+    if (product->groups)
+        shape.sums *= product->groups->lanes;
     if (!out->known_columns)
         XS_TRY(make_bitmaps(product));
     return xs_visit_rows(product, shape, fill_rows, out);

@@ -1,0 +1,1 @@
+xishu_add_kernels(row_groups TYPES f32 f64)
