@@ -10,14 +10,20 @@ demo:
 	build/demo/bin/example_graph_layer
 
 # PRESET is one of CMakePresets.json: release, dev, clang, asan, tsan, emulated or aarch64.
+# Only release has the Python package and its tests.
 test:
 	scripts/setup build test $(filter clang emulated aarch64,$(PRESET))
+ifeq ($(PRESET),release)
+	scripts/setup python
+	cmake --preset release -DXISHU_PYTHON=ON -DPython_EXECUTABLE="$$(scripts/python-env)"
+else
 	cmake --preset $(PRESET)
+endif
 	cmake --build build/$(PRESET)
 	ctest --test-dir build/$(PRESET) --output-on-failure --no-tests=error -j $$(nproc)
 
 lint:
-	scripts/setup build test bench lint
+	scripts/setup build test bench lint python
 	scripts/lint
 
 format:
@@ -26,7 +32,7 @@ format:
 
 # MATRICES=folder races on real matrices. ONLY=spmm runs one suite of bench/.
 bench:
-	scripts/setup build bench
+	scripts/setup build bench python
 	MATRICES="$(MATRICES)" scripts/bench $(ONLY)
 
 clean:

@@ -14,13 +14,16 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+ROOT = Path(__file__).resolve().parent.parent
+
 
 def commands(build: Path, wanted: set[Path]) -> Iterator[list[str]]:
     seen: set[str] = set()
     for entry in json.loads((build / "compile_commands.json").read_text()):
         source = Path(entry["file"])
         traits = {str(source), *re.findall(r"kernels/(?:vec|value)/\w+", entry["command"])}
-        if build in source.parents or traits <= seen or (wanted and source not in wanted):
+        is_ours = ROOT in source.parents and build not in source.parents
+        if not is_ours or traits <= seen or (wanted and source not in wanted):
             continue
         seen |= traits
         words = shlex.split(entry["command"])

@@ -1,0 +1,38 @@
+enable_language(CXX)
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+                OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE
+                COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind CONFIG REQUIRED)
+
+# The project's warnings are for its own sources, not nanobind's.
+get_directory_property(project_options COMPILE_OPTIONS)
+set_directory_properties(PROPERTIES COMPILE_OPTIONS "")
+
+file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
+nanobind_add_module(xishu_python STABLE_ABI NB_SUPPRESS_WARNINGS NB_DOMAIN xishu ${sources})
+target_compile_options(xishu_python PRIVATE ${project_options})
+target_compile_features(xishu_python PRIVATE cxx_std_17)
+target_link_libraries(xishu_python PRIVATE xishu_static)
+# The module exports none of the library, so that it can share a process with the vendor's runtime.
+target_link_options(xishu_python PRIVATE
+                    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/native/exports.map)
+set_target_properties(xishu_python PROPERTIES OUTPUT_NAME _core
+                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/xishu)
+install(TARGETS xishu_python DESTINATION xishu COMPONENT python EXCLUDE_FROM_ALL)
+
+# Links to the sources make this folder of the build importable, for the tests and benchmarks.
+file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} xishu/* csr_block_ops/*)
+list(FILTER modules EXCLUDE REGEX __pycache__)
+foreach(module IN LISTS modules)
+  get_filename_component(package ${module} DIRECTORY)
+  file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${package})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${module} ${CMAKE_CURRENT_BINARY_DIR}/${module} SYMBOLIC)
+endforeach()
+
+if(XISHU_TESTS)
+  add_test(NAME test_python COMMAND Python::Interpreter -m pytest -q
+           WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(test_python PROPERTIES TIMEOUT 900 COST 1000 ENVIRONMENT
+    "PYTHONPATH=${CMAKE_CURRENT_BINARY_DIR};OMP_WAIT_POLICY=passive;XISHU_ISA=;XISHU_STRICT=;XISHU_NUM_THREADS=")
+endif()

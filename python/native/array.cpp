@@ -1,0 +1,158 @@
+#include "array.hpp"
+
+#include <nanobind/ndarray.h>
+
+namespace
+{
+
+/* The PyArrayInterface of NumPy's array interface protocol. */
+struct Interface {
+    int two, ndim;
+    char kind;
+    int size, flags;
+    Py_intptr_t *shape, *strides;
+    void *data;
+};
+
+enum { CONTIGUOUS = 0x1, ALIGNED = 0x100, NATIVE_ORDER = 0x200, WRITABLE = 0x400 };
+
+const struct {
+    aclDataType type;
+    const char *code;
+} types[] = {{ACL_FLOAT, "f4"}, {ACL_DOUBLE, "f8"},    {ACL_INT32, "i4"},      {ACL_INT64, "i8"},
+             {ACL_BF16, "V2"},  {ACL_FLOAT16, "f2"},   {ACL_INT8, "i1"},       {ACL_INT16, "i2"},
+             {ACL_UINT8, "u1"}, {ACL_UINT16, "u2"},    {ACL_UINT32, "u4"},     {ACL_UINT64, "u8"},
+             {ACL_BOOL, "b1"},  {ACL_COMPLEX64, "c8"}, {ACL_COMPLEX128, "c16"}};
+
+aclDataType type_of(char kind, size_t size)
+{
+    for (const auto &entry : types)
+        if (entry.code[0] == kind && aclDataTypeSize(entry.type) == size)
+            return entry.type;
+    fail(PyExc_TypeError, "there is no value type of kind '%c' and %zu bytes", kind, size);
+}
+
+/* Valid while `capsule` lives. */
+const Interface &interface_of(nb::handle array, nb::object &capsule)
+{
+    static PyObject *const attribute = PyUnicode_InternFromString("__array_struct__");
+    capsule = nb::getattr(array, attribute);
+    const void *interface = PyCapsule_GetPointer(capsule.ptr(), nullptr);
+    if (!interface)
+        throw nb::python_error();
+    return *static_cast<const Interface *>(interface);
+}
+
+bool offers(const Interface &array, int needs)
+{
+    needs |= ALIGNED | NATIVE_ORDER;
+    /* A complex type is aligned to half its size, so its strides may be no whole values. */
+    for (int d = 0; d < array.ndim; d++)
+        if (array.shape[d] > 1 && array.size && array.strides[d] % array.size != 0)
+            return false;
+    const bool is_bfloat16 = array.kind == 'V';
+    if (is_bfloat16 && reinterpret_cast<uintptr_t>(array.data) % 2 != 0)
+        return false;
+    return (array.flags & needs) == needs;
+}
+
+} // namespace
+
+Array::Array(nb::handle array, int dims, const char *label, int needs, bool may_copy) : name(label)
+{
+    const Interface *found = &interface_of(array, owner);
+    if (may_copy && !offers(*found, needs))
+        found = &interface_of(array.attr("copy")(), owner);
+    if (!offers(*found, needs))
+        fail(PyExc_ValueError, "%s is read-only, or not laid out as it must be", name);
+    if (dims == MATRIX_OR_COLUMN)
+        dims = found->ndim == 1 ? 1 : 2;
+    if (found->ndim != dims || dims > MAX_DIMS)
+        fail(PyExc_ValueError, "%s has %d dimensions, not %d", name, found->ndim, dims);
+
+    data = found->data;
+    type = type_of(found->kind, found->size);
+    for (int d = 0; d < MAX_DIMS; d++) {
+        shape[d] = d < dims ? found->shape[d] : 1;
+        strides[d] = d < dims ? found->strides[d] / found->size : 1;
+    }
+}
+
+Array Array::input(nb::handle array, int ndim, const char *name)
+{
+    return {array, ndim, name, 0, true};
+}
+
+Array Array::contiguous_input(nb::handle array, int ndim, const char *name)
+{
+    return {array, ndim, name, CONTIGUOUS, true};
+}
+
+Array Array::output(nb::handle array, int ndim, const char *name)
+{
+    return {array, ndim, name, WRITABLE, false};
+}
+
+Array Array::contiguous_output(nb::handle array, int ndim, const char *name)
+{
+    return {array, ndim, name, WRITABLE | CONTIGUOUS, false};
+}
+
+bool Array::is_writable(nb::handle array)
+{
+    nb::object capsule;
+    return offers(interface_of(array, capsule), WRITABLE);
+}
+
+uintptr_t Array::address_of(nb::handle array)
+{
+    nb::object capsule;
+    return reinterpret_cast<uintptr_t>(interface_of(array, capsule).data);
+}
+
+const Array &Array::with_length(int64_t length) const
+{
+    if (shape[0] != length)
+        fail(PyExc_ValueError, "%s has length %lld, not %lld", name,
+             static_cast<long long>(shape[0]), static_cast<long long>(length));
+    return *this;
+}
+
+const Array &Array::with_type(aclDataType wanted) const
+{
+    if (type != wanted)
+        fail(PyExc_TypeError, "%s is of type %s, not %s", name, dtype_code(type),
+             dtype_code(wanted));
+    return *this;
+}
+
+xishu_dense Array::dense() const
+{
+    return {data, type, shape[0], shape[1], strides[0], strides[1]};
+}
+
+xishu_stack Array::stack() const
+{
+    return {{data, type, shape[1], shape[2], strides[1], strides[2]}, shape[0], strides[0]};
+}
+
+aclDataType type_of_dtype(nb::handle dtype)
+{
+    return type_of(nb::str(dtype.attr("kind")).c_str()[0],
+                   nb::cast<size_t>(dtype.attr("itemsize")));
+}
+
+const char *dtype_code(aclDataType type)
+{
+    for (const auto &entry : types)
+        if (entry.type == type)
+            return entry.code;
+    fail(PyExc_TypeError, "NumPy has no value type %d", static_cast<int>(type));
+}
+
+nb::object bytes_view(const void *data, size_t size, nb::handle owner)
+{
+    alignas(16) static uint8_t nothing; /* An empty array may be NULL, which NumPy's may not. */
+    void *start = data ? const_cast<void *>(data) : &nothing;
+    return nb::ndarray<nb::numpy, uint8_t>(start, {size}, owner).cast();
+}

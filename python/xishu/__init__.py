@@ -1,0 +1,65 @@
+"""Sparse and dense matrix operators for CPUs, on NumPy, SciPy and PyTorch operands.
+
+>>> A = xishu.Matrix([[1.0, 2.0], [0.0, 3.0]])
+>>> A @ np.array([[1.0, 2.0], [3.0, 4.0]])
+array([[ 7., 10.],
+       [ 9., 12.]])
+
+Wherever a sparse matrix is taken, one of SciPy or PyTorch works too, in place. A dense result is of
+the dense operand's kind, and a sparse one of A's kind. Tensors carry gradients.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from xishu import _core
+from xishu._dense_operators import addmm, axpby, gather, scatter, spvv
+from xishu._files import read, write
+from xishu._matrix import Estimate, Matrix
+from xishu._operators import linear, sddmm, softmax, spgemm, spmm, spmspv, spmv
+from xishu._semiring import Semiring
+from xishu._settings import (
+    get_gemm_schedule,
+    get_isa,
+    get_num_threads,
+    release_memory,
+    set_gemm_schedule,
+    set_num_threads,
+)
+
+__version__ = _core.version()
+__all__ = [
+    "Estimate",
+    "Matrix",
+    "Semiring",
+    "addmm",
+    "axpby",
+    "gather",
+    "get_gemm_schedule",
+    "get_isa",
+    "get_num_threads",
+    "linear",
+    "read",
+    "release_memory",
+    "scatter",
+    "sddmm",
+    "set_gemm_schedule",
+    "set_num_threads",
+    "softmax",
+    "spgemm",
+    "spmm",
+    "spmspv",
+    "spmv",
+    "spvv",
+    "write",
+]
+
+if TYPE_CHECKING:
+    from xishu import nn as nn
+else:
+
+    def __getattr__(name: str) -> object:
+        """xishu.nn imports PyTorch, and so waits until it is asked for."""
+        if name == "nn":
+            return importlib.import_module("xishu.nn")
+        raise AttributeError(f"module 'xishu' has no attribute {name!r}")

@@ -1,0 +1,153 @@
+"""NumPy arrays on their way to and from the library: types, allocation and `out`."""
+
+import math
+import sys
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard, TypeVar
+
+import numpy as np
+
+from xishu import _core
+
+if TYPE_CHECKING:
+    import torch
+
+Array: TypeAlias = np.ndarray[Any, Any]
+DType: TypeAlias = np.dtype[Any]
+T = TypeVar("T")
+
+# NumPy has no bfloat16 of its own. This carries the bits of PyTorch's, and users never see it.
+BFLOAT16_BITS = np.dtype("V2")
+FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+INT8, INT32, INT64 = np.dtype(np.int8), np.dtype(np.int32), np.dtype(np.int64)
+
+_LIBRARY_TYPES = frozenset(map(np.dtype, "?bhilqBHILQefdFD"))
+
+# Below this size malloc reuses memory by itself, and is quicker.
+_SMALLEST_POOLED_BYTES = 32 << 10
+
+
+def is_tensor(x: object) -> TypeGuard["torch.Tensor"]:
+    """Tells without importing PyTorch: whoever has a tensor has imported it."""
+    module = sys.modules.get("torch")
+    return module is not None and isinstance(x, module.Tensor)
+
+
+def is_scipy_sparse(x: object) -> bool:
+    module = sys.modules.get("scipy.sparse")
+    return module is not None and isinstance(x, (module.sparray, module.spmatrix))
+
+
+def library_type(dtype: DType, name: str) -> DType:
+    """The library's type for values of `dtype`."""
+    if dtype in _LIBRARY_TYPES or dtype.name == "bfloat16":
+        return dtype
+    if dtype.kind in "biufc" and not dtype.isnative:
+        return library_type(dtype.newbyteorder("="), name)
+    if dtype.type is np.longdouble:
+        return FLOAT64
+    if dtype.type is np.clongdouble:
+        return np.dtype(np.complex128)
+    if dtype.type.__module__ == "ml_dtypes" and np.can_cast(dtype, FLOAT32):
+        return INT8 if "int" in dtype.name else FLOAT32
+    raise TypeError(f"{name} must hold numbers, but its dtype is {dtype}")
+
+
+def as_array(x: object, name: str) -> Array:
+    """`x` as an array of one of the library's types, without a copy if it is one."""
+    if type(x) is np.ndarray and x.dtype in _LIBRARY_TYPES:
+        return x
+    if is_tensor(x):
+        from xishu._torch import tensors
+
+        return tensors.to_public_array(tensors.require_dense(x, name))
+    if is_scipy_sparse(x) or hasattr(x, "nnz"):
+        raise TypeError(f"{name} must be dense, but it is a {type(x).__name__}")
+    if isinstance(x, np.ma.MaskedArray):
+        raise TypeError(f"{name} is a masked array; say what its gaps hold with .filled()")
+    array = np.asarray(x)
+    return array.astype(library_type(array.dtype, name), copy=False)
+
+
+def as_indices(x: object, name: str) -> Array:
+    """`x` as an array of int32 or int64."""
+    array = as_array(x, name)
+    if array.dtype in (INT32, INT64):
+        return array
+    if array.dtype.kind not in "iu" and array.size:  # NumPy makes floats of an empty list.
+        raise TypeError(f"{name} must hold integers, but its dtype is {array.dtype}")
+    return array.astype(INT64)
+
+
+def is_integer(dtype: DType) -> bool:
+    return dtype.kind in "biu"
+
+
+def promote(first: DType, second: DType) -> DType:
+    """NumPy's promotion, with float32 for bfloat16 wherever NumPy has no rule for it."""
+    if first == second:
+        return first
+    try:
+        return np.promote_types(first, second)
+    except TypeError:
+        return np.promote_types(*(FLOAT32 if d.kind == "V" else d for d in (first, second)))
+
+
+def product_type(dtype: DType) -> DType:
+    return INT32 if dtype == INT8 else dtype
+
+
+def choose(options: Mapping[str, T], choice: str, name: str) -> T:
+    if not isinstance(choice, str) or choice not in options:
+        raise ValueError(f"{name} is {choice!r}; it must be one of {', '.join(options)}")
+    return options[choice]
+
+
+def empty(shape: Sequence[int], dtype: DType) -> Array:
+    """An array for a result. A large one is 128-byte aligned, in memory that is likely in use."""
+    size = math.prod(shape) * dtype.itemsize
+    if _SMALLEST_POOLED_BYTES <= size < sys.maxsize:
+        return np.ndarray(shape, dtype, _core.allocate(size))
+    return np.empty(shape, dtype)
+
+
+def check_out(out: object, shape: tuple[int, ...], dtype: DType) -> Array:
+    if not isinstance(out, np.ndarray):
+        raise TypeError(f"out must be a NumPy array like the operands, not {type(out).__name__}")
+    if out.shape != shape:
+        raise ValueError(f"out has shape {out.shape}, but the result has shape {shape}")
+    if not out.flags.writeable:
+        raise ValueError("out is read-only")
+    if out.dtype != dtype and not np.can_cast(dtype, out.dtype, "same_kind"):
+        raise TypeError(f"out has dtype {out.dtype}, which cannot take a result of {dtype}")
+    return out
+
+
+def destination(
+    shape: tuple[int, ...],
+    dtype: DType,
+    out: Array | None,
+    inputs: Sequence[Array] = (),
+    *,
+    contiguous: bool = False,
+) -> Array:
+    """Where to compute a result: in `out` if that will do, else in a new array. See `deliver`."""
+    if out is None:
+        return empty(shape, dtype)
+    check_out(out, shape, dtype)
+    will_do = (
+        out.dtype == dtype
+        and _core.is_writable(out)
+        and (out.flags.c_contiguous or not contiguous)
+        and not any(np.may_share_memory(out, x) for x in inputs)
+    )
+    return np.asarray(out) if will_do else empty(shape, dtype)
+
+
+def deliver(result: Array, out: Array | None) -> Array:
+    """Gives the result to the caller, in `out` if there is one."""
+    if out is None:
+        return result
+    if result is not out:
+        np.copyto(check_out(out, result.shape, result.dtype), result)
+    return out

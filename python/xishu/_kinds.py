@@ -1,0 +1,122 @@
+"""Sparse operands between their two kinds of array, NumPy's and PyTorch's."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from xishu import _sparse
+from xishu._arrays import Array, as_array, is_tensor, library_type
+from xishu._sparse import Pattern, Sparse
+
+
+def bits_of(x: Any) -> Array:
+    """A view of an array or tensor, with BFLOAT16_BITS for PyTorch's bfloat16."""
+    if is_tensor(x):
+        from xishu._torch import tensors
+
+        return tensors.to_array(x)
+    array: Array = x
+    return array
+
+
+def numpy_pattern(pattern: Pattern) -> Pattern:
+    if not is_tensor(pattern.outer):
+        return pattern
+    outer, inner, masks, layout = pattern
+    return Pattern(bits_of(outer), bits_of(inner), bits_of(masks), layout)
+
+
+def numpy_bits(a: Sparse) -> Sparse:
+    """Views of all its arrays, for work whose result goes back to the values' kind."""
+    return Sparse(numpy_pattern(a.pattern), bits_of(a.values), a.own)
+
+
+def numpy_sparse(a: Sparse) -> Sparse:
+    """Likewise, for work whose result is NumPy's."""
+    if not is_tensor(a.values):
+        return Sparse(numpy_pattern(a.pattern), a.values, a.own)
+    from xishu._torch import tensors
+
+    return Sparse(numpy_pattern(a.pattern), tensors.to_public_array(a.values), a.own)
+
+
+def of_kind(array: Array, model: Any) -> Any:
+    """The array, as a tensor if `model` is one."""
+    if is_tensor(model):
+        from xishu._torch import tensors
+
+        return tensors.to_tensor(array)
+    return array
+
+
+def sparse_of_kind(a: Sparse, model: Any) -> Sparse:
+    if is_tensor(model):
+        from xishu._torch import tensors
+
+        return tensors.torch_sparse(a)
+    return a
+
+
+def twin(a: Sparse) -> Sparse | None:
+    """Tensors over its pattern and own values, if PyTorch is in use and they are arrays."""
+    if "torch" not in sys.modules or is_tensor(a.pattern.outer) or is_compiling():
+        return None
+    import torch
+
+    from xishu._torch import tensors
+
+    with torch.inference_mode(False):  # Or they could never be saved for a backward pass.
+        if a.own:
+            return tensors.torch_sparse(a)
+        return Sparse(tensors.torch_pattern(a.pattern), a.values)
+
+
+def is_compiling() -> bool:
+    import torch
+
+    return torch.compiler.is_compiling()
+
+
+def cast(values: Any, dtype: Any) -> Any:
+    """The values as `dtype`, NumPy's or PyTorch's, and of that kind."""
+    if dtype is None:
+        return values
+    if type(dtype).__module__ == "torch":
+        from xishu._torch import tensors
+
+        return tensors.require_cpu(tensors.as_tensor(values, "values").to(dtype), "dtype")
+    return as_array(values, "values").astype(library_type(np.dtype(dtype), "dtype"), copy=False)
+
+
+def needs_gradient(values: Any) -> bool:
+    if is_tensor(values):
+        import torch
+
+        return values.requires_grad and torch.is_grad_enabled()
+    return False
+
+
+def can_be_own(values: Any) -> bool:
+    """Whether the library's matrix can hold these values, and nothing be lost."""
+    return values.ndim == 1 and not needs_gradient(values)
+
+
+def snapshot(a: Sparse) -> Sparse:
+    """A checked copy, which keeps its plans."""
+    arrays = numpy_bits(a)
+    if can_be_own(a.values):
+        return sparse_of_kind(_sparse.copy(arrays.pattern, _sparse.slot_values(arrays)), a.values)
+    values = a.values.clone() if is_tensor(a.values) else a.values.copy()
+    return sparse_of_kind(Sparse(_sparse.copy(arrays.pattern, None).pattern, values), values)
+
+
+def add_at(values: Any, index: tuple[Array, ...], shape: tuple[int, ...]) -> Any:
+    """Zeros of `shape`, with a dimension for any heads, to which values are added at `index`."""
+    shape = (*shape, *values.shape[1:])
+    if is_tensor(values):
+        places = tuple(of_kind(i, values) for i in index)
+        return values.new_zeros(shape).index_put(places, values, accumulate=True)
+    sums = np.zeros(shape, values.dtype)
+    np.add.at(sums, index, values)
+    return sums

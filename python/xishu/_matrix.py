@@ -1,0 +1,414 @@
+"""xishu.Matrix."""
+
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from xishu import _core, _kinds, _operands, _operators, _pickles, _scipy, _sparse
+from xishu._arrays import (
+    Array,
+    as_array,
+    as_indices,
+    choose,
+    deliver,
+    destination,
+    is_tensor,
+)
+from xishu._numpy.spmm import direct_product
+from xishu._sparse import FORMAT_NAMES, FORMATS, Layout, Sparse
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """What a matrix would be like in one format. Nothing is timed."""
+
+    format: str
+    block_shape: tuple[int, int] | None
+    nbytes: int
+    speed: float  # Of SpMV straight from the format's arrays, where CSR's is 1.
+    refused: bool  # Whether `Matrix.to` would refuse it as too large, by default.
+    advised: bool  # Whether it is what `Matrix.to("auto")` gives.
+
+
+class Matrix(_operands.Operand):
+    """A sparse matrix that keeps its plans: a snapshot of a SciPy, PyTorch or dense one.
+
+    Entries stay in the order given, duplicates add up, and a stored zero is an entry. `values`,
+    `dtype` and `to_dense()` are PyTorch's if the values came from a tensor, and otherwise NumPy's.
+
+    >>> A = xishu.Matrix([[1, 2], [0, 3]], dtype=np.float32)
+    >>> A
+    <xishu.Matrix 2 x 2, float32, csr, 3 entries (75% full)>
+    >>> A @ np.ones(2, np.float32)
+    array([3., 3.], dtype=float32)
+    """
+
+    __module__ = "xishu"  # Pickles name the class by this.
+    __array_ufunc__ = None  # Makes NumPy leave `B @ A` to __rmatmul__.
+
+    _state: Sparse
+    _twin: Sparse | None = None  # The same as tensors, which torch.compile traces better.
+    _edited: _core.Matrix | None = None  # DOK's latest contents, while they are ahead of _state.
+    _direct: tuple[Any, _core.Matrix] | None = None  # A dtype that @ has met, and its matrix.
+
+    def __init__(self, a: Any, *, dtype: Any = None, format: str | None = None) -> None:
+        if _operands.is_sparse(a):
+            source = _operands.as_sparse(a, "a")
+            self._hold(_kinds.snapshot(source._replace(values=_kinds.cast(source.values, dtype))))
+        else:
+            dense = _kinds.cast(_operands.as_values(a, "a"), dtype)
+            array = _kinds.bits_of(dense)
+            entries = _sparse.unpack(_core.Matrix.from_dense(array), array.dtype)
+            self._hold(_kinds.sparse_of_kind(entries, dense))
+        if format is not None and format != self.format:
+            self._hold(self.to(format)._state)
+
+    @classmethod
+    def from_coo(
+        cls, row: ArrayLike, col: ArrayLike, values: ArrayLike, shape: Sequence[int]
+    ) -> "Matrix":
+        """A copy of the entries (row[p], col[p], values[p]). Values are [nnz] or [nnz, heads].
+
+        >>> xishu.Matrix.from_coo([0, 0, 0], [1, 0, 1], [2, 1, 5], (1, 2)).to_dense()
+        array([[1, 7]])
+        """
+        return cls._from_arrays("coo", shape, {"row": row, "col": col}, values)
+
+    @classmethod
+    def from_csr(
+        cls, offsets: ArrayLike, col: ArrayLike, values: ArrayLike, shape: Sequence[int]
+    ) -> "Matrix":
+        """A copy of CSR arrays: row i has the entries from offsets[i] to offsets[i + 1]."""
+        return cls._from_arrays("csr", shape, {"offsets": offsets, "col": col}, values)
+
+    @classmethod
+    def from_csc(
+        cls, offsets: ArrayLike, row: ArrayLike, values: ArrayLike, shape: Sequence[int]
+    ) -> "Matrix":
+        """A copy of CSC arrays: column j has the entries from offsets[j] to offsets[j + 1]."""
+        return cls._from_arrays("csc", shape, {"offsets": offsets, "row": row}, values)
+
+    @classmethod
+    def empty(cls, shape: Sequence[int], dtype: Any = np.float64) -> "Matrix":
+        """A DOK matrix without entries, to fill one element at a time.
+
+        >>> A = xishu.Matrix.empty((2, 2))
+        >>> A[0, 1] = 5
+        >>> A.to_dense()
+        array([[0., 5.],
+               [0., 0.]])
+        """
+        return cls.from_coo([], [], _kinds.cast(np.empty(0), dtype), shape).to("dok")
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        layout = self._state.pattern.layout
+        return layout.rows, layout.cols
+
+    @property
+    def ndim(self) -> int:
+        return 2
+
+    @property
+    def nnz(self) -> int:
+        """The number of entries."""
+        if self._edited is not None:
+            return Layout(*self._edited.describe()).nnz
+        return self._state.pattern.layout.nnz
+
+    @property
+    def dtype(self) -> Any:
+        return self._state.values.dtype
+
+    @property
+    def format(self) -> str:
+        return _sparse.format_name(self._state.pattern.layout)
+
+    @property
+    def block_shape(self) -> tuple[int, int] | None:
+        """Of BSR and bitmap; otherwise None."""
+        layout = self._state.pattern.layout
+        shape = layout.block_rows, layout.block_cols
+        if self.format not in ("bsr", "bitmap"):
+            return None
+        return (shape[1], shape[0]) if layout.transposed else shape
+
+    @property
+    def coords(self) -> tuple[Array, Array]:
+        """Each entry's row and column, as new NumPy arrays of int64."""
+        return _sparse.coords(_kinds.numpy_pattern(self._sparse.pattern))
+
+    @property
+    def values(self) -> Any:
+        """Each entry's value, in the order of `coords`. To change them, use `with_values`."""
+        a = self._sparse
+        if not a.own:
+            return a.values
+        if is_tensor(a.values) and a.pattern.layout.slots == a.pattern.layout.nnz:
+            return a.values.clone()  # A tensor cannot be read-only.
+        view = _sparse.entry_values(_kinds.numpy_bits(a)).view()
+        view.flags.writeable = False
+        return _kinds.of_kind(view, a.values)
+
+    @property
+    def T(self) -> "Matrix":
+        """The transpose, which shares the arrays and the plans, and has the same entry order."""
+        return self._wrap(self._sparse.transpose())
+
+    def with_values(self, values: ArrayLike) -> "Matrix":
+        """The same pattern and plans over other values, [nnz] or [nnz, heads], for training.
+
+        The values are not copied: products see later changes, and send gradients to them.
+
+        >>> A = xishu.Matrix([[1.0, 2.0], [0.0, 3.0]])
+        >>> A.with_values([10.0, 20.0, 30.0]) @ np.ones(2)
+        array([30., 30.])
+        """
+        given = _operands.as_values(values, "values")
+        pattern = self._sparse.pattern
+        if is_tensor(given) and self._twin is not None:
+            pattern = self._twin.pattern
+        return self._wrap(_sparse.with_values(pattern, given))
+
+    def astype(self, dtype: Any) -> "Matrix":
+        """A copy with values of a NumPy or PyTorch dtype."""
+        return Matrix(self, dtype=dtype)
+
+    def conj(self) -> "Matrix":
+        """The complex conjugate."""
+        return self.with_values(self.values.conj()) if "complex" in str(self.dtype) else self
+
+    def to(
+        self,
+        format: str,
+        *,
+        block_shape: int | tuple[int, int] | None = None,
+        max_bytes: int | None = None,
+    ) -> "Matrix":
+        """A copy in another format, with its entries sorted and duplicates summed.
+
+        The formats are csr, csc, coo, bsr, ell, dia, dok and bitmap; "auto" follows `analyse`.
+        `block_shape` is for bsr and bitmap, or the height of ell's slices. A result larger than
+        `max_bytes` is refused beforehand: by default 256 MiB or ten times the source, if more.
+
+        >>> xishu.Matrix(np.eye(4)).to("bsr", block_shape=2)
+        <xishu.Matrix 4 x 4, float64, bsr, 8 entries (50% full)>
+        """
+        code = choose({**FORMATS, "auto": 0}, format, "format")
+        rows, cols = block_shape if isinstance(block_shape, Sequence) else (block_shape,) * 2
+        sizes = (
+            _size(rows, "block_shape"),
+            _size(cols, "block_shape"),
+            _size(max_bytes, "max_bytes"),
+        )
+        return self._merged(lambda matrix: matrix.convert(code, *sizes))
+
+    def sum_duplicates(self) -> "Matrix":
+        """A sorted copy in the same format, with one entry in each place."""
+        return self._merged(_core.Matrix.sum_duplicates)
+
+    def sort(self) -> "Matrix":
+        """A copy ordered by row and then column (CSC: the other way), duplicates included."""
+        return self._remade(_core.Matrix.sort)
+
+    def drop_zeros(self) -> "Matrix":
+        """A copy without its stored zeros. BSR drops only whole blocks."""
+        return self._remade(_core.Matrix.drop_zeros)
+
+    def analyse(self) -> list[Estimate]:
+        """An estimate of size and speed for each format."""
+        a = _kinds.numpy_bits(self._sparse)
+        estimates, advice = _sparse.valued_matrix(a, a.values.dtype).analyse()
+        return [
+            Estimate(FORMAT_NAMES[f], (r, c) if r and c else None, int(n), s, no, i == advice)
+            for i, (f, r, c, n, s, no) in enumerate(estimates)
+        ]
+
+    def to_dense(self, out: Any = None) -> Any:
+        """Every element: [rows, cols], or [rows, cols, heads]."""
+        a = self._sparse
+        if _kinds.can_be_own(a.values):
+            bits = _kinds.numpy_bits(a)
+            target = None if is_tensor(a.values) else out
+            array = destination(self.shape, bits.values.dtype, target, [bits.values])
+            _sparse.valued_matrix(bits, array.dtype).to_dense(array)
+            dense = _kinds.of_kind(array, a.values)
+        else:
+            dense = _kinds.add_at(a.values, self.coords, self.shape)
+        if not is_tensor(dense):
+            return deliver(dense, out)
+        from xishu._torch import library
+
+        return library.deliver(dense, out)
+
+    def to_scipy(self) -> Any:
+        """A copy as SciPy's sparse array of this format, or as COO if SciPy has none that fits."""
+        return _scipy.to_scipy(_kinds.numpy_sparse(self._sparse))
+
+    def to_torch(self) -> "Tensor":
+        """A copy as a sparse tensor: CSR or CSC if it is, sorted and distinct; otherwise COO."""
+        from xishu._torch import sparse_tensors, tensors
+
+        values = tensors.as_tensor(self.values, "values").clone()
+        return sparse_tensors.to_torch(self._sparse, values)
+
+    def spy(self, ax: "Axes | None" = None, *, resolution: int = 512) -> "Axes":
+        """Plots the pattern with matplotlib, in up to `resolution` shaded cells a side."""
+        from xishu._plot import spy
+
+        return spy(*self.coords, self.shape, ax, resolution)
+
+    def __matmul__(self, other: Any) -> Any:
+        if type(other) is np.ndarray:
+            # The common case skips the general route, which takes longer than a small product.
+            direct = self._direct or self._find_direct()
+            if direct and other.dtype is direct[0]:
+                product = direct_product(direct[1], self._state.pattern.layout, other)
+                if product is not None:
+                    return product
+        elif _operands.is_sparse(other):
+            return _operators.spgemm(self, other)
+        return _operators.spmm(self, other)
+
+    def __rmatmul__(self, other: Any) -> Any:
+        if _operands.is_sparse(other):
+            return _operators.spgemm(other, self)
+        return _operators.linear(other, self.T)
+
+    # These four are what scipy.sparse.linalg asks of an operator.
+    def matvec(self, x: ArrayLike) -> Any:
+        return self @ x
+
+    def matmat(self, x: ArrayLike) -> Any:
+        return self @ x
+
+    def rmatvec(self, x: ArrayLike) -> Any:
+        return self.rmatmat(x)
+
+    def rmatmat(self, x: ArrayLike) -> Any:
+        array = as_array(x, "x")
+        if "complex" in str(self.dtype):
+            return (self.T @ array.conj()).conj()
+        return self.T @ array
+
+    def __getitem__(self, index: tuple[int, int]) -> Any:
+        """One element, without a gradient. DOK finds it in constant time."""
+        bits = _kinds.numpy_bits(self._state)
+        value = np.zeros(1, bits.values.dtype)
+        (self._edited or _sparse.valued_matrix(bits, value.dtype)).get(*self._place(index), value)
+        return _kinds.of_kind(value, self._state.values)[0]
+
+    def __setitem__(self, index: tuple[int, int], value: complex) -> None:
+        """Stores one element of a DOK matrix. Matrices that were made from it do not change."""
+        number = _operands.as_values(value, "the value").reshape(1)
+        array = np.array(_kinds.bits_of(_kinds.cast(number, self.dtype)))
+        self._edit().set(*self._place(index), array)
+
+    def __delitem__(self, index: tuple[int, int]) -> None:
+        self._edit().delete(*self._place(index))
+
+    def __repr__(self) -> str:
+        (rows, cols), values = self.shape, self._state.values
+        heads = f" of {values.shape[1]} heads" if values.ndim == 2 else ""
+        full = f" ({100 * self.nnz / (rows * cols):.3g}% full)" if rows * cols else ""
+        entries = f"{self.nnz:,} {'entry' if self.nnz == 1 else 'entries'}{heads}{full}"
+        return f"<xishu.Matrix {rows} x {cols}, {self.dtype}, {self.format}, {entries}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return _pickles.state_of(self._sparse)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._hold(_pickles.restore(state))
+
+    @property
+    def _sparse(self) -> Sparse:
+        if self._edited is not None:
+            self._hold(self._unpack(self._edited))
+            self._edited = None
+        return self._twin if self._twin is not None and _kinds.is_compiling() else self._state
+
+    def _hold(self, a: Sparse) -> None:
+        self._state, self._twin = a, _kinds.twin(a)
+
+    @classmethod
+    def _wrap(cls, a: Sparse) -> "Matrix":
+        matrix = object.__new__(Matrix)
+        matrix._hold(a)
+        return matrix
+
+    @classmethod
+    def _from_arrays(
+        cls, format: str, shape: Sequence[int], indices: dict[str, ArrayLike], values: ArrayLike
+    ) -> "Matrix":
+        outer, inner = arrays = [as_indices(x, name) for name, x in indices.items()]
+        for name, array in zip(indices, arrays, strict=True):
+            if array.ndim != 1:
+                raise ValueError(f"{name} must be a vector, but it has shape {array.shape}")
+        given = _sparse.from_arrays(
+            format, shape, outer, inner, _operands.as_values(values, "values")
+        )
+        return cls._wrap(_kinds.snapshot(given))
+
+    def _unpack(self, matrix: _core.Matrix) -> Sparse:
+        model = self._state.values
+        return _kinds.sparse_of_kind(_sparse.unpack(matrix, _kinds.bits_of(model).dtype), model)
+
+    def _remade(self, make: Callable[[_core.Matrix], _core.Matrix]) -> "Matrix":
+        a = self._sparse
+        if not _kinds.can_be_own(a.values):
+            raise ValueError("this takes neither heads nor values that require a gradient")
+        # Of a snapshot, in case the result shares arrays with its source.
+        bits = _kinds.numpy_bits(a if a.own else _kinds.snapshot(a))
+        return self._wrap(self._unpack(make(_sparse.valued_matrix(bits, bits.values.dtype))))
+
+    def _merged(self, make: Callable[[_core.Matrix], _core.Matrix]) -> "Matrix":
+        """Likewise, for any values, where `make` leaves one entry in each place."""
+        a = self._sparse
+        if _kinds.can_be_own(a.values):
+            return self._remade(make)
+        source = _kinds.numpy_pattern(a.pattern)
+        ones = Sparse(source, np.ones(self.nnz, np.float32))
+        pattern = _sparse.unpack(make(_sparse.valued_matrix(ones, ones.values.dtype))).pattern
+        values = _kinds.add_at(a.values, (_sparse.locate(source, pattern),), (pattern.layout.nnz,))
+        return self._wrap(Sparse(pattern, values))
+
+    def _find_direct(self) -> tuple[Any, _core.Matrix] | None:
+        a = self._sparse
+        if a.own and not is_tensor(a.values) and a.values.dtype.kind in "fc":
+            self._direct = a.values.dtype, _sparse.valued_matrix(a, a.values.dtype)
+        return self._direct
+
+    def _edit(self) -> _core.Matrix:
+        if self._edited is None:
+            if self.format != "dok":
+                raise TypeError(f'a {self.format} matrix cannot change; edit A.to("dok")')
+            if not self._state.own:
+                raise TypeError('these values belong to their caller; edit A.to("dok")')
+            bits = _kinds.numpy_bits(self._state)
+            # A twin, which the library copies when it is first written to.
+            self._edited = _sparse.valued_matrix(bits, bits.values.dtype).transpose().transpose()
+            self._direct = None
+        return self._edited
+
+    def _place(self, index: tuple[int, int]) -> tuple[int, int]:
+        if not isinstance(index, tuple) or len(index) != 2:
+            raise TypeError(f"a Matrix is indexed by a row and a column, not by {index!r}")
+        (row, col), (rows, cols) = map(operator.index, index), self.shape
+        if not (-rows <= row < rows and -cols <= col < cols):
+            raise IndexError(f"({row}, {col}) is outside a matrix of {rows} x {cols}")
+        return row % rows, col % cols
+
+
+def _size(given: int | None, name: str) -> int:
+    """0 asks the library for its default."""
+    if given is not None and not 0 < operator.index(given) < 2**63:
+        raise ValueError(f"{name} must be positive, not {given}")
+    return given or 0

@@ -1,0 +1,69 @@
+"""SciPy's sparse arrays and matrices. Only `to_scipy` imports SciPy."""
+
+from typing import Any
+
+import numpy as np
+
+from xishu import _sparse
+from xishu._arrays import FLOAT32, INT32, Array, as_array, as_indices
+from xishu._sparse import FORMATS, NO_MASKS, Layout, Pattern, Sparse
+
+
+def from_scipy(a: Any) -> Sparse:
+    """Over a's own arrays, in every format that has them."""
+    if len(a.shape) == 1:
+        a = a.tocoo().reshape((a.shape[0], 1))
+    if len(a.shape) != 2:
+        raise ValueError(f"a matrix has two dimensions, but the shape is {a.shape}")
+    if a.format == "lil":
+        a = a.tocsr()
+    if a.format == "dok":
+        entries = _sparse.valued_matrix(from_scipy(a.tocoo()), as_array(a.dtype.type(), "A").dtype)
+        return _sparse.unpack(entries.convert(FORMATS["dok"], 0, 0, 0))
+
+    values = as_array(a.data, "A")
+    if a.format == "coo":
+        row, col = as_indices(a.row, "row"), as_indices(a.col, "col")
+        return _sparse.from_arrays("coo", a.shape, row, col, values)
+    if a.format == "dia":
+        rows, cols = a.shape
+        layout = Layout(rows, cols, 0, values.size, FORMATS["dia"])
+        pattern = Pattern(as_indices(a.offsets, "offsets"), np.empty(0, INT32), NO_MASKS, layout)
+        return _sparse.copy(pattern, values.reshape(-1))
+
+    offsets, indices = as_indices(a.indptr, "indptr"), as_indices(a.indices, "indices")
+    if len(offsets) and 0 <= offsets[-1] < len(indices):  # SciPy allows spare room at the end.
+        indices, values = indices[: offsets[-1]], values[: offsets[-1]]
+    if a.format != "bsr":
+        return _sparse.from_arrays(a.format, a.shape, offsets, indices, values)
+    height, width = a.blocksize
+    shape = a.shape[0] // height, a.shape[1] // width
+    grid = _sparse.from_arrays("csr", shape, offsets, indices, indices)
+    return _sparse.in_blocks(grid, height, width, values.reshape(-1))
+
+
+def to_scipy(a: Sparse, *, copy: bool = True, like: Any = None) -> Any:
+    """In the same format where SciPy has it, or else COO. A `*_matrix` only if `like` is one."""
+    import scipy.sparse
+
+    if a.values.ndim != 1:
+        raise ValueError("a SciPy matrix cannot hold a value for each of several heads")
+    kind = "matrix" if isinstance(like, scipy.sparse.spmatrix) else "array"
+    (outer, inner, _, layout), name = a.pattern, _sparse.format_name(a.pattern.layout)
+    values = _sparse.entry_values(a)
+    if values.dtype.itemsize == 2 and values.dtype.kind in "fV":  # SciPy has no half types.
+        values = values.astype(FLOAT32)
+
+    def make(format: str, *arrays: Array | tuple[Array, Array]) -> Any:
+        return getattr(scipy.sparse, f"{format}_{kind}")(arrays, shape=layout[:2], copy=copy)
+
+    if name in ("csr", "csc") and len(outer):
+        return make(name, values, inner, outer)
+    if name == "bsr" and not layout.transposed and layout.slots == layout.nnz > 0:
+        height, width = layout.block_rows, layout.block_cols
+        if layout.rows % height == 0 and layout.cols % width == 0:
+            return make(name, values.reshape(-1, height, width), inner, outer)
+    if name == "dia" and not layout.transposed and len(outer):
+        return make(name, _sparse.pad(a.pattern, values).reshape(len(outer), -1), outer)
+    entries = make("coo", values, _sparse.coords(a.pattern))
+    return entries.asformat(name) if name in ("csr", "csc", "dok") else entries

@@ -1,0 +1,58 @@
+"""Semirings that the user defines."""
+
+import ctypes
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from xishu._arrays import library_type
+from xishu._numpy.semirings import Description
+
+
+class Semiring:
+    """A custom semiring, of two C functions `void f(T *out, const T *x, const T *y)`.
+
+    Each is a ctypes function, a Numba `cfunc` or an address, and T is `dtype`, to which the
+    operands are converted. A sum starts from `identity` and takes its terms by rising inner index.
+    Several threads call the functions at once; they must not raise, or call Xishu's operators.
+
+    >>> import ctypes
+    >>> binary = ctypes.CFUNCTYPE(None, *[ctypes.POINTER(ctypes.c_double)] * 3)
+    >>> @binary
+    ... def least(out, x, y):
+    ...     out[0] = min(x[0], y[0])
+    >>> @binary
+    ... def most(out, x, y):
+    ...     out[0] = max(x[0], y[0])
+    >>> min_max = xishu.Semiring(add=least, multiply=most, identity=np.inf, dtype=np.float64)
+    >>> A = xishu.Matrix([[1.0, 5.0], [2.0, 3.0]])
+    >>> xishu.spgemm(A, A, min_max).to_dense()
+    array([[1., 5.],
+           [2., 3.]])
+    """
+
+    def __init__(self, add: Any, multiply: Any, identity: complex, dtype: DTypeLike) -> None:
+        self.dtype = library_type(np.dtype(dtype), "a semiring")
+        self._functions = add, multiply  # Their code lives only as long as they do.
+        addresses = _address(add, "add"), _address(multiply, "multiply")
+        self._description: Description = (*addresses, np.array([identity], self.dtype))
+
+
+def describe(semiring: str | Semiring) -> Description:
+    if isinstance(semiring, Semiring):
+        return semiring._description
+    if not isinstance(semiring, str):
+        raise TypeError(f"semiring must be a name or an xishu.Semiring, not {semiring!r}")
+    return semiring
+
+
+def _address(function: Any, name: str) -> int:
+    if isinstance(function, ctypes._CFuncPtr):  # type: ignore[attr-defined]
+        function = ctypes.cast(function, ctypes.c_void_p).value
+    address = getattr(function, "address", function)
+    if not isinstance(address, int) or isinstance(address, bool) or not 0 < address < 2**64:
+        raise TypeError(
+            f"{name} must be a ctypes function, a Numba cfunc or an address, not {function!r}"
+        )
+    return address

@@ -1,0 +1,147 @@
+"""The package as a guest in a process: imports, symbols, memory, threads and forks."""
+
+import ast
+import ctypes
+import doctest
+import os
+import re
+import subprocess
+import sys
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+import pytest
+import scipy.sparse
+import torch
+from support import holey
+
+import xishu
+from xishu import _core
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def run(code):
+    subprocess.run([sys.executable, "-W", "error", "-c", code], check=True, timeout=300)
+
+
+def test_numpy_is_all_that_it_imports():
+    run("""
+import sys, xishu
+assert (xishu.Matrix([[2.0]]) @ [3.0]) == 6
+assert not {"scipy", "torch", "matplotlib", "ml_dtypes"} & sys.modules.keys()
+""")
+
+
+@pytest.mark.parametrize("modules", ["xishu, torch", "torch, xishu"])
+def test_it_shares_one_openmp_runtime_with_pytorch(modules):
+    run(f"""
+import {modules}, re, threading
+torch.set_num_threads(3)
+dense = torch.ones(300, 300)
+assert torch.equal(xishu.Matrix(dense) @ dense, dense @ dense)
+assert xishu.get_num_threads() == torch.get_num_threads() == 3
+assert len(set(re.findall(r"\\S*lib[gi]?omp\\S*", open("/proc/self/maps").read()))) == 1
+
+seen = []
+def work():
+    xishu.Matrix(dense) @ dense
+    seen.append(xishu.get_num_threads())
+thread = threading.Thread(target=work)
+thread.start()
+thread.join()
+assert seen == [3]
+xishu.set_num_threads(2)
+assert torch.get_num_threads() == 3
+""")
+
+
+def test_a_forked_child_multiplies():
+    run("""
+import os, signal, warnings, numpy as np, xishu
+warnings.simplefilter("ignore", DeprecationWarning)
+xishu.set_num_threads(3)
+a, b = xishu.Matrix(np.ones((300, 300))), np.ones((300, 300))
+a @ b
+child = os.fork()
+signal.alarm(60)
+assert (a @ b == 300).all()
+assert child == 0 or os.waitpid(child, 0)[1] == 0
+""")
+
+
+def test_the_extension_exports_only_its_entry_point():
+    listing = subprocess.check_output(["nm", "-D", "--defined-only", _core.__file__], text=True)
+    assert re.findall(r"\S+$", listing, re.MULTILINE) == ["PyInit__core"]
+
+
+def test_the_stub_lists_what_the_extension_has():
+    def names(body):
+        return {
+            n.target.id if isinstance(n, ast.AnnAssign) else getattr(n, "name", "_") for n in body
+        }
+
+    def public(names):
+        return {name for name in names if not name.startswith("_")}
+
+    stub = ast.parse((ROOT / "python/xishu/_core.pyi").read_text()).body
+    assert public(names(stub)) == public(vars(_core))
+    for node in stub:
+        if isinstance(node, ast.ClassDef):
+            assert public(names(node.body)) == public(vars(getattr(_core, node.name)))
+
+
+@pytest.mark.parametrize(
+    "path",
+    [p for p in [*ROOT.glob("python/**/*.py"), *ROOT.glob("docs/*.md")] if ">>>" in p.read_text()],
+    ids=lambda path: str(path.relative_to(ROOT)),
+)
+def test_examples(path, tmp_path):
+    # A closing quote or fence would otherwise count as expected output.
+    text = re.sub(r'^ *("""|```)$', "", path.read_text(), flags=re.MULTILINE)
+    names = {"np": np, "torch": torch, "xishu": xishu, "folder": tmp_path}
+    examples = doctest.DocTestParser().get_doctest(text, names, path.name, str(path), 0)
+    failed, attempted = doctest.DocTestRunner().run(examples)
+    assert attempted and not failed
+
+
+def test_operands_pass_without_a_copy():
+    a, b = scipy.sparse.csr_array(holey(600, 600)), np.ones((600, 200))
+    out = np.empty((600, 100))
+    tracemalloc.start()
+    xishu.spmm(a, b[::-1, ::2], out=out)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < a.indices.nbytes / 2
+
+
+def test_large_results_reuse_memory_only_once_it_is_dead():
+    a, b = xishu.Matrix(np.eye(100)), np.ones((100, 1000))
+    xishu.release_memory()
+    first = a @ b
+    address, view = first.ctypes.data, first[1:]
+    del first
+    assert address % 128 == 0 and (a @ (2 * b)).ctypes.data != address
+    assert (view == 1).all()
+    del view
+    assert (a @ b).ctypes.data == address
+    assert xishu.release_memory() >= 2 * b.nbytes
+    assert xishu.release_memory() == 0
+
+
+def test_memory_stays_flat():
+    def resident():
+        ctypes.CDLL(None).malloc_trim(0)
+        return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
+
+    def work(times):
+        for _ in range(times):
+            a = xishu.Matrix(dense)
+            (xishu.softmax(a).T @ torch.ones(300, 64, requires_grad=True)).sum().backward()
+
+    dense = holey(300, 300)
+    work(10)
+    before = resident()
+    work(100)  # Each matrix has 400 kB.
+    assert resident() - before < 10e6
