@@ -149,6 +149,33 @@ static void empty_long_and_threaded_patterns(void **state)
     check_everything(pruned_pattern(60, 400, 0.3), 0, 0, 1, 40);
 }
 
+/* y outgrows L1 in the first, which gets windows, and L2 in the others, which are prefetched. */
+static void sddmm_in_every_order(void **state)
+{
+    const struct {
+        int64_t rows, cols, longest, width;
+    } cases[] = {{40, 600, 80, 32}, {150, 6000, 30, 100}, {1000, 120000, 9, 32}};
+    for (size_t c = 0; c < COUNT_OF(cases); c++) {
+        const struct graph g = make_graph(
+            random_pattern(cases[c].rows, cases[c].cols, cases[c].longest), 0, ACL_FLOAT);
+        const int64_t width = cases[c].width;
+        /* Rows of y overlap, which keeps it small. */
+        xishu_stack y = random_stack(ACL_FLOAT, 1, 1, g.cols + width, SIDE_BY_SIDE);
+        y.first = (xishu_dense){y.first.data, ACL_FLOAT, g.cols, width, 1, 1};
+        const xishu_stack x = random_stack(ACL_FLOAT, g.rows, 1, width, SIDE_BY_SIDE);
+        double complex *dots = buffer(g.nnz, sizeof *dots);
+        FOR_EACH_ENTRY(g, p)
+            for (int64_t j = 0; j < width; j++)
+                dots[p] += stack_at(&x, g.row[p], 0, j) * stack_at(&y, g.col[p], 0, j);
+        FOR_EACH_ISA(isa) {
+            const xishu_stack out = blank_stack(ACL_FLOAT, g.nnz, 1, 1, SIDE_BY_SIDE);
+            assert_ok(xishu_sddmm(g.a, &x, &y, &out.first));
+            assert_stack(&out, dots, 0);
+        }
+        xishu_matrix_free(g.a);
+    }
+}
+
 static void softmax_holds_its_precision_over_the_whole_range(void **state)
 {
     enum { COUNT = 1500 };
@@ -322,6 +349,7 @@ int main(void)
         TEST(every_format_type_and_count_of_heads),
         TEST(sddmm_at_every_width),
         TEST(empty_long_and_threaded_patterns),
+        TEST(sddmm_in_every_order),
         TEST(softmax_holds_its_precision_over_the_whole_range),
         TEST(softmax_of_extreme_scores),
         TEST(an_infinity_counts_once_and_only_in_its_own_product),

@@ -32,7 +32,7 @@ static xishu_status add(const xishu_matrix *a, const xishu_dense *x, const xishu
 }
 
 static xishu_status sums(const xishu_matrix *a, const xishu_dense *values, const xishu_dense *out,
-                         enum xs_extent extent)
+                         enum xs_rows_for extent)
 {
     struct step s;
     XS_TRY(xs_start_call(&s.call, a));

@@ -97,7 +97,8 @@ static xishu_status take(struct xs_pattern_call *call, struct xs_argument taken,
 }
 
 xishu_status xs_take_features(struct xs_pattern_call *call, const xishu_stack *given,
-                              const char *name, enum xs_extent extent, int role, xishu_stack *view)
+                              const char *name, enum xs_rows_for extent, int role,
+                              xishu_stack *view)
 {
     XS_TRY(xs_check_not_null(given, name));
     *view = *given;
@@ -106,7 +107,7 @@ xishu_status xs_take_features(struct xs_pattern_call *call, const xishu_stack *g
 }
 
 xishu_status xs_take_scores(struct xs_pattern_call *call, const xishu_dense *given,
-                            const char *name, enum xs_extent extent, int role, xishu_stack *view)
+                            const char *name, enum xs_rows_for extent, int role, xishu_stack *view)
 {
     XS_TRY(xs_check_not_null(given, name));
     *view = xishu_single(*given);

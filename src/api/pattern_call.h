@@ -10,7 +10,7 @@
 #include "ops/rowwise/staging.h"
 
 /* What an argument has a row for. */
-enum xs_extent { XS_EACH_ROW, XS_EACH_COLUMN, XS_EACH_ENTRY };
+enum xs_rows_for { XS_EACH_ROW, XS_EACH_COLUMN, XS_EACH_ENTRY };
 
 enum xs_role {
     XS_INPUT = 0,
@@ -31,7 +31,7 @@ struct xs_pattern_call {
     struct xs_argument {
         const char *name;
         xishu_stack *view;
-        enum xs_extent extent;
+        enum xs_rows_for extent;
         int role;
     } arguments[XS_MOST_STAGED];
     struct xs_staging staging;
@@ -42,9 +42,10 @@ xishu_status xs_start_call(struct xs_pattern_call *call, const xishu_matrix *a);
 /* These check `given` and copy it to `view`, which lasts as long as the call. Features are a stack
  * of heads; scores are one matrix, with a column for each head. */
 xishu_status xs_take_features(struct xs_pattern_call *call, const xishu_stack *given,
-                              const char *name, enum xs_extent extent, int role, xishu_stack *view);
+                              const char *name, enum xs_rows_for extent, int role,
+                              xishu_stack *view);
 xishu_status xs_take_scores(struct xs_pattern_call *call, const xishu_dense *given,
-                            const char *name, enum xs_extent extent, int role, xishu_stack *view);
+                            const char *name, enum xs_rows_for extent, int role, xishu_stack *view);
 
 /* Gives every view contiguous rows, until xs_unstage(&call->staging). `rows` are the matrix's,
  * either way round: they tell whether it has padding. */

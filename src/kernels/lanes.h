@@ -49,6 +49,16 @@ INLINE void pair_lanes(vec a, vec b, int span, vec *even, vec *odd)
 #undef FAR_ODD
 }
 
+/* Swaps neighbouring pieces of 16 or 32 bytes. */
+INLINE vec swap_pieces(vec v, size_t bytes)
+{
+#define SWAP_16(i) (((i) ^ 4) % LANES32)
+#define SWAP_32(i) (((i) ^ 8) % LANES32)
+    return (vec)(bytes == 16 ? SHUFFLE32(v, v, SWAP_16) : SHUFFLE32(v, v, SWAP_32));
+#undef SWAP_16
+#undef SWAP_32
+}
+
 /* Adds up each of `count` vectors, a constant power of two. The totals fill the lanes of v[0], v[1]
  * and so on, in order; a single one fills all of v[0]. Sharing the rounds makes four totals cost
  * less than two separate ones. */
@@ -59,8 +69,11 @@ INLINE void add_across(vec *v, int count)
         const int left = count >> round > 1 ? count >> round : 1;
         UNROLL
         for (int i = 0; i < left; i += 2) {
-            vec even, odd;
-            pair_lanes(v[i], v[left > 1 ? i + 1 : i], 1 << round, &even, &odd);
+            vec even = v[i], odd;
+            if (count * sizeof(sum) <= 16 && sizeof(sum) << round >= 16)
+                odd = swap_pieces(even, sizeof(sum) << round);
+            else
+                pair_lanes(v[i], v[left > 1 ? i + 1 : i], 1 << round, &even, &odd);
             v[i / 2] = even + odd;
         }
     }

@@ -3,229 +3,353 @@
 #include "kernels/arithmetic.h"
 #include "kernels/lanes.h"
 
+/* Short dot products are mostly overhead unless their length is a constant. */
+enum { FIXES_WIDTHS = sizeof(value) == sizeof(float), SHORT_WIDTH = 32 };
+
+/* Of additions, for each product. With one, the multipliers would wait half of the time. */
+enum { CHAINS = 2 };
+
 /* What stays the same through a call. */
 struct dots {
-    const value *x, *y;
+    const char *x, *y;
+    int64_t x_pitch, y_pitch; /* Bytes, which saves a step in every address. */
     value *out;
-    int64_t ldx, ldy, ld_out, width;
+    int64_t ld_out, width;
     struct scaling scaling;
+    bool plain; /* The output is contiguous, and is not read. */
     /* x . conj(y) is conj(conj(x) . y), which costs nothing for each load of y. */
     vu32 x_signs, total_signs;
 };
 
-/* The rows of four dot products. */
+/* The rows of `count` dot products, a constant. */
 struct pairs {
+    int count;
     const value *x[XS_QUAD], *y[XS_QUAD];
 };
 
-union totals {
-    vec vectors[XS_QUAD];
-    sum sums[XS_QUAD];
-};
-
-INLINE struct dots dots_of(const struct xs_sddmm_operands *o, int64_t row, int64_t head,
-                           int64_t width)
+INLINE struct dots dots_of(const struct xs_sddmm_operands *o, int64_t row, int64_t position,
+                           int64_t head, int64_t width)
 {
+    const int64_t size = sizeof(value);
     return (struct dots){
-        .x = (const value *)o->x.data + xs_feature_offset(o->x, row, head),
-        .y = (const value *)o->y.data + xs_feature_offset(o->y, 0, head),
-        .out = (value *)o->out.data + head * o->out.col_stride,
-        .ldx = o->x.row_stride,
-        .ldy = o->y.row_stride,
+        .x = (const char *)o->x.data + xs_feature_offset(o->x, row, head) * size,
+        .y = (const char *)o->y.data + xs_feature_offset(o->y, 0, head) * size,
+        .x_pitch = (int64_t)((uint64_t)o->x.row_stride * size),
+        .y_pitch = (int64_t)((uint64_t)o->y.row_stride * size),
+        .out = (value *)o->out.data + position * o->out.row_stride + head * o->out.col_stride,
         .ld_out = o->out.row_stride,
         .width = width,
         .scaling = scaling_of(&o->scaling),
+        .plain = o->out.row_stride == 1 && scaling_of(&o->scaling).beta == 0,
         .x_signs = conjugating_signs(o->conjugate_x != o->conjugate_y),
         .total_signs = conjugating_signs(o->conjugate_y),
     };
 }
 
-INLINE vec load_x(const struct dots *d, const value *x, int64_t lanes)
+INLINE vec conjugated(vec v, vu32 signs)
 {
-    return vec_flip(vec_load_n(x, lanes), d->x_signs);
+    return IS_COMPLEX ? vec_flip(v, signs) : v;
 }
 
-INLINE void start_products(vec *total, const struct dots *d, const struct pairs *p, int64_t j,
-                           int64_t lanes)
+INLINE const value *x_row(const struct dots *d, int64_t row)
+{
+    return (const void *)(d->x + row * d->x_pitch);
+}
+
+INLINE const value *y_row(const struct dots *d, int64_t col)
+{
+    return (const void *)(d->y + col * d->y_pitch);
+}
+
+/* ---- Products, lane by lane ---- */
+
+/* total[v][q] (+)= the products of pair q from column j + v * LANES on, for each v below `vectors`.
+ *
+ * A row's neighbouring vectors are loaded one after the other. Rows tend to be aligned alike, and
+ * loads from the same place in different cache lines wait for one bank of L1. */
+INLINE void multiply(vec total[][XS_QUAD], const struct dots *d, const struct pairs *p, int64_t j,
+                     int vectors, int64_t lanes, bool add)
 {
     UNROLL
-    for (int q = 0; q < XS_QUAD; q++)
-        total[q] = vec_mul(load_x(d, p->x[q] + j, lanes), vec_load_n(p->y[q] + j, lanes));
-}
-
-INLINE void add_products(vec *total, const struct dots *d, const struct pairs *p, int64_t j)
-{
-    UNROLL
-    for (int q = 0; q < XS_QUAD; q++)
-        total[q] = vec_fma(load_x(d, p->x[q] + j, LANES), vec_load(p->y[q] + j), total[q]);
-}
-
-/* For a width of at least LANES. */
-INLINE void whole_vectors(vec *total, const struct dots *d, const struct pairs *p)
-{
-    const int64_t width = d->width, two = 2 * (int64_t)LANES;
-    int64_t j = LANES;
-    vec other[XS_QUAD];
-
-    start_products(total, d, p, 0, LANES);
-    if (width > 2 * two) {
-        /* Four chains of additions would leave the multipliers idle half of the time. */
-        start_products(other, d, p, LANES, LANES);
-        for (j = two; j + two <= width; j += two) {
-            add_products(total, d, p, j);
-            add_products(other, d, p, j + LANES);
-        }
+    for (int q = 0; q < p->count; q++) {
+        vec x[CHAINS];
         UNROLL
-        for (int q = 0; q < XS_QUAD; q++)
-            total[q] += other[q];
-    }
-    UNROLL
-    for (int v = 1; v < 4; v++)
-        if (j + LANES <= width) {
-            add_products(total, d, p, j);
-            j += LANES;
-        }
-    if (j < width) {
-        /* The last vector starts early, and drops the products that are already counted. */
-        const vmask fresh = ~first_lanes(j + LANES - width);
-        start_products(other, d, p, width - LANES, LANES);
+        for (int64_t v = 0; v < vectors; v++)
+            x[v] = conjugated(vec_load_n(p->x[q] + j + v * LANES, lanes), d->x_signs);
         UNROLL
-        for (int q = 0; q < XS_QUAD; q++)
-            total[q] += vec_keep(fresh, other[q]);
+        for (int64_t v = 0; v < vectors; v++) {
+            const vec y = vec_load_n(p->y[q] + j + v * LANES, lanes);
+            total[v][q] = add ? vec_fma(x[v], y, total[v][q]) : vec_mul(x[v], y);
+        }
     }
 }
 
-INLINE union totals four_dots(const struct dots *d, const struct pairs *p)
+/* The columns from j on, which are fewer than a run. */
+INLINE void add_rest(vec total[][XS_QUAD], const struct dots *d, const struct pairs *p, int64_t j)
 {
-    union totals t;
-    if (d->width < LANES)
-        start_products(t.vectors, d, p, 0, d->width);
+    for (; j + LANES <= d->width; j += LANES)
+        multiply(total, d, p, j, 1, LANES, true);
+    if (j == d->width)
+        return;
+    /* The last vector starts early, and drops the products that are already counted. */
+    multiply(total + 1, d, p, d->width - LANES, 1, LANES, false);
+    UNROLL
+    for (int q = 0; q < p->count; q++)
+        total[0][q] += vec_keep(~first_lanes(j + LANES - d->width), total[1][q]);
+}
+
+INLINE void products(vec *out, const struct dots *d, const struct pairs *p)
+{
+    const int64_t step = CHAINS * (int64_t)LANES;
+    vec total[CHAINS][XS_QUAD];
+    int64_t j;
+    if (__builtin_constant_p(d->width) && d->width % LANES == 0) {
+        /* So short that the next products overlap these, and a second chain only adds work. */
+        UNROLL
+        for (j = 0; j < d->width; j += LANES)
+            multiply(total, d, p, j, 1, LANES, j > 0);
+    } else if (LIKELY(d->width >= 2 * step)) {
+        multiply(total, d, p, 0, CHAINS, LANES, false);
+        multiply(total, d, p, step, CHAINS, LANES, true);
+        for (j = 2 * step; j + 2 * step <= d->width; j += 2 * step) {
+            multiply(total, d, p, j, CHAINS, LANES, true);
+            multiply(total, d, p, j + step, CHAINS, LANES, true);
+        }
+        UNROLL
+        for (int q = 0; q < p->count; q++)
+            total[0][q] += total[1][q];
+    } else if (d->width >= LANES) {
+        multiply(total, d, p, 0, 1, j = LANES, false);
+    } else {
+        multiply(total, d, p, 0, 1, j = d->width, false);
+    }
+    if (j < d->width)
+        add_rest(total, d, p, j);
+    UNROLL
+    for (int q = 0; q < p->count; q++)
+        out[q] = total[0][q];
+}
+
+/* ---- Results ---- */
+
+/* Four results fill this many vectors, with this many lanes of each. */
+enum {
+    RESULT_LANES = LANES < (int)XS_QUAD ? LANES : XS_QUAD,
+    RESULT_VECTORS = XS_QUAD / RESULT_LANES
+};
+
+/* Turns the products that are added across into four neighbouring results. */
+INLINE void finish(const struct dots *d, const vec *total, struct scaling scaling, value *out)
+{
+    UNROLL
+    for (int v = 0; v < RESULT_VECTORS; v++, out += RESULT_LANES) {
+        const vec dots = conjugated(total[v], d->total_signs);
+        vec_store_n(out, scale(dots, scaling, out, RESULT_LANES), RESULT_LANES);
+    }
+}
+
+INLINE void overwrite(const struct dots *d, const vec *total, value *out)
+{
+    finish(d, total, (struct scaling){d->scaling.alpha, 0}, out);
+}
+
+/* For any beta and stride. A position may be repeated, so all are read before any is written. */
+NOINLINE void finish_anywhere(const struct dots *d, const vec *total, const int64_t *positions)
+{
+    value four[XS_QUAD] = {0}, *out[XS_QUAD];
+    UNROLL
+    for (int64_t q = 0; q < XS_QUAD; q++) {
+        out[q] = d->out + positions[q] * d->ld_out;
+        if (d->scaling.beta != 0)
+            four[q] = *out[q];
+    }
+    finish(d, total, d->scaling, four);
+    UNROLL
+    for (int q = 0; q < XS_QUAD; q++)
+        *out[q] = four[q];
+}
+
+/* ---- Lists ---- */
+
+INLINE void prefetch_row(const struct dots *d, const value *row)
+{
+    const int64_t bytes = d->width * (int64_t)sizeof *row, line = XS_CACHE_LINE;
+    const char *at = (const char *)row, *end = at + bytes;
+    for (; end - at >= 4 * line; at += 4 * line) {
+        UNROLL
+        for (int64_t l = 0; l < 4; l++)
+            __builtin_prefetch(at + l * line);
+    }
+    for (int64_t done = 0; done < end - at; done += line)
+        __builtin_prefetch(at + done);
+}
+
+/* A copy, which the stores to the output cannot be thought to change. */
+INLINE struct dots with_width(const struct dots *given, int64_t width)
+{
+    struct dots d = *given;
+    d.width = width;
+    return d;
+}
+
+INLINE void quad_products(vec *total, const struct dots *d, const struct xs_quad *quad)
+{
+    struct pairs p = {.count = XS_QUAD};
+    UNROLL
+    for (int q = 0; q < XS_QUAD; q++) {
+        p.x[q] = x_row(d, quad->row);
+        p.y[q] = y_row(d, quad->col[q]);
+    }
+    products(total, d, &p);
+}
+
+INLINE void finish_quad(const struct dots *d, const struct dots *given, vec *total,
+                        const struct xs_quad *quad)
+{
+    const int64_t first = quad->position;
+    add_across(total, XS_QUAD);
+    if (LIKELY(d->plain))
+        overwrite(d, total, d->out + first);
     else
-        whole_vectors(t.vectors, d, p);
-    add_across(t.vectors, XS_QUAD);
-    UNROLL
-    for (int v = 0; v * LANES < XS_QUAD; v++)
-        t.vectors[v] = vec_flip(t.vectors[v], d->total_signs);
-    return t;
+        finish_anywhere(given, (vec[]){total[0], total[1], total[2], total[3]},
+                        (int64_t[]){first, first + 1, first + 2, first + 3});
 }
 
-INLINE void store_four(const struct dots *d, value *out, const union totals *t)
+INLINE void run_quads(const struct dots *given, const struct xs_quad *quad, int64_t count,
+                      int64_t width, int64_t ahead)
 {
-    const int64_t lanes = xs_min(LANES, XS_QUAD);
-    UNROLL
-    for (int v = 0; v * LANES < XS_QUAD; v++, out += lanes)
-        vec_store_n(out, scale(t->vectors[v], d->scaling, out, lanes), lanes);
-}
-
-INLINE void store_one(const struct dots *d, const struct xs_sddmm_list *list, int64_t entry, sum x)
-{
-    value *out = d->out + xs_position_of(list->source, list->entry_lo + entry) * d->ld_out;
-    vec_store_n(out, scale(vec_splat(x), d->scaling, out, 1), 1);
-}
-
-INLINE void prefetch_row(const struct dots *d, uint32_t col)
-{
-    const char *row = (const char *)(d->y + col * d->ldy);
-    for (int64_t at = 0; at < d->width * (int64_t)sizeof(value); at += XS_CACHE_LINE)
-        __builtin_prefetch(row + at);
-}
-
-INLINE void run_quads(const struct dots *d, const struct xs_sddmm_list *list, int ahead)
-{
-    const bool together = !list->source.data && d->ld_out == 1;
-    const struct xs_quad *end = xs_at(list->quads, list->quad_count * (int64_t)sizeof *end);
-    for (const struct xs_quad *quad = list->quads; quad != end; quad++) {
-        struct pairs p;
-        if (ahead && end - quad > ahead)
+    const struct dots d = with_width(given, width);
+    vec total[XS_QUAD], next[XS_QUAD];
+    if (__builtin_constant_p(width) && !ahead && count > 0) {
+        /* Adding across is a long chain. Put off by one quad, it does not clog the scheduler. */
+        quad_products(total, &d, quad);
+        for (; count > 1; count--, quad++) {
+            quad_products(next, &d, quad + 1);
+            finish_quad(&d, given, total, quad);
+            UNROLL
             for (int q = 0; q < XS_QUAD; q++)
-                prefetch_row(d, quad[ahead].col[q]);
-        UNROLL
-        for (int q = 0; q < XS_QUAD; q++) {
-            p.x[q] = d->x + quad->row * d->ldx;
-            p.y[q] = d->y + quad->col[q] * d->ldy;
+                total[q] = next[q];
         }
-        const union totals t = four_dots(d, &p);
-        if (LIKELY(together))
-            store_four(d, d->out + list->entry_lo + quad->entry, &t);
-        else
+        finish_quad(&d, given, total, quad);
+        return;
+    }
+    for (; count > 0; count--, quad++) {
+        if (ahead && count > ahead) {
+            UNROLL
             for (int q = 0; q < XS_QUAD; q++)
-                store_one(d, list, quad->entry + q, t.sums[q]);
+                prefetch_row(&d, y_row(&d, quad[ahead].col[q]));
+            if (quad[ahead].row != quad[ahead - 1].row)
+                prefetch_row(&d, x_row(&d, quad[ahead].row));
+        }
+        quad_products(total, &d, quad);
+        finish_quad(&d, given, total, quad);
     }
 }
 
-INLINE void run_singles(const struct dots *d, const struct xs_sddmm_list *list, int ahead)
+INLINE void run_singles(const struct dots *given, const struct xs_single *single, int64_t count,
+                        int64_t width, int64_t ahead)
 {
-    const struct xs_single *singles = list->singles;
-    for (int64_t left = list->single_count; left > 0; left -= XS_QUAD, singles += XS_QUAD) {
-        struct pairs p;
-        if (ahead && left >= (ahead + 1) * (int64_t)XS_QUAD)
-            for (int q = 0; q < XS_QUAD; q++)
-                prefetch_row(d, singles[ahead * XS_QUAD + q].col);
+    const struct dots d = with_width(given, width);
+    for (; count > 0; count -= XS_QUAD, single += XS_QUAD) {
+        struct pairs p = {.count = XS_QUAD};
+        vec total[XS_QUAD];
+        value four[XS_QUAD];
+        if (ahead && count >= ahead + XS_QUAD)
+            for (const struct xs_single *s = single + ahead; s < single + ahead + XS_QUAD; s++) {
+                prefetch_row(&d, y_row(&d, s->col));
+                if (s->row != s[-1].row)
+                    prefetch_row(&d, x_row(&d, s->row));
+            }
         UNROLL
         for (int q = 0; q < XS_QUAD; q++) {
-            const struct xs_single *single = &singles[q < left ? q : 0];
-            p.x[q] = d->x + single->row * d->ldx;
-            p.y[q] = d->y + single->col * d->ldy;
+            p.x[q] = x_row(&d, single[q].row);
+            p.y[q] = y_row(&d, single[q].col);
         }
-        const union totals t = four_dots(d, &p);
-        for (int q = 0; q < xs_min(left, XS_QUAD); q++)
-            store_one(d, list, singles[q].entry, t.sums[q]);
+        products(total, &d, &p);
+        add_across(total, XS_QUAD);
+        if (UNLIKELY(!d.plain)) {
+            finish_anywhere(given, (vec[]){total[0], total[1], total[2], total[3]},
+                            (int64_t[]){single[0].position, single[1].position, single[2].position,
+                                        single[3].position});
+            continue;
+        }
+        overwrite(&d, total, four);
+        UNROLL
+        for (int q = 0; q < XS_QUAD; q++)
+            d.out[single[q].position] = four[q];
     }
 }
 
-INLINE void run_list(const struct xs_sddmm_list *entries, const struct xs_sddmm_operands *o,
-                     int64_t head, int64_t width)
+/* Each loop is a function of its own, so that it has all the registers. */
+NOINLINE void short_quads(const struct dots *d, const struct xs_sddmm_list *list)
 {
-    /* A copy, which the stores to the output cannot be thought to change. */
-    const struct xs_sddmm_list list = *entries;
-    const struct dots d = dots_of(o, list.row_lo, head, width);
-    run_quads(&d, &list, o->prefetch);
-    run_singles(&d, &list, o->prefetch);
+    run_quads(d, list->quads, list->quad_count, SHORT_WIDTH, list->prefetch / XS_QUAD);
 }
 
-/* Short dot products are mostly overhead unless their length is a constant. */
-enum { FIXES_WIDTHS = sizeof(value) == sizeof(float) };
+NOINLINE void short_singles(const struct dots *d, const struct xs_sddmm_list *list)
+{
+    run_singles(d, list->singles, list->single_count, SHORT_WIDTH, list->prefetch);
+}
+
+NOINLINE void quads(const struct dots *d, const struct xs_sddmm_list *list)
+{
+    run_quads(d, list->quads, list->quad_count, d->width, list->prefetch / XS_QUAD);
+}
+
+NOINLINE void singles(const struct dots *d, const struct xs_sddmm_list *list)
+{
+    run_singles(d, list->singles, list->single_count, d->width, list->prefetch);
+}
 
 static void list(const struct xs_sddmm_list *entries, const struct xs_sddmm_operands *o,
                  int64_t head)
 {
-    if (FIXES_WIDTHS && o->width == 32)
-        run_list(entries, o, head, 32);
-    else
-        run_list(entries, o, head, o->width);
+    const struct dots d = dots_of(o, entries->row_lo, entries->position_lo, head, o->width);
+    if (FIXES_WIDTHS && o->width == SHORT_WIDTH) {
+        short_quads(&d, entries);
+        short_singles(&d, entries);
+    } else {
+        quads(&d, entries);
+        singles(&d, entries);
+    }
 }
 
+/* ---- Heads ---- */
+
 INLINE void run_heads(const struct xs_row_range *rows, const struct xs_sddmm_operands *o,
-                      int64_t width)
+                      int64_t width, int64_t x_step, int64_t y_step)
 {
+    /* A copy, which the stores to the output cannot be thought to change. */
     const struct xs_row_range a = *rows;
-    const struct dots d = dots_of(o, 0, 0, width);
-    const int64_t heads = o->heads, x_step = o->x.head_stride, y_step = o->y.head_stride;
+    const struct dots d = dots_of(o, 0, 0, 0, width);
+    const int64_t heads = o->heads;
 
     for (int64_t i = a.lo, entry = xs_index(a.offsets, i); i < a.hi; i++)
         for (const int64_t end = xs_index(a.offsets, i + 1); entry < end; entry++) {
-            const value *x = d.x + i * d.ldx, *y = d.y + xs_index(a.columns, entry) * d.ldy;
+            const value *x = x_row(&d, i), *y = y_row(&d, xs_index(a.columns, entry));
             value *out = d.out + xs_position_of(a.source, entry) * d.ld_out;
             for (int64_t done = 0; done < heads; done += XS_QUAD) {
                 const int64_t head = xs_min(done, heads - XS_QUAD);
-                struct pairs p;
+                struct pairs p = {.count = XS_QUAD};
+                vec total[XS_QUAD];
                 UNROLL
                 for (int q = 0; q < XS_QUAD; q++) {
                     p.x[q] = x + (head + q) * x_step;
                     p.y[q] = y + (head + q) * y_step;
                 }
-                const union totals t = four_dots(&d, &p);
-                store_four(&d, out + head, &t);
+                products(total, &d, &p);
+                add_across(total, XS_QUAD);
+                overwrite(&d, total, out + head);
             }
         }
 }
 
 static void heads(const struct xs_row_range *a, const struct xs_sddmm_operands *o)
 {
-    if (FIXES_WIDTHS && o->width == LANES)
-        run_heads(a, o, LANES);
+    if (FIXES_WIDTHS && o->width == LANES && o->x.head_stride == LANES && o->y.head_stride == LANES)
+        run_heads(a, o, LANES, LANES, LANES);
     else
-        run_heads(a, o, o->width);
+        run_heads(a, o, o->width, o->x.head_stride, o->y.head_stride);
 }
 
 const struct xs_sddmm_kernels TABLE = {.list = list, .heads = heads};

@@ -8,24 +8,22 @@
 
 enum { XS_QUAD = 4 };
 
-/* Four neighbouring entries of a row, which share their loads of X. */
+/* Four entries of a row, which share their loads of x, and whose values are neighbours. */
 struct xs_quad {
-    uint16_t row, entry;
-    uint32_t col[XS_QUAD];
+    uint32_t row, position, col[XS_QUAD];
 };
 
-/* An entry that is left over. */
 struct xs_single {
-    uint16_t row, entry;
-    uint32_t col;
+    uint32_t row, position, col;
 };
 
-/* Entries in any order, whose rows and numbers count from row_lo and entry_lo. */
+/* Entries in any order, whose rows and positions count from row_lo and position_lo. The singles are
+ * a multiple of four: the last may be repeated. */
 struct xs_sddmm_list {
-    int64_t row_lo, entry_lo, quad_count, single_count;
+    int64_t row_lo, position_lo, quad_count, single_count;
     const struct xs_quad *quads;
     const struct xs_single *singles;
-    struct xs_indices source;
+    int prefetch; /* How many entries ahead to ask for rows of x and y; 0 for not at all. */
 };
 
 /* out[p, h] = alpha * x[h][i, :] . y[h][j, :] + beta * out[p, h], for each entry p at (i, j). */
@@ -35,7 +33,6 @@ struct xs_sddmm_operands {
     struct xs_strided out;
     struct xs_scaling scaling;
     bool conjugate_x, conjugate_y;
-    int prefetch; /* How many groups of four ahead to ask for rows of y; 0 for not at all. */
 };
 
 struct xs_sddmm_kernels {

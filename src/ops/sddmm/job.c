@@ -53,9 +53,9 @@ xishu_status xs_sddmm_preprocess(const struct xs_sddmm_job *job)
         struct member m;
         find_member(job, i, &m);
         XS_TRY(xs_row_plan_begin(&m.plan));
-        if (xs_can_list(m.c.cols))
-            xs_sddmm_write_lists(&m.plan.rows, job->x.first.cols * xs_size_of(m.c.type),
-                                 job->threads, m.plan.extra);
+        if (xs_can_list(&m.plan.rows))
+            XS_TRY(xs_sddmm_write_lists(&m.plan.rows, job->x.first.cols * xs_size_of(m.c.type),
+                                        job->threads, m.plan.extra));
         xs_row_plan_seal(&m.plan);
     }
     return XISHU_OK;

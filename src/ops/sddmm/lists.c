@@ -3,13 +3,15 @@
 #include <string.h>
 
 #include "ops/rowwise/cuts.h"
+#include "ops/sddmm/order.h"
 #include "runtime/parallel.h"
 
 enum {
     LEAST_WORK = 512,
     MOST_WORK = 8192,
-    PASSING_WORK = 1024,                /* Of a list that is made on the way. */
-    MOST_ENTRIES = MOST_WORK + XS_QUAD, /* An end moves back to a whole quad. */
+    PASSING_WORK = 1024, /* Of a list that is made on the way. */
+    SPARE =
+        2 * XS_QUAD, /* A block's start moves back to a whole quad, and its singles are padded. */
     BUCKETS = 1024,
 };
 
@@ -18,10 +20,11 @@ struct block {
     int32_t quads, singles;
 };
 
-/* Behind the blocks is room for a single for every entry. A block's quads start at the place of its
- * first entry, and its singles follow them. */
+/* Behind the blocks is room for a single for every entry, and for each block's padding. A block's
+ * singles come first, and its quads follow them. */
 struct xs_sddmm_lists {
     int64_t count;
+    int prefetch;
     struct block blocks[];
 };
 
@@ -31,24 +34,27 @@ struct place {
 
 struct listing {
     const struct xs_rows *a;
+    struct xs_sddmm_order order;
+    int64_t work; /* Of a block. */
     struct xs_sddmm_lists *lists;
-    int64_t window_rows; /* 0 for no windows. */
     xs_list_task *task;
     const void *context;
 };
 
-static int64_t block_work(int64_t rows, int64_t nnz)
-{
-    return xs_clamp(xs_work_of(rows, nnz) / 16, LEAST_WORK, MOST_WORK);
-}
-
 int64_t xs_sddmm_lists_bytes(int64_t rows, int64_t nnz)
 {
-    /* Padding may make `nnz` too many, and smaller matrices have smaller blocks. */
     const int64_t blocks = xs_ceil_div(xs_work_of(rows, nnz), LEAST_WORK);
     return (int64_t)(sizeof(struct xs_sddmm_lists) + blocks * sizeof(struct block) +
-                     nnz * sizeof(struct xs_single));
+                     (nnz + blocks * XS_QUAD) * sizeof(struct xs_single));
 }
+
+static struct xs_single *singles_of(const struct xs_sddmm_lists *lists, int64_t index,
+                                    int64_t entry_lo)
+{
+    return (struct xs_single *)&lists->blocks[lists->count] + entry_lo + index * XS_QUAD;
+}
+
+/* ---- Listing a block ---- */
 
 static struct place place_at_work(const struct xs_rows *a, int64_t work)
 {
@@ -59,31 +65,47 @@ static struct place place_at_work(const struct xs_rows *a, int64_t work)
     return (struct place){row, first + xs_min(done, xs_row_length(a, row))};
 }
 
-/* Lists the entries of the index-th part of `work`. */
-static struct block list_block(const struct xs_rows *a, int64_t index, int64_t work,
+INLINE bool are_neighbours(struct xs_indices source, int64_t p)
+{
+    for (int q = 1; source.data && q < XS_QUAD; q++)
+        if (xs_stored_index(source, p + q) != xs_stored_index(source, p) + q)
+            return false;
+    return true;
+}
+
+/* Lists the entries from `lo` to `hi`. */
+static struct block list_block(const struct xs_rows *a, struct place lo, struct place hi,
                                struct xs_quad *quads, struct xs_single *singles)
 {
-    const struct place lo = place_at_work(a, index * work),
-                       hi = place_at_work(a, (index + 1) * work);
     const struct xs_indices offsets = a->offsets, columns = xs_indices_from(a->columns, lo.entry);
+    const struct xs_indices source = xs_indices_from(a->source, a->source.data ? lo.entry : 0);
     const int64_t entries = hi.entry - lo.entry;
     struct block block = {lo.row, lo.entry, 0, 0};
 
-    for (int64_t row = 0, p = 0; p < entries; row++) {
-        const int64_t end = xs_min(xs_index(offsets, lo.row + row + 1) - lo.entry, entries);
-        for (; p + XS_QUAD <= end; p += XS_QUAD) {
-            struct xs_quad *quad = &quads[block.quads++];
-            quad->row = (uint16_t)row;
-            quad->entry = (uint16_t)p;
-            for (int q = 0; q < XS_QUAD; q++)
-                quad->col[q] = (uint32_t)xs_index(columns, p + q);
+    for (int64_t i = lo.row, p = 0; p < entries; i++) {
+        const int64_t end = xs_min(xs_index(offsets, i + 1) - lo.entry, entries);
+        const uint32_t row = (uint32_t)(i - lo.row);
+        while (p < end) {
+            const uint32_t position = (uint32_t)xs_position_of(source, p);
+            if (p + XS_QUAD <= end && are_neighbours(source, p)) {
+                struct xs_quad *quad = &quads[block.quads++];
+                quad->row = row;
+                quad->position = position;
+                UNROLL
+                for (int q = 0; q < XS_QUAD; q++)
+                    quad->col[q] = (uint32_t)xs_index(columns, p++);
+            } else {
+                singles[block.singles++] =
+                    (struct xs_single){row, position, (uint32_t)xs_index(columns, p++)};
+            }
         }
-        for (; p < end; p++)
-            singles[block.singles++] =
-                (struct xs_single){(uint16_t)row, (uint16_t)p, (uint32_t)xs_index(columns, p)};
     }
+    for (; block.singles % XS_QUAD; block.singles++)
+        singles[block.singles] = singles[block.singles - 1];
     return block;
 }
+
+/* ---- Windows ---- */
 
 /* One pass of a counting sort, which is near enough. */
 static void order_by_column(const struct xs_quad *from, int64_t count, struct xs_quad *to)
@@ -105,7 +127,7 @@ static void order_by_column(const struct xs_quad *from, int64_t count, struct xs
         to[next[(from[i].col[1] - least) >> shift]++] = from[i];
 }
 
-/* A window of rows keeps its part of X in L1 while it sweeps once through Y. */
+/* A window of rows keeps its part of x close by while it sweeps once through y. */
 static void order_in_windows(const struct xs_quad *from, int64_t count, int64_t window_rows,
                              struct xs_quad *to)
 {
@@ -116,71 +138,89 @@ static void order_in_windows(const struct xs_quad *from, int64_t count, int64_t 
     }
 }
 
-static struct xs_quad *quads_of(const struct xs_sddmm_lists *lists, const struct block *block)
-{
-    return xs_at(&lists->blocks[lists->count], block->entry_lo * (int64_t)sizeof(struct xs_single));
-}
+/* ---- Planning ---- */
 
 static void write_block(void *context, int64_t index, int worker)
 {
     const struct listing *l = context;
-    struct xs_quad quads[MOST_ENTRIES / XS_QUAD];
-    struct xs_single singles[MOST_ENTRIES];
+    const struct place lo = place_at_work(l->a, index * l->work);
+    struct xs_single *singles = singles_of(l->lists, index, lo.entry);
+    struct xs_quad quads[(MOST_WORK + SPARE) / XS_QUAD];
     const struct block block =
-        list_block(l->a, index, block_work(l->a->rows, l->a->nnz), quads, singles);
-    struct xs_quad *to = quads_of(l->lists, &block);
+        list_block(l->a, lo, place_at_work(l->a, (index + 1) * l->work), quads, singles);
+    struct xs_quad *to = (struct xs_quad *)(singles + block.singles);
     (void)worker;
 
     l->lists->blocks[index] = block;
-    if (l->window_rows)
-        order_in_windows(quads, block.quads, l->window_rows, to);
+    if (l->order.window_rows)
+        order_in_windows(quads, block.quads, l->order.window_rows, to);
     else
         memcpy(to, quads, (size_t)block.quads * sizeof *quads);
-    memcpy(to + block.quads, singles, (size_t)block.singles * sizeof *singles);
 }
 
-void xs_sddmm_write_lists(const struct xs_rows *a, int64_t row_bytes, int threads,
-                          struct xs_sddmm_lists *lists)
+xishu_status xs_sddmm_write_lists(const struct xs_rows *a, int64_t row_bytes, int threads,
+                                  struct xs_sddmm_lists *lists)
 {
-    struct listing l = {
-        .a = a, .lists = lists, .window_rows = xs_cpu()->l1_bytes / 2 / xs_max(row_bytes, 1)};
     const int64_t work = xs_work_of(a->rows, a->nnz);
-    lists->count = xs_ceil_div(work, block_work(a->rows, a->nnz));
+    struct listing l = {.a = a, .lists = lists};
+    XS_TRY(xs_choose_sddmm_order(a, row_bytes, &l.order));
+    /* The singles read x again after the quads, and should find it still close by. */
+    l.work = xs_clamp(work / 16, LEAST_WORK, l.order.prefetch ? MOST_WORK / 3 : MOST_WORK);
+    lists->count = xs_ceil_div(work, l.work);
+    lists->prefetch = l.order.prefetch;
     xs_parallel_for(xs_threads_for(threads, 3 * (double)work), lists->count, write_block, &l);
+    return XISHU_OK;
 }
+
+/* ---- Running ---- */
 
 static void run_block(const struct listing *l, struct block block, const struct xs_quad *quads,
                       const struct xs_single *singles)
 {
-    l->task(l->context, &(struct xs_sddmm_list){block.row_lo, block.entry_lo, block.quads,
-                                                block.singles, quads, singles, l->a->source});
+    const struct xs_sddmm_list list = {
+        .row_lo = block.row_lo,
+        .position_lo = l->a->source.data ? 0 : block.entry_lo,
+        .quad_count = block.quads,
+        .single_count = block.singles,
+        .quads = quads,
+        .singles = singles,
+        .prefetch = l->order.prefetch,
+    };
+    if (block.quads || block.singles)
+        l->task(l->context, &list);
 }
 
 static void run_planned(void *context, int64_t index, int worker)
 {
     const struct listing *l = context;
-    const struct block *block = &l->lists->blocks[index];
-    const struct xs_quad *quads = quads_of(l->lists, block);
+    const struct block block = l->lists->blocks[index];
+    const struct xs_single *singles = singles_of(l->lists, index, block.entry_lo);
     (void)worker;
-    run_block(l, *block, quads, (const struct xs_single *)(quads + block->quads));
+    run_block(l, block, (const struct xs_quad *)(singles + block.singles), singles);
 }
 
 static void run_unplanned(void *context, int64_t index, int worker)
 {
     const struct listing *l = context;
-    struct xs_quad quads[PASSING_WORK / XS_QUAD + 1];
-    struct xs_single singles[PASSING_WORK + XS_QUAD];
+    struct xs_quad quads[(PASSING_WORK + SPARE) / XS_QUAD];
+    struct xs_single singles[PASSING_WORK + SPARE];
+    const struct place lo = place_at_work(l->a, index * PASSING_WORK),
+                       hi = place_at_work(l->a, (index + 1) * PASSING_WORK);
     (void)worker;
-    run_block(l, list_block(l->a, index, PASSING_WORK, quads, singles), quads, singles);
+    run_block(l, list_block(l->a, lo, hi, quads, singles), quads, singles);
 }
 
-void xs_for_each_list(const struct xs_rows *a, const struct xs_sddmm_lists *lists, int threads,
-                      xs_list_task *task, const void *context)
+void xs_for_each_list(const struct xs_rows *a, const struct xs_sddmm_lists *lists,
+                      int64_t row_bytes, int threads, xs_list_task *task, const void *context)
 {
-    struct listing l = {a, (struct xs_sddmm_lists *)lists, 0, task, context};
-    if (lists)
+    struct listing l = {
+        .a = a, .lists = (struct xs_sddmm_lists *)lists, .task = task, .context = context};
+    if (lists) {
+        l.order.prefetch = lists->prefetch;
         xs_parallel_for(threads, lists->count, run_planned, &l);
-    else
+    } else {
+        l.order = xs_guess_sddmm_order(a, row_bytes);
         xs_parallel_for(threads, xs_ceil_div(xs_work_of(a->rows, a->nnz), PASSING_WORK),
                         run_unplanned, &l);
+    }
 }

@@ -28,7 +28,7 @@ xishu_status xs_kept_sampling(const xishu_matrix *matrix, const xishu_stack *x, 
     static const char owner;
     *out = (struct xs_sampling){.transposed = xs_samples_transpose(&matrix->view)};
     XS_TRY(xs_kept_rows(matrix, out->transposed, &out->rows));
-    if (matrix->no_plans || !xs_can_list(out->rows.cols))
+    if (matrix->no_plans || !xs_can_list(&out->rows))
         return XISHU_OK;
 
     const int class = size_class(x->first.cols * xs_size_of(x->first.type));
@@ -38,9 +38,13 @@ xishu_status xs_kept_sampling(const xishu_matrix *matrix, const xishu_stack *x, 
     if (out->lists)
         return XISHU_OK;
     struct xs_sddmm_lists *lists = xs_alloc(xs_sddmm_lists_bytes(out->rows.rows, out->rows.nnz), 1);
-    if (!lists)
-        return XISHU_ERROR_MEMORY;
-    xs_sddmm_write_lists(&out->rows, 128 << 2 * class, threads, lists);
+    const xishu_status status =
+        lists ? xs_sddmm_write_lists(&out->rows, 128 << 2 * class, threads, lists)
+              : XISHU_ERROR_MEMORY;
+    if (status != XISHU_OK) {
+        xs_free(lists);
+        return status;
+    }
     out->lists = xs_plan_cache_add(&matrix->pattern->plans, key, lists);
     return out->lists ? XISHU_OK : XISHU_ERROR_MEMORY;
 }
@@ -58,11 +62,10 @@ static void run_heads(const void *context, const struct xs_row_range *range)
     work->kernels->heads(range, &work->operands);
 }
 
-/* For columns that no list can hold: each entry in turn becomes column 0 of a y that starts later.
- */
+/* For a pattern that no list can hold: each entry in turn is column 0 of a y that starts later. */
 static void run_wide_columns(const void *context, const struct xs_row_range *range)
 {
-    static const struct xs_single first;
+    static const struct xs_single first[XS_QUAD];
     const struct work *work = context;
     const struct xs_features y = work->operands.y;
     struct work moved = *work;
@@ -70,7 +73,11 @@ static void run_wide_columns(const void *context, const struct xs_row_range *ran
         for (int64_t p = xs_index(range->offsets, i); p < xs_index(range->offsets, i + 1); p++) {
             moved.operands.y.data =
                 xs_at(y.data, xs_index(range->columns, p) * y.row_stride * work->value_size);
-            run_list(&moved, &(struct xs_sddmm_list){i, p, 0, 1, NULL, &first, range->source});
+            run_list(&moved,
+                     &(struct xs_sddmm_list){.row_lo = i,
+                                             .position_lo = xs_position_of(range->source, p),
+                                             .single_count = XS_QUAD,
+                                             .singles = first});
         }
 }
 
@@ -100,10 +107,10 @@ void xs_sddmm(const struct xs_sampling *at, const struct xs_sddmm_product *produ
     if (out->cols >= XS_QUAD && out->col_stride == 1 && sum_bytes <= XS_CACHE_LINE &&
         xs_scalar_equals(&product->scaling.beta, out->type, 0))
         xs_for_row_ranges(&at->rows, bytes, threads, run_heads, &work);
-    else if (!xs_can_list(at->rows.cols))
+    else if (!xs_can_list(&at->rows))
         xs_for_row_ranges(&at->rows, bytes, threads, run_wide_columns, &work);
     else
-        xs_for_each_list(&at->rows, at->lists,
+        xs_for_each_list(&at->rows, at->lists, width * size,
                          xs_threads_for(threads, (double)at->rows.nnz * (2 + bytes / 48)), run_list,
                          &work);
 }
