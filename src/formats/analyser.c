@@ -48,26 +48,31 @@ static double count_merged(const struct xs_rows *a, enum xs_packing packing, int
     return seen ? (double)steps * height * (double)a->nnz / (double)seen : 0;
 }
 
-struct xs_packing_estimate xs_choose_packing(const struct xs_rows *a, aclDataType type)
+static struct xs_packing_estimate estimate_packing(const struct xs_rows *a,
+                                                   const struct xs_sparse *like,
+                                                   enum xs_packing packing, bool constant)
+{
+    const int height = (int)xs_max(xs_vector_lanes(like->type), XS_MIN_SLICE_ROWS);
+    const bool sorted = packing == XS_PACK_SORTED;
+    const double values =
+        sorted ? XS_SORTED_PADDING * (double)a->nnz : count_merged(a, packing, height);
+    const struct xs_cost cost = xs_packing_cost(like, packing, height, values, constant);
+    const bool fits = 1.05 * values <= (double)xs_most_packed_values(a->nnz);
+    return (struct xs_packing_estimate){packing, height, cost.bytes, fits ? cost.cycles : INFINITY};
+}
+
+struct xs_packing_estimate xs_choose_packing(const struct xs_rows *a, aclDataType type,
+                                             bool constant)
 {
     const struct xs_sparse like = {.rows = a->rows, .cols = a->cols, .nnz = a->nnz, .type = type};
-    const struct xs_layout csr = {.format = XISHU_FORMAT_CSR};
-    const struct xs_census entries = {0, (double)a->nnz};
-    const int height = (int)xs_max(xs_vector_lanes(type), XS_MIN_SLICE_ROWS);
-    const double size = (double)xs_size_of(type);
-    struct xs_packing_estimate best = {XS_PACK_NOTHING, 0, xs_layout_bytes(&like, csr, entries),
-                                       xs_layout_cycles(&like, csr, entries)};
-    if (xs_types[type].kind == XS_COMPLEX || a->cols > INT32_MAX || a->nnz == 0)
+    const struct xs_cost by_rows = xs_rows_cost(&like, a->source.data && !constant);
+    struct xs_packing_estimate best = {XS_PACK_NOTHING, 0, by_rows.bytes, by_rows.cycles};
+    if (a->nnz == 0 || !xs_can_pack(&like, constant) || (a->source.wide && !constant))
         return best;
-
-    for (enum xs_packing packing = XS_PACK_SORTED; packing <= XS_PACK_COLUMNS; packing++) {
-        const bool sorted = packing == XS_PACK_SORTED;
-        const double values = sorted ? 1.05 * (double)a->nnz : count_merged(a, packing, height);
-        const double index = sorted ? (a->cols <= UINT16_MAX + 1 ? 2 : 4) : 4.0 / height;
-        const double bytes = values * (size + index) + (sorted ? 2 * (double)a->rows : 0);
-        const double cycles = xs_packing_cycles(&like, packing, values, bytes);
-        if (cycles < best.cycles && 1.05 * values <= (double)xs_most_packed_values(a->nnz))
-            best = (struct xs_packing_estimate){packing, height, bytes, cycles};
+    const enum xs_packing last = constant ? XS_PACK_COLUMNS : XS_PACK_SORTED;
+    for (enum xs_packing packing = XS_PACK_SORTED; packing <= last; packing++) {
+        const struct xs_packing_estimate trial = estimate_packing(a, &like, packing, constant);
+        best = trial.cycles < best.cycles ? trial : best;
     }
     return best;
 }
@@ -114,7 +119,7 @@ static xishu_estimate estimate_plan(const struct xs_sparse *a, const xishu_estim
     if (a->format != XISHU_FORMAT_CSR)
         return *csr;
     const struct xs_rows rows = xs_rows_in_place(a);
-    const struct xs_packing_estimate best = xs_choose_packing(&rows, a->type);
+    const struct xs_packing_estimate best = xs_choose_packing(&rows, a->type, true);
     return (xishu_estimate){.format = formats[best.packing],
                             .block_rows = best.slice_rows,
                             .block_cols = best.packing == XS_PACK_COLUMNS,

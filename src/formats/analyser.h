@@ -21,7 +21,8 @@ struct xs_packing_estimate {
     double bytes, cycles;
 };
 
-/* The fastest form for constant values of this type. */
-struct xs_packing_estimate xs_choose_packing(const struct xs_rows *a, aclDataType type);
+/* The fastest form. Values that are not constant stay where they are, and are gathered. */
+struct xs_packing_estimate xs_choose_packing(const struct xs_rows *a, aclDataType type,
+                                             bool constant);
 
 #endif

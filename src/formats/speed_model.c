@@ -23,47 +23,79 @@ static double with_traffic(double arithmetic, double bytes)
     return hypot(arithmetic, bytes / bytes_per_cycle);
 }
 
-static double arithmetic_of(const struct xs_sparse *a, struct xs_layout layout,
-                            struct xs_census census)
+static struct xs_cost cost_of(double arithmetic, double bytes)
+{
+    return (struct xs_cost){bytes, 1 + with_traffic(arithmetic, bytes)};
+}
+
+static double column_bytes(const struct xs_sparse *a)
+{
+    return a->cols <= UINT16_MAX + 1 ? 2 : a->cols <= INT32_MAX ? 4 : 8;
+}
+
+struct xs_cost xs_rows_cost(const struct xs_sparse *a, bool gathered)
 {
     const double rows = (double)a->rows, entries = (double)a->nnz;
-    const int lanes = xs_vector_lanes(a->type);
-    const double by_rows = entries + 8 * rows;
+    return cost_of((gathered ? 2.3 : 0.85) * entries + 13 * rows,
+                   entries * ((double)xs_size_of(a->type) + column_bytes(a) + 4 * gathered) +
+                       4 * rows);
+}
 
-    /* Without a kernel of its own, a format's values are first gathered into rows. */
-    if (xs_types[a->type].kind == XS_COMPLEX && layout.format != XISHU_FORMAT_CSR)
-        return by_rows +
-               (layout.format == XISHU_FORMAT_BSR ? 2 * census.values - entries : entries);
-    switch (layout.format) {
-    case XISHU_FORMAT_CSR:
+bool xs_can_pack(const struct xs_sparse *a, bool constant)
+{
+    return xs_types[a->type].kind != XS_COMPLEX && a->cols <= INT32_MAX &&
+           (constant || a->nnz <= INT32_MAX);
+}
+
+struct xs_cost xs_packing_cost(const struct xs_sparse *a, enum xs_packing packing, int height,
+                               double values, bool constant)
+{
+    const double rows = (double)a->rows, size = (double)xs_size_of(a->type);
+    if (packing != XS_PACK_SORTED)
+        return cost_of(1.5 * values / xs_vector_lanes(a->type) + rows,
+                       values * (size + 4.0 / height));
+    return cost_of((constant ? 0.7 : 1.4) * values + 2 * rows,
+                   values * (size + column_bytes(a) + (constant ? 0 : 4)) + 2 * rows);
+}
+
+/* As the planner runs a matrix whose values may change, if it has no kernel of its own. */
+static double planned_cycles(const struct xs_sparse *a, bool gathered)
+{
+    const double by_rows = xs_rows_cost(a, gathered).cycles,
+                 values = XS_SORTED_PADDING * (double)a->nnz;
+    if (!xs_can_pack(a, false))
         return by_rows;
+    return fmin(by_rows,
+                xs_packing_cost(a, XS_PACK_SORTED, 1, values, false).cycles * (gathered ? 1.1 : 1));
+}
+
+static double native_arithmetic(const struct xs_sparse *a, struct xs_layout layout,
+                                struct xs_census census)
+{
+    const double rows = (double)a->rows;
+    const int lanes = xs_vector_lanes(a->type);
+    switch (layout.format) {
     case XISHU_FORMAT_ELL:
-        return 1.1 * census.values + 2 * rows;
+        return 1.4 * census.values + 2 * rows;
     case XISHU_FORMAT_DIA:
-        return 1.5 * census.count * rows / lanes + rows;
+        return 3.5 * census.count * rows / lanes + rows;
     case XISHU_FORMAT_BSR:
-        return census.count * (double)(layout.block_rows + 2) *
-                   (double)xs_ceil_div(layout.block_cols, lanes) +
-               6 * rows;
-    case XISHU_FORMAT_BITMAP:
-        return 2.5 * entries + 15 * census.count + rows;
+        return census.count * (double)xs_ceil_div(layout.block_rows, 4) *
+                   (double)(3 + 4 * xs_ceil_div(layout.block_cols, lanes)) +
+               8 * rows;
     default:
-        return by_rows + entries;
+        return 3 * (double)a->nnz + 6 * census.count + 8 * rows;
     }
 }
 
 double xs_layout_cycles(const struct xs_sparse *a, struct xs_layout layout, struct xs_census census)
 {
-    if (layout.format == XISHU_FORMAT_DOK)
-        layout.format = XISHU_FORMAT_COO; /* Products do not read the table. */
-    return 1 + with_traffic(arithmetic_of(a, layout, census), xs_layout_bytes(a, layout, census));
-}
-
-double xs_packing_cycles(const struct xs_sparse *a, enum xs_packing packing, double values,
-                         double bytes)
-{
-    const double rows = (double)a->rows, vectors = values / xs_vector_lanes(a->type);
-    return 1 + with_traffic(packing == XS_PACK_SORTED ? 0.65 * values + 2 * rows
-                                                      : 1.5 * vectors + 2 * rows,
-                            bytes);
+    if (layout.format > XISHU_FORMAT_COO && layout.format != XISHU_FORMAT_DOK &&
+        xs_types[a->type].kind != XS_COMPLEX)
+        return cost_of(native_arithmetic(a, layout, census), xs_layout_bytes(a, layout, census))
+            .cycles;
+    struct xs_sparse entries = *a;
+    if (layout.format == XISHU_FORMAT_BSR)
+        entries.nnz = (int64_t)fmin(census.values, (double)XS_MAX_COUNT);
+    return planned_cycles(&entries, layout.format != XISHU_FORMAT_CSR);
 }

@@ -2,12 +2,18 @@
 
 #include "kernels/spmm_tile.h"
 
-/* Four rows' sums, a row of B and a factor fill the registers. */
-enum { MOST_ROWS = 8, WIDEST = VEC_REGISTERS >= 32 ? 4 : 3 };
+/* Four rows' sums take half of the registers. With more, gcc spills some. */
+enum { MOST_ROWS = 8, WIDEST = VEC_REGISTERS / 8 };
 
 INLINE struct tile tile_shaped(int vectors, int64_t width)
 {
     return (struct tile){.vectors = vectors ? vectors : 1, .partial = !vectors, .width = width};
+}
+
+/* Tiles have 1, 2 or `widest` vectors, which is 2 or 4. */
+INLINE int64_t next_width(int64_t remaining, int widest)
+{
+    return next_tile_width(remaining, remaining > 3 * (int64_t)LANES ? widest : 2);
 }
 
 INLINE void start_sums(vec *total, const sum *sums, bool fresh, struct tile t)
@@ -31,11 +37,32 @@ struct patch {
     int64_t lo, hi, row, j;
 };
 
+/* One column of a block, whose rows are at these offsets, times one row of B. */
+INLINE void add_outer_product(vec total[][WIDEST], const value *factors, const int64_t *offset,
+                              const value *b, int height, struct tile t)
+{
+    vec row[WIDEST];
+    UNROLL
+    for (int v = 0; v < t.vectors; v++)
+        row[v] = vec_load_n(b + tile_offset(t, v), tile_lanes(t));
+    if (t.vectors > 1) /* For the tile after the next. */
+        __builtin_prefetch(
+            (const void *)((uintptr_t)b + 2 * (uintptr_t)t.vectors * LANES * sizeof *b));
+    UNROLL
+    for (int r = 0; r < height; r++) {
+        const vec factor = vec_factor(factors + offset[r]);
+        UNROLL
+        for (int v = 0; v < t.vectors; v++)
+            total[r][v] = vec_fma(factor, row[v], total[r][v]);
+    }
+}
+
 /* `height` is a constant. Rows past the last repeat it. */
 INLINE void bsr_tile(const struct xs_block_line *a, const struct xs_block_panel *x, struct patch p,
                      int height, struct tile t)
 {
     const int64_t ldb = x->ldb, step = a->col_stride, last = a->rows - 1 - p.row;
+    const value *first = (const value *)a->values + p.lo * a->block_area + p.row * a->row_stride;
     sum *sums = (sum *)x->sums + p.row * x->ld_sums + p.j;
     int64_t offset[MOST_ROWS];
     vec total[MOST_ROWS][WIDEST];
@@ -44,23 +71,12 @@ INLINE void bsr_tile(const struct xs_block_line *a, const struct xs_block_panel 
         offset[r] = xs_min(r, last) * a->row_stride;
         start_sums(total[r], sums + xs_min(r, last) * x->ld_sums, p.lo == 0, t);
     }
-    for (int64_t block = p.lo; block < p.hi; block++) {
+    for (int64_t block = p.lo; block < p.hi; block++, first += a->block_area) {
         const int64_t col = xs_index(a->columns, block) * a->block_cols;
-        const value *factors =
-            (const value *)a->values + block * a->block_area + p.row * a->row_stride;
         const value *b = (const value *)x->b + col * ldb + p.j;
+        const value *factors = first;
         for (int64_t k = xs_min(a->block_cols, a->cols - col);; factors += step, b += ldb) {
-            vec row[WIDEST];
-            UNROLL
-            for (int v = 0; v < t.vectors; v++)
-                row[v] = vec_load_n(b + tile_offset(t, v), tile_lanes(t));
-            UNROLL
-            for (int r = 0; r < height; r++) {
-                const vec factor = vec_factor(factors + offset[r]);
-                UNROLL
-                for (int v = 0; v < t.vectors; v++)
-                    total[r][v] = vec_fma(factor, row[v], total[r][v]);
-            }
+            add_outer_product(total, factors, offset, b, height, t);
             if (--k == 0)
                 break;
         }
@@ -71,10 +87,47 @@ INLINE void bsr_tile(const struct xs_block_line *a, const struct xs_block_panel 
             keep_sums(total[r], sums + r * x->ld_sums, t);
 }
 
+/* Four rows of row-major blocks of 4 x 4, none at the edge. Here a general loop's bookkeeping would
+ * rival the arithmetic. A single vector has two sets of sums, to hide the additions' latency. */
+INLINE void small_tile(const struct xs_block_line *a, const struct xs_block_panel *x,
+                       struct patch p, struct tile t)
+{
+    static const int64_t offset[] = {0, 4, 8, 12};
+    const int64_t ldb = x->ldb;
+    const int32_t *columns = a->columns.data;
+    const value *factors = (const value *)a->values + p.lo * 16;
+    sum *sums = (sum *)x->sums + p.j;
+    vec total[MOST_ROWS][WIDEST];
+    UNROLL
+    for (int r = 0; r < 4; r++) {
+        start_sums(total[r], sums + r * x->ld_sums, p.lo == 0, t);
+        total[4 + r][0] = vec_splat(0);
+    }
+    for (int64_t block = p.lo; block < p.hi; block++, factors += 16) {
+        const value *b =
+            (const value *)x->b + p.j + (columns[block] - (int64_t)a->columns.base) * 4 * ldb;
+        UNROLL
+        for (int k = 0; k < 4; k++)
+            add_outer_product(total + (t.vectors == 1 ? k % 2 * 4 : 0), factors + k, offset,
+                              b + k * ldb, 4, t);
+    }
+    UNROLL
+    for (int r = 0; r < 4; r++) {
+        if (t.vectors == 1)
+            total[r][0] += total[4 + r][0];
+        keep_sums(total[r], sums + r * x->ld_sums, t);
+    }
+}
+
 INLINE void bsr_strip(const struct xs_block_line *a, const struct xs_block_panel *x, struct patch p,
                       int vectors, int64_t width)
 {
     const struct tile t = tile_shaped(vectors, width);
+    if (vectors && a->rows == 4 && a->row_stride == 4 && a->block_area == 16 &&
+        a->col_stride == 1 && a->cols % 4 == 0 && !a->columns.wide) {
+        small_tile(a, x, p, t);
+        return;
+    }
     for (; vectors == 1 && a->rows - p.row > 4; p.row += MOST_ROWS)
         bsr_tile(a, x, p, MOST_ROWS, t);
     for (; a->rows - p.row > (vectors > 1 ? 2 : 0); p.row += 4)
@@ -83,26 +136,33 @@ INLINE void bsr_strip(const struct xs_block_line *a, const struct xs_block_panel
         bsr_tile(a, x, p, 2, t);
 }
 
-static void multiply_bsr(const struct xs_block_line *line, const struct xs_block_panel *panel)
+/* Apart, each shape has the registers to itself. */
+#define STRIP(name, vectors)                                                                       \
+    NOINLINE void name(const struct xs_block_line *a, const struct xs_block_panel *x,              \
+                       struct patch p, int64_t n)                                                  \
+    {                                                                                              \
+        bsr_strip(a, x, p, vectors, n);                                                            \
+    }
+STRIP(partial_strip, 0)
+STRIP(single_strip, 1)
+STRIP(double_strip, 2)
+STRIP(widest_strip, WIDEST)
+
+static void multiply_bsr(const struct xs_block_line *a, const struct xs_block_panel *x)
 {
-    const struct xs_block_line a = *line;
-    const struct xs_block_panel x = *panel;
-    const int64_t at_a_time = xs_max(x.depth / a.block_cols, 1);
-    for (int64_t lo = 0; lo == 0 || lo < a.count; lo += at_a_time)
-        for (int64_t j = 0, width; j < x.n; j += width) {
-            const struct patch p = {lo, xs_min(lo + at_a_time, a.count), 0, j};
-            width =
-                next_tile_width(x.n - j, x.n - j == 4 * (int64_t)LANES && WIDEST == 3 ? 2 : WIDEST);
+    const int64_t at_a_time = xs_max(x->depth / a->block_cols, 1);
+    for (int64_t lo = 0; lo == 0 || lo < a->count; lo += at_a_time)
+        for (int64_t j = 0, width; j < x->n; j += width) {
+            const struct patch p = {lo, xs_min(lo + at_a_time, a->count), 0, j};
+            width = next_width(x->n - j, WIDEST);
             if (width < LANES)
-                bsr_strip(&a, &x, p, 0, width);
+                partial_strip(a, x, p, width);
             else if (width == LANES)
-                bsr_strip(&a, &x, p, 1, LANES);
-            else if (width <= 2 * (int64_t)LANES)
-                bsr_strip(&a, &x, p, 2, width);
-            else if (width <= 3 * (int64_t)LANES || WIDEST == 3)
-                bsr_strip(&a, &x, p, 3, width);
+                single_strip(a, x, p, width);
+            else if (width <= 2 * (int64_t)LANES || WIDEST == 2)
+                double_strip(a, x, p, width);
             else
-                bsr_strip(&a, &x, p, WIDEST, width);
+                widest_strip(a, x, p, width);
         }
 }
 
@@ -133,7 +193,7 @@ static void add_list(const struct term *list, const struct term *end, int64_t n,
                      bool fresh)
 {
     for (int64_t j = 0, width; j < n; j += width) {
-        width = next_tile_width(n - j, n - j > 3 * (int64_t)LANES ? LIST_VECTORS : 2);
+        width = next_width(n - j, LIST_VECTORS);
         if (width < LANES)
             add_terms(list, end, j, sums, fresh, tile_shaped(0, width));
         else if (width == LANES)

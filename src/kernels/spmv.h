@@ -13,7 +13,7 @@ struct xs_spmv_rows {
     struct xs_indices offsets, columns;
     const uint16_t *short_columns; /* Used in place of `columns`, unless NULL. */
     const void *values;            /* From the first row's first entry on. */
-    const uint16_t *order;         /* In which to take the rows; NULL if as they come. */
+
     bool conjugate;
 };
 
@@ -38,8 +38,10 @@ struct xs_spmv_slices {
     int32_t rows, count;
     const int32_t *slices; /* Each one's steps and flag. */
     const void *indices, *values;
-    const uint16_t *masks; /* A bit for each lane that is not padding. */
-    const uint16_t *ranks; /* SORTED: where each row's sum comes among the slices' sums. */
+    const int32_t *positions; /* Unless NULL, `values` are the matrix's, and each lane's is here. */
+    uintptr_t ahead;          /* With positions: values to prefetch, a step's worth at each step. */
+    const uint16_t *masks;    /* A bit for each lane that is not padding. */
+    const uint16_t *ranks;    /* SORTED: where each row's sum comes among the slices' sums. */
 };
 
 /* Rows [first_row, first_row + rows) of BSR, bitmap blocks, ELL or DIA. See xishu/formats.h. */

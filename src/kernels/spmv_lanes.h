@@ -20,14 +20,14 @@ INLINE vec vec_gather(const sum *x, const void *indices, enum index_width width,
     enum { WORDS = (sizeof(sum) + 7) / 8 };
     vf32 singles = {0};
     vf64 doubles = {0};
-    uint32_t two = 0;
+    uint64_t four = 0;
     UNROLL
     for (int lane = 0; lane < LANES; lane++) {
-        /* Loads are what is short, so one fetches two small indices. */
-        const bool together = width == INDEX_16 && LANES >= 2;
-        if (together && lane % 2 == 0)
-            memcpy(&two, (const uint16_t *)indices + first + lane, sizeof two);
-        const sum *element = x + (together ? (int64_t)(two >> lane % 2 * 16 & UINT16_MAX)
+        /* Loads are what is short, so one fetches four small indices. */
+        const bool together = width == INDEX_16 && LANES >= 4;
+        if (together && lane % 4 == 0)
+            memcpy(&four, (const uint16_t *)indices + first + lane, sizeof four);
+        const sum *element = x + (together ? (int64_t)(four >> lane % 4 * 16 & UINT16_MAX)
                                            : index_at(indices, width, first + lane));
         if (sizeof(sum) == 4) {
             singles[lane] = *(const float *)element;
@@ -41,6 +41,19 @@ INLINE vec vec_gather(const sum *x, const void *indices, enum index_width width,
         }
     }
     return sizeof(sum) == 4 ? (vec)singles : (vec)doubles;
+}
+
+/* The same for values. */
+INLINE vec vec_gather_values(const value *values, const int32_t *positions)
+{
+    if (sizeof(value) == sizeof(sum))
+        return vec_gather((const sum *)values, positions, INDEX_32, 0);
+    vu16 halves = {0};
+    UNROLL
+    for (int lane = 0; lane < LANES; lane++)
+        halves[lane] = ((const uint16_t *)values)[positions[lane]];
+    const union staging part = {(vu32)halves};
+    return vec_load(part.values);
 }
 
 /* Zero in each lane whose bit is clear. */

@@ -1,5 +1,5 @@
 /* SpMV straight from the arrays of BSR, bitmap blocks, ELL and DIA. Their padding may hold
- * anything, so it is never loaded, or else is masked together with the x that it meets. */
+ * anything, so it is never loaded, or else its product is masked. */
 #ifndef XS_KERNELS_SPMV_NATIVE_H
 #define XS_KERNELS_SPMV_NATIVE_H
 
@@ -22,11 +22,22 @@ INLINE struct stretch stretch_at(const struct xs_spmv_native *a, int64_t line, i
 
 enum { BSR_ROWS = 4 };
 
+/* The first n <= LANES columns from `block`, for rows at these offsets. */
+INLINE void add_products(vec total[BSR_ROWS], const value *block, const int64_t offset[BSR_ROWS],
+                         const sum *x, int64_t n)
+{
+    const vec elements = vec_load_sums(x, n);
+    UNROLL
+    for (int r = 0; r < BSR_ROWS; r++)
+        total[r] = vec_fma(vec_load_n(block + offset[r], n), elements, total[r]);
+}
+
 /* Dot products along the rows from `lo`, which share their loads of x. Rows past the stretch
  * repeat its last. */
 INLINE void dot_rows(const struct xs_spmv_native *a, struct stretch s, const sum *x, sum *out)
 {
     const int64_t width = a->block_cols, area = a->block_rows * width;
+    const value *block = (const value *)a->values + s.start * area;
     int64_t offset[BSR_ROWS];
     vec total[BSR_ROWS];
     UNROLL
@@ -34,29 +45,27 @@ INLINE void dot_rows(const struct xs_spmv_native *a, struct stretch s, const sum
         offset[r] = xs_min(s.lo + r, s.hi - 1) * width;
         total[r] = vec_splat(0);
     }
-    for (int64_t b = s.start; b < s.end; b++) {
-        const int64_t col = xs_index(a->inner, b) * width, cols = xs_min(width, a->cols - col);
-        const value *block = (const value *)a->values + b * area;
+    for (int64_t b = s.start, col; b < s.end; b++, block += area) {
+        /* Narrow blocks have a loop of their own, in which the mask is a constant. */
+        for (;
+             width < LANES && b < s.end && (col = xs_index(a->inner, b) * width) + width <= a->cols;
+             b++, block += area)
+            add_products(total, block, offset, x + col, width);
+        if (b == s.end)
+            break;
+        col = xs_index(a->inner, b) * width;
+        const int64_t cols = xs_min(width, a->cols - col);
         int64_t j = 0;
-        for (; j + LANES <= cols; j += LANES) {
-            const vec elements = vec_load_sums(x + col + j, LANES);
-            UNROLL
-            for (int r = 0; r < BSR_ROWS; r++)
-                total[r] = vec_fma(vec_load(block + offset[r] + j), elements, total[r]);
-        }
-        if (j == cols)
-            continue;
-        const int64_t rest = cols - j;
-        ASSUME(rest < LANES);
-        const vec elements = vec_load_sums(x + col + j, rest);
-        UNROLL
-        for (int r = 0; r < BSR_ROWS; r++)
-            total[r] = vec_fma(vec_load_n(block + offset[r] + j, rest), elements, total[r]);
+        for (; j + LANES <= cols; j += LANES)
+            add_products(total, block + j, offset, x + col + j, LANES);
+        if (j < cols)
+            add_products(total, block + j, offset, x + col + j, (cols - j) & (LANES - 1));
     }
+    add_across(total, BSR_ROWS);
     UNROLL
     for (int r = 0; r < BSR_ROWS; r++)
         if (s.lo + r < s.hi)
-            out[r] = vec_total(total[r]);
+            out[r] = total[r / LANES][r % LANES];
 }
 
 /* A vector of the rows from `lo` gains each column of each block. */
@@ -134,14 +143,14 @@ INLINE vec ell_rows(const struct xs_spmv_native *a, struct stretch s, const sum 
         memcpy(&stored, (const int32_t *)a->inner.data + p, sizeof stored);
         stored -= a->inner.base;
         const indices present = stored >= 0, safe = stored & present;
-        vu32 keep = {0};
+        vmask keep = {0};
         UNROLL
-        for (int i = 0; i < LANES32; i++)
-            keep[i] = (uint32_t)present[i / (LANES32 / LANES)];
+        for (int lane = 0; lane < LANES; lane++)
+            keep[lane] = present[lane];
         int32_t columns[LANES];
         memcpy(columns, &safe, sizeof columns);
-        total = vec_fma((vec)((vu32)vec_load((const value *)a->values + p) & keep),
-                        (vec)((vu32)vec_gather(x, columns, INDEX_32, 0) & keep), total);
+        total += vec_keep(keep, vec_load((const value *)a->values + p) *
+                                    vec_gather(x, columns, INDEX_32, 0));
     }
     return total;
 }
@@ -174,11 +183,10 @@ INLINE void add_run(sum *out, const value *values, const sum *x, int64_t count, 
 {
     int64_t i = 0;
     for (; i + LANES <= count; i += LANES, bits >>= LANES) {
-        const vec a = vec_load(values + i), elements = vec_load_sums(x + i, LANES);
+        const vec terms = vec_load(values + i) * vec_load_sums(x + i, LANES);
         vec_store_sums(out + i,
-                       vec_fma(masked ? keep_lanes(a, (uint32_t)bits) : a,
-                               masked ? keep_lanes(elements, (uint32_t)bits) : elements,
-                               vec_load_sums(out + i, LANES)),
+                       vec_load_sums(out + i, LANES) +
+                           (masked ? keep_lanes(terms, (uint32_t)bits) : terms),
                        LANES);
     }
     for (; i < count; i++, bits >>= 1)

@@ -50,7 +50,7 @@ static void sum_rows(const struct run *r, const struct xs_spmv_task *task, void 
     const struct xs_indices columns = {xs_spmv_array(plan, plan->columns), plan->wide, 0};
     const struct xs_indices source = {xs_spmv_array(plan, plan->source), plan->wide, 0};
     const void *values = plan->values ? xs_spmv_array(plan, plan->values) : a->values;
-    const uint16_t *order = task->is_piece ? NULL : xs_spmv_array(plan, plan->order);
+
     int64_t own[2];
 
     if (source.data)
@@ -63,7 +63,7 @@ static void sum_rows(const struct run *r, const struct xs_spmv_task *task, void 
             .columns = columns.data ? columns : a->inner,
             .short_columns = xs_spmv_array(plan, plan->short_columns),
             .values = source.data ? spare : xs_at(values, task->entry * r->value_size),
-            .order = order ? order + task->row : NULL,
+
             .conjugate = r->job->conjugate},
         r->x, out);
 }
@@ -94,7 +94,7 @@ static void run_task(void *context, int64_t index, int worker)
                 : r->y_takes_sums ? xs_dense_at(&r->job->y, task->row, 0)
                                   : sums;
     if (r->method == XS_SPMV_BY_SLICES) {
-        const struct xs_spmv_slices slices = xs_slices_of(r->plan, task, r->value_size);
+        const struct xs_spmv_slices slices = xs_slices_of(r->plan, task, &r->job->a);
         r->kernels->slices(&slices, r->x, spare, out);
     } else if (r->method == XS_SPMV_BY_ROWS) {
         sum_rows(r, task, spare, out);

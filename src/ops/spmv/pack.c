@@ -8,8 +8,8 @@ static int32_t length_of(struct xs_indices offsets, int64_t row)
     return (int32_t)(xs_index(offsets, row + 1) - xs_index(offsets, row));
 }
 
-/* A radix sort of two 8-bit digits. */
-void xs_order_by_length(struct xs_indices offsets, int32_t count, uint16_t *order)
+/* From longest to shortest, by a radix sort of two 8-bit digits. */
+static void order_by_length(struct xs_indices offsets, int32_t count, uint16_t *order)
 {
     _Static_assert(XS_SPMV_TASK_ENTRIES <= UINT16_MAX, "a length has two digits");
     uint16_t length[XS_SPMV_TASK_ROWS], by_low_digit[XS_SPMV_TASK_ROWS];
@@ -58,7 +58,10 @@ static void place_row(const struct walk *w, int64_t entry, int64_t length, int64
             ((uint16_t *)out.indices)[slot] = (uint16_t)xs_index(a.columns, entry);
         else
             ((int32_t *)out.indices)[slot] = (int32_t)xs_index(a.columns, entry);
-        xs_copy_value(out.values, slot, values, xs_source_of(&a, entry), size);
+        if (out.positions)
+            ((int32_t *)out.positions)[slot] = (int32_t)xs_source_of(&a, entry);
+        else
+            xs_copy_value(out.values, slot, values, xs_source_of(&a, entry), size);
         ((uint16_t *)out.masks)[slot >> shift] |= (uint16_t)(1 << (slot & (height - 1)));
     }
 }
@@ -70,7 +73,7 @@ static void walk_sorted(struct walk *w)
     int64_t own[2];
     uint16_t order[XS_SPMV_TASK_ROWS];
     const struct xs_indices offsets = xs_spmv_task_offsets(w->task, w->p->rows->offsets, own);
-    xs_order_by_length(offsets, rows, order);
+    order_by_length(offsets, rows, order);
 
     for (int32_t first = 0, count; first < rows; first += count) {
         const int32_t longest = length_of(offsets, order[first]);
@@ -152,7 +155,7 @@ void xs_measure_slices(const struct xs_packer *p, enum xs_packing wanted, struct
 void xs_pack_slices(const struct xs_packer *p, const struct xs_spmv_task *task)
 {
     const int64_t size = xs_size_of(p->matrix->type);
-    const struct xs_spmv_slices out = xs_slices_of(p->plan, task, size);
+    const struct xs_spmv_slices out = xs_slices_of(p->plan, task, p->matrix);
     memset(xs_spmv_array(p->plan, task->at), 0,
            (size_t)xs_slices_layout(p->plan, task, size).bytes);
     walk(p, task, &out);

@@ -16,7 +16,7 @@ static int64_t plan_bytes(const struct xs_sparse *a)
 {
     const int64_t index = xs_index_size(needs_wide_indices(a)), size = xs_size_of(a->type);
     const int64_t by_rows = a->nnz * (2 * index + size);
-    const int64_t by_slices = xs_most_packed_values(a->nnz) * (size + 1);
+    const int64_t by_slices = xs_most_packed_values(a->nnz) * (xs_max(size, 4) + 1);
     return 1024 + xs_spmv_most_tasks(a) * (int64_t)(sizeof(struct xs_spmv_task) + 256) +
            (a->rows + 1) * (index + 2) + xs_max(by_rows, by_slices);
 }
@@ -90,10 +90,12 @@ static void pack_task(void *context, int64_t index, int worker)
 static bool plan_slices(struct planner *p)
 {
     const struct xs_sparse *a = &p->job->a;
-    const struct xs_packing_estimate advice = xs_choose_packing(&p->rows, a->type);
+    const struct xs_packing_estimate advice =
+        xs_choose_packing(&p->rows, a->type, p->job->key.values);
     if (advice.packing == XS_PACK_NOTHING)
         return false;
     p->packing = advice.packing;
+    p->plan->by_position = !p->job->key.values;
     p->plan->height = advice.slice_rows;
     p->plan->short_indices = a->cols <= UINT16_MAX + 1;
     for_each_task(p, measure_task);
@@ -124,10 +126,6 @@ static void copy_task(void *context, int64_t index, int worker)
     void *values = xs_spmv_array(plan, plan->values);
     (void)worker;
 
-    /* Rows of one length in turn make the loops' ends predictable. */
-    if (!task->is_piece)
-        xs_order_by_length(xs_indices_from(a.offsets, task->row), task->rows,
-                           (uint16_t *)xs_spmv_array(plan, plan->order) + task->row);
     for (int64_t e = task->entry; short_columns && e < end; e++)
         short_columns[e] = (uint16_t)xs_index(a.columns, e);
     for (int64_t e = task->entry; columns && e < end; e++)
@@ -147,7 +145,6 @@ static void plan_rows(struct planner *p)
     plan->wide = needs_wide_indices(&p->job->a);
     const int64_t index = xs_index_size(plan->wide);
 
-    plan->order = xs_place(&p->bytes, 2 * a->rows);
     if (a->cols <= UINT16_MAX + 1)
         plan->short_columns = xs_place(&p->bytes, 2 * a->nnz);
     else if (regrouped || a->columns.wide != plan->wide)
@@ -182,7 +179,7 @@ xishu_status xs_spmv_write_plan(const struct xs_spmv_job *job)
         p.plan->task_count = xs_spmv_cut_rows(a, &p.rows, p.tasks);
     }
     xs_place(&p.bytes, p.plan->task_count * (int64_t)sizeof *p.tasks);
-    if (by_rows && !(job->key.values && plan_slices(&p)))
+    if (by_rows && !plan_slices(&p))
         plan_rows(&p);
     xs_rows_free(&p.rows);
 

@@ -8,7 +8,7 @@
 
 enum xs_spmv_method {
     XS_SPMV_BY_ROWS,
-    XS_SPMV_BY_SLICES,  /* Constant values, repacked as the analyser advises. */
+    XS_SPMV_BY_SLICES,  /* Repacked as the analyser advises. */
     XS_SPMV_NATIVELY,   /* By the format's own kernel. */
     XS_SPMV_BY_ENTRIES, /* CSC or COO without a plan. */
 };
@@ -23,12 +23,13 @@ struct xs_spmv_plan {
     int64_t last_token; /* So that a buffer partly written over is unlikely to pass for a plan. */
 
     /* By rows. Without these, the matrix's own arrays serve. */
-    int64_t order, offsets, columns, short_columns, source, values;
+    int64_t offsets, columns, short_columns, source, values;
     bool wide;
 
     /* By slices. */
     int height;
     bool short_indices;
+    bool by_position; /* They hold where the values are, as those may change. */
 };
 
 static inline void *xs_spmv_array(const struct xs_spmv_plan *plan, int64_t offset)
