@@ -73,6 +73,13 @@ xishu_matrix *read_matrix(const char *path, aclDataType type, xishu_banner *bann
 void write_matrix(const char *path, const xishu_matrix *matrix, const xishu_banner *banner);
 void write_dense(const char *path, const xishu_dense *dense);
 
+/* ---- analysis.c ---- */
+
+/* Of the matrix's pattern, as if its values had this type. */
+xishu_analysis analyse_as(const xishu_matrix *matrix, aclDataType type);
+void print_analysis(const xishu_analysis *analysis, const char *type);
+void print_analysis_json(const xishu_analysis *analysis, const char *type); /* As members. */
+
 /* ---- matrices.c ---- */
 
 extern const char *const layout_words[3], *const field_words[5], *const symmetry_words[4];

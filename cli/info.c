@@ -8,14 +8,20 @@
 #include "acl/acl.h"
 #include "cli.h"
 
-enum { JSON };
+enum { JSON, TYPE };
 enum { BINS = 50, BAR_WIDTH = 40, PICTURE_WIDTH = 64, PICTURE_HEIGHT = 32 };
+
+static const char *const type_names[] = {
+    [ACL_FLOAT] = "fp32", [ACL_DOUBLE] = "fp64",         [ACL_FLOAT16] = "fp16",
+    [ACL_BF16] = "bf16",  [ACL_COMPLEX64] = "complex64", [ACL_COMPLEX128] = "complex128"};
 
 struct summary {
     xishu_banner banner;
     int64_t rows, cols, nnz, shortest, longest;
     int64_t bins[BINS]; /* Rows of length 0, 1, 2-3, 4-7, ... */
     int first_bin, last_bin;
+    const char *type;
+    xishu_analysis analysis;
     int height, width;
     int64_t cells[PICTURE_HEIGHT][PICTURE_WIDTH]; /* Entries in each part of the matrix. */
 };
@@ -95,7 +101,9 @@ static void print_json(const struct summary *s)
     for (int bin = s->first_bin; bin <= s->last_bin; bin++)
         printf("%s\n      {\"min\": %" PRId64 ", \"max\": %" PRId64 ", \"rows\": %" PRId64 "}",
                bin > s->first_bin ? "," : "", bin_start(bin), bin_start(bin + 1) - 1, s->bins[bin]);
-    printf("\n    ]\n  }\n}\n");
+    printf("\n    ]\n  },\n");
+    print_analysis_json(&s->analysis, s->type);
+    printf("}\n");
 }
 
 static void repeat(const char *text, int count)
@@ -163,13 +171,21 @@ static void print_text(const struct summary *s, const char *path)
     if (s->rows > 0 && s->cols > 0) {
         print_histogram(s, shades[4]);
         print_picture(s, shades);
+        print_analysis(&s->analysis, s->type);
     }
 }
 
 static void info(const struct arguments *args)
 {
     struct summary s = {0};
+    int type = args->options[TYPE]
+                   ? parse_choice(args->options[TYPE], "-t", type_names, COUNT_OF(type_names))
+                   : -1;
     xishu_matrix *matrix = read_matrix(args->files[0], ACL_DT_UNDEFINED, &s.banner);
+    if (type < 0)
+        type = s.banner.field == XISHU_FIELD_COMPLEX ? ACL_COMPLEX64 : ACL_FLOAT;
+    s.type = type_names[type];
+    s.analysis = analyse_as(matrix, (aclDataType)type);
     const struct coords coords = coords_of(matrix);
     s.rows = xishu_matrix_rows(matrix);
     s.cols = xishu_matrix_cols(matrix);
@@ -188,9 +204,15 @@ static void info(const struct arguments *args)
 const struct command info_command = {
     .name = "info",
     .files = "A",
-    .summary = "Show A's shape, row lengths and pattern",
+    .summary = "Show A's shape, row lengths and pattern, and which format suits it",
     .min_files = 1,
     .max_files = 1,
-    .options = {[JSON] = {"json", 0, NULL, "print the figures as JSON"}},
+    .options =
+        {
+            [JSON] = {"json", 0, NULL, "print the figures as JSON"},
+            [TYPE] =
+                {"type", 't', "TYPE",
+                 "judge formats for fp32 (default), fp64, fp16, bf16, complex64 or complex128"},
+        },
     .run = info,
 };

@@ -69,7 +69,7 @@ struct xs_packing_estimate xs_choose_packing(const struct xs_rows *a, aclDataTyp
     struct xs_packing_estimate best = {XS_PACK_NOTHING, 0, by_rows.bytes, by_rows.cycles};
     if (a->nnz == 0 || !xs_can_pack(&like, constant) || (a->source.wide && !constant))
         return best;
-    const enum xs_packing last = constant ? XS_PACK_COLUMNS : XS_PACK_SORTED;
+    const enum xs_packing last = constant ? XS_PACK_COLUMNS : XS_PACK_DIAGONALS;
     for (enum xs_packing packing = XS_PACK_SORTED; packing <= last; packing++) {
         const struct xs_packing_estimate trial = estimate_packing(a, &like, packing, constant);
         best = trial.cycles < best.cycles ? trial : best;

@@ -36,7 +36,7 @@ static double column_bytes(const struct xs_sparse *a)
 struct xs_cost xs_rows_cost(const struct xs_sparse *a, bool gathered)
 {
     const double rows = (double)a->rows, entries = (double)a->nnz;
-    return cost_of((gathered ? 2.3 : 0.85) * entries + 13 * rows,
+    return cost_of((gathered ? 2.5 : 0.8) * entries + 19 * rows,
                    entries * ((double)xs_size_of(a->type) + column_bytes(a) + 4 * gathered) +
                        4 * rows);
 }
@@ -51,11 +51,12 @@ struct xs_cost xs_packing_cost(const struct xs_sparse *a, enum xs_packing packin
                                double values, bool constant)
 {
     const double rows = (double)a->rows, size = (double)xs_size_of(a->type);
+    const double gathering = constant ? 0 : 1.05, position = constant ? 0 : 4;
     if (packing != XS_PACK_SORTED)
-        return cost_of(1.5 * values / xs_vector_lanes(a->type) + rows,
-                       values * (size + 4.0 / height));
-    return cost_of((constant ? 0.7 : 1.4) * values + 2 * rows,
-                   values * (size + column_bytes(a) + (constant ? 0 : 4)) + 2 * rows);
+        return cost_of(fmax(1.5 / xs_vector_lanes(a->type), gathering) * values + rows,
+                       values * (size + position + 4.0 / height));
+    return cost_of((0.7 + gathering) * values + 2 * rows,
+                   values * (size + position + column_bytes(a)) + 2 * rows);
 }
 
 /* As the planner runs a matrix whose values may change, if it has no kernel of its own. */
@@ -66,7 +67,7 @@ static double planned_cycles(const struct xs_sparse *a, bool gathered)
     if (!xs_can_pack(a, false))
         return by_rows;
     return fmin(by_rows,
-                xs_packing_cost(a, XS_PACK_SORTED, 1, values, false).cycles * (gathered ? 1.1 : 1));
+                xs_packing_cost(a, XS_PACK_SORTED, 1, values, false).cycles * (gathered ? 1.3 : 1));
 }
 
 static double native_arithmetic(const struct xs_sparse *a, struct xs_layout layout,
@@ -76,15 +77,15 @@ static double native_arithmetic(const struct xs_sparse *a, struct xs_layout layo
     const int lanes = xs_vector_lanes(a->type);
     switch (layout.format) {
     case XISHU_FORMAT_ELL:
-        return 1.4 * census.values + 2 * rows;
+        return 1.7 * census.values + 2 * rows;
     case XISHU_FORMAT_DIA:
-        return 3.5 * census.count * rows / lanes + rows;
+        return 4 * census.count * rows / lanes + rows;
     case XISHU_FORMAT_BSR:
         return census.count * (double)xs_ceil_div(layout.block_rows, 4) *
-                   (double)(3 + 4 * xs_ceil_div(layout.block_cols, lanes)) +
+                   (double)(5 + 4 * xs_ceil_div(layout.block_cols, lanes)) +
                8 * rows;
     default:
-        return 3 * (double)a->nnz + 6 * census.count + 8 * rows;
+        return 3.5 * (double)a->nnz + 5 * census.count + 8 * rows;
     }
 }
 

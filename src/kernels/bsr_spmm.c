@@ -2,18 +2,21 @@
 
 #include "kernels/spmm_tile.h"
 
-/* Four rows' sums take half of the registers. With more, gcc spills some. */
-enum { MOST_ROWS = 8, WIDEST = VEC_REGISTERS / 8 };
+/* Four rows' sums, a row of B and a factor fit the registers. */
+enum { MOST_ROWS = 8, WIDEST = VEC_REGISTERS >= 32 ? 4 : 3 };
 
 INLINE struct tile tile_shaped(int vectors, int64_t width)
 {
     return (struct tile){.vectors = vectors ? vectors : 1, .partial = !vectors, .width = width};
 }
 
-/* Tiles have 1, 2 or `widest` vectors, which is 2 or 4. */
+/* Tiles have 1, 2 or `widest` vectors, which is 3 or 4. Four vectors go as one tile or as two even
+ * ones. */
 INLINE int64_t next_width(int64_t remaining, int widest)
 {
-    return next_tile_width(remaining, remaining > 3 * (int64_t)LANES ? widest : 2);
+    const bool fills_widest = remaining > (widest - 1) * (int64_t)LANES &&
+                              (widest == 4 || remaining != 4 * (int64_t)LANES);
+    return next_tile_width(remaining, fills_widest ? widest : 2);
 }
 
 INLINE void start_sums(vec *total, const sum *sums, bool fresh, struct tile t)
@@ -123,8 +126,8 @@ INLINE void bsr_strip(const struct xs_block_line *a, const struct xs_block_panel
                       int vectors, int64_t width)
 {
     const struct tile t = tile_shaped(vectors, width);
-    if (vectors && a->rows == 4 && a->row_stride == 4 && a->block_area == 16 &&
-        a->col_stride == 1 && a->cols % 4 == 0 && !a->columns.wide) {
+    if (vectors && 4 * vectors <= VEC_REGISTERS / 2 && a->rows == 4 && a->row_stride == 4 &&
+        a->block_area == 16 && a->col_stride == 1 && a->cols % 4 == 0 && !a->columns.wide) {
         small_tile(a, x, p, t);
         return;
     }
@@ -159,7 +162,7 @@ static void multiply_bsr(const struct xs_block_line *a, const struct xs_block_pa
                 partial_strip(a, x, p, width);
             else if (width == LANES)
                 single_strip(a, x, p, width);
-            else if (width <= 2 * (int64_t)LANES || WIDEST == 2)
+            else if (width <= 2 * (int64_t)LANES)
                 double_strip(a, x, p, width);
             else
                 widest_strip(a, x, p, width);

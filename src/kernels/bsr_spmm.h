@@ -26,7 +26,6 @@ struct xs_block_panel {
     int64_t depth; /* BSR: the rows of B to use at a time, so that they stay in L1. */
 };
 
-/* Each sum runs through its row in stored order, however the work is cut. */
 struct xs_bsr_spmm_kernels {
     void (*bsr)(const struct xs_block_line *a, const struct xs_block_panel *panel);
 

@@ -63,18 +63,19 @@ INLINE void add_step(vec total[STACKED], const struct xs_spmv_slices *a, struct 
 INLINE void unmasked_slice(vec total[STACKED], const struct xs_spmv_slices *a, struct form form,
                            int64_t step, int64_t end, const sum *x)
 {
+    const bool gathers = form.packing == XS_PACK_SORTED || form.by_position;
     vec other[STACKED];
     UNROLL
     for (int v = 0; v < STACKED; v++)
         total[v] = other[v] = vec_splat(0);
     /* A step without gathers is shorter than an addition's latency. */
-    for (; form.packing != XS_PACK_SORTED && step + 2 <= end; step += 2) {
+    for (; !gathers && step + 2 <= end; step += 2) {
         add_step(total, a, form, step, x);
         add_step(other, a, form, step + 1, x);
     }
     for (; step < end; step++)
         add_step(total, a, form, step, x);
-    if (form.packing == XS_PACK_SORTED)
+    if (gathers)
         return;
     UNROLL
     for (int v = 0; v < STACKED; v++)
@@ -126,7 +127,9 @@ INLINE bool slices_as(const struct xs_spmv_slices *slices, struct form form, boo
 static bool fast_slices(const struct xs_spmv_slices *a, const sum *x, sum *out)
 {
     if (a->packing == XS_PACK_DIAGONALS)
-        return slices_as(a, (struct form){XS_PACK_DIAGONALS, INDEX_32, false}, false, x, out);
+        return a->positions
+                   ? slices_as(a, (struct form){XS_PACK_DIAGONALS, INDEX_32, true}, false, x, out)
+                   : slices_as(a, (struct form){XS_PACK_DIAGONALS, INDEX_32, false}, false, x, out);
     if (a->packing == XS_PACK_COLUMNS)
         return slices_as(a, (struct form){XS_PACK_COLUMNS, INDEX_32, false}, false, x, out);
     if (a->positions)

@@ -73,6 +73,18 @@ class CommandLine(ProductTest):
         self.assertEqual([b["rows"] for b in facts["row_lengths"]["histogram"]], [10**12 - 1, 0, 1])
         self.assert_fails("spmm huge.mtx", "out of memory: C is 1000000000000 x 128")
 
+    def test_info_advises_a_format(self):
+        lines = [f"{i} {j} 1e300" for i in range(1, 4001) for j in (i, i + 1, i + 2)]
+        self.save("band.mtx", COORDINATE + "4000 4002 12000\n" + "\n".join(lines))
+        text = self.output(XISHU, "info", "band.mtx")
+        self.assertRegex(text, r"\n +CSR +109 KiB +1\.00\n")
+        self.assertIn("advice: DIA\n", text)
+        facts = json.loads(self.output(XISHU, "info", "--json", "-t", "fp64", "band.mtx"))
+        self.assertEqual((facts["advice"], facts["plan"]["format"]), ("DIA", "DIA"))
+        sizes = {row["format"]: row["bytes"] for row in facts["formats"]}
+        self.assertEqual((len(sizes), sizes["COO"]), (8, 12000 * 16))
+        self.assert_fails("info band.mtx -t int3", "-t is 'int3'")
+
     def test_convert(self):
         self.output(XISHU, "convert", "m.mtx", "m.mtx.gz")
         self.assertEqual(gzip.decompress((self.folder / "m.mtx.gz").read_bytes()).decode(), M)

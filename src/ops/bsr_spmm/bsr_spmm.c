@@ -7,7 +7,7 @@
 #include "runtime/settings.h"
 
 /* A task is some whole block rows or, of taller blocks, up to MOST_ROWS rows; times up to
- * MOST_WIDTH columns of B. No cut changes a bit, so the cuts may follow the threads. */
+ * MOST_WIDTH columns of B. Grouping block rows changes no bit, so it may follow the threads. */
 enum { MOST_ROWS = 64, MOST_WIDTH = 256, TASKS_PER_THREAD = 16, PACKED_ROWS = 256 };
 
 struct stint {

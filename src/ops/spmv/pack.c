@@ -45,23 +45,28 @@ static void end_slice(struct walk *w, int32_t steps, int32_t flag)
     w->steps += steps;
 }
 
+INLINE void place_value(const struct xs_spmv_slices *out, int64_t slot,
+                        const struct xs_sparse *matrix, int64_t position)
+{
+    if (out->positions)
+        ((int32_t *)out->positions)[slot] = (int32_t)position;
+    else
+        xs_copy_value(out->values, slot, matrix->values, position, xs_size_of(matrix->type));
+}
+
 /* Writes a row's entries to every `stride`-th slot from `slot` on. */
 static void place_row(const struct walk *w, int64_t entry, int64_t length, int64_t slot, int stride)
 {
     const struct xs_rows a = *w->p->rows;
     const struct xs_spmv_slices out = *w->out;
-    const void *values = w->p->matrix->values;
-    const int64_t size = xs_size_of(w->p->matrix->type), height = w->p->plan->height;
+    const int64_t height = w->p->plan->height;
     const int shift = __builtin_ctzll((uint64_t)height);
     for (const int64_t end = entry + length; entry < end; entry++, slot += stride) {
         if (out.short_indices)
             ((uint16_t *)out.indices)[slot] = (uint16_t)xs_index(a.columns, entry);
         else
             ((int32_t *)out.indices)[slot] = (int32_t)xs_index(a.columns, entry);
-        if (out.positions)
-            ((int32_t *)out.positions)[slot] = (int32_t)xs_source_of(&a, entry);
-        else
-            xs_copy_value(out.values, slot, values, xs_source_of(&a, entry), size);
+        place_value(&out, slot, w->p->matrix, xs_source_of(&a, entry));
         ((uint16_t *)out.masks)[slot >> shift] |= (uint16_t)(1 << (slot & (height - 1)));
     }
 }
@@ -99,13 +104,12 @@ static void walk_sorted(struct walk *w)
 static void place_step(const struct walk *w, const struct xs_merge *m, int64_t step, int64_t column,
                        unsigned lanes)
 {
-    const int64_t size = xs_size_of(w->p->matrix->type);
     ((int32_t *)w->out->indices)[step] = (int32_t)column;
     ((uint16_t *)w->out->masks)[step] = (uint16_t)lanes;
     for (; lanes; lanes &= lanes - 1) {
         const int lane = __builtin_ctz(lanes);
-        xs_copy_value(w->out->values, step * w->p->plan->height + lane, w->p->matrix->values,
-                      xs_source_of(m->a, m->cursor[lane] - 1), size);
+        place_value(w->out, step * w->p->plan->height + lane, w->p->matrix,
+                    xs_source_of(m->a, m->cursor[lane] - 1));
     }
 }
 
