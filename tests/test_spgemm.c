@@ -112,7 +112,7 @@ static void check_shape(int shape, aclDataType type, xishu_semiring_kind kind)
         a = repeated(banded_pattern(12, 3), random_between(2, 7));
         b = pruned_pattern(12, 300, 0.1);
     } else { /* Nearly full. */
-        a = pruned_pattern(48, 16, 0.5);
+        a = pruned_pattern(100, 16, 0.5);
         b = pruned_pattern(16, random_between(30, 100), 0.4);
     }
     const xishu_matrix *mask = operand_of(shape == 3 ? random_pattern(a.rows, b.cols, 20)
@@ -133,6 +133,46 @@ static void every_method_matches_on_every_instruction_set(void **state)
             if (shape >= 4)
                 check_shape(shape, isa % 2 ? ACL_DOUBLE : ACL_BF16, XISHU_PLUS_TIMES);
         }
+}
+
+static void rows_that_fill_up_early_and_rows_that_stay_scattered(void **state)
+{
+    const xishu_spgemm_options none = {0};
+    xs_set_threads(1);
+    for (int64_t cols = 63; cols <= 65; cols++)
+        check(operand_of(pruned_pattern(12, 150, 0.5), ACL_FLOAT, CSR),
+              operand_of(pruned_pattern(150, cols, 0.12), ACL_FLOAT, CSR), none);
+
+    /* Just too wide for the cache, so that long rows go dense and short ones do not. */
+    const int64_t wide = xs_min(xs_cpu()->l3_bytes / 32, 1 << 21) + 1000;
+    check(operand_of(lopsided_pattern(300, 400, 24, 2000), ACL_FLOAT, CSR),
+          operand_of(random_pattern(400, wide, 45), ACL_FLOAT, CSR), none);
+    free_operands();
+}
+
+/* Excluding nothing makes each row go alone. */
+static void rows_in_groups_give_the_bits_of_single_rows(void **state)
+{
+    enum { M = 70, K = 140, N = 50 };
+    double *a = buffer((int64_t)M * K, sizeof *a), *b = buffer((int64_t)K * N, sizeof *b);
+    const double odd[] = {NAN, INFINITY, -INFINITY, -0.0};
+    for (int i = 0; i < M * K; i++)
+        a[i] = i % 1999 == 0 ? odd[i % 4] : random_real() < 0 ? NONE : random_real();
+    for (int i = 0; i < K * N; i++)
+        b[i] = i % 1499 == 0 ? odd[i % 4] : random_real() < 0 ? NONE : random_real();
+    const xishu_matrix *nothing = operand_of(random_pattern(M, N, 0), ACL_BOOL, CSR);
+    xs_set_threads(2);
+    FOR_EACH_ISA(isa)
+        for (xishu_semiring_kind kind = 0; kind <= XISHU_MAX_MIN; kind++) {
+            const aclDataType type = (kind + isa / 2) % 2 ? ACL_DOUBLE : ACL_FLOAT;
+            const xishu_matrix *x = operand_from(M, K, a, type), *y = operand_from(K, N, b, type);
+            assert_same_bits(product_of(x, y, &(xishu_spgemm_options){.semiring.kind = kind}),
+                             product_of(x, y,
+                                        &(xishu_spgemm_options){{.kind = kind},
+                                                                nothing,
+                                                                .flags = XISHU_COMPLEMENT_MASK}));
+        }
+    free_operands();
 }
 
 /* The mask is another product with B, so that it meets many terms however wide B is. */
@@ -542,6 +582,8 @@ int main(void)
         TEST(wide_rows_meet_their_masks), /* First, while the peak of memory is low. */
         TEST(every_semiring_type_and_format_matches_the_reference),
         TEST(every_method_matches_on_every_instruction_set),
+        TEST(rows_that_fill_up_early_and_rows_that_stay_scattered),
+        TEST(rows_in_groups_give_the_bits_of_single_rows),
         TEST(no_array_is_as_long_as_a_vast_dimension),
         TEST(empty_operands_give_empty_rows),
         TEST(zeros_infinities_and_limits_mean_what_the_header_says),

@@ -98,6 +98,16 @@ static void every_method_matches_as_the_vector_fills_up(void **state)
         }
 }
 
+static void threads_push_into_bands_of_rows(void **state)
+{
+    const struct pattern patterns[] = {random_pattern(1500, 2000, 130), banded_pattern(2000, 30)};
+    xs_set_threads(3);
+    for (size_t i = 0; i < COUNT_OF(patterns); i++)
+        check(transpose_of(operand_of(patterns[i], ACL_FLOAT, CSR)),
+              vector_of(patterns[i].rows, 500, ACL_FLOAT, CSR), (xishu_vector_options){0});
+    free_operands();
+}
+
 static void no_array_is_as_long_as_a_vast_dimension(void **state)
 {
     const int64_t steps[] = {1, 40000000, (int64_t)1 << 40};
@@ -112,37 +122,13 @@ static void no_array_is_as_long_as_a_vast_dimension(void **state)
 static void pushing_and_pulling_give_the_same_bits(void **state)
 {
     const xishu_matrix *a = with_random_values(
-                           operand_of(random_pattern(300, 400, 200), ACL_FLOAT, CSR)),
+                           operand_of(random_pattern(300, 400, 400), ACL_FLOAT, CSR)),
                        *x = with_random_values(vector_of(400, 300, ACL_FLOAT, COO));
     xs_set_threads(1);
     const xishu_matrix *pushed = product_of(a, x, NULL);
     xs_set_threads(16);
     assert_same_bits(pushed, product_of(a, x, NULL));
     free_operands();
-}
-
-static void borrowed_values_are_read_afresh(void **state)
-{
-    for (int form = 0; form < 8; form++) {
-        const struct pattern pattern =
-            form & 4 ? random_pattern(200, 200, 150) : pruned_pattern(200, 200, 0.5);
-        xishu_arrays arrays;
-        xishu_matrix *a;
-        assert_ok(
-            xishu_matrix_arrays(operand_of(pattern, ACL_BF16, form & 1 ? COO : CSR), &arrays));
-        void *values = buffer_of(arrays.values, arrays.nnz, 2);
-        arrays.values = values;
-        assert_ok(xishu_matrix_from_arrays(
-            &arrays, XISHU_ARRAYS_BORROW | (form & 2 ? XISHU_ARRAYS_NO_PLANS : 0), &a));
-        keep(a);
-        xs_set_threads(8);
-        for (int use = 0; use < 2; use++) {
-            check(a, vector_of(200, form < 2 ? 300 : 6, ACL_BF16, COO), (xishu_vector_options){0});
-            for (int64_t p = 0; p < arrays.nnz; p++)
-                put(values, ACL_BF16, p, (double)random_between(-3, 3));
-        }
-        free_operands();
-    }
 }
 
 /* ---- A dense vector ---- */
@@ -192,6 +178,31 @@ static void a_dense_vector_gives_what_a_full_sparse_one_does(void **state)
                     result, any_options(kind, rows));
                 free_operands();
             }
+}
+
+static void borrowed_values_are_read_afresh(void **state)
+{
+    for (int form = 0; form < 8; form++) {
+        const struct pattern pattern =
+            form & 4 ? random_pattern(60, 60, 40) : pruned_pattern(60, 60, 0.5);
+        xishu_arrays arrays;
+        xishu_matrix *a;
+        assert_ok(
+            xishu_matrix_arrays(operand_of(pattern, ACL_BF16, form & 1 ? COO : CSR), &arrays));
+        void *values = buffer_of(arrays.values, arrays.nnz, 2);
+        arrays.values = values;
+        assert_ok(xishu_matrix_from_arrays(
+            &arrays, XISHU_ARRAYS_BORROW | (form & 2 ? XISHU_ARRAYS_NO_PLANS : 0), &a));
+        keep(a);
+        for (int use = 0; use < 2; use++) {
+            check(a, vector_of(60, 6, ACL_BF16, COO), (xishu_vector_options){0});
+            check(transpose_of(a), vector_of(60, 40, ACL_BF16, COO), (xishu_vector_options){0});
+            check_dense(a, ACL_BF16, (xishu_vector_options){0});
+            for (int64_t p = 0; p < arrays.nnz; p++)
+                put(values, ACL_BF16, p, (double)random_between(-3, 3));
+        }
+        free_operands();
+    }
 }
 
 static void an_empty_row_gives_the_identity(void **state)
@@ -296,6 +307,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(every_semiring_type_format_and_transpose_matches_the_reference),
         TEST(every_method_matches_as_the_vector_fills_up),
+        TEST(threads_push_into_bands_of_rows),
         TEST(no_array_is_as_long_as_a_vast_dimension),
         TEST(pushing_and_pulling_give_the_same_bits),
         TEST(borrowed_values_are_read_afresh),

@@ -9,13 +9,14 @@ static xishu_status make_job(const xishu_matrix *a, const xishu_vector_options *
 {
     static const xishu_vector_options defaults;
     options = options ? options : &defaults;
-    const bool values_may_change = !a->values->arrays[0]; /* They are borrowed. */
-    *job =
-        (struct xs_vector_job){.a = a->view,
-                               .plans = a->no_plans || values_may_change ? NULL : &a->values->plans,
-                               .mask = options->mask,
-                               .flags = options->flags,
-                               .threads = xs_threads()};
+    const bool borrowed = !a->values->arrays[0];
+    struct xs_plan_cache *plans = borrowed ? &a->pattern->plans : &a->values->plans;
+    *job = (struct xs_vector_job){.a = a->view,
+                                  .plans = a->no_plans ? NULL : plans,
+                                  .values_may_change = borrowed,
+                                  .mask = options->mask,
+                                  .flags = options->flags,
+                                  .threads = xs_threads()};
     XS_TRY(xs_check_flags(options->flags,
                           XISHU_COMPLEMENT_MASK | XISHU_CONJUGATE_LEFT | XISHU_CONJUGATE_RIGHT,
                           options->mask != NULL, options->reserved));

@@ -42,6 +42,18 @@ INLINE void set_bits(uint64_t *words, const int32_t *columns, int64_t count)
         set_bit(words, columns[count - 1]);
 }
 
+/* A long row of a narrow product soon has every column, and then the rest can add none. */
+INLINE bool is_full_by_now(const uint64_t *words, int64_t cols, int64_t marked)
+{
+    enum { CHECK_EVERY = 32 };
+    if (LIKELY(marked % CHECK_EVERY != CHECK_EVERY - 1))
+        return false;
+    for (int64_t w = 0; w < cols / 64; w++)
+        if (~words[w])
+            return false;
+    return cols % 64 == 0 || words[cols / 64] == ((uint64_t)1 << cols % 64) - 1;
+}
+
 static void mark(uint64_t *words, const struct xs_row *row, const struct xs_csr *b,
                  const struct xs_row_bitmaps *bitmaps)
 {
@@ -53,6 +65,10 @@ static void mark(uint64_t *words, const struct xs_row *row, const struct xs_csr 
     int64_t queued = 0;
     for (int64_t p = 0; p < a.count; p++) {
         const int64_t k = a.columns[p];
+        if (is_full_by_now(words, m.cols, p))
+            return;
+        if (spans && spans[k].repeats && p > 0 && a.columns[p - 1] == k - 1)
+            continue;
         if (spans && spans[k].start != spans[k + 1].start) {
             const uint64_t *from = bitmaps->words + (int64_t)spans[k].start * XS_BLOCK_WORDS;
             const uint64_t *end = bitmaps->words + (int64_t)spans[k + 1].start * XS_BLOCK_WORDS;

@@ -2,6 +2,8 @@
 #ifndef XS_KERNELS_CSR_H
 #define XS_KERNELS_CSR_H
 
+#include <string.h>
+
 #include "runtime/compiler.h"
 
 /* Each row's columns rise strictly. `values` is NULL where only the pattern matters. */
@@ -34,6 +36,16 @@ INLINE struct xs_row xs_csr_row(const struct xs_csr *m, int64_t i)
     const int64_t first = m->offsets[i];
     return (struct xs_row){m->offsets[i + 1] - first, m->columns + first,
                            xs_at(m->values, first * m->value_size)};
+}
+
+/* Whether row i has entries, and the same columns as the row before. */
+INLINE bool xs_csr_repeats(const struct xs_csr *m, int64_t i)
+{
+    const struct xs_row row = xs_csr_row(m, i);
+    return i > 0 && row.count == xs_csr_length(m, i - 1) && row.count > 0 &&
+           row.columns[0] == row.columns[-row.count] &&
+           memcmp(row.columns, row.columns - row.count, (size_t)row.count * sizeof *row.columns) ==
+               0;
 }
 
 /* The row that starts one of `parts` with equal shares of the rows and entries. */

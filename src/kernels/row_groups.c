@@ -1,72 +1,71 @@
 #include "kernels/row_groups.h"
 
 #include <math.h>
+#include <stdalign.h>
 
 #include "kernels/value.h"
 
-enum { BATCH = 64, GROUP = 4 };
+enum { WINDOW = 64, GROUP = 4 };
 
-/* Walks the group's rows side by side, by rising column. */
-struct merger {
-    int64_t next[LANES], end[LANES];
-    int32_t head[LANES]; /* The column at `next`, or INT32_MAX past the end. */
+/* The group's rows, side by side, within a window of A's columns that moves to the right. */
+struct window {
+    alignas(VEC_BYTES) sum factors[WINDOW][LANES];
+    uint32_t present[WINDOW][LANES32]; /* All ones in the lanes that have an entry. */
+    int64_t next[LANES], end[LANES];   /* Each lane's entries beyond the window. */
+    int64_t first;                     /* The column where it starts. */
+    int64_t upcoming;                  /* Where the next will; INT32_MAX if there is none. */
 };
 
-/* A row of B, and what each lane multiplies it by. */
-struct step {
-    sum factors[LANES];
-    uint32_t absent[LANES32]; /* All ones in the lanes without an entry. */
-    int64_t row;
-};
-
-static void start_merging(const struct xs_row_group *group, struct merger *m)
+static void start_windows(const struct xs_row_group *group, struct window *w)
 {
     const int64_t *offsets = group->a->offsets + group->first;
+    memset(w->present, 0, sizeof w->present);
+    w->upcoming = INT32_MAX;
     for (int64_t lane = 0; lane < LANES; lane++) {
-        m->next[lane] = offsets[xs_min(lane, group->count)];
-        m->end[lane] = offsets[xs_min(lane + 1, group->count)];
-        m->head[lane] = m->next[lane] < m->end[lane] ? group->a->columns[m->next[lane]] : INT32_MAX;
+        w->next[lane] = offsets[xs_min(lane, group->count)];
+        w->end[lane] = offsets[xs_min(lane + 1, group->count)];
+        if (w->next[lane] < w->end[lane])
+            w->upcoming = xs_min(w->upcoming, group->a->columns[w->next[lane]]);
     }
 }
 
-/* Up to BATCH more steps. Which lanes advance is hard to predict, so nothing branches on it. */
-static int take_steps(const struct xs_csr *a, struct merger *m, struct step *steps)
+/* A bit for each column of the next window that some lane has; none after the last. The caller
+ * clears `present` as it goes. */
+static uint64_t move_window(const struct xs_csr *a, struct window *w)
 {
     const int32_t *columns = a->columns;
     const sum *values = a->values;
-    const int64_t last = xs_csr_nnz(a) - 1;
-    int count = 0;
-    for (; count < BATCH; count++) {
-        int32_t row = INT32_MAX;
-        UNROLL
-        for (int lane = 0; lane < LANES; lane++)
-            row = m->head[lane] < row ? m->head[lane] : row;
-        if (row == INT32_MAX)
-            break;
-        steps[count].row = row;
-        for (int64_t lane = 0; lane < LANES; lane++) {
-            const int64_t present = m->head[lane] == row, next = m->next[lane] + present;
-            const uint64_t absent = (uint64_t)present - 1;
-            steps[count].factors[lane] = values[xs_min(m->next[lane], last)];
-            memcpy(&steps[count].absent[lane * (LANES32 / LANES)], &absent, sizeof(sum));
-            m->next[lane] = next;
-            m->head[lane] = columns[xs_min(next, last)] | (next < m->end[lane] ? 0 : INT32_MAX);
+    const int64_t first = w->first = w->upcoming;
+    int64_t upcoming = INT32_MAX;
+    uint64_t used = 0;
+    for (int64_t lane = 0; lane < LANES; lane++) {
+        int64_t p = w->next[lane];
+        for (const int64_t end = w->end[lane]; p < end; p++) {
+            const int64_t at = columns[p] - first;
+            if (at >= WINDOW) {
+                upcoming = xs_min(upcoming, columns[p]);
+                break;
+            }
+            w->factors[at][lane] = values[p];
+            memset(&w->present[at][lane * (LANES32 / LANES)], 0xFF, sizeof(sum));
+            used |= (uint64_t)1 << at;
         }
+        w->next[lane] = p;
     }
-    return count;
+    w->upcoming = upcoming;
+    return used;
 }
 
 static int64_t weigh(const struct xs_row_group *group, int64_t cache_bytes)
 {
-    struct merger m;
-    struct step steps[BATCH];
+    struct window w;
     int64_t cycles = 0;
-    start_merging(group, &m);
-    for (int count; (count = take_steps(group->a, &m, steps)) > 0;)
-        for (int s = 0; s < count; s++) {
-            const struct xs_row row = xs_csr_row(group->b, steps[s].row);
+    start_windows(group, &w);
+    for (uint64_t used; (used = move_window(group->a, &w)) != 0; cycles += (int64_t)12 * LANES)
+        for (; used; used &= used - 1) {
+            const struct xs_row row = xs_csr_row(group->b, w.first + __builtin_ctzll(used));
             const int64_t span = row.count ? row.columns[row.count - 1] - row.columns[0] : 0;
-            cycles += (int64_t)5 * LANES + row.count * (span * VEC_BYTES <= cache_bytes ? 2 : 5);
+            cycles += 24 + row.count * (span * VEC_BYTES <= cache_bytes ? 2 : 5);
         }
     return cycles;
 }
@@ -99,63 +98,65 @@ INLINE vec multiply(xishu_semiring_kind kind, vec x, vec y)
 }
 
 /* A lane without an entry gets the identity for a term, whatever B holds. */
-INLINE void scatter_some(xishu_semiring_kind kind, vec *sums, vec factors, vu32 absent,
+INLINE void scatter_some(xishu_semiring_kind kind, vec *sums, vec factors, vu32 present,
                          const int32_t *columns, const sum *values, int count)
 {
-    const vu32 nothing = (vu32)vec_splat(identity(kind)) & absent;
+    const vu32 nothing = (vu32)vec_splat(identity(kind)) & ~present;
     int64_t places[GROUP];
     vec updated[GROUP];
     UNROLL
     for (int g = 0; g < count; g++) {
         const vu32 term = (vu32)multiply(kind, factors, vec_splat(values[g]));
         places[g] = columns[g];
-        updated[g] = add(kind, sums[places[g]], (vec)((term & ~absent) | nothing));
+        updated[g] = add(kind, sums[places[g]], (vec)((term & present) | nothing));
     }
     UNROLL
     for (int g = 0; g < count; g++)
         sums[places[g]] = updated[g];
 }
 
-INLINE void scatter_steps(xishu_semiring_kind kind, const struct xs_row_group *group,
-                          const struct step *steps, int count)
+INLINE void scatter_window(xishu_semiring_kind kind, const struct xs_row_group *group,
+                           struct window *w, uint64_t used)
 {
     const struct xs_csr b = *group->b;
+    const int64_t *offsets = b.offsets + w->first;
     const sum *values = b.values;
     vec *sums = group->sums;
-    for (int s = 0; s < count; s++) {
-        const vu32 absent = raw_load(steps[s].absent);
-        /* Whatever was read for an absent lane might be slow to multiply. */
-        const vec factors = (vec)(raw_load(steps[s].factors) & ~absent);
-        const int64_t end = b.offsets[steps[s].row + 1];
-        int64_t q = b.offsets[steps[s].row];
+    for (; used; used &= used - 1) {
+        const int at = __builtin_ctzll(used);
+        const vu32 present = raw_load(w->present[at]);
+        /* What an absent lane was left with might be slow to multiply. */
+        const vec factors = (vec)(raw_load(w->factors[at]) & present);
+        const int64_t end = offsets[at + 1];
+        int64_t q = offsets[at];
+        raw_store(w->present[at], (vu32){0});
         for (; q + GROUP <= end; q += GROUP)
-            scatter_some(kind, sums, factors, absent, b.columns + q, values + q, GROUP);
+            scatter_some(kind, sums, factors, present, b.columns + q, values + q, GROUP);
         for (; q < end; q++)
-            scatter_some(kind, sums, factors, absent, b.columns + q, values + q, 1);
+            scatter_some(kind, sums, factors, present, b.columns + q, values + q, 1);
     }
 }
 
 static void scatter(const struct xs_row_group *group)
 {
-    struct merger m;
-    struct step steps[BATCH];
-    start_merging(group, &m);
-    for (int count; (count = take_steps(group->a, &m, steps)) > 0;)
+    struct window w;
+    start_windows(group, &w);
+    for (uint64_t used; (used = move_window(group->a, &w)) != 0;)
         switch (group->kind) {
         case XISHU_PLUS_TIMES:
-            scatter_steps(XISHU_PLUS_TIMES, group, steps, count);
+            scatter_window(XISHU_PLUS_TIMES, group, &w, used);
             break;
         case XISHU_MIN_PLUS:
-            scatter_steps(XISHU_MIN_PLUS, group, steps, count);
+            scatter_window(XISHU_MIN_PLUS, group, &w, used);
             break;
         case XISHU_MAX_PLUS:
-            scatter_steps(XISHU_MAX_PLUS, group, steps, count);
+            scatter_window(XISHU_MAX_PLUS, group, &w, used);
             break;
         case XISHU_MAX_TIMES:
-            scatter_steps(XISHU_MAX_TIMES, group, steps, count);
+            scatter_window(XISHU_MAX_TIMES, group, &w, used);
             break;
         default:
-            scatter_steps(XISHU_MAX_MIN, group, steps, count);
+            scatter_window(XISHU_MAX_MIN, group, &w, used);
         }
 }
 

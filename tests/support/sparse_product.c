@@ -308,5 +308,8 @@ void assert_same_bits(const xishu_matrix *x, const xishu_matrix *y)
 {
     const struct entries left = entries_of(x), right = entries_of(y);
     assert_int_equal(left.count, right.count);
+    for (int64_t p = 0; p < left.count; p++)
+        if (isnan(left.at[p].re) && isnan(right.at[p].re)) /* Which NaN is the compiler's choice. */
+            left.at[p].re = right.at[p].re = 0;
     assert_true(memcmp(left.at, right.at, (size_t)left.count * sizeof *left.at) == 0);
 }

@@ -5,6 +5,7 @@
 enum {
     MIN_TERMS_PER_ENTRY = 12, /* With shorter rows of B, merging the rows of A costs too much. */
     TERMS_PER_SAMPLE = 1 << 18,
+    GROUPS_PER_SAMPLE = 16,
     MAX_SAMPLES = 64,
 };
 
@@ -13,8 +14,8 @@ static bool groups_are_faster(const struct xs_product *product,
                               const struct xs_row_groups_kernels *kernels)
 {
     const int64_t groups = xs_ceil_div(product->a.csr.rows, kernels->lanes);
-    const int64_t samples =
-        xs_min(groups, xs_clamp(product->work / TERMS_PER_SAMPLE, 2, MAX_SAMPLES));
+    const int64_t affordable = xs_min(groups / GROUPS_PER_SAMPLE, product->work / TERMS_PER_SAMPLE);
+    const int64_t samples = xs_clamp(affordable, 2, MAX_SAMPLES);
     int64_t together = 0, apart = 0;
     for (int64_t s = 0; s < samples; s++) {
         const int64_t first = (2 * s + 1) * groups / (2 * samples) * kernels->lanes;

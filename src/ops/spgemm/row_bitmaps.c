@@ -32,7 +32,7 @@ static void set_bits(void *context, int64_t task, int worker)
 
         /* The word stays in a register, where the next bit need not wait for it. */
         for (int64_t q = 0, previous = -1; q < row.count; q++) {
-            const uint32_t bit = (uint32_t)row.columns[q] - span.first * XS_BLOCK_BITS;
+            const uint32_t bit = (uint32_t)row.columns[q] - (uint32_t)span.first * XS_BLOCK_BITS;
             word = (word & -(uint64_t)(bit / 64 == previous)) | (uint64_t)1 << bit % 64;
             previous = bit / 64;
             words[previous] = word;
@@ -40,8 +40,8 @@ static void set_bits(void *context, int64_t task, int worker)
     }
 }
 
-xishu_status xs_make_row_bitmaps(const struct xs_csr *b, int64_t terms, int threads,
-                                 struct xs_row_bitmaps *out)
+xishu_status xs_make_row_bitmaps(const struct xs_csr *b, int64_t terms, int64_t max_bytes,
+                                 int threads, struct xs_row_bitmaps *out)
 {
     const int64_t nnz = xs_csr_nnz(b);
     *out = (struct xs_row_bitmaps){0};
@@ -54,33 +54,28 @@ xishu_status xs_make_row_bitmaps(const struct xs_csr *b, int64_t terms, int thre
     uint32_t total = 0;
     for (int64_t k = 0; k < b->rows; k++) {
         const struct xs_row row = xs_csr_row(b, k);
-        spans[k] = (struct xs_bitmap_span){total, 0};
-        if (row.count < ENTRIES_PER_BLOCK)
+        spans[k] = (struct xs_bitmap_span){.start = total, .repeats = xs_csr_repeats(b, k)};
+        if (row.count < ENTRIES_PER_BLOCK || spans[k].repeats)
             continue;
         spans[k].first = (uint32_t)row.columns[0] / XS_BLOCK_BITS;
         const uint32_t blocks =
             (uint32_t)row.columns[row.count - 1] / XS_BLOCK_BITS + 1 - spans[k].first;
         total += blocks <= row.count / ENTRIES_PER_BLOCK ? blocks : 0;
     }
-    spans[b->rows] = (struct xs_bitmap_span){total, 0};
+    spans[b->rows] = (struct xs_bitmap_span){.start = total};
 
-    uint64_t *words = total ? xs_alloc(total, XS_BLOCK_BYTES) : NULL;
+    const int64_t bytes = b->rows * (int64_t)sizeof *spans + (int64_t)total * XS_BLOCK_BYTES;
+    const bool wanted = total > 0 && bytes <= max_bytes;
+    /* Huge pages would round them up, past their allowance. */
+    uint64_t *words = wanted ? xs_alloc_small_pages(total, XS_BLOCK_BYTES) : NULL;
     if (!words) {
         xs_free(spans);
-        return total ? XISHU_ERROR_MEMORY : XISHU_OK;
+        return wanted ? XISHU_ERROR_MEMORY : XISHU_OK;
     }
     xs_parallel_for(xs_threads_for(threads, 2.0 * (double)nnz), xs_ceil_div(b->rows, ROWS_PER_TASK),
                     set_bits, &(struct making){b, spans, words});
-    *out = (struct xs_row_bitmaps){spans, words};
+    *out = (struct xs_row_bitmaps){spans, words, bytes};
     return XISHU_OK;
-}
-
-int64_t xs_row_bitmaps_bytes(const struct xs_row_bitmaps *bitmaps, int64_t rows)
-{
-    if (!bitmaps->spans)
-        return 0;
-    return rows * (int64_t)sizeof *bitmaps->spans +
-           (int64_t)bitmaps->spans[rows].start * XS_BLOCK_BYTES;
 }
 
 void xs_row_bitmaps_free(struct xs_row_bitmaps *bitmaps)

@@ -1,5 +1,3 @@
-#include <string.h>
-
 #include "ops/spgemm/grouping.h"
 #include "ops/spgemm/passes.h"
 #include "ops/spgemm/row.h"
@@ -44,15 +42,8 @@ static void start_row(const struct xs_product *product, const struct xs_accumula
  * products then have the same columns too. */
 static int64_t count_twins(const struct xs_product *product, int64_t i, int64_t end)
 {
-    const struct xs_csr *a = &product->a.csr;
-    const struct xs_row row = xs_csr_row(a, i);
     int64_t next = i + 1;
-    if (product->job->has_mask || row.count == 0)
-        return 1;
-    while (next < end && xs_csr_length(a, next) == row.count &&
-           a->columns[a->offsets[next]] == row.columns[0] &&
-           memcmp(a->columns + a->offsets[next], row.columns,
-                  (size_t)row.count * sizeof *row.columns) == 0)
+    while (!product->job->has_mask && next < end && xs_csr_repeats(&product->a.csr, next))
         next++;
     return next - i;
 }
@@ -82,18 +73,22 @@ static bool count_rows(const struct xs_product *product, struct xs_accumulator *
     return true;
 }
 
-static xishu_status make_bitmaps(struct xs_product *product)
+/* Keeps those that there are, if they are small enough. */
+static xishu_status make_bitmaps(struct xs_product *product, int64_t max_bytes)
 {
+    if (product->bitmaps.bytes > max_bytes)
+        xs_row_bitmaps_free(&product->bitmaps);
     if (product->bitmaps.spans || !shape_of(product).width)
         return XISHU_OK;
-    return xs_make_row_bitmaps(&product->b.csr, product->work, product->threads, &product->bitmaps);
+    return xs_make_row_bitmaps(&product->b.csr, product->work, max_bytes, product->threads,
+                               &product->bitmaps);
 }
 
 xishu_status xs_count_whole(struct xs_product *product, int64_t *counts)
 {
     struct xs_accumulator_shape shape = shape_of(product);
     shape.sums = 0;
-    XS_TRY(make_bitmaps(product));
+    XS_TRY(make_bitmaps(product, INT64_MAX));
     return xs_visit_rows(product, shape, count_rows, counts);
 }
 
@@ -141,6 +136,14 @@ static bool fill_rows(const struct xs_product *product, struct xs_accumulator *a
     return true;
 }
 
+/* A fifth of the result, which by now has its room. Top-k's is small by design, and no guide. */
+static int64_t room_for_bitmaps(const struct xs_product *product, const struct xs_output *out)
+{
+    const int64_t entry_bytes =
+        xs_index_size(out->columns.wide) + xs_size_of(product->job->algebra.result);
+    return product->job->top_k ? INT64_MAX : out->offsets[product->rows.count] / 5 * entry_bytes;
+}
+
 xishu_status xs_fill_whole(struct xs_product *product, const struct xs_output *out)
 {
     struct xs_accumulator_shape shape = shape_of(product);
@@ -150,6 +153,6 @@ xishu_status xs_fill_whole(struct xs_product *product, const struct xs_output *o
     if (product->groups)
         shape.sums *= product->groups->lanes;
     if (!out->known_columns)
-        XS_TRY(make_bitmaps(product));
+        XS_TRY(make_bitmaps(product, room_for_bitmaps(product, out)));
     return xs_visit_rows(product, shape, fill_rows, out);
 }

@@ -2,14 +2,15 @@
 
 #include <string.h>
 
+#include "formats/rows.h"
+#include "formats/values.h"
 #include "ops/semiring/operand.h"
 #include "runtime/memory.h"
-#include "runtime/parallel.h"
 #include "runtime/scratch.h"
 
 /* Gathers the arrays that are not A's own into one block. */
-static struct xs_layout *pack(const struct xs_operand *operand, struct xs_labels rows,
-                              struct xs_labels cols)
+static struct xs_layout *pack(const struct xs_operand *operand, bool copies_values,
+                              struct xs_labels rows, struct xs_labels cols)
 {
     enum { OFFSETS, COLUMNS, VALUES, ROW_LABELS, COLUMN_LABELS, ARRAYS };
     const struct xs_csr m = operand->csr;
@@ -17,7 +18,7 @@ static struct xs_layout *pack(const struct xs_operand *operand, struct xs_labels
     const int64_t bytes[] = {
         operand->owned.offsets ? 8 * (m.rows + 1) : -1,
         operand->owned.columns ? 4 * xs_csr_nnz(&m) : -1,
-        operand->owned.values && m.values ? m.value_size * xs_csr_nnz(&m) : -1,
+        (operand->owned.values || copies_values) && m.values ? m.value_size * xs_csr_nnz(&m) : -1,
         rows.of ? 8 * rows.count : -1,
         cols.of ? 8 * cols.count : -1,
     };
@@ -35,11 +36,13 @@ static struct xs_layout *pack(const struct xs_operand *operand, struct xs_labels
     *layout = (struct xs_layout){
         {m.rows, m.cols, arrays[OFFSETS], arrays[COLUMNS], arrays[VALUES], m.value_size},
         {rows.count, arrays[ROW_LABELS]},
-        {cols.count, arrays[COLUMN_LABELS]}};
+        {cols.count, arrays[COLUMN_LABELS]},
+        .temporary = true};
     return layout;
 }
 
-static xishu_status make(const struct xs_vector_job *job, bool by_columns, struct xs_layout **out)
+static xishu_status make(const struct xs_vector_job *job, bool by_columns, bool copies_values,
+                         struct xs_layout **out)
 {
     const struct xs_sparse transposed = xs_sparse_transposed(job->a);
     const struct xs_sparse *m = by_columns ? &transposed : &job->a;
@@ -55,7 +58,7 @@ static xishu_status make(const struct xs_vector_job *job, bool by_columns, struc
     if (status == XISHU_OK)
         status = xs_operand_of(m, &form, &operand);
     if (status == XISHU_OK) {
-        *out = pack(&operand, form.rows, form.cols);
+        *out = pack(&operand, copies_values, form.rows, form.cols);
         status = *out ? XISHU_OK : XISHU_ERROR_MEMORY;
     }
     xs_operand_free(&operand);
@@ -64,51 +67,134 @@ static xishu_status make(const struct xs_vector_job *job, bool by_columns, struc
     return status;
 }
 
-xishu_status xs_get_layout(const struct xs_vector_job *job, bool by_columns,
-                           const struct xs_layout **out)
+/* A layout with positions, unless duplicates leave a sum without one. */
+static xishu_status make_positions(const struct xs_vector_job *job, bool by_columns,
+                                   struct xs_layout **out)
 {
+    struct xs_vector_job numbered = *job;
+    int64_t *positions = xs_alloc(job->a.nnz, sizeof *positions);
+    if (!positions)
+        return XISHU_ERROR_MEMORY;
+    for (int64_t p = 0; p < job->a.nnz; p++)
+        positions[p] = p;
+    numbered.a.values = positions;
+    numbered.a.type = ACL_INT64;
+    xishu_status status = xs_algebra_of(NULL, ACL_INT64, &numbered.algebra);
+    if (status == XISHU_OK)
+        status = make(&numbered, by_columns, true, out);
+    if (status == XISHU_OK)
+        (*out)->has_positions = xs_csr_nnz(&(*out)->csr) == xs_count_entries(&job->a);
+    xs_free(positions);
+    return status;
+}
+
+static struct xs_cache_key key_for(const struct xs_vector_job *job, bool by_columns, bool positions)
+{
+    enum { POSITIONS, NO_VALUES, CONJUGATED, WIDENED, AS_STORED };
     static const char owner = 0;
     const bool conjugate =
         job->flags & XISHU_CONJUGATE_LEFT && xs_types[job->a.type].kind == XS_COMPLEX;
-    const int traits = by_columns | job->a.transposed << 1 | conjugate << 2 |
-                       job->algebra.reads_values << 3 | (job->algebra.sum == job->a.type) << 4;
-    const struct xs_cache_key key = {&owner, (uint64_t)traits};
+    const int values = positions                         ? POSITIONS
+                       : !job->algebra.reads_values      ? NO_VALUES
+                       : conjugate                       ? CONJUGATED
+                       : job->algebra.sum != job->a.type ? WIDENED
+                                                         : AS_STORED;
+    return (struct xs_cache_key){&owner,
+                                 (uint64_t)(by_columns | job->a.transposed << 1 | values << 2)};
+}
 
-    *out = job->plans ? xs_plan_cache_find(job->plans, key) : NULL;
+static xishu_status find_or_make(const struct xs_vector_job *job, bool by_columns, bool positions,
+                                 const struct xs_layout **out)
+{
+    const struct xs_cache_key key = key_for(job, by_columns, positions);
+    struct xs_layout *made;
+    *out = xs_plan_cache_find(job->plans, key);
     if (*out)
         return XISHU_OK;
-    struct xs_layout *made;
-    XS_TRY(make(job, by_columns, &made));
-    *out = job->plans ? xs_plan_cache_add(job->plans, key, made) : made;
+    XS_TRY(positions ? make_positions(job, by_columns, &made)
+                     : make(job, by_columns, false, &made));
+    made->temporary = false;
+    *out = xs_plan_cache_add(job->plans, key, made);
     return *out ? XISHU_OK : XISHU_ERROR_MEMORY;
 }
 
-void xs_release_layout(const struct xs_vector_job *job, const struct xs_layout *layout)
+xishu_status xs_get_layout(const struct xs_vector_job *job, bool by_columns,
+                           const struct xs_layout **out)
 {
-    if (!job->plans)
+    if (job->plans && !(job->values_may_change && job->algebra.reads_values))
+        return find_or_make(job, by_columns, false, out);
+
+    const struct xs_layout *kept = NULL;
+    struct xs_layout *made;
+    if (job->plans && (by_columns || !xs_is_stored_by_rows(&job->a)))
+        XS_TRY(find_or_make(job, by_columns, true, &kept));
+    if (!kept || !kept->has_positions) {
+        XS_TRY(make(job, by_columns, false, &made));
+        kept = made;
+    } else if (!by_columns) {
+        return xs_pick_rows(job, kept, NULL, out);
+    }
+    *out = kept;
+    return XISHU_OK;
+}
+
+static void load_values(const struct xs_vector_job *job, struct xs_row positions, void *values)
+{
+    const struct xs_algebra *algebra = &job->algebra;
+    const int64_t *at = positions.values, size = xs_size_of(algebra->operand);
+    for (int64_t p = 0; p < positions.count; p++)
+        if (algebra->sum == algebra->operand)
+            xs_copy_value(values, p, job->a.values, at[p], size);
+        else
+            xs_widen(algebra, xs_at(job->a.values, at[p] * size), 1, 1,
+                     xs_at(values, p * algebra->sum_size));
+    if (job->flags & XISHU_CONJUGATE_LEFT)
+        xs_conjugate_values(values, positions.count, algebra->sum);
+}
+
+xishu_status xs_pick_rows(const struct xs_vector_job *job, const struct xs_layout *layout,
+                          struct xs_row *picks, const struct xs_layout **out)
+{
+    const struct xs_csr *from = &layout->csr;
+    const int64_t size = job->algebra.sum_size, rows = picks ? picks->count : 0;
+    const int64_t nnz = picks ? xs_count_terms(*picks, from) : xs_csr_nnz(from);
+    int64_t bytes = 0;
+    xs_place(&bytes, sizeof *layout);
+    const int64_t values_at = xs_place(&bytes, nnz * size);
+    const int64_t offsets_at = xs_place(&bytes, 8 * (rows + 1));
+    const int64_t columns_at = xs_place(&bytes, picks ? 4 * nnz : 0);
+    const int64_t numbers_at = xs_place(&bytes, 4 * rows);
+    char *block = xs_alloc(bytes, 1);
+    if (!block)
+        return XISHU_ERROR_MEMORY;
+
+    struct xs_layout *picked = (struct xs_layout *)block;
+    *picked = (struct xs_layout){*from, layout->rows, layout->cols, .temporary = true};
+    picked->csr.values = block + values_at;
+    picked->csr.value_size = size;
+    *out = picked;
+    if (!picks) {
+        load_values(job, (struct xs_row){nnz, NULL, from->values}, block + values_at);
+        return XISHU_OK;
+    }
+
+    int64_t *offsets = (int64_t *)(block + offsets_at);
+    int32_t *columns = (int32_t *)(block + columns_at), *numbers = (int32_t *)(block + numbers_at);
+    offsets[0] = 0;
+    for (int32_t i = 0; i < rows; i++) {
+        const struct xs_row row = xs_csr_row(from, picks->columns[i]);
+        memcpy(columns + offsets[i], row.columns, (size_t)row.count * sizeof *columns);
+        load_values(job, row, block + values_at + offsets[i] * size);
+        offsets[i + 1] = offsets[i] + row.count;
+        numbers[i] = i;
+    }
+    picked->csr = (struct xs_csr){rows, from->cols, offsets, columns, block + values_at, size};
+    picks->columns = numbers;
+    return XISHU_OK;
+}
+
+void xs_release_layout(const struct xs_layout *layout)
+{
+    if (layout && layout->temporary)
         xs_free(layout);
-}
-
-struct pulling {
-    const struct xs_algebra *algebra;
-    const struct xs_csr *a;
-    struct xs_pull vector;
-    int64_t tasks;
-};
-
-static void pull_task(void *context, int64_t task, int worker)
-{
-    const struct pulling *p = context;
-    (void)worker;
-    p->algebra->kernels->pull(&p->algebra->custom, p->a, xs_csr_cut(p->a, task, p->tasks),
-                              xs_csr_cut(p->a, task + 1, p->tasks), &p->vector);
-}
-
-void xs_pull_rows(const struct xs_vector_job *job, const struct xs_csr *a, struct xs_pull vector)
-{
-    const int threads = xs_threads_for(job->threads, 2.0 * (double)(xs_csr_nnz(a) + a->rows));
-    vector.mask = job->mask;
-    vector.complement = (job->flags & XISHU_COMPLEMENT_MASK) != 0;
-    struct pulling p = {&job->algebra, a, vector, threads > 1 ? 8 * threads : 1};
-    xs_parallel_for(threads, p.tasks, pull_task, &p);
 }

@@ -1,5 +1,6 @@
 #include "formats/values.h"
 #include "ops/spmspv/layout.h"
+#include "ops/spmspv/sweeps.h"
 #include "runtime/scratch.h"
 
 static void stage_x(const struct xs_vector_job *job, const xishu_dense *x, struct xs_labels labels,
@@ -46,6 +47,6 @@ xishu_status xs_semiring_spmv(const struct xs_vector_job *job, const xishu_dense
     const struct xs_layout *a;
     XS_TRY(xs_get_layout(job, false, &a));
     const xishu_status status = multiply(job, a, x, y);
-    xs_release_layout(job, a);
+    xs_release_layout(a);
     return status;
 }

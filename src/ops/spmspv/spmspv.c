@@ -9,7 +9,7 @@
 #include "ops/semiring/operand.h"
 #include "ops/spgemm/row.h"
 #include "ops/spmspv/layout.h"
-#include "runtime/memory.h"
+#include "ops/spmspv/sweeps.h"
 #include "runtime/scratch.h"
 #include "runtime/settings.h"
 
@@ -124,15 +124,15 @@ static xishu_status push(const struct vector_product *p, const struct xs_csr *co
     const struct xs_custom *ring = &p->pushing.custom;
     const int64_t rows = p->rows.count, longest = xs_min(terms, rows);
     if (p->x.count <= 1 || rows > terms * ROWS_PER_TERM_FOR_BITMAP ||
-        xs_is_hypersparse(rows, xs_csr_nnz(columns)))
+        xs_is_hypersparse(rows, p->job->a.nnz))
         return push_hashed(p, columns, longest, y);
 
     struct dense_room room;
     XS_TRY(reserve(p, longest, 0, &room));
     if (rows <= terms * ROWS_PER_TERM_FOR_ARRAY) {
-        memset(room.found, 0, (size_t)room.bitmap.hi * XS_BLOCK_BITS);
-        kernels->clear(ring, room.sums, rows);
-        kernels->scatter(ring, room.sums, room.found, &p->x, columns);
+        memset(room.found + rows, 0, (size_t)(room.bitmap.hi * XS_BLOCK_BITS - rows));
+        xs_push_columns(&(struct xs_push){&p->pushing, columns, p->x, terms, room.sums, room.found},
+                        p->job->threads);
         return collect_found(p, &room, y);
     }
 
@@ -143,6 +143,17 @@ static xishu_status push(const struct vector_product *p, const struct xs_csr *co
     kernels->clear_at(ring, room.sums, room.list, listed);
     kernels->scatter(ring, room.sums, NULL, &p->x, columns);
     return collect(p, &room, listed, y);
+}
+
+static xishu_status pick_and_push(struct vector_product p, const struct xs_layout *columns,
+                                  int64_t terms, struct xs_sparse *y)
+{
+    const struct xs_layout *picked = NULL;
+    if (columns->has_positions)
+        XS_TRY(xs_pick_rows(p.job, columns, &p.x, &picked));
+    const xishu_status status = push(&p, picked ? &picked->csr : &columns->csr, terms, y);
+    xs_release_layout(picked);
+    return status;
 }
 
 /* Neither dimension is renumbered. */
@@ -165,7 +176,7 @@ static xishu_status pull(const struct vector_product *p, struct xs_sparse *y)
                      (struct xs_pull){room.x, room.present, .y = room.sums, .found = room.found});
         status = collect_found(p, &room, y);
     }
-    xs_release_layout(p->job, rows);
+    xs_release_layout(rows);
     return status;
 }
 
@@ -179,7 +190,8 @@ static bool can_pull(const struct xs_sparse *a)
 static bool pulling_is_faster(const struct vector_product *p, int64_t terms)
 {
     const struct xs_vector_job *job = p->job;
-    const double push_cost = 2.0 * (double)terms + 12.0 * (double)p->x.count;
+    const int64_t bands = xs_push_bands(terms, p->x.count, job->a.rows, job->threads);
+    const double push_cost = 2.5 * (double)terms / (double)bands + 24.0 * (double)p->x.count;
     if (!can_pull(&job->a) || push_cost < 20000 + 4.0 * (double)job->a.rows)
         return false;
     int64_t wanted = job->mask ? 0 : job->a.rows;
@@ -209,7 +221,7 @@ static xishu_status multiply(const struct xs_vector_job *job, const struct xs_la
         p.pushing.custom.swapped = true;
         const int64_t terms = columns ? xs_count_terms(p.x, &columns->csr) : 0;
         status = !columns || pulling_is_faster(&p, terms) ? pull(&p, y)
-                                                          : push(&p, &columns->csr, terms, y);
+                                                          : pick_and_push(p, columns, terms, y);
     }
     xs_operand_free(&operand);
     return status;
@@ -223,7 +235,7 @@ xishu_status xs_spmspv(const struct xs_vector_job *job, const struct xs_sparse *
     if (job->plans || !xs_is_stored_by_rows(&job->a) || !can_pull(&job->a))
         XS_TRY(xs_get_layout(job, true, &columns));
     const xishu_status status = multiply(job, columns, x, y);
-    xs_release_layout(job, columns);
+    xs_release_layout(columns);
     XS_TRY(status);
     xs_narrow(&job->algebra, y->values, y->nnz, (void *)y->values);
     y->type = job->algebra.result;

@@ -11,6 +11,7 @@
 struct xs_vector_job {
     struct xs_sparse a;
     struct xs_plan_cache *plans; /* Lives no longer than a's arrays. NULL to keep nothing. */
+    bool values_may_change;      /* Then the plans keep where each value is, and not what. */
     struct xs_algebra algebra;
     const uint8_t *mask;
     uint64_t flags; /* Of xishu/semiring.h. */
