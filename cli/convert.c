@@ -1,11 +1,26 @@
 #include "cli.h"
 
-enum { FORMAT, FIELD, SYMMETRY };
+enum { FORMAT, FIELD, SYMMETRY, SORT, SUM_DUPLICATES, DROP_ZEROS };
 
 static int chosen(const struct arguments *args, int option, const char *name,
                   const char *const *words, size_t count)
 {
     return args->options[option] ? parse_choice(args->options[option], name, words, count) : -1;
+}
+
+static xishu_matrix *tidied(xishu_matrix *matrix, const struct arguments *args)
+{
+    static xishu_status (*const steps[])(const xishu_matrix *, xishu_matrix **) = {
+        [SORT] = xishu_matrix_sort,
+        [SUM_DUPLICATES] = xishu_matrix_sum_duplicates,
+        [DROP_ZEROS] = xishu_matrix_drop_zeros};
+    for (int step = SORT; step <= DROP_ZEROS; step++)
+        if (args->options[step]) {
+            xishu_matrix *before = matrix;
+            check(steps[step](before, &matrix));
+            xishu_matrix_free(before);
+        }
+    return matrix;
 }
 
 static void convert(const struct arguments *args)
@@ -18,7 +33,7 @@ static void convert(const struct arguments *args)
     check_output_name(out);
 
     xishu_banner banner;
-    xishu_matrix *matrix = read_matrix(args->files[0], ACL_DT_UNDEFINED, &banner);
+    xishu_matrix *matrix = tidied(read_matrix(args->files[0], ACL_DT_UNDEFINED, &banner), args);
     if (layout == XISHU_LAYOUT_ARRAY && banner.field == XISHU_FIELD_PATTERN)
         banner.field = XISHU_FIELD_REAL;
     if (field == XISHU_FIELD_PATTERN) {
@@ -46,6 +61,10 @@ const struct command convert_command = {
             [FORMAT] = {"format", 0, "WORD", "coordinate or array (default: as IN)"},
             [FIELD] = {"field", 0, "WORD", "real, integer, complex, or pattern to drop the values"},
             [SYMMETRY] = {"symmetry", 0, "WORD", "general, symmetric, skew-symmetric or hermitian"},
+            [SORT] = {"sort", 0, NULL, "order the entries by row and then column"},
+            [SUM_DUPLICATES] = {"sum-duplicates", 0, NULL, "sort, and add up entries in one place"},
+            [DROP_ZEROS] = {"drop-zeros", 0, NULL,
+                            "leave out entries that are zero, after any summing"},
         },
     .run = convert,
 };

@@ -358,6 +358,15 @@ static void vast_shapes_cost_only_their_entries(void **state)
     assert_true(value == 4 && xishu_matrix_nnz(out) == 2);
     xishu_matrix_free(out);
     xishu_matrix_free(m);
+
+    assert_ok(xishu_matrix_from_coo(n, 3, 2, (int64_t[]){n - 1, 5}, (int64_t[]){2, 0},
+                                    (float[]){1, 2}, ACL_INT64, ACL_FLOAT, &m));
+    xishu_matrix_free(converted(m, XISHU_FORMAT_AUTO, 0, 0));
+    out = converted(m, XISHU_FORMAT_DIA, 0, 0);
+    assert_ok(xishu_matrix_get(out, n - 1, 2, &value, NULL));
+    assert_true(value == 1 && xishu_matrix_nnz(out) == 6);
+    xishu_matrix_free(out);
+    xishu_matrix_free(m);
 }
 
 static double bytes_of(const xishu_matrix *m)

@@ -258,6 +258,47 @@ static void every_format_is_cut_into_tasks(void **state)
     }
 }
 
+/* Runs of empty rows between rows that are just too long for a task. */
+static void tasks_never_outnumber_their_bound(void **state)
+{
+    enum { RUNS = 200 };
+    for (int64_t run = 1; run <= 48; run++) {
+        int64_t *offsets = buffer(RUNS * run + 1, sizeof *offsets);
+        for (int64_t i = 1; i <= RUNS * run; i++)
+            offsets[i] = i / run * (XS_SPMV_TASK_ENTRIES + 1);
+        const struct xs_sparse a = {.format = XISHU_FORMAT_CSR,
+                                    .rows = RUNS * run,
+                                    .nnz = offsets[RUNS * run],
+                                    .outer = {offsets, true, 0}};
+        const struct xs_rows rows = xs_rows_in_place(&a);
+        struct xs_spmv_task *tasks = buffer(xs_spmv_most_tasks(&a), sizeof *tasks);
+        assert_in_range(xs_spmv_cut_rows(&a, &rows, tasks), 2 * RUNS, xs_spmv_most_tasks(&a));
+    }
+}
+
+static void spmm_may_share_the_buffer(void **state)
+{
+    const struct product p =
+        product_of(sample_of(random_pattern(300, 200, 9), ACL_FLOAT), 0, false);
+    const struct call c = start_csr_call(&p, UNPLANNED);
+    void *shared = buffer(1 << 20, 1);
+    aclsparseDnMatDescr_t b, out;
+    assert_ok(aclsparseCreateDnMat(&b, p.k, 1, 1, p.x, ACL_FLOAT, ACL_SPARSE_ORDER_ROW));
+    assert_ok(aclsparseCreateDnMat(&out, p.m, 1, 1, c.y_values, ACL_FLOAT, ACL_SPARSE_ORDER_ROW));
+    for (int step = 0; step < 2; step++) {
+        assert_ok((step ? aclsparseSpMM : aclsparseSpMMPreprocess)(
+            c.handle, 0, 0, &c.alpha, c.a, b, &c.beta, out, ACL_FLOAT, 0, shared));
+        if (step == 0)
+            assert_ok(CALL(aclsparseSpMV, c, shared));
+        assert_result(&p, c.y_values, 1, "CSR");
+        memset(c.y_values, 0xFF, (size_t)p.m * 4);
+        assert_ok(CALL(aclsparseSpMVPreprocess, c, shared));
+    }
+    aclsparseDestroyDnMat(b);
+    aclsparseDestroyDnMat(out);
+    end_call(&c);
+}
+
 static void what_is_absent_meets_no_infinity(void **state)
 {
     FOR_EACH_ISA(isa)
@@ -421,6 +462,8 @@ int main(void)
         TEST(every_descriptor_and_operation),
         TEST(large_matrices_reach_every_packing),
         TEST(every_format_is_cut_into_tasks),
+        TEST(tasks_never_outnumber_their_bound),
+        TEST(spmm_may_share_the_buffer),
         TEST(what_is_absent_meets_no_infinity),
         TEST(a_stored_zero_does),
         TEST(bits_repeat_on_any_threads),

@@ -85,12 +85,14 @@ static xishu_status take_census(const struct xs_sparse *a, struct xs_layout *lay
     if (layout->format <= XISHU_FORMAT_COO || layout->format == XISHU_FORMAT_DOK)
         return XISHU_OK;
 
+    if (layout->format == XISHU_FORMAT_DIA)
+        return xs_find_diagonals(a, census, NULL);
+
     /* Where the rows are too many to count over, every entry is taken to be alone. */
     if (a->format == XISHU_FORMAT_COO) {
         if (layout->format == XISHU_FORMAT_BSR)
             *layout = (struct xs_layout){XISHU_FORMAT_BSR, 2, 2};
-        const int64_t each = layout->format == XISHU_FORMAT_DIA ? a->cols
-                             : layout->format == XISHU_FORMAT_BITMAP
+        const int64_t each = layout->format == XISHU_FORMAT_BITMAP
                                  ? 1
                                  : layout->block_rows * xs_max(layout->block_cols, 1);
         *census = (struct xs_census){entries, entries * (double)each};
@@ -100,8 +102,7 @@ static xishu_status take_census(const struct xs_sparse *a, struct xs_layout *lay
     case XISHU_FORMAT_ELL:
         *census = xs_count_slots(a, layout->block_rows);
         return XISHU_OK;
-    case XISHU_FORMAT_DIA:
-        return xs_find_diagonals(a, census, NULL);
+
     case XISHU_FORMAT_BSR:
         return xs_choose_blocks(a, layout, census);
     default:

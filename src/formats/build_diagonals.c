@@ -6,20 +6,36 @@
 #include "formats/values.h"
 #include "runtime/memory.h"
 
-/* These leave the distinct diagonals, in order, at the front of `offsets`. */
+/* Collects the distinct diagonals, in order. */
+struct search {
+    int64_t *offsets, count;
+    bool *used; /* Indexed by offset. */
+};
 
-static xishu_status mark_diagonals(const struct xs_sparse *csr, int64_t *offsets, int64_t *count)
+static xishu_status mark_entry(void *context, int64_t row, int64_t col, int64_t position)
 {
-    bool *used = xs_alloc_zeroed(csr->rows + csr->cols, sizeof *used);
+    (void)position;
+    ((struct search *)context)->used[col - row] = true;
+    return XISHU_OK;
+}
+
+static xishu_status mark_diagonals(const struct xs_sparse *a, struct search *s)
+{
+    bool *used = xs_alloc_zeroed(a->rows + a->cols, sizeof *used);
     if (!used)
         return XISHU_ERROR_MEMORY;
-    for (int64_t i = 0, p = 0; i < csr->rows; i++)
-        for (const int64_t end = xs_index(csr->outer, i + 1); p < end; p++)
-            used[xs_index(csr->inner, p) - i + csr->rows] = true;
-    for (int64_t d = 0; d < csr->rows + csr->cols; d++)
-        if (used[d])
-            offsets[(*count)++] = d - csr->rows;
+    s->used = used + a->rows;
+    xs_sparse_visit(a, mark_entry, s);
+    for (int64_t offset = -a->rows; offset < a->cols; offset++)
+        if (s->used[offset])
+            s->offsets[s->count++] = offset;
     xs_free(used);
+    return XISHU_OK;
+}
+
+static xishu_status list_entry(void *context, int64_t row, int64_t col, int64_t position)
+{
+    ((struct search *)context)->offsets[position] = col - row;
     return XISHU_OK;
 }
 
@@ -29,56 +45,62 @@ static int compare_offsets(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-static xishu_status sort_diagonals(const struct xs_sparse *csr, int64_t *offsets, int64_t *count)
+static xishu_status sort_diagonals(const struct xs_sparse *a, struct search *s)
 {
-    for (int64_t i = 0, p = 0; i < csr->rows; i++)
-        for (const int64_t end = xs_index(csr->outer, i + 1); p < end; p++)
-            offsets[p] = xs_index(csr->inner, p) - i;
-    qsort(offsets, (size_t)csr->nnz, sizeof *offsets, compare_offsets);
-    for (int64_t p = 0; p < csr->nnz; p++)
-        if (p == 0 || offsets[p] != offsets[*count - 1])
-            offsets[(*count)++] = offsets[p];
+    xs_sparse_visit(a, list_entry, s);
+    qsort(s->offsets, (size_t)a->nnz, sizeof *s->offsets, compare_offsets);
+    for (int64_t p = 0; p < a->nnz; p++)
+        if (p == 0 || s->offsets[p] != s->offsets[s->count - 1])
+            s->offsets[s->count++] = s->offsets[p];
     return XISHU_OK;
 }
 
-xishu_status xs_find_diagonals(const struct xs_sparse *csr, struct xs_census *out,
+xishu_status xs_find_diagonals(const struct xs_sparse *sorted, struct xs_census *out,
                                int64_t **offsets)
 {
-    int64_t count = 0, *found = xs_alloc(xs_min(csr->nnz, csr->rows + csr->cols), sizeof *found);
-    const xishu_status status = !found ? XISHU_ERROR_MEMORY
-                                : xs_is_hypersparse(csr->cols, csr->nnz + csr->rows)
-                                    ? sort_diagonals(csr, found, &count)
-                                    : mark_diagonals(csr, found, &count);
-    *out = (struct xs_census){(double)count, (double)count * (double)csr->cols};
+    const int64_t possible = sorted->rows + sorted->cols;
+    struct search s = {.offsets = xs_alloc(xs_min(sorted->nnz, possible), sizeof *s.offsets)};
+    const xishu_status status = !s.offsets ? XISHU_ERROR_MEMORY
+                                : xs_is_hypersparse(possible, sorted->nnz)
+                                    ? sort_diagonals(sorted, &s)
+                                    : mark_diagonals(sorted, &s);
+    *out = (struct xs_census){(double)s.count, (double)s.count * (double)sorted->cols};
     if (offsets && status == XISHU_OK)
-        *offsets = found;
+        *offsets = s.offsets;
     else
-        xs_free(found);
+        xs_free(s.offsets);
     return status;
 }
 
-void xs_fill_diagonals(const struct xs_sparse *csr, const int64_t *offsets, struct xs_sparse *out)
+struct filling {
+    const struct xs_sparse *from, *to;
+    const int64_t *offsets;
+    int64_t next; /* The diagonal after the last entry's, which is the likeliest. */
+};
+
+static xishu_status place_entry(void *context, int64_t row, int64_t col, int64_t position)
 {
-    const int64_t size = xs_size_of(csr->type);
-    const struct xs_indices diagonals = {offsets, true, 0};
-    uint64_t *masks = (uint64_t *)out->masks;
+    struct filling *f = context;
+    const struct xs_sparse *to = f->to;
+    if (f->next == to->count || f->offsets[f->next] != col - row)
+        f->next = xs_line_of((struct xs_indices){f->offsets, true, 0}, to->count, col - row);
+    const int64_t slot = f->next++ * to->block_cols + col;
+    xs_copy_value(to->values, slot, f->from->values, position, xs_size_of(to->type));
+    ((uint64_t *)to->masks)[slot / 64] |= (uint64_t)1 << slot % 64;
+    return XISHU_OK;
+}
+
+void xs_fill_diagonals(const struct xs_sparse *sorted, const int64_t *offsets,
+                       struct xs_sparse *out)
+{
     int64_t inside = 0;
     for (int64_t d = 0; d < out->count; d++) {
         xs_set_index((void *)out->outer.data, out->outer.wide, d, offsets[d]);
-        inside += xs_min(csr->cols, csr->rows + offsets[d]) - xs_max(0, offsets[d]);
+        inside += xs_min(out->cols, out->rows + offsets[d]) - xs_max(0, offsets[d]);
     }
-    memset((void *)out->values, 0, (size_t)(out->nnz * size));
-
-    for (int64_t i = 0, p = 0; i < csr->rows; i++)
-        for (int64_t end = xs_index(csr->outer, i + 1), d = 0; p < end; p++, d++) {
-            const int64_t col = xs_index(csr->inner, p);
-            if (offsets[d] != col - i)
-                d = xs_line_of(diagonals, out->count, col - i);
-            const int64_t slot = d * out->block_cols + col;
-            xs_copy_value(out->values, slot, csr->values, p, size);
-            masks[slot / 64] |= (uint64_t)1 << slot % 64;
-        }
-    if (inside == csr->nnz) {
+    memset((void *)out->values, 0, (size_t)(out->nnz * xs_size_of(out->type)));
+    xs_sparse_visit(sorted, place_entry, &(struct filling){sorted, out, offsets, 0});
+    if (inside == sorted->nnz) {
         xs_free(out->masks);
         out->masks = NULL;
     }

@@ -23,8 +23,9 @@ xishu_status xs_count_blocks(const struct xs_sparse *csr, struct xs_layout layou
                              double enough, struct xs_census *out);
 struct xs_census xs_count_slots(const struct xs_sparse *csr, int64_t slice_rows);
 
-/* `offsets`, unless NULL, receives the diagonals in rising order, from xs_alloc. */
-xishu_status xs_find_diagonals(const struct xs_sparse *csr, struct xs_census *out,
+/* `offsets`, unless NULL, receives the diagonals in rising order, from xs_alloc. DIA is made from
+ * sorted COO as well. */
+xishu_status xs_find_diagonals(const struct xs_sparse *sorted, struct xs_census *out,
                                int64_t **offsets);
 
 /* These fill an allocated matrix of the measured size. Only ELL can hold duplicates. */
@@ -32,6 +33,7 @@ xishu_status xs_fill_blocks(const struct xs_sparse *csr, const struct xs_sparse 
 void xs_fill_slices(const struct xs_sparse *csr, const struct xs_sparse *out);
 
 /* Leaves no masks if the diagonals have no gaps. */
-void xs_fill_diagonals(const struct xs_sparse *csr, const int64_t *offsets, struct xs_sparse *out);
+void xs_fill_diagonals(const struct xs_sparse *sorted, const int64_t *offsets,
+                       struct xs_sparse *out);
 
 #endif

@@ -51,7 +51,7 @@ static xishu_status sort(const struct xs_sparse *a, xishu_format format,
 static xishu_status to_plain(const struct xs_sparse *a, const struct xs_conversion *how,
                              struct xs_sparse *out)
 {
-    /* Duplicates may bring the size down, so only the rest is held against it at first. */
+    /* The size is known only once duplicates are summed, and is at most a few times A's. */
     XS_TRY(sort(a, how->layout.format, how, out));
     const xishu_status status =
         check_size(a, how, (struct xs_census){0, (double)out->nnz}, "about");
@@ -103,7 +103,9 @@ static xishu_status to_grouped(const struct xs_sparse *a, struct xs_conversion h
     struct xs_census census;
     int64_t *diagonals = NULL;
     xishu_status status = XISHU_OK;
-    XS_TRY(sort(a, XISHU_FORMAT_CSR, &how, &csr));
+    /* DIA alone has nothing for each row, and so may be small where CSR would be vast. */
+    const bool listed = how.layout.format == XISHU_FORMAT_DIA && xs_is_hypersparse(a->rows, a->nnz);
+    XS_TRY(sort(a, listed ? XISHU_FORMAT_COO : XISHU_FORMAT_CSR, &how, &csr));
     if (how.layout.format == XISHU_FORMAT_BSR && !how.layout.block_rows)
         status = xs_choose_blocks(&csr, &how.layout, &census);
     if (status == XISHU_OK)

@@ -85,6 +85,16 @@ class CommandLine(ProductTest):
         self.assertEqual((len(sizes), sizes["COO"]), (8, 12000 * 16))
         self.assert_fails("info band.mtx -t int3", "-t is 'int3'")
 
+    def test_convert_tidies(self):
+        self.save("messy.mtx", COORDINATE + "2 2 4\n2 2 5\n1 2 1\n1 1 3\n1 2 -1\n")
+        for flags, entries in (
+            (["--sort"], "4\n1 1 3\n1 2 1\n1 2 -1\n2 2 5\n"),
+            (["--sum-duplicates"], "3\n1 1 3\n1 2 0\n2 2 5\n"),
+            (["--drop-zeros", "--sum-duplicates"], "2\n1 1 3\n2 2 5\n"),
+        ):
+            text = self.output(XISHU, "convert", "messy.mtx", "/dev/stdout", *flags)
+            self.assertEqual(text, COORDINATE + "2 2 " + entries)
+
     def test_convert(self):
         self.output(XISHU, "convert", "m.mtx", "m.mtx.gz")
         self.assertEqual(gzip.decompress((self.folder / "m.mtx.gz").read_bytes()).decode(), M)

@@ -26,6 +26,12 @@ int64_t xs_spmv_buffer_bytes(const struct xs_sparse *a)
     return plan_bytes(a) + XS_CACHE_LINE - 1; /* The buffer may have any alignment. */
 }
 
+/* Unlike the token of another operator's plan for the same matrix, which may share the buffer. */
+static uint64_t token_of(const struct xs_spmv_job *job)
+{
+    return job->key.pattern ^ 0x53704D5653704D56;
+}
+
 static struct xs_spmv_plan *plan_in(void *buffer)
 {
     return xs_at(buffer, (int64_t)(-(uintptr_t)buffer % XS_CACHE_LINE));
@@ -34,13 +40,13 @@ static struct xs_spmv_plan *plan_in(void *buffer)
 const struct xs_spmv_plan *xs_spmv_find_plan(const struct xs_spmv_job *job)
 {
     const struct xs_spmv_plan *plan = job->buffer ? plan_in(job->buffer) : NULL;
-    if (!plan || plan->key.pattern != job->key.pattern || plan->transposed != job->a.transposed ||
+    if (!plan || plan->key.pattern != token_of(job) || plan->transposed != job->a.transposed ||
         (plan->key.values && plan->key.values != job->key.values))
         return NULL;
     if (plan->last_token <= 0 || plan->last_token % XS_CACHE_LINE ||
         plan->last_token > plan_bytes(&job->a) - 8)
         return NULL;
-    return *(const uint64_t *)xs_at(plan, plan->last_token) == job->key.pattern ? plan : NULL;
+    return *(const uint64_t *)xs_at(plan, plan->last_token) == token_of(job) ? plan : NULL;
 }
 
 xs_spmv_native_kernel *xs_spmv_native_kernel_for(const struct xs_sparse *a, enum xs_isa isa)
@@ -184,6 +190,6 @@ xishu_status xs_spmv_write_plan(const struct xs_spmv_job *job)
     xs_rows_free(&p.rows);
 
     p.plan->last_token = p.bytes;
-    p.plan->key.pattern = *(uint64_t *)xs_at(p.plan, p.bytes) = job->key.pattern;
+    p.plan->key.pattern = *(uint64_t *)xs_at(p.plan, p.bytes) = token_of(job);
     return XISHU_OK;
 }

@@ -1,22 +1,27 @@
 #include "ops/spmv/tasks.h"
 
 /* Work is counted in entries. */
-enum { ROW_WORK = 2, LEAST_TASK_WORK = 4096, WANTED_TASKS = 32 };
+enum { ROW_WORK = 2, LEAST_TASK_WORK = 4096, AMPLE_TASK_WORK = 16384, WANTED_TASKS = 32 };
 
 static int64_t total_work(const struct xs_sparse *a)
 {
     return a->nnz + ROW_WORK * a->rows;
 }
 
+/* Larger tasks have more rows to sort, and so less padding. Where there are few, a power of two
+ * shares out evenly; the slack makes up for cutting between slices. */
 static int64_t task_work(const struct xs_sparse *a)
 {
-    return xs_clamp(total_work(a) / WANTED_TASKS, LEAST_TASK_WORK, XS_SPMV_TASK_ENTRIES);
+    int64_t work = total_work(a) / 2;
+    for (int tasks = 2; tasks < WANTED_TASKS && work > AMPLE_TASK_WORK; tasks *= 2)
+        work /= 2;
+    return xs_clamp(work + work / 32, LEAST_TASK_WORK, XS_SPMV_TASK_ENTRIES);
 }
 
-/* Of any three tasks in a row, the work or the rows add up to more than one task may hold. */
+/* At worst, rounding down to whole slices leaves three small tasks before a row in two pieces. */
 int64_t xs_spmv_most_tasks(const struct xs_sparse *a)
 {
-    return 4 * (total_work(a) / task_work(a) + a->rows / XS_SPMV_TASK_ROWS + 1);
+    return 6 * (total_work(a) / task_work(a) + a->rows / XS_SPMV_TASK_ROWS + 1);
 }
 
 typedef int64_t work_before(const void *matrix, int64_t row);
