@@ -218,9 +218,9 @@ static void large_matrices_reach_every_packing(void **state)
     FOR_EACH_ISA(isa) {
         unsigned seen = 0;
         for (size_t t = 0; t < COUNT_OF(float_types); t++) {
-            const struct pattern patterns[] = {lopsided_pattern(3000, t % 2 ? 70000 : 500, 9, 9000),
-                                               banded_pattern(1500, 5),
-                                               pruned_pattern(70, 300, 0.9)};
+            const struct pattern patterns[] = {
+                lopsided_pattern(3000, t % 2 ? 70000 : 500, 9, 33000), banded_pattern(1500, 5),
+                pruned_pattern(70, 300, 0.9)};
             for (size_t i = 0; i < COUNT_OF(patterns); i++) {
                 const struct product p =
                     product_of(sample_of(patterns[i], float_types[t]), 0, (t + i) % 2);

@@ -97,7 +97,7 @@ int64_t xs_spmv_cut_native(const struct xs_sparse *a, struct xs_spmv_task *tasks
         if (row + rows < a->rows)
             rows = xs_min(xs_max(rows - rows % unit, unit), a->rows - row);
         const int64_t work = work_before_native(a, row + rows) - work_before_native(a, row);
-        *lopsided |= work > 8 * budget && work > total_work(a) / 8;
+        *lopsided |= work > 2 * budget && work > total_work(a) / 8;
 
         for (; a->format == XISHU_FORMAT_BITMAP && block < xs_index(a->outer, row / unit); block++)
             value += xs_count_bits(a->masks[block]);
