@@ -5,6 +5,18 @@
 /* Lines that are read together. A complex factor takes two registers. */
 enum { LINES = IS_COMPLEX ? 4 : 8 };
 
+NOINLINE vec load_ragged(const value *p, int64_t n)
+{
+    return vec_load_n(p, n);
+}
+
+/* Without a masked instruction, a partial load is too much code to repeat for every line. */
+INLINE vec load(const value *p, int64_t n)
+{
+    const bool masked = VEC_BYTES >= 64 || (VEC_BYTES == 32 && sizeof(value) >= 4);
+    return n == LANES || masked ? vec_load_n(p, n) : load_ragged(p, n);
+}
+
 /* A complex factor multiplies part by part, and so do the sums of its products. That leaves the
  * shuffles for the end. A real number uses the first half alone. */
 struct parts {
@@ -50,7 +62,7 @@ INLINE void add_to_vector(sum *y, const value *const row[LINES], const struct pa
     struct parts total = {{0}, {0}};
     UNROLL
     for (int r = 0; r < count; r++)
-        add_product(&total, factor[r], vec_load_n(row[r] + j, lanes));
+        add_product(&total, factor[r], load(row[r] + j, lanes));
     vec_store_sums(y + j, vec_load_sums(y + j, LANES) + joined(total, signs), LANES);
 }
 
@@ -116,7 +128,7 @@ INLINE void dot_step(struct parts total[LINES], const sum *x, const value *const
     const struct parts factor = parts_of(vec_load_sums(x + p, lanes));
     UNROLL
     for (int c = 0; c < LINES; c++)
-        add_product(&total[c], factor, vec_load_n(column[c] + p, lanes));
+        add_product(&total[c], factor, load(column[c] + p, lanes));
 }
 
 /* out[c] = the lanes of x times column j + c. Columns past the last repeat it. */
