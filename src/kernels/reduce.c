@@ -14,6 +14,7 @@ struct stretch {
 
 struct row {
     int64_t i, lo, hi;
+    int64_t prefetch_end;
 };
 
 INLINE int64_t offset_of(struct xs_features f, int64_t row, struct stretch s)
@@ -29,6 +30,22 @@ INLINE value *values_at(struct xs_features f, int64_t row, struct stretch s)
 INLINE value *factor_at(const struct xs_reduce_operands *o, int64_t position, int64_t head)
 {
     return (value *)o->values.data + position * o->values.row_stride + head * o->values.col_stride;
+}
+
+/* Asks for what a later entry will read of b and, if they are as scattered, of the winners. */
+INLINE void look_ahead(const struct xs_row_range *a, const struct xs_reduce_operands *o,
+                       struct row r, int64_t p, struct stretch s, bool winners_too)
+{
+    if (s.vectors < WINNER_VECTORS || p >= r.prefetch_end)
+        return;
+    const int64_t col = xs_index(a->columns, p + a->prefetch), width = s.vectors * (int64_t)LANES;
+    xs_prefetch_bytes(values_at(o->b, col, s), width * (int64_t)sizeof(value));
+    if (winners_too)
+        xs_prefetch_bytes(
+            xs_at(o->winners.data, offset_of(o->winners, col, s) * xs_index_size(o->wide_winners)),
+            width * (int64_t)sizeof(lane_integer));
+    if (a->source.data)
+        __builtin_prefetch(factor_at(o, xs_position_of(a->source, p + a->prefetch), s.head));
 }
 
 /* ---- Winners ---- */
@@ -84,6 +101,7 @@ INLINE void sum_row(const struct xs_row_range *a, const struct xs_reduce_operand
         const int64_t col = xs_index(a->columns, p);
         const value *factors = factor_at(o, xs_position_of(a->source, p), s.head);
         const value *b = values_at(o->b, col, s);
+        look_ahead(a, o, r, p, s, false);
         UNROLL
         for (int first = 0; first < s.vectors; first += s.per_head) {
             vec factor = vec_flip(vec_factor(factors++), factor_signs);
@@ -124,6 +142,7 @@ INLINE void extreme_row(const struct xs_row_range *a, const struct xs_reduce_ope
         const vec factor =
             vec_flip(vec_factor(factor_at(o, xs_position_of(a->source, p), s.head)), signs);
         const value *b = values_at(o->b, xs_index(a->columns, p), s);
+        look_ahead(a, o, r, p, s, false);
         UNROLL
         for (int64_t v = 0; v < s.vectors; v++) {
             const vec x = factor * vec_load_n(b + v * LANES, s.lanes);
@@ -155,6 +174,7 @@ INLINE void sum_of_winners_row(const struct xs_row_range *a, const struct xs_red
         const int64_t winners = offset_of(o->winners, col, s);
         const vec factor = vec_factor(factor_at(o, position, s.head));
         const value *b = values_at(o->b, col, s);
+        look_ahead(a, o, r, p, s, true);
         /* The product is masked, not a factor: a loser's infinity times 0 would be NaN. */
         UNROLL
         for (int64_t v = 0; v < s.vectors; v++)
@@ -174,7 +194,7 @@ INLINE void run_stretch(const struct xs_row_range *rows, const struct xs_reduce_
     /* Copies, which the stores to the output cannot be thought to change. */
     const struct xs_row_range a = *rows;
     const struct xs_reduce_operands o = *operands;
-    struct row r = {.hi = xs_index(a.offsets, a.lo)};
+    struct row r = {.hi = xs_index(a.offsets, a.lo), .prefetch_end = xs_prefetch_end(&a)};
     for (r.i = a.lo; r.i < a.hi; r.i++) {
         r.lo = r.hi;
         r.hi = xs_index(a.offsets, r.i + 1);

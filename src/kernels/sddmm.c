@@ -173,15 +173,7 @@ NOINLINE void finish_anywhere(const struct dots *d, const vec *total, const int6
 
 INLINE void prefetch_row(const struct dots *d, const value *row)
 {
-    const int64_t bytes = d->width * (int64_t)sizeof *row, line = XS_CACHE_LINE;
-    const char *at = (const char *)row, *end = at + bytes;
-    for (; end - at >= 4 * line; at += 4 * line) {
-        UNROLL
-        for (int64_t l = 0; l < 4; l++)
-            __builtin_prefetch(at + l * line);
-    }
-    for (int64_t done = 0; done < end - at; done += line)
-        __builtin_prefetch(at + done);
+    xs_prefetch_bytes(row, d->width * (int64_t)sizeof *row);
 }
 
 /* A copy, which the stores to the output cannot be thought to change. */
@@ -316,40 +308,62 @@ static void list(const struct xs_sddmm_list *entries, const struct xs_sddmm_oper
 
 /* ---- Heads ---- */
 
+INLINE void four_heads(const struct dots *d, const value *x, const value *y, value *out,
+                       int64_t head, int64_t x_step, int64_t y_step)
+{
+    struct pairs p = {.count = XS_QUAD};
+    vec total[XS_QUAD];
+    UNROLL
+    for (int q = 0; q < XS_QUAD; q++) {
+        p.x[q] = x + (head + q) * x_step;
+        p.y[q] = y + (head + q) * y_step;
+    }
+    products(total, d, &p);
+    add_across(total, XS_QUAD);
+    overwrite(d, total, out + head);
+}
+
+/* As many heads as a vector has lanes, each one vector wide: their sums make one vector again. */
+INLINE void square_of_heads(const struct dots *d, const value *x, const value *y, value *out)
+{
+    vec total[LANES];
+    UNROLL
+    for (int64_t h = 0; h < LANES; h++)
+        total[h] = vec_load(x + h * LANES) * vec_load(y + h * LANES);
+    add_across(total, LANES);
+    vec_store(out, vec_mul(vec_splat(d->scaling.alpha), total[0]));
+}
+
 INLINE void run_heads(const struct xs_row_range *rows, const struct xs_sddmm_operands *o,
-                      int64_t width, int64_t x_step, int64_t y_step)
+                      bool squares)
 {
     /* A copy, which the stores to the output cannot be thought to change. */
     const struct xs_row_range a = *rows;
-    const struct dots d = dots_of(o, 0, 0, 0, width);
-    const int64_t heads = o->heads;
+    const struct dots d = dots_of(o, 0, 0, 0, o->width);
+    const int64_t heads = o->heads, x_step = o->x.head_stride, y_step = o->y.head_stride;
+    const int64_t prefetch_end = y_step == o->width ? xs_prefetch_end(&a) : 0;
 
-    for (int64_t i = a.lo, entry = xs_index(a.offsets, i); i < a.hi; i++)
-        for (const int64_t end = xs_index(a.offsets, i + 1); entry < end; entry++) {
-            const value *x = x_row(&d, i), *y = y_row(&d, xs_index(a.columns, entry));
-            value *out = d.out + xs_position_of(a.source, entry) * d.ld_out;
-            for (int64_t done = 0; done < heads; done += XS_QUAD) {
-                const int64_t head = xs_min(done, heads - XS_QUAD);
-                struct pairs p = {.count = XS_QUAD};
-                vec total[XS_QUAD];
-                UNROLL
-                for (int q = 0; q < XS_QUAD; q++) {
-                    p.x[q] = x + (head + q) * x_step;
-                    p.y[q] = y + (head + q) * y_step;
-                }
-                products(total, &d, &p);
-                add_across(total, XS_QUAD);
-                overwrite(&d, total, out + head);
-            }
+    for (int64_t i = a.lo, p = xs_index(a.offsets, i); i < a.hi; i++)
+        for (const int64_t end = xs_index(a.offsets, i + 1); p < end; p++) {
+            const value *x = x_row(&d, i), *y = y_row(&d, xs_index(a.columns, p));
+            value *out = d.out + xs_position_of(a.source, p) * d.ld_out;
+            if (p < prefetch_end)
+                xs_prefetch_bytes(y_row(&d, xs_index(a.columns, p + a.prefetch)),
+                                  heads * d.width * (int64_t)sizeof *y);
+            for (int64_t h = 0; squares && h < heads; h += LANES)
+                square_of_heads(&d, x + h * LANES, y + h * LANES, out + h);
+            for (int64_t h = 0; !squares && h < heads; h += XS_QUAD)
+                four_heads(&d, x, y, out, xs_min(h, heads - XS_QUAD), x_step, y_step);
         }
 }
 
 static void heads(const struct xs_row_range *a, const struct xs_sddmm_operands *o)
 {
-    if (FIXES_WIDTHS && o->width == LANES && o->x.head_stride == LANES && o->y.head_stride == LANES)
-        run_heads(a, o, LANES, LANES, LANES);
+    if (!IS_COMPLEX && o->width == LANES && o->heads % LANES == 0 && o->x.head_stride == LANES &&
+        o->y.head_stride == LANES)
+        run_heads(a, o, true);
     else
-        run_heads(a, o, o->width, o->x.head_stride, o->y.head_stride);
+        run_heads(a, o, false);
 }
 
 const struct xs_sddmm_kernels TABLE = {.list = list, .heads = heads};

@@ -3,13 +3,13 @@
 #include <string.h>
 
 #include "ops/rowwise/cuts.h"
-#include "ops/sddmm/order.h"
+#include "ops/rowwise/prefetch.h"
 #include "runtime/parallel.h"
 
 enum {
     LEAST_WORK = 512,
     MOST_WORK = 8192,
-    PASSING_WORK = 1024, /* Of a list that is made on the way. */
+    PASSING_WORK = 2048, /* Of a list that is made on the way. */
     SPARE =
         2 * XS_QUAD, /* A block's start moves back to a whole quad, and its singles are padded. */
     BUCKETS = 1024,
@@ -34,7 +34,8 @@ struct place {
 
 struct listing {
     const struct xs_rows *a;
-    struct xs_sddmm_order order;
+    int64_t window_rows; /* 0 for no windows. */
+    int prefetch;
     int64_t work; /* Of a block. */
     struct xs_sddmm_lists *lists;
     xs_list_task *task;
@@ -73,20 +74,57 @@ INLINE bool are_neighbours(struct xs_indices source, int64_t p)
     return true;
 }
 
+/* For a pattern that is read in place; `wide` is a constant. Each row writes three singles and
+ * keeps those that it has, as a branch on their number could not be foreseen. Returns the place
+ * that is left, short of the end so that nothing past it is read. */
+INLINE struct place list_quickly(const struct xs_rows *a, bool wide, struct place lo,
+                                 int64_t entries, struct block *block, struct xs_quad *quads,
+                                 struct xs_single *singles)
+{
+    const struct xs_indices offsets = a->offsets;
+    const struct xs_indices columns = {xs_indices_from(a->columns, lo.entry).data, wide,
+                                       a->columns.base};
+    struct xs_quad *quad = quads;
+    struct xs_single *single = singles;
+    uint32_t row = 0, p = 0;
+    for (int64_t end; (end = xs_index(offsets, lo.row + row + 1) - lo.entry) + XS_QUAD <= entries;
+         row++) {
+        for (; p + XS_QUAD <= end; p += XS_QUAD, quad++) {
+            uint32_t col[XS_QUAD];
+            for (int64_t q = 0; q < XS_QUAD; q++)
+                col[q] = (uint32_t)xs_index(columns, p + q);
+            quad->row = row;
+            quad->position = p;
+            memcpy(quad->col, col, sizeof col);
+        }
+        UNROLL
+        for (uint32_t s = 0; s < XS_QUAD - 1; s++)
+            single[s] = (struct xs_single){row, p + s, (uint32_t)xs_index(columns, p + s)};
+        single += end - p;
+        p = (uint32_t)end;
+    }
+    block->quads = (int32_t)(quad - quads);
+    block->singles = (int32_t)(single - singles);
+    return (struct place){row, p};
+}
+
 /* Lists the entries from `lo` to `hi`. */
 static struct block list_block(const struct xs_rows *a, struct place lo, struct place hi,
                                struct xs_quad *quads, struct xs_single *singles)
 {
-    const struct xs_indices offsets = a->offsets, columns = xs_indices_from(a->columns, lo.entry);
+    const struct xs_indices columns = xs_indices_from(a->columns, lo.entry);
     const struct xs_indices source = xs_indices_from(a->source, a->source.data ? lo.entry : 0);
     const int64_t entries = hi.entry - lo.entry;
     struct block block = {lo.row, lo.entry, 0, 0};
+    struct place done = {0, 0};
+    if (entries > 0 && !source.data)
+        done = columns.wide ? list_quickly(a, true, lo, entries, &block, quads, singles)
+                            : list_quickly(a, false, lo, entries, &block, quads, singles);
 
-    for (int64_t i = lo.row, p = 0; p < entries; i++) {
-        const int64_t end = xs_min(xs_index(offsets, i + 1) - lo.entry, entries);
-        const uint32_t row = (uint32_t)(i - lo.row);
+    for (int64_t p = done.entry; p < entries; done.row++) {
+        const int64_t end = xs_min(xs_index(a->offsets, lo.row + done.row + 1) - lo.entry, entries);
         while (p < end) {
-            const uint32_t position = (uint32_t)xs_position_of(source, p);
+            const uint32_t row = (uint32_t)done.row, position = (uint32_t)xs_position_of(source, p);
             if (p + XS_QUAD <= end && are_neighbours(source, p)) {
                 struct xs_quad *quad = &quads[block.quads++];
                 quad->row = row;
@@ -140,6 +178,23 @@ static void order_in_windows(const struct xs_quad *from, int64_t count, int64_t 
 
 /* ---- Planning ---- */
 
+/* The thresholds were fitted to bench/sddmm.c on Zen 3. */
+static xishu_status choose_order(struct listing *l, int64_t row_bytes)
+{
+    const struct xs_rows *a = l->a;
+    struct xs_traits traits;
+    XS_TRY(xs_measure(a, xs_room_for_rows(row_bytes), &traits));
+
+    /* In a matrix this full, a window meets most rows of y more than once. */
+    const bool full = (double)a->nnz >= 0.02 * (double)a->rows * (double)a->cols;
+    l->prefetch = full ? 0 : xs_prefetch_for(a, row_bytes, &traits);
+
+    /* A band that L1 already holds is better left in order, which the processor can foresee. */
+    if (!l->prefetch && traits.l1_misses >= 0.5)
+        l->window_rows = xs_max(XS_QUAD, xs_cpu()->l1_bytes / xs_max(1, row_bytes));
+    return XISHU_OK;
+}
+
 static void write_block(void *context, int64_t index, int worker)
 {
     const struct listing *l = context;
@@ -152,8 +207,8 @@ static void write_block(void *context, int64_t index, int worker)
     (void)worker;
 
     l->lists->blocks[index] = block;
-    if (l->order.window_rows)
-        order_in_windows(quads, block.quads, l->order.window_rows, to);
+    if (l->window_rows)
+        order_in_windows(quads, block.quads, l->window_rows, to);
     else
         memcpy(to, quads, (size_t)block.quads * sizeof *quads);
 }
@@ -163,11 +218,11 @@ xishu_status xs_sddmm_write_lists(const struct xs_rows *a, int64_t row_bytes, in
 {
     const int64_t work = xs_work_of(a->rows, a->nnz);
     struct listing l = {.a = a, .lists = lists};
-    XS_TRY(xs_choose_sddmm_order(a, row_bytes, &l.order));
+    XS_TRY(choose_order(&l, row_bytes));
     /* The singles read x again after the quads, and should find it still close by. */
-    l.work = xs_clamp(work / 16, LEAST_WORK, l.order.prefetch ? MOST_WORK / 3 : MOST_WORK);
+    l.work = xs_clamp(work / 16, LEAST_WORK, l.prefetch ? MOST_WORK / 3 : MOST_WORK);
     lists->count = xs_ceil_div(work, l.work);
-    lists->prefetch = l.order.prefetch;
+    lists->prefetch = l.prefetch;
     xs_parallel_for(xs_threads_for(threads, 3 * (double)work), lists->count, write_block, &l);
     return XISHU_OK;
 }
@@ -184,7 +239,7 @@ static void run_block(const struct listing *l, struct block block, const struct 
         .single_count = block.singles,
         .quads = quads,
         .singles = singles,
-        .prefetch = l->order.prefetch,
+        .prefetch = l->prefetch,
     };
     if (block.quads || block.singles)
         l->task(l->context, &list);
@@ -216,10 +271,10 @@ void xs_for_each_list(const struct xs_rows *a, const struct xs_sddmm_lists *list
     struct listing l = {
         .a = a, .lists = (struct xs_sddmm_lists *)lists, .task = task, .context = context};
     if (lists) {
-        l.order.prefetch = lists->prefetch;
+        l.prefetch = lists->prefetch;
         xs_parallel_for(threads, lists->count, run_planned, &l);
     } else {
-        l.order = xs_guess_sddmm_order(a, row_bytes);
+        l.prefetch = xs_guess_prefetch(a, row_bytes);
         xs_parallel_for(threads, xs_ceil_div(xs_work_of(a->rows, a->nnz), PASSING_WORK),
                         run_unplanned, &l);
     }

@@ -1,0 +1,16 @@
+/* When to ask early for the rows of a dense operand that a pattern's columns pick. */
+#ifndef XS_OPS_ROWWISE_PREFETCH_H
+#define XS_OPS_ROWWISE_PREFETCH_H
+
+#include "ops/spmm/locality.h"
+
+/* How many rows of this size each cache has room for. */
+struct xs_cache_room xs_room_for_rows(int64_t row_bytes);
+
+/* How many entries ahead: at least 4, or 0 for not at all. */
+int xs_prefetch_for(const struct xs_rows *a, int64_t row_bytes, const struct xs_traits *traits);
+
+/* The same from a few rows only, for a call without a plan. */
+int xs_guess_prefetch(const struct xs_rows *a, int64_t row_bytes);
+
+#endif
