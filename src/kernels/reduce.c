@@ -114,14 +114,16 @@ INLINE void sum_row(const struct xs_row_range *a, const struct xs_reduce_operand
         }
     }
 
-    const struct scaling scaling = scaling_of(&o->scaling);
+    if (o->mean) {
+        UNROLL
+        for (int v = 0; v < s.vectors; v++)
+            total[v] /= (component)xs_max(r.hi - r.lo, 1);
+    }
     value *c = values_at(o->c, r.i, s);
     UNROLL
     for (int v = 0; v < s.vectors; v++, c += s.lanes) {
-        vec x = vec_flip(total[v], conjugating_signs(o->conjugate_b));
-        if (o->mean)
-            x /= (component)xs_max(r.hi - r.lo, 1);
-        vec_store_n(c, scale(x, scaling, c, s.lanes), s.lanes);
+        const vec x = vec_flip(total[v], conjugating_signs(o->conjugate_b));
+        vec_store_n(c, IS_COMPLEX ? scale(x, scaling_of(&o->scaling), c, s.lanes) : x, s.lanes);
     }
 }
 
@@ -188,12 +190,28 @@ INLINE void sum_of_winners_row(const struct xs_row_range *a, const struct xs_red
 
 /* ---- Covering the output with stretches ---- */
 
-INLINE void run_stretch(const struct xs_row_range *rows, const struct xs_reduce_operands *operands,
-                        enum xs_reduce_step step, struct stretch s)
+/* Opaque to the compiler, which would otherwise add `bytes` afresh for every entry. */
+INLINE void *moved(void *data, int64_t bytes)
 {
-    /* Copies, which the stores to the output cannot be thought to change. */
-    const struct xs_row_range a = *rows;
-    const struct xs_reduce_operands o = *operands;
+    data = xs_at(data, bytes);
+    __asm__("" : "+r"(data));
+    return data;
+}
+
+/* `a` and `o` are copies, which the stores to the output cannot be thought to change. */
+INLINE void run_rows(struct xs_row_range a, struct xs_reduce_operands o, enum xs_reduce_step step,
+                     struct stretch s)
+{
+    const int64_t size = sizeof(value);
+    o.values.data = moved(o.values.data, s.head * o.values.col_stride * size);
+    o.b.data = moved(o.b.data, offset_of(o.b, 0, s) * size);
+    o.c.data = moved(o.c.data, offset_of(o.c, 0, s) * size);
+    if (step != XS_SUM)
+        o.winners.data =
+            moved(o.winners.data,
+                  o.winners.data ? offset_of(o.winners, 0, s) * xs_index_size(o.wide_winners) : 0);
+    s.head = s.j = 0;
+
     struct row r = {.hi = xs_index(a.offsets, a.lo), .prefetch_end = xs_prefetch_end(&a)};
     for (r.i = a.lo; r.i < a.hi; r.i++) {
         r.lo = r.hi;
@@ -204,6 +222,33 @@ INLINE void run_stretch(const struct xs_row_range *rows, const struct xs_reduce_
             extreme_row(&a, &o, r, s);
         else
             sum_of_winners_row(&a, &o, r, s);
+    }
+}
+
+/* Asking how each index is stored costs a third of the time. So the longest stretches of fp32 are
+ * also built for the usual answers: CSR of either width, and the rows of a plan. */
+INLINE void run_stretch(const struct xs_row_range *rows, const struct xs_reduce_operands *o,
+                        enum xs_reduce_step step, struct stretch s)
+{
+    const bool hot = sizeof(value) == sizeof(float) && s.per_head != 2 &&
+                     s.vectors == (step == XS_SUM ? MOST_VECTORS : WINNER_VECTORS);
+    const struct xs_indices narrow = {rows->columns.data, false, 0}, wide = {narrow.data, true, 0};
+    struct xs_row_range a = *rows;
+    if (hot && a.columns.base == 0 && !a.source.data) {
+        a.source.data = NULL;
+        if (a.columns.wide) {
+            a.columns = wide;
+            run_rows(a, *o, step, s);
+        } else {
+            a.columns = narrow;
+            run_rows(a, *o, step, s);
+        }
+    } else if (hot && a.columns.base == 0 && !a.columns.wide && !a.source.wide) {
+        a.columns = narrow;
+        a.source.wide = false;
+        run_rows(a, *o, step, s);
+    } else {
+        run_rows(a, *o, step, s);
     }
 }
 

@@ -17,13 +17,14 @@ struct xs_reduce_operands {
     struct xs_indices
         column_offsets; /* If it has data, a value is divided by its column's length. */
     bool conjugate_values, conjugate_b;
-    struct xs_scaling scaling;
+    struct xs_scaling
+        scaling; /* For complex types. The real ones that need it have their own SpMM. */
 };
 
 typedef void xs_reduce_kernel(const struct xs_row_range *a, const struct xs_reduce_operands *o);
 
 enum xs_reduce_step {
-    /* c[i] = alpha * the sum, or the mean, of values[p] * b[j] + beta * c[i] */
+    /* c[i] = the sum, or the mean, of values[p] * b[j] */
     XS_SUM,
     /* c[i] = the greatest, or the least, of values[p] * b[j]; and winners[i] = its p */
     XS_EXTREME,
