@@ -52,12 +52,14 @@ class Operator:
         torch.library.register_autograd(
             self.op, self._backward, setup_context=self._set_up, lib=_LIBRARY
         )
+        methods = {"forward": staticmethod(self._forward), "backward": staticmethod(self._backward)}
+        self._function: Any = type(f"xishu_{name}", (torch.autograd.Function,), methods)
 
     def __call__(self, *arguments: Any, out: Any = None) -> Tensor:
         """For an operator with one result. Others are called through `op`."""
         flat = flatten(arguments)
         if out is None:
-            result: Tensor = self.op(*flat)
+            result: Tensor = self._route(flat)(*flat)
             return result
         target = check_out(out, flat)
         is_traced = torch.compiler.is_compiling() or torch.jit.is_tracing()
@@ -71,6 +73,17 @@ class Operator:
         torch.autograd.graph.increment_version(target)
         return target
 
+    def _route(self, flat: Sequence[Any]) -> Any:
+        """The dispatcher takes longer than a small product, so plain eager calls go around it."""
+        if torch.compiler.is_compiling():
+            return self.op
+        tensors = [x for x in flat if isinstance(x, Tensor)]
+        if _is_intercepted(tensors):
+            return self.op
+        if torch.is_grad_enabled() and any(x.requires_grad for x in tensors):
+            return self._function.apply
+        return self._run
+
     def _group(self, flat: Sequence[Any]) -> list[Any]:
         starts = range(0, self._first_argument, _PATTERN_FIELDS)
         patterns = [
@@ -82,6 +95,11 @@ class Operator:
         _apply_thread_setting()
         results = self._compute(*self._group([_to_numpy(x) for x in flat]))
         return tuple(map(to_tensor, results)) if isinstance(results, tuple) else to_tensor(results)
+
+    def _forward(self, ctx: Any, *flat: Any) -> Tensor | tuple[Tensor, ...]:
+        output = self._run(*flat)
+        self._set_up(ctx, flat, output)
+        return output
 
     def _set_up(self, ctx: Any, inputs: Sequence[Any], output: Any) -> None:
         first = self._first_argument
@@ -126,6 +144,17 @@ def deliver(result: Tensor, out: Any) -> Tensor:
     if _rank(target) < _rank(result):
         raise TypeError(f"out has dtype {target.dtype}, which cannot take {result.dtype}")
     return target.copy_(result)
+
+
+def _is_intercepted(tensors: Sequence[Tensor]) -> bool:
+    """Whether a tracer, mode, transform, profiler or subclass must see the operator."""
+    return (
+        torch._C._is_tracing()
+        or torch._C._are_functorch_transforms_active()
+        or torch.autograd._profiler_enabled()
+        or torch.overrides.has_torch_function(tensors)
+        or any(map(torch._C._dispatch_isTensorSubclassLike, tensors))
+    )
 
 
 def _takes_result(out: Tensor, inputs: Sequence[Any]) -> bool:
