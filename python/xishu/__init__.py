@@ -13,7 +13,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 from xishu import _core
-from xishu._dense_operators import addmm, axpby, gather, scatter, spvv
+from xishu._dense_operators import addmm, axpby, gather, mm, scatter, spvv
 from xishu._files import read, write
 from xishu._matrix import Estimate, Matrix
 from xishu._operators import linear, sddmm, softmax, spgemm, spmm, spmspv, spmv
@@ -39,6 +39,7 @@ __all__ = [
     "get_isa",
     "get_num_threads",
     "linear",
+    "mm",
     "read",
     "release_memory",
     "scatter",

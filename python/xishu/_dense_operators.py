@@ -50,6 +50,24 @@ def addmm(
 
 
 @overload
+def mm(mat1: "Tensor", mat2: "Tensor", out: "Tensor | None" = ...) -> "Tensor": ...
+@overload
+def mm(mat1: ArrayLike, mat2: ArrayLike, out: Array | None = ...) -> Array: ...
+def mm(mat1: Any, mat2: Any, out: Any = None) -> Any:
+    """mat1 @ mat2, for two dense matrices.
+
+    >>> xishu.mm([[1.0, 2.0]], [[10.0], [20.0]])
+    array([[50.]])
+    """
+    if is_tensor(mat1) or is_tensor(mat2):
+        from xishu._torch import dense as torch_dense
+
+        return torch_dense.mm(mat1, mat2, out)
+    a, b = _promoted({"mat1": mat1, "mat2": mat2})
+    return dense.addmm(np.zeros((), a.dtype), a, b, 0, 1, out)
+
+
+@overload
 def gather(y: "Tensor", indices: ArrayLike, out: "Tensor | None" = ...) -> "Tensor": ...
 @overload
 def gather(y: ArrayLike, indices: ArrayLike, out: Array | None = ...) -> Array: ...

@@ -17,6 +17,12 @@ def addmm(addend: Any, a: Any, b: Any, beta: complex, alpha: complex, out: Any) 
     return _addmm(addend.to(dtype), a.to(dtype), b.to(dtype), beta, alpha, out=out)
 
 
+def mm(a: Any, b: Any, out: Any) -> Tensor:
+    a, b = tensors.as_tensor(a, "mat1"), tensors.as_tensor(b, "mat2")
+    dtype = tensors.promote_for_product(a, b)
+    return _addmm(a.new_zeros((), dtype=dtype), a.to(dtype), b.to(dtype), 0, 1, out=out)
+
+
 def _gradients(
     needs: Sequence[bool],
     grad: Tensor,
