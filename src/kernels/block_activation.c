@@ -1,6 +1,7 @@
 #include "kernels/block_activation.h"
 
 #include "kernels/activation.h"
+#include "kernels/exp.h"
 
 static void activate(void *z, int64_t count, enum xs_activation activation)
 {
@@ -13,10 +14,7 @@ static void activate(void *z, int64_t count, enum xs_activation activation)
 /* exp(-x^2 / 2) / sqrt(2 pi) */
 INLINE vec normal_density(vec x)
 {
-    vec power = x * x * (sum)-0.5;
-    for (int i = 0; i < LANES; i++)
-        power[i] = sizeof(sum) == sizeof(double) ? (sum)exp(power[i]) : expf((float)power[i]);
-    return power * (sum)(M_2_SQRTPI * M_SQRT1_2 / 2);
+    return vec_exp(x * x * (sum)-0.5) * (sum)(M_2_SQRTPI * M_SQRT1_2 / 2);
 }
 
 static void pass_back(const void *z, void *gradient, int64_t count, enum xs_activation activation)
@@ -26,7 +24,7 @@ static void pass_back(const void *z, void *gradient, int64_t count, enum xs_acti
         const vec x = vec_load_sums((const sum *)z + j, n),
                   g = vec_load_sums((sum *)gradient + j, n);
         vec_store_sums((sum *)gradient + j,
-                       activation == XS_RELU ? (vec)((vu32)g & ~(vu32)(x <= 0))
+                       activation == XS_RELU ? vec_keep(~(x <= 0), g)
                                              : g * (vec_normal_cdf(x) + x * normal_density(x)),
                        n);
     }

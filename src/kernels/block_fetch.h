@@ -66,13 +66,13 @@ static inline struct xs_fetcher *xs_start_fetcher(struct xs_fetcher *f,
     if (bytes == 0 || bytes > 2 * (int64_t)GROUP_BYTES)
         return NULL;
     const bool aligned = ((int64_t)(uintptr_t)t->dense | t->row_pitch) % XS_CACHE_LINE == 0;
-    f->rows = rows;
-    f->count = count;
-    f->row_bytes = bytes;
-    f->lines = xs_ceil_div(bytes, XS_CACHE_LINE) + !aligned;
-    f->group_size =
-        xs_min(xs_round_up(xs_ceil_div(GROUP_BYTES, bytes), XS_FETCH_STEP), XS_MAX_FETCH_GROUP);
-    f->next = f->member = f->owed = 0;
+    *f = (struct xs_fetcher){.rows = rows,
+                             .count = count,
+                             .row_bytes = bytes,
+                             .lines = xs_ceil_div(bytes, XS_CACHE_LINE) + !aligned,
+                             .group_size =
+                                 xs_min(xs_round_up(xs_ceil_div(GROUP_BYTES, bytes), XS_FETCH_STEP),
+                                        XS_MAX_FETCH_GROUP)};
     xs_fetch_next_group(f);
     xs_fetch(f, f->group_size * bytes * 5 / 4);
     return f;

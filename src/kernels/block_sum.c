@@ -1,6 +1,6 @@
 #include "kernels/block_sum.h"
 
-#include "kernels/value.h"
+#include "kernels/lanes.h"
 
 enum { MAX_TERMS = XS_MAX_FETCH_GROUP, TILE_VECTORS = 8, SIZE = sizeof(value) };
 
@@ -73,6 +73,7 @@ NOINLINE void sweep_columns(const struct terms *terms, const struct sweep *sweep
 NOINLINE void add_scattered(const struct xs_block_view *t, struct xs_block_row row, sum factor,
                             struct sweep *s)
 {
+    ASSUME(s->sums);
     if (!s->start)
         s->start = memset(s->sums, 0, (size_t)t->width * sizeof(sum));
     const int64_t first = xs_position_of(t, row);
@@ -134,14 +135,9 @@ INLINE sum dot_dense(const value *a, const value *b, int64_t width, struct xs_fe
         const int64_t n = xs_min(width - j, LANES);
         total[0] = vec_fma(vec_load_n(a + j, n), vec_load_n(b + j, n), total[0]);
     }
-    vec lanes = (total[0] + total[1]) + (total[2] + total[3]);
-    UNROLL
-    for (int half = LANES / 2; half > 0; half /= 2) {
-        UNROLL
-        for (int i = 0; i < half; i++)
-            lanes[i] += lanes[i + half];
-    }
-    return lanes[0];
+    total[0] = (total[0] + total[1]) + (total[2] + total[3]);
+    add_across(total, 1);
+    return vec_first(total[0]);
 }
 
 INLINE sum dot_scattered(const struct xs_block_view *t, struct xs_block_row row, const value *full)

@@ -58,7 +58,7 @@ static xishu_status make_room(struct xs_row_set *set, int64_t more)
 static struct xs_block_row base_row(const struct xs_row_set *set, const struct xs_block_call *call,
                                     int64_t id)
 {
-    struct xs_block_row row = {NULL, 0};
+    struct xs_block_row row = {set, 0};
     if (set->base.buckets)
         call->index->locate(&set->base, &id, 1, &row);
     return row;
