@@ -35,6 +35,7 @@ template <typename Work> void run(Work work)
     check(status);
 }
 
+void bind_block(nb::module_ &module);
 void bind_files(nb::module_ &module);
 void bind_matrix(nb::module_ &module);
 void bind_memory(nb::module_ &module);

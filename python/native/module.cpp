@@ -40,4 +40,5 @@ NB_MODULE(_core, module)
     bind_operators(module);
     bind_semirings(module);
     bind_vectors(module);
+    bind_block(module);
 }

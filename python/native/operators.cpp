@@ -2,40 +2,10 @@
 #include <nanobind/stl/complex.h>
 
 #include "matrix.hpp"
+#include "operand.hpp"
 
 namespace
 {
-
-/* An operand as the pointer that the library takes, which is NULL for None. */
-template <typename View> class Operand
-{
-  public:
-    Operand(nb::handle values, const char *name, bool is_output = false)
-    {
-        if (values.is_none())
-            return;
-        const int ndim = std::is_same_v<View, xishu_stack> ? 3 : Array::MATRIX_OR_COLUMN;
-        const Array array = (is_output ? Array::output : Array::input)(values, ndim, name);
-        owner = array.owner;
-        if constexpr (std::is_same_v<View, xishu_stack>)
-            view = array.stack();
-        else
-            view = array.dense();
-    }
-
-    operator const View *() const
-    {
-        return owner ? &view : nullptr;
-    }
-
-  private:
-    nb::object owner;
-    View view = {};
-};
-
-using Dense = Operand<xishu_dense>;
-using Stack = Operand<xishu_stack>;
-const bool OUTPUT = true;
 
 /* c = a * b + beta * c */
 void multiply(const Matrix &a, nb::handle b_array, double beta, nb::handle c_array)

@@ -1,6 +1,6 @@
 """The extension built from python/native. Arrays are NumPy's, and results are passed in."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -8,6 +8,9 @@ import numpy as np
 _Array: TypeAlias = np.ndarray[Any, Any]
 _Semiring: TypeAlias = str | tuple[int, int, _Array]
 _Progress: TypeAlias = Callable[[float], object] | None
+_Table: TypeAlias = tuple[_Array, _Array, _Array]
+_Gradient: TypeAlias = tuple[_Array, _Array, _Array, _Array]
+_Allocate: TypeAlias = Callable[[int, int, int, int], _Table]
 
 COMPLEMENT_MASK: int
 KEEP_SMALLEST: int
@@ -105,3 +108,99 @@ def gather(y: _Array, indices: _Array, out: _Array, /) -> None: ...
 def scatter(y: _Array, indices: _Array, values: _Array, /) -> None: ...
 def axpby(y: _Array, indices: _Array, values: _Array, alpha_and_beta: _Array, /) -> None: ...
 def spvv(y: _Array, indices: _Array, values: _Array, out: _Array, /) -> None: ...
+
+# CSR-Block. A backward call returns how many dense rows and scattered values it wrote.
+def block_describe(meta: _Array, /) -> dict[str, Any]: ...
+def block_check(table: _Table, /) -> None: ...
+def block_compress(
+    dense: _Array,
+    shape: Sequence[int],
+    block_size: int,
+    threshold: float,
+    automatic: bool,
+    allocate: _Allocate,
+    /,
+) -> _Table: ...
+def block_compress_rows(
+    indices: _Array, rows: _Array, shape: Sequence[int], block_size: int, allocate: _Allocate, /
+) -> _Table: ...
+def block_insert_rows(
+    table: _Table, indices: _Array, rows: _Array, replace: bool, allocate: _Allocate, /
+) -> _Table: ...
+def block_stored_rows(table: _Table, out: _Array, /) -> None: ...
+def block_decompress(table: _Table, out: _Array, /) -> None: ...
+def block_decompress_backward(
+    table: _Table, grad: _Array, stored: _Gradient, /
+) -> tuple[int, int]: ...
+def block_gradient_capacity(table: _Table, indices: _Array, /) -> tuple[int, int]: ...
+def block_update(table: _Table, alpha: float, gradient: _Gradient, /) -> None: ...
+def block_mm(rows: _Array, weights: _Array, out: _Array, /) -> None: ...
+def block_mm_backward(
+    rows: _Array,
+    weights: _Array,
+    grad: _Array,
+    grad_rows: _Array | None,
+    grad_weights: _Array | None,
+    /,
+) -> None: ...
+def block_retrieve(table: _Table, indices: _Array, out: _Array, /) -> None: ...
+def block_retrieve_backward(
+    table: _Table, indices: _Array, grad: _Array, stored: _Gradient | None, /
+) -> tuple[int, int]: ...
+def block_retrieve_mm(
+    table: _Table,
+    indices: _Array,
+    weights: _Array,
+    bias: _Array | None,
+    activation: int,
+    out: _Array,
+    /,
+) -> None: ...
+def block_retrieve_mm_backward(
+    table: _Table,
+    indices: _Array,
+    weights: _Array,
+    bias: _Array | None,
+    activation: int,
+    grad: _Array,
+    stored: _Gradient | None,
+    grad_weights: _Array | None,
+    grad_bias: _Array | None,
+    /,
+) -> tuple[int, int]: ...
+def block_retrieve_bag(
+    table: _Table,
+    indices: _Array,
+    weights: _Array | None,
+    offsets: _Array,
+    mode: int,
+    has_last_offset: bool,
+    out: _Array,
+    /,
+) -> None: ...
+def block_retrieve_bag_backward(
+    table: _Table,
+    indices: _Array,
+    weights: _Array | None,
+    offsets: _Array,
+    mode: int,
+    has_last_offset: bool,
+    grad: _Array,
+    stored: _Gradient | None,
+    grad_weights: _Array | None,
+    /,
+) -> tuple[int, int]: ...
+def block_retrieve_attention(
+    table: _Table, indices: _Array, queries: _Array, offsets: _Array, scale: float, out: _Array, /
+) -> None: ...
+def block_retrieve_attention_backward(
+    table: _Table,
+    indices: _Array,
+    queries: _Array,
+    offsets: _Array,
+    scale: float,
+    grad: _Array,
+    stored: _Gradient | None,
+    grad_queries: _Array | None,
+    /,
+) -> tuple[int, int]: ...

@@ -1,0 +1,74 @@
+"""From what callers pass to the tensors that the operators take. The library checks the rest."""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import torch
+from torch import Tensor
+
+from xishu._arrays import Array
+from xishu._torch.tensors import as_index_tensor, as_tensor, require_dense, to_array
+
+Data: TypeAlias = Sequence[Tensor]
+Table: TypeAlias = tuple[Array, Array, Array]
+
+TABLE = "Tensor dense, Tensor scattered, Tensor meta"
+_VALUE_TYPES = (torch.float32, torch.float64, torch.float16, torch.bfloat16)
+
+
+def as_table(data: Data, meta: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    if not isinstance(data, (list, tuple, torch.nn.ParameterList)) or len(data) != 2:
+        raise TypeError("data must be the list of two tensors that compress returns")
+    dense, scattered = data
+    return _stored(dense, "data[0]", 2), _stored(scattered, "data[1]", 1), as_meta(meta)
+
+
+def as_arrays(data: Data, meta: Tensor) -> Table:
+    dense, scattered, meta = as_table(data, meta)
+    return to_array(dense), to_array(scattered), to_array(meta)
+
+
+def as_meta(meta: Tensor) -> Tensor:
+    return _stored(meta, "meta", 1)
+
+
+def as_indices(x: Any) -> Tensor:
+    return with_dimensions(as_index_tensor(x, "indices"), "indices", 1, 2)
+
+
+def as_offsets(x: Any) -> Tensor:
+    return with_dimensions(as_index_tensor(x, "offsets"), "offsets", 1)
+
+
+def as_values(x: Any, name: str, *dimensions: int) -> Tensor:
+    """Values that decide a result's type. Lists take PyTorch's default type, not NumPy's."""
+    values = torch.tensor(x) if isinstance(x, (list, tuple)) else as_tensor(x, name)
+    if values.dtype not in _VALUE_TYPES:
+        raise TypeError(
+            f"{name} is {values.dtype}; it must be float32, float64, float16 or bfloat16"
+        )
+    return with_dimensions(values, name, *dimensions)
+
+
+def as_operand(x: Any, name: str, dimensions: int, dtype: torch.dtype) -> Tensor:
+    """Values in a table's type, since the table is too large to convert to theirs."""
+    operand = with_dimensions(as_tensor(x, name), name, dimensions)
+    if operand.dtype == dtype:
+        return operand
+    if operand.is_complex():
+        raise TypeError(f"{name} is {operand.dtype}, but CSR-Block is real")
+    return operand.to(dtype)
+
+
+def with_dimensions(x: Tensor, name: str, *allowed: int) -> Tensor:
+    if x.ndim not in allowed:
+        wanted = " or ".join(str(count) for count in allowed)
+        raise ValueError(f"{name} has {x.ndim} dimensions, not {wanted}")
+    return x
+
+
+def _stored(x: Tensor, name: str, dimensions: int) -> Tensor:
+    """A table's arrays are never converted, which could copy gigabytes in each call."""
+    if not isinstance(x, Tensor):
+        raise TypeError(f"{name} must be a tensor, not {type(x).__name__}")
+    return with_dimensions(require_dense(x, name), name, dimensions)

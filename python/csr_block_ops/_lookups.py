@@ -1,0 +1,287 @@
+"""Looking rows up, alone or fused with what follows.
+
+Results have the table's type, to which the other operands are converted. With `sparse_grad`, the
+gradients of `data` are COO tensors of the rows touched; otherwise they are as large as `data`.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from csr_block_ops import _gradients
+from csr_block_ops._arguments import (
+    TABLE,
+    Data,
+    as_indices,
+    as_offsets,
+    as_operand,
+    as_table,
+    as_values,
+)
+from csr_block_ops._tables import dynamic_size
+from xishu import _core
+from xishu._arrays import INT64, Array, choose, empty
+from xishu._torch.library import Operator
+from xishu._torch.tensors import promote_for_product
+
+MODES = {"sum": 0, "mean": 1}
+_ACTIVATIONS = {"relu": 1, "gelu": 2}
+
+
+def indexed_retrieve(
+    data: Data, meta: Tensor, indices: Any, *, sparse_grad: bool = False
+) -> Tensor:
+    """The rows at `indices`, [N, width]. An absent row is zeros."""
+    return _retrieve(*as_table(data, meta), as_indices(indices), sparse_grad)
+
+
+def retrieve_mm(
+    data: Data,
+    meta: Tensor,
+    indices: Any,
+    weights: Any,
+    bias: Any = None,
+    activation: Literal["relu", "gelu"] | None = None,
+    *,
+    sparse_grad: bool = False,
+) -> Tensor:
+    """`activation(indexed_retrieve(...) @ weights + bias)`, without writing the rows out.
+
+    >>> from csr_block_ops import compress, retrieve_mm
+    >>> data, meta = compress(torch.tensor([[0.0, 0.0], [1.0, 2.0]]))
+    >>> retrieve_mm(data, meta, [0, 1], [[1.0], [3.0]], [-1.0], "relu").tolist()
+    [[0.0], [6.0]]
+    """
+    table = as_table(data, meta)
+    weights = as_operand(weights, "weights", 2, table[0].dtype)
+    bias = None if bias is None else as_operand(bias, "bias", 1, table[0].dtype)
+    kind = 0 if activation is None else choose(_ACTIVATIONS, activation, "activation")
+    return _retrieve_mm(*table, as_indices(indices), weights, bias, kind, sparse_grad)
+
+
+def retrieve_bag(
+    data: Data,
+    meta: Tensor,
+    indices: Any,
+    offsets: Any,
+    mode: Literal["sum", "mean"] = "sum",
+    per_sample_weights: Any = None,
+    *,
+    include_last_offset: bool = False,
+    sparse_grad: bool = False,
+) -> Tensor:
+    """The sum or mean of each bag of rows. Bag b starts at `indices[offsets[b]]`.
+
+    An absent row counts in a mean, and an empty bag gives zeros.
+
+    >>> from csr_block_ops import compress, retrieve_bag
+    >>> data, meta = compress(torch.tensor([[0.0], [2.0], [5.0]]))
+    >>> retrieve_bag(data, meta, [0, 1, 2], offsets=[0, 2], mode="mean").tolist()
+    [[1.0], [5.0]]
+    """
+    table, weights = as_table(data, meta), per_sample_weights
+    if weights is not None:
+        weights = as_operand(weights, "per_sample_weights", 1, table[0].dtype)
+    options = choose(MODES, mode, "mode"), include_last_offset, sparse_grad
+    return _retrieve_bag(*table, as_indices(indices), weights, as_offsets(offsets), *options)
+
+
+def retrieve_attention(
+    data: Data,
+    meta: Tensor,
+    indices: Any,
+    offsets: Any,
+    queries: Any,
+    *,
+    scale: float = 1.0,
+    sparse_grad: bool = False,
+) -> Tensor:
+    """`softmax(scale * rows @ queries[b]) @ rows` over the rows of each bag b.
+
+    `offsets` may end with the number of indices. An absent row scores 0, as a row of zeros would.
+
+    >>> from csr_block_ops import compress, retrieve_attention
+    >>> data, meta = compress(torch.tensor([[2.0], [4.0]]))
+    >>> retrieve_attention(data, meta, [0, 1, 0, 1], [0, 2], [[0.0], [100.0]]).tolist()
+    [[3.0], [4.0]]
+    """
+    table = as_table(data, meta)
+    queries = as_operand(queries, "queries", 2, table[0].dtype)
+    return _retrieve_attention(
+        *table, as_indices(indices), queries, as_offsets(offsets), scale, sparse_grad
+    )
+
+
+def sparse_block_mm(rows: Any, weights: Any) -> Tensor:
+    """`rows @ weights`, where a row of zeros costs no arithmetic and gives zeros, even for NaN."""
+    rows, weights = as_values(rows, "rows", 2), as_values(weights, "weights", 2)
+    dtype = promote_for_product(rows, weights)
+    return _mm(as_operand(rows, "rows", 2, dtype), as_operand(weights, "weights", 2, dtype))
+
+
+def _lookup(
+    name: str,
+    operands: str,
+    *,
+    differentiable: int,
+    shape: Callable[..., tuple[int, int]],
+    forward: Callable[..., None],
+    backward: Callable[..., tuple[int, int]],
+) -> Operator:
+    """An operator of (dense, scattered, meta, indices, *operands, sparse_grad), with its backward.
+
+    The first `differentiable` operands have gradients. `shape(width, indices, *operands)` is the
+    result's. The backward operator returns Entries, whose values are whole arrays unless they are
+    to be sparse, and then the operands' gradients. What is not needed is empty.
+    """
+    inputs = f"{TABLE}, Tensor indices, {operands}bool sparse_grad"
+
+    def compute(dense: Array, scattered: Array, meta: Array, *rest: Any) -> Array:
+        arguments = rest[:-1]
+        result = empty(shape(dense.shape[1], *arguments), dense.dtype)
+        forward((dense, scattered, meta), *arguments, result)
+        return result
+
+    def trace(dense: Tensor, scattered: Tensor, meta: Tensor, *rest: Any) -> Tensor:
+        return dense.new_empty(shape(dense.shape[1], *rest[:-1]))
+
+    def compute_gradients(
+        dense: Array, scattered: Array, meta: Array, indices: Array, *rest: Any
+    ) -> tuple[Array, ...]:
+        table = dense, scattered, meta
+        *given, is_sparse, grad, (needs_stored, *needs) = rest
+        others = [
+            empty(x.shape, x.dtype) if need else None for x, need in zip(given, needs, strict=False)
+        ]
+        entries = _gradients.room_for(table, indices) if needs_stored else None
+        counts = backward(table, indices, *given, grad, entries, *others)
+        if entries is None:
+            entries = _gradients.room(table, 0, 0)
+        elif is_sparse:
+            entries = _gradients.written(entries, *counts)
+        else:
+            rows, values = _gradients.spread(table, _gradients.written(entries, *counts))
+            entries = np.empty(0, INT64), rows, np.empty(0, INT64), values
+        return *entries, *(np.empty(0, dense.dtype) if x is None else x for x in others)
+
+    def trace_gradients(
+        dense: Tensor, scattered: Tensor, meta: Tensor, indices: Tensor, *rest: Any
+    ) -> tuple[Tensor, ...]:
+        *given, is_sparse, _, (needs_stored, *needs) = rest
+        results = []
+        for stored in dense, scattered:
+            listed = dynamic_size() if needs_stored and is_sparse else 0
+            length = stored.shape[0] if needs_stored and not is_sparse else listed
+            results += [
+                meta.new_empty(listed, dtype=torch.int64),
+                dense.new_empty(length, *stored.shape[1:]),
+            ]
+        return *results, *(
+            dense.new_empty(x.shape if need else 0) for x, need in zip(given, needs, strict=False)
+        )
+
+    gradients = Operator(
+        f"block_{name}_backward",
+        f"({inputs}, Tensor grad, bool[] needs) -> (Tensor{', Tensor' * (3 + differentiable)})",
+        compute=compute_gradients,
+        trace=trace_gradients,
+    )
+
+    def differentiate(needs: Sequence[bool], grad: Tensor, *saved: Any) -> list[Tensor | None]:
+        wanted = [needs[0] or needs[1], *needs[4 : 4 + differentiable]]
+        slots, rows, positions, values, *others = gradients.op(*saved, grad, wanted)
+        if saved[-1] and needs[0]:
+            rows = _gradients.sparse_like(saved[0], slots, rows)
+        if saved[-1] and needs[1]:
+            values = _gradients.sparse_like(saved[1], positions, values)
+        found = rows, values, None, None, *others
+        return [x if need else None for x, need in zip(found, needs, strict=False)]
+
+    return Operator(
+        f"block_{name}",
+        f"({inputs}) -> Tensor",
+        compute=compute,
+        trace=trace,
+        save=lambda needs, _, *arguments: arguments,
+        differentiate=differentiate,
+    )
+
+
+def _bag_shape(
+    width: int, indices: Any, weights: Any, offsets: Any, mode: int, has_last: bool
+) -> tuple[int, int]:
+    if has_last and offsets.shape[0] == 0:
+        raise ValueError("offsets is empty, so it cannot include the last offset")
+    return offsets.shape[0] - int(has_last), width
+
+
+_retrieve = _lookup(
+    "retrieve",
+    "",
+    differentiable=0,
+    shape=lambda width, indices: (indices.shape[0], width),
+    forward=_core.block_retrieve,
+    backward=_core.block_retrieve_backward,
+)
+
+_retrieve_mm = _lookup(
+    "retrieve_mm",
+    "Tensor weights, Tensor? bias, int activation, ",
+    differentiable=2,
+    shape=lambda width, indices, weights, *_: (indices.shape[0], weights.shape[1]),
+    forward=_core.block_retrieve_mm,
+    backward=_core.block_retrieve_mm_backward,
+)
+
+_retrieve_bag = _lookup(
+    "retrieve_bag",
+    "Tensor? weights, Tensor offsets, int mode, bool include_last_offset, ",
+    differentiable=1,
+    shape=_bag_shape,
+    forward=_core.block_retrieve_bag,
+    backward=_core.block_retrieve_bag_backward,
+)
+
+_retrieve_attention = _lookup(
+    "retrieve_attention",
+    "Tensor queries, Tensor offsets, float scale, ",
+    differentiable=1,
+    shape=lambda width, indices, queries, *_: (queries.shape[0], width),
+    forward=_core.block_retrieve_attention,
+    backward=_core.block_retrieve_attention_backward,
+)
+
+
+def _compute_product(rows: Array, weights: Array) -> Array:
+    result = empty((rows.shape[0], weights.shape[1]), rows.dtype)
+    _core.block_mm(rows, weights, result)
+    return result
+
+
+def _compute_product_gradient(rows: Array, weights: Array, grad: Array, of_rows: bool) -> Array:
+    result = empty((rows if of_rows else weights).shape, rows.dtype)
+    _core.block_mm_backward(rows, weights, grad, *((result, None) if of_rows else (None, result)))
+    return result
+
+
+_mm_backward = Operator(
+    "block_mm_backward",
+    "(Tensor rows, Tensor weights, Tensor grad, bool of_rows) -> Tensor",
+    compute=_compute_product_gradient,
+    trace=lambda rows, weights, grad, of_rows: grad.new_empty((rows if of_rows else weights).shape),
+)
+
+_mm = Operator(
+    "block_mm",
+    "(Tensor rows, Tensor weights) -> Tensor",
+    compute=_compute_product,
+    trace=lambda rows, weights: rows.new_empty(rows.shape[0], weights.shape[1]),
+    save=lambda needs, _, *operands: operands,
+    differentiate=lambda needs, grad, rows, weights: (
+        _mm_backward(rows, weights, grad, True) if needs[0] else None,
+        _mm_backward(rows, weights, grad, False) if needs[1] else None,
+    ),
+)

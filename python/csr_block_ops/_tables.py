@@ -1,0 +1,112 @@
+"""What a compressed tensor holds, and changing its values in place."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from csr_block_ops._arguments import TABLE, Data, Table, as_arrays, as_meta, as_table
+from xishu import _core
+from xishu._arrays import INT64, Array, DType, empty
+from xishu._torch.library import Operator
+from xishu._torch.tensors import to_array
+
+
+@dataclass(frozen=True)
+class Info:
+    """The header of a `meta`. `blocks` counts those that hold a stored row."""
+
+    shape: tuple[int, ...]
+    block_size: int
+    blocks: int
+    dense_rows: int
+    scattered_rows: int
+    scattered_values: int
+    version: int
+
+
+def describe(meta: Tensor) -> Info:
+    """The shape of a compressed tensor and how it is stored, in constant time.
+
+    >>> from csr_block_ops import compress, describe
+    >>> info = describe(compress(torch.eye(100))[1])
+    >>> info.shape, info.dense_rows, info.scattered_rows
+    ((100, 100), 0, 100)
+    """
+    return read_header(to_array(as_meta(meta)))
+
+
+def check(data: Data, meta: Tensor) -> None:
+    """Raises ValueError if the index is damaged. A lookup checks only the part that it reads."""
+    _core.block_check(as_arrays(data, meta))
+
+
+def stored_rows(data: Data, meta: Tensor) -> Tensor:
+    """The indices of the stored rows, rising: int64 [n, 2], or [n, 1] in two dimensions."""
+    dense, scattered, meta = as_table(data, meta)
+    return _stored_rows(dense.detach(), scattered.detach(), meta)
+
+
+def update(data: Data, meta: Tensor, gradients: Sequence[Tensor | None], alpha: float) -> None:
+    """`data += alpha * gradients` in place, at a cost that follows the rows touched.
+
+    `gradients` has a sparse tensor, as `sparse_grad=True` gives, or None for each of `data`.
+    """
+    table = as_arrays(data, meta)
+    if len(gradients) != len(data):
+        raise ValueError(
+            f"there are {len(gradients)} gradients for the {len(data)} tensors of data"
+        )
+    slots, rows = _entries(gradients[0], data[0], "gradients[0]")
+    positions, values = _entries(gradients[1], data[1], "gradients[1]")
+    _core.block_update(table, alpha, (slots, rows, positions, values))
+    for changed in data:
+        torch.autograd.graph.increment_version(changed)
+
+
+def read_header(meta: Array) -> Info:
+    return Info(**_core.block_describe(meta))
+
+
+def list_rows(table: Table) -> Array:
+    _core.block_check(table)  # Before a damaged header sizes the result.
+    info = read_header(table[2])
+    indices = empty((info.dense_rows + info.scattered_rows, len(info.shape) - 1), INT64)
+    _core.block_stored_rows(table, indices)
+    return indices
+
+
+def aligned(shape: tuple[int, ...], dtype: DType) -> Array:
+    """An array for stored values: on 128 bytes however small, and on huge pages if large."""
+    size = math.prod(shape) * dtype.itemsize
+    return np.ndarray(shape, dtype, _core.allocate(size)) if size else np.empty(shape, dtype)
+
+
+def dynamic_size() -> torch.SymInt:
+    """In a trace, a size that depends on the values."""
+    return torch.library.get_ctx().new_dynamic_size()
+
+
+def _entries(gradient: Tensor | None, of: Tensor, name: str) -> tuple[Array, Array]:
+    if gradient is None:
+        return np.empty(0, INT64), to_array(of)[:0]
+    if not isinstance(gradient, Tensor) or not gradient.is_sparse or gradient.sparse_dim() != 1:
+        raise TypeError(f"{name} must be a COO tensor with one sparse dimension, or None")
+    if gradient.shape != of.shape:
+        raise ValueError(f"{name} has shape {tuple(gradient.shape)}, not {tuple(of.shape)}")
+    # Autograd forgets that a gradient is coalesced, and coalescing would copy it.
+    indices = to_array(gradient._indices())[0]
+    if (indices[1:] <= indices[:-1]).any():
+        gradient = gradient.coalesce()
+    return to_array(gradient._indices())[0], to_array(gradient._values())
+
+
+_stored_rows = Operator(
+    "block_stored_rows",
+    f"({TABLE}) -> Tensor",
+    compute=lambda *table: list_rows(table),
+    trace=lambda dense, *_: dense.new_empty(dynamic_size(), dynamic_size(), dtype=torch.int64),
+)
