@@ -15,7 +15,6 @@ enum addend { NO_ADDEND, IN_PLACE, SEPARATE, ROW_BIAS, COLUMN_BIAS, ADDENDS };
 
 struct matrix {
     struct xs_operand view;
-    int64_t rows, cols;
     void *storage;
     int64_t stored; /* Values, gaps included. */
 };
@@ -43,16 +42,12 @@ static double complex at(const struct xs_operand *x, int64_t i, int64_t j)
 }
 
 /* Gaps hold NaN, which spoils any sum that reads one. */
-static struct matrix make(int64_t rows, int64_t cols, aclDataType type, enum layout layout)
+static struct matrix make_by_rows(int64_t rows, int64_t cols, aclDataType type, enum layout layout)
 {
-    if (layout == COL_MAJOR || layout == COL_TABLE) {
-        const struct matrix t = make(cols, rows, type, layout - 1);
-        return (struct matrix){xs_operand_transposed(t.view), rows, cols, t.storage, t.stored};
-    }
     const int64_t size = xs_size_of(type), parts = 1 + is_complex(type);
     const int64_t step = layout == SPACED_BACKWARDS ? 2 : 1;
     const int64_t pitch = cols * step + (layout == ROW_MAJOR ? 0 : 3);
-    struct matrix x = {.rows = rows, .cols = cols};
+    struct matrix x = {0};
     x.stored = rows && cols ? (rows - 1) * pitch + (cols - 1) * step + 1 : 0;
     x.storage = buffer(x.stored, size);
     x.view = (struct xs_operand){x.storage, NULL, NULL, pitch, step, type};
@@ -80,6 +75,15 @@ static struct matrix make(int64_t rows, int64_t cols, aclDataType type, enum lay
         for (int64_t j = 0; j < cols * parts; j++)
             memcpy((char *)address(&x.view, i, j / parts) + j % parts * part_size,
                    values[random_between(0, 6)], part_size);
+    return x;
+}
+
+static struct matrix make(int64_t rows, int64_t cols, aclDataType type, enum layout layout)
+{
+    if (layout != COL_MAJOR && layout != COL_TABLE)
+        return make_by_rows(rows, cols, type, layout);
+    struct matrix x = make_by_rows(cols, rows, type, layout == COL_MAJOR ? ROW_MAJOR : ROW_TABLE);
+    x.view = xs_operand_transposed(x.view);
     return x;
 }
 

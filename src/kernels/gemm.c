@@ -238,6 +238,7 @@ NOINLINE void multiply_while_packing(struct progress *x, int64_t cols)
     const struct xs_gemm_block *block = x->block;
     struct strip strips[XS_GEMM_MAX_GROUP / MR];
     int count = 0;
+    ASSUME(block->m > MR);
     for (int64_t i = 0; i < block->m; i += strips[count++].rows)
         open_strip(block, i, &strips[count]);
 

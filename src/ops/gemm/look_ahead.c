@@ -15,9 +15,9 @@ static void list_run(struct fetch_list *list, const char *run, int64_t bytes)
     list->count += count;
 }
 
-/* Lists one of `parts` slices of a window, in the order of memory. */
+/* Lists parts [from, to) of a window that is cut into `parts`, in the order of memory. */
 static void list_window(struct fetch_list *list, struct xs_operand x, struct xs_window w,
-                        int64_t part, int64_t parts)
+                        int64_t from, int64_t to, int64_t parts)
 {
     if (!xs_operand_has_contiguous_rows(&x)) {
         x = xs_operand_transposed(x);
@@ -26,7 +26,7 @@ static void list_window(struct fetch_list *list, struct xs_operand x, struct xs_
     if (!xs_operand_has_contiguous_rows(&x) || w.rows == 0 || w.cols == 0)
         return;
     const struct xs_lines lines = xs_operand_lines(&x, w.i, w.j);
-    const int64_t lo = w.rows * part / parts, hi = w.rows * (part + 1) / parts;
+    const int64_t lo = w.rows * from / parts, hi = w.rows * to / parts;
     const int64_t bytes = w.cols * xs_size_of(x.type);
     if (!lines.table && lines.pitch == bytes)
         list_run(list, xs_line(&lines, lo), (hi - lo) * bytes);
@@ -55,10 +55,10 @@ void xs_gemm_look_ahead(const struct xs_gemm_worker *worker, const struct xs_gem
         list_window(&list, job->a,
                     below ? (struct xs_window){t.i + i + group, p, below, next_p - p}
                           : (struct xs_window){t.i, next_p, xs_min(t.rows, group), next_depth},
-                    0, 1);
+                    0, 1, 1);
     if (t.rows <= XS_GEMM_FEW_ROWS && is_worth_fetching(plan, job->k, job->n))
-        list_window(&list, job->b, (struct xs_window){next_p, t.j, next_depth, t.cols}, i / group,
-                    xs_ceil_div(t.rows, group));
+        list_window(&list, job->b, (struct xs_window){next_p, t.j, next_depth, t.cols}, i,
+                    xs_min(i + group, t.rows), t.rows);
     block->fetch = list.pieces;
     block->fetch_count = list.count;
 }
