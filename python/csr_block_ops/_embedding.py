@@ -158,7 +158,9 @@ class BlockSparseEmbedding(torch.nn.Module):
             except (KeyError, TypeError, ValueError) as error:
                 error_msgs.append(f"cannot load the table {', '.join(keys)}: {error!r}")
                 return
-            if not torch.equal(meta, self.meta):
+            if local_metadata.get("assign_to_params_buffers"):
+                self._adopt([values.detach() for values in data], meta)
+            elif not torch.equal(meta, self.meta):
                 dtype = NUMPY_TYPES[self.dense.dtype]
                 blank = [to_tensor(aligned(values.shape, dtype)) for values in data]
                 self._adopt(blank, torch.empty_like(meta))
