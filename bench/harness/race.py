@@ -63,7 +63,19 @@ class Suite:
         if not self.wants(race, name, column):
             return
         for peer, side in peers.items():
-            _require_same(ours(), side(), f"{race.name}: {name} {column} against {peer}")
+            require_same(ours(), side(), f"{race.name}: {name} {column} against {peer}")
+        self.record(race, name, column, ours, peers, operations)
+
+    def record(
+        self,
+        race: Race,
+        name: str,
+        column: str,
+        ours: Side,
+        peers: Mapping[str, Side],
+        operations: float = 0,
+    ) -> None:
+        """For sides whose answers change from call to call, and which the suite has checked."""
         seconds, *others = time_sides([ours, *peers.values()])
         peer_seconds, peer = min(zip(others, peers, strict=True))
         fields = race.name, race.mean_target, race.worst_target, int(race.detailed), name, column
@@ -109,7 +121,7 @@ def _time_burst(side: Side, calls: int) -> float:
     return (time.perf_counter() - start) / calls
 
 
-def _require_same(ours: Any, theirs: Any, case: str) -> None:
+def require_same(ours: Any, theirs: Any, case: str) -> None:
     pairs = zip(ours, theirs, strict=True) if isinstance(ours, tuple) else [(ours, theirs)]
     for pair in pairs:
         x, y = (torch.as_tensor(v).detach() for v in pair)
