@@ -35,7 +35,14 @@ INLINE vu32 vu32_fma_i8(vu32 a, vu32 b, vu32 c)
 /* Loads that widen, and stores that narrow, LANES32 values. */
 INLINE vf32 vf32_load_f16(const uint16_t *p)
 {
-    return (vf32){xs_from_f16(p[0]), xs_from_f16(p[1]), xs_from_f16(p[2]), xs_from_f16(p[3])};
+    /* xs_from_f16 without its branches, which every unrolled loop would repeat for every lane. */
+    vu16 packed = {0};
+    memcpy(&packed, p, LANES32 * sizeof *p);
+    const vi32 half = {packed[0], packed[1], packed[2], packed[3]}, magnitude = half & 0x7FFF;
+    const vi32 normal = (magnitude << 13) + ((127 - 15) << 23), is_tiny = magnitude < 0x0400;
+    const vi32 tiny = (vi32)(__builtin_convertvector(magnitude, vf32) * 0x1p-24F);
+    const vi32 bits = (tiny & is_tiny) | (normal & ~is_tiny) | ((magnitude >= 0x7C00) & 0x7F800000);
+    return (vf32)((vu32)bits | (vu32)(half ^ magnitude) << 16);
 }
 
 INLINE vf32 vf32_splat_f16(uint16_t x)
