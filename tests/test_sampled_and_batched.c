@@ -333,6 +333,10 @@ static void bad_batches(void **state)
         assert_ok(aclsparseSpMatGetStridedBatch(t.sparse, &count));
         assert_int_equal(count, 3);
 
+        xs_set_strict(true);
+        assert_fails(call(&t, RUN, NULL),
+                     product == SPMM ? ACL_SPARSE_STATUS_NOT_SUPPORTED : INVALID, "XISHU_STRICT");
+        xs_set_strict(false);
         assert_ok(aclsparseDnMatSetStridedBatch(t.mat_y, 2, stride));
         assert_fails(call(&t, RUN, NULL), INVALID, "matB is a batch of 2, but matC of 3");
         assert_ok(aclsparseDnMatSetStridedBatch(t.mat_y, 1, 0));
