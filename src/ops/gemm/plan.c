@@ -121,7 +121,9 @@ static void choose_blocks(struct xs_gemm_plan *plan, int shift)
     const struct xs_cpu *cpu = xs_cpu();
     const bool few_rows = job->m <= XS_GEMM_FEW_ROWS;
     const int64_t block_bytes = few_rows ? cpu->l2_bytes / 4 : cpu->l2_bytes / 2;
-    const int64_t steps = plan->streams_b ? 32 : few_rows ? 128 : 512;
+    /* Each block's width transposes a anew, so those blocks are wider and shallower. */
+    const bool transposes_a = !xs_operand_has_contiguous_rows(&job->a);
+    const int64_t steps = plan->streams_b ? 32 : few_rows ? 128 : transposes_a ? 192 : 512;
 
     /* A packed value of b is two sums if complex. Pairs are half of one, once they are widened. */
     const int packed_shift =
