@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard, TypeVar
 
 import numpy as np
 
-from xishu import _core
+from xishu import _core, _torch
 
 if TYPE_CHECKING:
     import torch
@@ -58,9 +58,7 @@ def as_array(x: object, name: str) -> Array:
     if type(x) is np.ndarray and x.dtype in _LIBRARY_TYPES:
         return x
     if is_tensor(x):
-        from xishu._torch import tensors
-
-        return tensors.to_public_array(tensors.require_dense(x, name))
+        return _torch.tensors.to_public_array(_torch.tensors.require_dense(x, name))
     if is_scipy_sparse(x) or hasattr(x, "nnz"):
         raise TypeError(f"{name} must be dense, but it is a {type(x).__name__}")
     if isinstance(x, np.ma.MaskedArray):

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
+from xishu import _torch
 from xishu._arrays import Array, as_array, as_indices, is_integer, is_tensor, promote
 from xishu._numpy import dense, vectors
 
@@ -42,9 +43,7 @@ def addmm(
     """
     beta, alpha = _scalar(beta, "beta"), _scalar(alpha, "alpha")
     if is_tensor(input) or is_tensor(mat1) or is_tensor(mat2):
-        from xishu._torch import dense as torch_dense
-
-        return torch_dense.addmm(input, mat1, mat2, beta, alpha, out)
+        return _torch.dense.addmm(input, mat1, mat2, beta, alpha, out)
     addend, a, b = _promoted({"input": input, "mat1": mat1, "mat2": mat2}, beta, alpha)
     return dense.addmm(addend, a, b, beta, alpha, out)
 
@@ -60,9 +59,7 @@ def mm(mat1: Any, mat2: Any, out: Any = None) -> Any:
     array([[50.]])
     """
     if is_tensor(mat1) or is_tensor(mat2):
-        from xishu._torch import dense as torch_dense
-
-        return torch_dense.mm(mat1, mat2, out)
+        return _torch.dense.mm(mat1, mat2, out)
     a, b = _promoted({"mat1": mat1, "mat2": mat2})
     return dense.addmm(np.zeros((), a.dtype), a, b, 0, 1, out)
 
@@ -78,9 +75,7 @@ def gather(y: Any, indices: Any, out: Any = None) -> Any:
     array([30, 10, 30])
     """
     if is_tensor(y):
-        from xishu._torch import vectors as torch_vectors
-
-        return torch_vectors.gather(y, indices, out)
+        return _torch.vectors.gather(y, indices, out)
     return vectors.gather(as_array(y, "y"), as_indices(indices, "indices"), out)
 
 
@@ -91,9 +86,7 @@ def scatter(y: ArrayLike, indices: ArrayLike, values: ArrayLike, out: Any = None
     array([2, 0, 3])
     """
     if is_tensor(y) or is_tensor(values):
-        from xishu._torch import vectors as torch_vectors
-
-        return torch_vectors.scatter(y, indices, values, out)
+        return _torch.vectors.scatter(y, indices, values, out)
     y, values = _promoted({"y": y, "values": values})
     return vectors.scatter(y, as_indices(indices, "indices"), values, out)
 
@@ -113,9 +106,7 @@ def axpby(
     """
     alpha, beta = _scalar(alpha, "alpha"), _scalar(beta, "beta")
     if is_tensor(y) or is_tensor(values):
-        from xishu._torch import vectors as torch_vectors
-
-        return torch_vectors.axpby(y, indices, values, alpha, beta, out)
+        return _torch.vectors.axpby(y, indices, values, alpha, beta, out)
     y, values = _promoted({"y": y, "values": values}, alpha, beta)
     return vectors.axpby(y, as_indices(indices, "indices"), values, alpha, beta, out)
 
@@ -127,9 +118,7 @@ def spvv(y: ArrayLike, indices: ArrayLike, values: ArrayLike, conjugate: bool = 
     50.0
     """
     if is_tensor(y) or is_tensor(values):
-        from xishu._torch import vectors as torch_vectors
-
-        return torch_vectors.spvv(y, indices, values, conjugate)
+        return _torch.vectors.spvv(y, indices, values, conjugate)
     y, values = _promoted({"y": y, "values": values})
     if conjugate and values.dtype.kind == "c":
         values = values.conj()

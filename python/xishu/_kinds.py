@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from xishu import _sparse
+from xishu import _sparse, _torch
 from xishu._arrays import Array, as_array, is_tensor, library_type
 from xishu._sparse import Pattern, Sparse
 
@@ -13,15 +13,13 @@ from xishu._sparse import Pattern, Sparse
 def bits_of(x: Any) -> Array:
     """A view of an array or tensor, with BFLOAT16_BITS for PyTorch's bfloat16."""
     if is_tensor(x):
-        from xishu._torch import tensors
-
-        return tensors.to_array(x)
+        return _torch.tensors.to_array(x)
     array: Array = x
     return array
 
 
 def numpy_pattern(pattern: Pattern) -> Pattern:
-    if not is_tensor(pattern.outer):
+    if type(pattern.outer) is np.ndarray:
         return pattern
     outer, inner, masks, layout = pattern
     return Pattern(bits_of(outer), bits_of(inner), bits_of(masks), layout)
@@ -35,47 +33,26 @@ def numpy_bits(a: Sparse) -> Sparse:
 def numpy_sparse(a: Sparse) -> Sparse:
     """Likewise, for work whose result is NumPy's."""
     if not is_tensor(a.values):
-        return Sparse(numpy_pattern(a.pattern), a.values, a.own)
-    from xishu._torch import tensors
-
-    return Sparse(numpy_pattern(a.pattern), tensors.to_public_array(a.values), a.own)
+        return a if not is_tensor(a.pattern.outer) else numpy_bits(a)
+    return Sparse(numpy_pattern(a.pattern), _torch.tensors.to_public_array(a.values), a.own)
 
 
 def of_kind(array: Array, model: Any) -> Any:
     """The array, as a tensor if `model` is one."""
     if is_tensor(model):
-        from xishu._torch import tensors
-
-        return tensors.to_tensor(array)
+        return _torch.tensors.to_tensor(array)
     return array
 
 
 def sparse_of_kind(a: Sparse, model: Any) -> Sparse:
-    if is_tensor(model):
-        from xishu._torch import tensors
-
-        return tensors.torch_sparse(a)
-    return a
+    return Sparse(a.pattern, of_kind(a.values, model), a.own)
 
 
 def twin(a: Sparse) -> Sparse | None:
-    """Tensors over its pattern and own values, if PyTorch is in use and they are arrays."""
-    if "torch" not in sys.modules or is_tensor(a.pattern.outer) or is_compiling():
+    """Tensors over its pattern and own values, if PyTorch is in use and the pattern is NumPy's."""
+    if "torch" not in sys.modules or is_tensor(a.pattern.outer):
         return None
-    import torch
-
-    from xishu._torch import tensors
-
-    with torch.inference_mode(False):  # Or they could never be saved for a backward pass.
-        if a.own:
-            return tensors.torch_sparse(a)
-        return Sparse(tensors.torch_pattern(a.pattern), a.values)
-
-
-def is_compiling() -> bool:
-    import torch
-
-    return torch.compiler.is_compiling()
+    return _torch.tensors.twin(a)
 
 
 def cast(values: Any, dtype: Any) -> Any:
@@ -83,18 +60,14 @@ def cast(values: Any, dtype: Any) -> Any:
     if dtype is None:
         return values
     if type(dtype).__module__ == "torch":
-        from xishu._torch import tensors
-
-        return tensors.require_cpu(tensors.as_tensor(values, "values").to(dtype), "dtype")
+        return _torch.tensors.require_cpu(
+            _torch.tensors.as_tensor(values, "values").to(dtype), "dtype"
+        )
     return as_array(values, "values").astype(library_type(np.dtype(dtype), "dtype"), copy=False)
 
 
 def needs_gradient(values: Any) -> bool:
-    if is_tensor(values):
-        import torch
-
-        return values.requires_grad and torch.is_grad_enabled()
-    return False
+    return is_tensor(values) and _torch.tensors.needs_gradient(values)
 
 
 def can_be_own(values: Any) -> bool:
@@ -108,7 +81,7 @@ def snapshot(a: Sparse) -> Sparse:
     if can_be_own(a.values):
         return sparse_of_kind(_sparse.copy(arrays.pattern, _sparse.slot_values(arrays)), a.values)
     values = a.values.clone() if is_tensor(a.values) else a.values.copy()
-    return sparse_of_kind(Sparse(_sparse.copy(arrays.pattern, None).pattern, values), values)
+    return Sparse(_sparse.copy(arrays.pattern, None).pattern, values)
 
 
 def add_at(values: Any, index: tuple[Array, ...], shape: tuple[int, ...]) -> Any:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from xishu import _core, _kinds, _operands, _operators, _pickles, _scipy, _sparse
+from xishu import _core, _kinds, _operands, _operators, _pickles, _scipy, _sparse, _torch
 from xishu._arrays import (
     Array,
     as_array,
@@ -18,8 +18,9 @@ from xishu._arrays import (
     destination,
     is_tensor,
 )
-from xishu._numpy.spmm import direct_product
+from xishu._numpy.spmm import DirectProduct
 from xishu._sparse import FORMAT_NAMES, FORMATS, Layout, Sparse
+from xishu._untraced import untraced
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -57,8 +58,9 @@ class Matrix(_operands.Operand):
     _state: Sparse
     _twin: Sparse | None = None  # The same as tensors, which torch.compile traces better.
     _edited: _core.Matrix | None = None  # DOK's latest contents, while they are ahead of _state.
-    _direct: tuple[Any, _core.Matrix] | None = None  # A dtype that @ has met, and its matrix.
+    _direct: DirectProduct | None = None
 
+    @untraced
     def __init__(self, a: Any, *, dtype: Any = None, format: str | None = None) -> None:
         if _operands.is_sparse(a):
             source = _operands.as_sparse(a, "a")
@@ -142,6 +144,7 @@ class Matrix(_operands.Operand):
         return (shape[1], shape[0]) if layout.transposed else shape
 
     @property
+    @untraced
     def coords(self) -> tuple[Array, Array]:
         """Each entry's row and column, as new NumPy arrays of int64."""
         return _sparse.coords(_kinds.numpy_pattern(self._sparse.pattern))
@@ -161,7 +164,7 @@ class Matrix(_operands.Operand):
     @property
     def T(self) -> "Matrix":
         """The transpose, which shares the arrays and the plans, and has the same entry order."""
-        return self._wrap(self._sparse.transpose())
+        return self._derive(Sparse.transpose)
 
     def with_values(self, values: ArrayLike) -> "Matrix":
         """The same pattern and plans over other values, [nnz] or [nnz, heads], for training.
@@ -173,10 +176,7 @@ class Matrix(_operands.Operand):
         array([30., 30.])
         """
         given = _operands.as_values(values, "values")
-        pattern = self._sparse.pattern
-        if is_tensor(given) and self._twin is not None:
-            pattern = self._twin.pattern
-        return self._wrap(_sparse.with_values(pattern, given))
+        return self._derive(lambda a: _sparse.with_values(a.pattern, given))
 
     def astype(self, dtype: Any) -> "Matrix":
         """A copy with values of a NumPy or PyTorch dtype."""
@@ -232,6 +232,7 @@ class Matrix(_operands.Operand):
             for i, (f, r, c, n, s, no) in enumerate(estimates)
         ]
 
+    @untraced
     def to_dense(self, out: Any = None) -> Any:
         """Every element: [rows, cols], or [rows, cols, heads]."""
         a = self._sparse
@@ -245,20 +246,18 @@ class Matrix(_operands.Operand):
             dense = _kinds.add_at(a.values, self.coords, self.shape)
         if not is_tensor(dense):
             return deliver(dense, out)
-        from xishu._torch import library
+        return _torch.library.deliver(dense, out)
 
-        return library.deliver(dense, out)
-
+    @untraced
     def to_scipy(self) -> Any:
         """A copy as SciPy's sparse array of this format, or as COO if SciPy has none that fits."""
         return _scipy.to_scipy(_kinds.numpy_sparse(self._sparse))
 
+    @untraced
     def to_torch(self) -> "Tensor":
         """A copy as a sparse tensor: CSR or CSC if it is, sorted and distinct; otherwise COO."""
-        from xishu._torch import sparse_tensors, tensors
-
-        values = tensors.as_tensor(self.values, "values").clone()
-        return sparse_tensors.to_torch(self._sparse, values)
+        values = _torch.tensors.as_tensor(self.values, "values").clone()
+        return _torch.sparse_tensors.to_torch(self._sparse, values)
 
     def spy(self, ax: "Axes | None" = None, *, resolution: int = 512) -> "Axes":
         """Plots the pattern with matplotlib, in up to `resolution` shaded cells a side."""
@@ -267,16 +266,15 @@ class Matrix(_operands.Operand):
         return spy(*self.coords, self.shape, ax, resolution)
 
     def __matmul__(self, other: Any) -> Any:
-        if type(other) is np.ndarray:
-            # The common case skips the general route, which takes longer than a small product.
-            direct = self._direct or self._find_direct()
-            if direct and other.dtype is direct[0]:
-                product = direct_product(direct[1], self._state.pattern.layout, other)
-                if product is not None:
-                    return product
+        # The common cases skip the general route, which takes longer than a small product.
+        product: Any = None
+        if self._state.own and type(other) is np.ndarray:
+            product = (self._direct or self._make_direct()).multiply(other)
+        elif self._state.own and is_tensor(other) and _torch.products.is_plain(other):
+            product = _torch.products.direct(self._direct or self._make_direct(), other)
         elif _operands.is_sparse(other):
             return _operators.spgemm(self, other)
-        return _operators.spmm(self, other)
+        return _operators.spmm(self, other) if product is None else product
 
     def __rmatmul__(self, other: Any) -> Any:
         if _operands.is_sparse(other):
@@ -298,6 +296,13 @@ class Matrix(_operands.Operand):
         if "complex" in str(self.dtype):
             return (self.T @ array.conj()).conj()
         return self.T @ array
+
+    @classmethod
+    def __torch_function__(
+        cls, function: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        """Lets a Matrix be an operand of torch.matmul, torch.mm and functional.linear."""
+        return _torch.overrides.dispatch(function, args, kwargs or {})
 
     def __getitem__(self, index: tuple[int, int]) -> Any:
         """One element, without a gradient. DOK finds it in constant time."""
@@ -333,7 +338,16 @@ class Matrix(_operands.Operand):
         if self._edited is not None:
             self._hold(self._unpack(self._edited))
             self._edited = None
-        return self._twin if self._twin is not None and _kinds.is_compiling() else self._state
+        if self._twin is not None and _torch.tensors.is_compiling():
+            return self._twin
+        return self._state
+
+    def _derive(self, change: Callable[[Sparse], Sparse]) -> "Matrix":
+        """A matrix over the same index arrays."""
+        a, matrix = self._sparse, object.__new__(Matrix)
+        matrix._state = change(a)
+        matrix._twin = None if self._twin is None or a is self._twin else change(self._twin)
+        return matrix
 
     def _hold(self, a: Sparse) -> None:
         self._state, self._twin = a, _kinds.twin(a)
@@ -345,6 +359,7 @@ class Matrix(_operands.Operand):
         return matrix
 
     @classmethod
+    @untraced
     def _from_arrays(
         cls, format: str, shape: Sequence[int], indices: dict[str, ArrayLike], values: ArrayLike
     ) -> "Matrix":
@@ -361,6 +376,7 @@ class Matrix(_operands.Operand):
         model = self._state.values
         return _kinds.sparse_of_kind(_sparse.unpack(matrix, _kinds.bits_of(model).dtype), model)
 
+    @untraced
     def _remade(self, make: Callable[[_core.Matrix], _core.Matrix]) -> "Matrix":
         a = self._sparse
         if not _kinds.can_be_own(a.values):
@@ -369,6 +385,7 @@ class Matrix(_operands.Operand):
         bits = _kinds.numpy_bits(a if a.own else _kinds.snapshot(a))
         return self._wrap(self._unpack(make(_sparse.valued_matrix(bits, bits.values.dtype))))
 
+    @untraced
     def _merged(self, make: Callable[[_core.Matrix], _core.Matrix]) -> "Matrix":
         """Likewise, for any values, where `make` leaves one entry in each place."""
         a = self._sparse
@@ -380,10 +397,9 @@ class Matrix(_operands.Operand):
         values = _kinds.add_at(a.values, (_sparse.locate(source, pattern),), (pattern.layout.nnz,))
         return self._wrap(Sparse(pattern, values))
 
-    def _find_direct(self) -> tuple[Any, _core.Matrix] | None:
-        a = self._sparse
-        if a.own and not is_tensor(a.values) and a.values.dtype.kind in "fc":
-            self._direct = a.values.dtype, _sparse.valued_matrix(a, a.values.dtype)
+    @untraced
+    def _make_direct(self) -> DirectProduct:
+        self._direct = DirectProduct(_kinds.numpy_bits(self._sparse))
         return self._direct
 
     def _edit(self) -> _core.Matrix:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from xishu import _core, _kinds, _scipy, _sparse
+from xishu import _core, _kinds, _scipy, _sparse, _torch
 from xishu._arrays import as_array, is_scipy_sparse, is_tensor
 from xishu._sparse import Sparse
 
@@ -14,6 +14,9 @@ class Operand:
     def _sparse(self) -> Sparse:
         raise NotImplementedError
 
+    def __matmul__(self, other: Any) -> Any:
+        raise NotImplementedError
+
     def with_values(self, values: Any) -> Any:
         raise NotImplementedError
 
@@ -23,11 +26,7 @@ class Operand:
 
 
 def is_sparse_tensor(x: Any) -> bool:
-    if is_tensor(x):
-        import torch
-
-        return x.layout != torch.strided
-    return False
+    return is_tensor(x) and not _torch.tensors.is_dense(x)
 
 
 def is_sparse(x: Any) -> bool:
@@ -35,10 +34,8 @@ def is_sparse(x: Any) -> bool:
 
 
 def batch_shape(x: Any) -> tuple[int, ...]:
-    if is_sparse_tensor(x):
-        from xishu._torch import sparse_tensors
-
-        return sparse_tensors.batch_shape(x)
+    if not isinstance(x, Operand) and is_sparse_tensor(x):
+        return _torch.sparse_tensors.batch_shape(x)
     return ()
 
 
@@ -52,19 +49,15 @@ def as_sparse(x: Any, name: str, *, batched: bool = False) -> Sparse:
             f"{name} must be a sparse matrix of Xishu, SciPy or PyTorch, but it is a "
             f"{type(x).__name__}; xishu.Matrix makes one of a dense matrix"
         )
-    from xishu._torch import sparse_tensors
-
     if batch_shape(x) and not batched:
         raise ValueError(f"{name} has shape {tuple(x.shape)}, but this takes no batch of matrices")
-    return sparse_tensors.from_torch(x, name)
+    return _torch.sparse_tensors.from_torch(x, name)
 
 
 def as_values(x: Any, name: str) -> Any:
     """A dense tensor as it is, and anything else as an array."""
     if is_tensor(x):
-        from xishu._torch import tensors
-
-        return tensors.require_dense(x, name)
+        return _torch.tensors.require_dense(x, name)
     return as_array(x, name)
 
 
@@ -74,9 +67,7 @@ def with_values(model: Any, a: Sparse, values: Any) -> Any:
         return model.with_values(values)
     if is_scipy_sparse(model):
         return _to_scipy(model, Sparse(a.pattern, values), copy=True)
-    from xishu._torch import sparse_tensors, tensors
-
-    return sparse_tensors.like(model, a.pattern, tensors.as_tensor(values, "values"))
+    return _torch.sparse_tensors.like(model, a.pattern, _torch.tensors.as_tensor(values, "values"))
 
 
 def from_library(model: Any, matrix: _core.Matrix, *operands: Sparse) -> Any:
@@ -94,11 +85,9 @@ def from_sparse(model: Any, a: Sparse) -> Any:
         return model._wrap(a)
     if is_scipy_sparse(model):
         return _to_scipy(model, a, copy=False)
-    import torch
-
-    from xishu._torch import sparse_tensors
-
-    return sparse_tensors.to_torch(a, a.values, compressed=model.layout != torch.sparse_coo)
+    return _torch.sparse_tensors.to_torch(
+        a, _torch.tensors.as_tensor(a.values, "values"), compressed=not model.is_sparse
+    )
 
 
 def _to_scipy(model: Any, a: Sparse, *, copy: bool) -> Any:

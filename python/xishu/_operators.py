@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from xishu import _core, _kinds, _operands
+from xishu import _core, _kinds, _operands, _torch
 from xishu._arrays import (
     FLOAT64,
     Array,
@@ -22,6 +22,7 @@ from xishu._numpy import spmm as products
 from xishu._operands import as_sparse
 from xishu._semiring import Semiring, describe
 from xishu._sparse import Sparse
+from xishu._untraced import traced_for_tensors
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -39,6 +40,7 @@ def spmm(
 def spmm(
     A: SparseLike, B: ArrayLike, reduce: Reduction = ..., out: Array | None = ...
 ) -> Array: ...
+@traced_for_tensors
 def spmm(A: SparseLike, B: Any, reduce: Reduction = "sum", out: Any = None) -> Any:
     """A @ B, or the "mean", "max" or "min" of each row's terms. An empty row gives 0.
 
@@ -55,14 +57,10 @@ def spmm(A: SparseLike, B: Any, reduce: Reduction = "sum", out: Any = None) -> A
     """
     choose(products.REDUCTIONS, reduce, "reduce")
     if _operands.batch_shape(A):
-        from xishu._torch import batches
-
-        return batches.spmm(A, B, reduce, out)
+        return _torch.batches.spmm(A, B, reduce, out)
     a = as_sparse(A, "A")
     if is_tensor(B):
-        from xishu._torch import products as torch_products
-
-        return torch_products.spmm(a, B, reduce, out)
+        return _torch.products.spmm(a, B, reduce, out)
     a, b = _kinds.numpy_sparse(a), as_array(B, "B")
     return products.spmm(a, b.astype(promote(a.values.dtype, b.dtype), copy=False), reduce, out)
 
@@ -87,6 +85,7 @@ def spmv(
     mask: ArrayLike | None = ...,
     complement: bool = ...,
 ) -> Array: ...
+@traced_for_tensors
 def spmv(
     A: SparseLike,
     x: Any,
@@ -121,11 +120,9 @@ def spmv(
     array = array.astype(_semiring_type(semiring, a.values.dtype, array.dtype), copy=False)
     if not is_tensor(x):
         return semirings.spmv(a, array, describe(semiring), _row_mask(mask), flags, out)
-    from xishu._torch import library
-
-    start = None if out is None else as_array(library.check_out(out, []), "out").copy()
+    start = None if out is None else as_array(_torch.library.check_out(out, []), "out").copy()
     y = semirings.spmv(a, array, describe(semiring), _row_mask(mask), flags, start)
-    return library.deliver(_kinds.of_kind(y, x), out)
+    return _torch.library.deliver(_kinds.of_kind(y, x), out)
 
 
 @overload
@@ -136,6 +133,7 @@ def linear(
 def linear(
     x: ArrayLike, A: SparseLike, bias: ArrayLike | None = ..., out: Array | None = ...
 ) -> Array: ...
+@traced_for_tensors
 def linear(x: Any, A: SparseLike, bias: Any = None, out: Any = None) -> Any:
     """x @ A.T + bias, for x of shape [..., A.shape[1]]: a layer with sparse weights.
 
@@ -147,9 +145,7 @@ def linear(x: Any, A: SparseLike, bias: Any = None, out: Any = None) -> Any:
     if a.values.ndim != 1:
         raise ValueError("a matrix with heads can only be on the left of a product")
     if is_tensor(x):
-        from xishu._torch import products as torch_products
-
-        return torch_products.linear(a, x, bias, out)
+        return _torch.products.linear(a, x, bias, out)
     a, x = _kinds.numpy_sparse(a), as_array(x, "x")
     dtype = promote(a.values.dtype, x.dtype)
     if bias is not None:
@@ -158,6 +154,7 @@ def linear(x: Any, A: SparseLike, bias: Any = None, out: Any = None) -> Any:
     return products.linear(a, x.astype(dtype, copy=False), bias, out)
 
 
+@traced_for_tensors
 def sddmm(A: SparseT, X: ArrayLike, Y: ArrayLike, op: Literal["dot", "add"] = "dot") -> SparseT:
     """X @ Y at A's entries, or with "add" X[i] + Y[j]. A's own values play no part.
 
@@ -174,14 +171,9 @@ def sddmm(A: SparseT, X: ArrayLike, Y: ArrayLike, op: Literal["dot", "add"] = "d
     a = as_sparse(A, "A", batched=True)
     x, y = _operands.as_values(X, "X"), _operands.as_values(Y, "Y")
     if _operands.batch_shape(A):
-        from xishu._torch import batches
-
-        x, y = batches.sddmm_operands(A, x, y, is_dot)
+        x, y = _torch.batches.sddmm_operands(A, x, y, is_dot)
     if is_tensor(x) or is_tensor(y):
-        from xishu._torch import attention as torch_attention
-        from xishu._torch import products as torch_products
-
-        compute = torch_products.sddmm if is_dot else torch_attention.sddmm_add
+        compute = _torch.products.sddmm if is_dot else _torch.attention.sddmm_add
         return _like(A, a, compute(a.pattern, x, y))
 
     dtype, pattern = promote(x.dtype, y.dtype), _kinds.numpy_pattern(a.pattern)
@@ -191,6 +183,7 @@ def sddmm(A: SparseT, X: ArrayLike, Y: ArrayLike, op: Literal["dot", "add"] = "d
     return _like(A, a, attention.sddmm_add(pattern, x, y))
 
 
+@traced_for_tensors
 def softmax(A: SparseT) -> SparseT:
     """The softmax over each row's stored entries, for each head.
 
@@ -199,13 +192,12 @@ def softmax(A: SparseT) -> SparseT:
     """
     a = as_sparse(A, "A", batched=True)
     if is_tensor(a.values):
-        from xishu._torch import attention as torch_attention
-
-        return _like(A, a, torch_attention.softmax(a))
+        return _like(A, a, _torch.attention.softmax(a))
     values = a.values.astype(FLOAT64) if is_integer(a.values.dtype) else a.values
     return _like(A, a, attention.softmax(Sparse(_kinds.numpy_pattern(a.pattern), values, a.own)))
 
 
+@traced_for_tensors
 def spgemm(
     A: SparseT,
     B: SparseLike,
@@ -236,11 +228,9 @@ def spgemm(
         raise ValueError(f"top_k is {top_k}; it must be positive, or None for every entry")
 
     if semiring == "plus_times" and any(_is_floating_tensor(v) for v in (a.values, b.values)):
-        from xishu._torch import spgemm as torch_spgemm
-
-        c = torch_spgemm.spgemm(a, b, places, limit, flags)
+        c = _torch.spgemm.spgemm(a, b, places, limit, flags)
         if isinstance(A, _operands.Operand):
-            c = torch_spgemm.keep_plans(c)
+            c = _torch.spgemm.keep_plans(c)
         result: SparseT = _operands.from_sparse(A, c)
         return result
 
@@ -253,6 +243,7 @@ def spgemm(
     return result
 
 
+@traced_for_tensors
 def spmspv(
     A: SparseT,
     x: SparseLike,

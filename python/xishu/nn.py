@@ -24,18 +24,6 @@ _FEATURE_COST = 40.0  # For each input or output feature and token, since both a
 _CALL_COST = 2.0e6
 
 
-class _Weight(Matrix):
-    """Having this method turns PyTorch's transformers from their fused path, over dense weights."""
-
-    @classmethod
-    def __torch_function__(
-        cls, function: Any, types: Any, args: Any = (), kwargs: Any = None
-    ) -> Any:
-        if function is nn.functional.linear:
-            return xishu.linear(*args, **(kwargs or {}))
-        return NotImplemented
-
-
 class SparseLinear(nn.Module):
     """nn.Linear with a sparse weight of shape [out_features, in_features]. Its pattern is fixed.
 
@@ -59,7 +47,9 @@ class SparseLinear(nn.Module):
         super().__init__()
         with torch.no_grad():
             matrix = Matrix(weight).to("csr")
-        matrix = Matrix._wrap(tensors.torch_sparse(matrix._sparse))
+        matrix = Matrix._wrap(
+            matrix._sparse._replace(values=tensors.own_tensor(matrix._sparse.values))
+        )
         self.out_features, self.in_features = matrix.shape
         if bias is not None and bias.shape != (self.out_features,):
             raise ValueError(f"bias has shape {tuple(bias.shape)}, not ({self.out_features},)")
@@ -86,20 +76,16 @@ class SparseLinear(nn.Module):
     @property
     def weight(self) -> Matrix:
         """The weight as a Matrix over `values`."""
-        weight = object.__new__(_Weight)
-        weight._hold(self._operand()._sparse)
-        return weight
+        values, own = self.values, self.frozen
+        return self._matrix._derive(lambda a: Sparse(a.pattern, values, own))
 
     def forward(self, input: Tensor) -> Tensor:
-        return xishu.linear(input, self._operand(), self.bias)
+        return xishu.linear(input, self.weight, self.bias)
 
     def extra_repr(self) -> str:
         shape = f"in_features={self.in_features}, out_features={self.out_features}"
         frozen = ", frozen=True" if self.frozen else ""
         return f"{shape}, nnz={self._matrix.nnz}, bias={self.bias is not None}{frozen}"
-
-    def _operand(self) -> Matrix:
-        return Matrix._wrap(Sparse(self._matrix._sparse.pattern, self.values, own=self.frozen))
 
     def _adopt(self, matrix: Matrix) -> None:
         """Takes the pattern of a CSR matrix and, if frozen, its own values."""
@@ -113,12 +99,12 @@ class SparseLinear(nn.Module):
             self._adopt(Matrix(self._matrix.with_values(self.values)))
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> "SparseLinear":
-        super()._apply(fn, recurse)
+        nn.Module._apply(self, fn, recurse)
         self._refreeze()
         return self
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
+        nn.Module.__setstate__(self, state)
         self._refreeze()
 
     # The pattern is saved as `offsets` and `columns`. They are no buffers, since loading would

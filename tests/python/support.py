@@ -1,5 +1,8 @@
 """Small operands with whole values, so that results compare exactly."""
 
+import subprocess
+import sys
+
 import numpy as np
 import scipy.sparse
 from hypothesis import strategies as st
@@ -74,3 +77,8 @@ def views(x):
 
 def assert_same(actual, expected):
     np.testing.assert_array_equal(actual, expected, strict=True)
+
+
+def run_alone(code):
+    """In a fresh interpreter."""
+    subprocess.run([sys.executable, "-c", code], check=True, timeout=300)

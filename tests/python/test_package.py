@@ -6,7 +6,6 @@ import doctest
 import os
 import re
 import subprocess
-import sys
 import tracemalloc
 from pathlib import Path
 
@@ -14,7 +13,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 import torch
-from support import holey
+from support import holey, run_alone
 
 import xishu
 from xishu import _core
@@ -22,12 +21,8 @@ from xishu import _core
 ROOT = Path(__file__).resolve().parents[2]
 
 
-def run(code):
-    subprocess.run([sys.executable, "-W", "error", "-c", code], check=True, timeout=300)
-
-
 def test_numpy_is_all_that_it_imports():
-    run("""
+    run_alone("""
 import sys, xishu
 assert (xishu.Matrix([[2.0]]) @ [3.0]) == 6
 assert not {"scipy", "torch", "matplotlib", "ml_dtypes"} & sys.modules.keys()
@@ -36,7 +31,7 @@ assert not {"scipy", "torch", "matplotlib", "ml_dtypes"} & sys.modules.keys()
 
 @pytest.mark.parametrize("modules", ["xishu, torch", "torch, xishu"])
 def test_it_shares_one_openmp_runtime_with_pytorch(modules):
-    run(f"""
+    run_alone(f"""
 import {modules}, re, threading
 torch.set_num_threads(3)
 dense = torch.ones(300, 300)
@@ -58,7 +53,7 @@ assert torch.get_num_threads() == 3
 
 
 def test_a_forked_child_multiplies():
-    run("""
+    run_alone("""
 import os, signal, warnings, numpy as np, xishu
 warnings.simplefilter("ignore", DeprecationWarning)
 xishu.set_num_threads(3)

@@ -79,14 +79,22 @@ def spmm(
     return deliver(c, out)
 
 
-def direct_product(matrix: _core.Matrix, layout: Layout, b: Array) -> Array | None:
-    """matrix @ b in the fewest steps, for b of its type; or None unless b is a plain operand."""
-    shape = b.shape
-    if len(shape) not in (1, 2) or shape[0] != layout.cols:
-        return None
-    c = empty((layout.rows, *shape[1:]), b.dtype)
-    _core.multiply(matrix, b, 0.0, c)
-    return c
+class DirectProduct:
+    """a @ b in the fewest steps, for an `a` with its own values."""
+
+    def __init__(self, a: Sparse) -> None:
+        self._rows, self._cols = a.pattern.layout[:2]
+        self._matrix = valued_matrix(a, a.values.dtype)
+        self._dtype = None if is_integer(a.values.dtype) else a.values.dtype
+
+    def multiply(self, b: Array) -> Array | None:
+        """None unless b is a vector or matrix of the right shape and the same type."""
+        shape, dtype = b.shape, b.dtype
+        if dtype is not self._dtype or len(shape) not in (1, 2) or shape[0] != self._cols:
+            return None
+        c = empty((self._rows,) + shape[1:], b.dtype)
+        _core.multiply(self._matrix, b, 0.0, c)
+        return c
 
 
 def spmm_backward(

@@ -13,12 +13,11 @@ from xishu._torch.library import Operator
 def sddmm_add(pattern: Pattern, x: Any, y: Any) -> Tensor:
     x, y = tensors.as_tensor(x, "X"), tensors.as_tensor(y, "Y")
     dtype = tensors.promote(x, y)
-    return _sddmm_add(tensors.torch_pattern(pattern), x.to(dtype), y.to(dtype))
+    return _sddmm_add(pattern, tensors.cast(x, dtype), tensors.cast(y, dtype))
 
 
 def softmax(a: Sparse) -> Tensor:
-    a = tensors.torch_sparse(a)
-    return _softmax(a.pattern, a.values.to(tensors.floating(a.values.dtype)), a.own)
+    return _softmax(a.pattern, tensors.cast(a.values, tensors.floating(a.values.dtype)), a.own)
 
 
 _sddmm_add = Operator(

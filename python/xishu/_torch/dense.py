@@ -14,13 +14,16 @@ def addmm(addend: Any, a: Any, b: Any, beta: complex, alpha: complex, out: Any) 
     addend = tensors.as_tensor(addend, "input")
     a, b = tensors.as_tensor(a, "mat1"), tensors.as_tensor(b, "mat2")
     dtype = tensors.scaled_type(tensors.promote_for_product(addend, a, b), beta, alpha)
-    return _addmm(addend.to(dtype), a.to(dtype), b.to(dtype), beta, alpha, out=out)
+    addend, a, b = tensors.cast(addend, dtype), tensors.cast(a, dtype), tensors.cast(b, dtype)
+    return _addmm(addend, a, b, beta, alpha, out=out)
 
 
 def mm(a: Any, b: Any, out: Any) -> Tensor:
     a, b = tensors.as_tensor(a, "mat1"), tensors.as_tensor(b, "mat2")
     dtype = tensors.promote_for_product(a, b)
-    return _addmm(a.new_zeros((), dtype=dtype), a.to(dtype), b.to(dtype), 0, 1, out=out)
+    return _addmm(
+        a.new_zeros((), dtype=dtype), tensors.cast(a, dtype), tensors.cast(b, dtype), 0, 1, out=out
+    )
 
 
 def _gradients(

@@ -1,13 +1,23 @@
 """Makes a `torch.library` operator of a function on NumPy arrays."""
 
 from collections.abc import Callable, Sequence
+from operator import methodcaller
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from xishu._kinds import numpy_pattern
 from xishu._sparse import Layout, Pattern
-from xishu._torch.tensors import NUMPY_TYPES, require_dense, to_array, to_tensor
+from xishu._torch.tensors import (
+    NUMPY_TYPES,
+    is_compiling,
+    require_dense,
+    result_tensor,
+    to_array,
+    to_tensor,
+)
 
 _LIBRARY = torch.library.Library("xishu", "FRAGMENT")
 _PATTERN = "Tensor {0}_outer, Tensor {0}_inner, Tensor {0}_masks, SymInt[] {0}_layout, "
@@ -41,79 +51,134 @@ class Operator:
     ) -> None:
         self._name, self._compute = name, compute
         self._save, self._differentiate = save, differentiate
+        self._patterns = len(patterns)
         self._first_argument = _PATTERN_FIELDS * len(patterns)
 
         fields = "".join(_PATTERN.format(pattern) for pattern in patterns)
         schema = f"{name}({fields}{signature.removeprefix('(')}"
         _LIBRARY.define(schema, tags=[torch.Tag.pt2_compliant_tag])
-        _LIBRARY.impl(name, self._run, "CPU")
+        _LIBRARY.impl(name, lambda *flat: self._run(self._group(flat)), "CPU")
         self.op = getattr(torch.ops.xishu, name).default
         torch.library.register_fake(self.op, lambda *flat: trace(*self._group(flat)), lib=_LIBRARY)
         torch.library.register_autograd(
             self.op, self._backward, setup_context=self._set_up, lib=_LIBRARY
         )
-        methods = {"forward": staticmethod(self._forward), "backward": staticmethod(self._backward)}
-        self._function: Any = type(f"xishu_{name}", (torch.autograd.Function,), methods)
 
     def __call__(self, *arguments: Any, out: Any = None) -> Tensor:
-        """For an operator with one result. Others are called through `op`."""
-        flat = flatten(arguments)
+        """For an operator with one result. NumPy arrays may stand for constant tensors."""
         if out is None:
-            result: Tensor = self._route(flat)(*flat)
+            result: Tensor = self.call(*arguments)
             return result
-        target = check_out(out, flat)
-        is_traced = torch.compiler.is_compiling() or torch.jit.is_tracing()
-        if is_traced or not _takes_result(target, flat):
-            return deliver(self.op(*flat), target)
+        target = check_out(out, arguments)
+        if is_observed((*arguments, target)) or not _takes_result(target, arguments):
+            return deliver(self.call(*arguments), target)
         # One array for a tensor that is both input and output tells `compute` to work in place.
         array = to_array(target)
-        arrays = [array if x is target else _to_numpy(x) for x in flat]
-        _apply_thread_setting()
-        self._compute(*self._group(arrays), out=array)
+        apply_thread_setting()
+        self._compute(*(array if x is target else _to_numpy(x) for x in arguments), out=array)
         torch.autograd.graph.increment_version(target)
         return target
 
-    def _route(self, flat: Sequence[Any]) -> Any:
-        """The dispatcher takes longer than a small product, so plain eager calls go around it."""
-        if torch.compiler.is_compiling():
-            return self.op
-        tensors = [x for x in flat if isinstance(x, Tensor)]
-        if _is_intercepted(tensors):
-            return self.op
-        if torch.is_grad_enabled() and any(x.requires_grad for x in tensors):
-            return self._function.apply
-        return self._run
+    def call(self, *arguments: Any) -> Any:
+        """For any number of results.
+
+        The dispatcher's round trips to Python take longer than a product on a small graph, so plain
+        eager calls go around it, to the same functions.
+        """
+        if is_observed(arguments):
+            return self.op(*flatten(arguments))
+        if torch.is_grad_enabled():
+            for x in arguments:
+                if isinstance(x, Tensor) and x.requires_grad:
+                    return _Eager.apply(self, *arguments)
+        return self._run(arguments)
 
     def _group(self, flat: Sequence[Any]) -> list[Any]:
+        """The reverse of `flatten`."""
         starts = range(0, self._first_argument, _PATTERN_FIELDS)
         patterns = [
             Pattern(flat[i], flat[i + 1], flat[i + 2], Layout(*flat[i + 3])) for i in starts
         ]
         return [*patterns, *flat[self._first_argument :]]
 
-    def _run(self, *flat: Any) -> Tensor | tuple[Tensor, ...]:
-        _apply_thread_setting()
-        results = self._compute(*self._group([_to_numpy(x) for x in flat]))
-        return tuple(map(to_tensor, results)) if isinstance(results, tuple) else to_tensor(results)
+    def _run(self, arguments: Sequence[Any]) -> Tensor | tuple[Tensor, ...]:
+        apply_thread_setting()
+        results = self._compute(*map(_to_numpy, arguments))
+        if type(results) is tuple:
+            return tuple(map(result_tensor, results))
+        return result_tensor(results)
 
-    def _forward(self, ctx: Any, *flat: Any) -> Tensor | tuple[Tensor, ...]:
-        output = self._run(*flat)
-        self._set_up(ctx, flat, output)
-        return output
+    def _keep(
+        self, ctx: Any, leading: Sequence[Any], inputs: Sequence[Any], output: Any, needs: Any
+    ) -> None:
+        kept = [*leading, *self._save(needs, output, *inputs)]
+        ctx.save_for_backward(*[x if isinstance(x, Tensor) else None for x in kept])
+        ctx.others = [None if isinstance(x, Tensor) else x for x in kept]
+
+    def _gradients(
+        self, needs: Sequence[bool], grads: Sequence[Tensor], kept: Sequence[Any]
+    ) -> tuple[Tensor | None, ...]:
+        if self._differentiate is None:
+            raise NotImplementedError(f"xishu::{self._name} has no derivative")
+        found = self._differentiate(needs, grads if len(grads) > 1 else grads[0], *kept)
+        return (*found, *[None] * (len(needs) - len(found)))
 
     def _set_up(self, ctx: Any, inputs: Sequence[Any], output: Any) -> None:
         first = self._first_argument
-        kept = [*inputs[:first], *self._save(ctx.needs_input_grad[first:], output, *inputs[first:])]
-        ctx.save_for_backward(*(x if isinstance(x, Tensor) else None for x in kept))
-        ctx.others = [None if isinstance(x, Tensor) else x for x in kept]
+        self._keep(ctx, inputs[:first], inputs[first:], output, ctx.needs_input_grad[first:])
 
     def _backward(self, ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
-        if self._differentiate is None:
-            raise NotImplementedError(f"xishu::{self._name} has no derivative")
-        kept = [x if t is None else t for t, x in zip(ctx.saved_tensors, ctx.others, strict=True)]
-        needs = ctx.needs_input_grad[self._first_argument :]
-        found = self._differentiate(needs, grads if grads[1:] else grads[0], *self._group(kept))
-        return (*[None] * self._first_argument, *found, *[None] * (len(needs) - len(found)))
+        first = self._first_argument
+        found = self._gradients(ctx.needs_input_grad[first:], grads, self._group(_kept(ctx)))
+        return (None,) * first + found
+
+
+class _Eager(torch.autograd.Function):
+    """An Operator with its gradients, without the dispatcher. Patterns stay whole."""
+
+    @staticmethod
+    def forward(ctx: Any, operator: Operator, *arguments: Any) -> Any:
+        results, first = operator._run(arguments), operator._patterns
+        needs = ctx.needs_input_grad[1 + first :]
+        operator._keep(ctx, arguments[:first], arguments[first:], results, needs)
+        ctx.operator = operator
+        return results
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
+        operator: Operator = ctx.operator
+        first = 1 + operator._patterns
+        return (None,) * first + operator._gradients(
+            ctx.needs_input_grad[first:], grads, _kept(ctx)
+        )
+
+
+def _kept(ctx: Any) -> list[Any]:
+    return [x if t is None else t for t, x in zip(ctx.saved_tensors, ctx.others, strict=True)]
+
+
+# What watches the dispatcher. PyTorch has no public way to ask, so any that goes missing says yes.
+_WATCHERS = [
+    getattr(torch._C, name, lambda: True)
+    for name in (
+        "_len_torch_dispatch_stack",
+        "_is_torch_function_mode_enabled",
+        "_are_functorch_transforms_active",
+        "_get_tracing_state",
+    )
+] + [getattr(torch.autograd, "_profiler_enabled", lambda: True)]
+_ask = methodcaller("__call__")
+_PLAIN_TENSORS = (Tensor, torch.nn.Parameter)
+
+
+def is_observed(arguments: Sequence[Any]) -> bool:
+    """Whether a trace, a mode, a transform, the profiler or a subclass has to see the call."""
+    if is_compiling():
+        return True
+    for x in arguments:
+        if type(x) not in _PLAIN_TENSORS and isinstance(x, Tensor):
+            return True
+    return any(map(_ask, _WATCHERS))
 
 
 def flatten(arguments: Sequence[Any]) -> list[Any]:
@@ -121,7 +186,7 @@ def flatten(arguments: Sequence[Any]) -> list[Any]:
     flat = []
     for x in arguments:
         flat += [x.outer, x.inner, x.masks, list(x.layout)] if isinstance(x, Pattern) else [x]
-    return flat
+    return [to_tensor(x) if isinstance(x, np.ndarray) else x for x in flat]
 
 
 def check_out(out: Any, inputs: Sequence[Any]) -> Tensor:
@@ -146,17 +211,6 @@ def deliver(result: Tensor, out: Any) -> Tensor:
     return target.copy_(result)
 
 
-def _is_intercepted(tensors: Sequence[Tensor]) -> bool:
-    """Whether a tracer, mode, transform, profiler or subclass must see the operator."""
-    return (
-        torch._C._is_tracing()
-        or torch._C._are_functorch_transforms_active()
-        or torch.autograd._profiler_enabled()
-        or torch.overrides.has_torch_function(tensors)
-        or any(map(torch._C._dispatch_isTensorSubclassLike, tensors))
-    )
-
-
 def _takes_result(out: Tensor, inputs: Sequence[Any]) -> bool:
     """Whether NumPy can write to it: not through a lazy sign, and no rounding to bfloat16."""
     if out.is_conj() or out.is_neg():
@@ -170,11 +224,14 @@ def _rank(x: Tensor) -> int:
 
 
 def _to_numpy(x: Any) -> Any:
-    if isinstance(x, Tensor):
-        return to_array(x)
-    return NUMPY_TYPES[x] if isinstance(x, torch.dtype) else x
+    kind = type(x)
+    if kind is Pattern:
+        return numpy_pattern(x)
+    if kind is torch.dtype:
+        return NUMPY_TYPES[x]
+    return to_array(x) if isinstance(x, Tensor) else x
 
 
-def _apply_thread_setting() -> None:
+def apply_thread_setting() -> None:
     """PyTorch hands its setting to OpenMP when each thread first asks for it."""
     torch.get_num_threads()

@@ -11,43 +11,54 @@ from xishu._numpy import attention
 from xishu._numpy import spmm as numpy_spmm
 from xishu._sparse import Pattern, Sparse
 from xishu._torch import tensors
-from xishu._torch.library import Operator, deliver, flatten
+from xishu._torch.library import Operator, apply_thread_setting, deliver, is_observed
 
 Needs = Sequence[bool]
 Gradients = tuple[Tensor | None, ...]
 
 
 def spmm(a: Sparse, b: Tensor, reduce: str, out: Any) -> Tensor:
-    a, b = tensors.torch_sparse(a), tensors.require_dense(b, "B")
-    dtype = tensors.promote_for_product(a.values, b)
+    dtype = tensors.promote_for_product(a.values, tensors.require_dense(b, "B"))
     if reduce == "mean":
         dtype = tensors.floating(dtype)
-    values, b = tensors.values_as(a, dtype), b.to(dtype)
+    values, b = tensors.values_as(a, dtype), tensors.cast(b, dtype)
     if reduce == "sum":
         return _spmm(a.pattern, values, b, a.own, out=out)
     # Finding the winners costs time, and only gradients need them.
-    track = (
-        reduce != "mean" and torch.is_grad_enabled() and (values.requires_grad or b.requires_grad)
-    )
-    return deliver(_reduce.op(*flatten([a.pattern, values, b, a.own, reduce, track]))[0], out)
+    track = reduce != "mean" and (tensors.needs_gradient(values) or tensors.needs_gradient(b))
+    return deliver(_reduce.call(a.pattern, values, b, a.own, reduce, track)[0], out)
+
+
+def is_plain(b: Tensor) -> bool:
+    """Whether a product with it needs nothing of PyTorch."""
+    if is_observed((b,)) or b.requires_grad or torch.is_autocast_enabled("cpu"):
+        return False
+    return b.is_cpu and b.layout is torch.strided and b.dtype in tensors.NUMPY_TYPES
+
+
+def direct(product: numpy_spmm.DirectProduct, b: Tensor) -> Tensor | None:
+    apply_thread_setting()
+    c = product.multiply(tensors.to_array(b))
+    return None if c is None else tensors.result_tensor(c)
 
 
 def linear(a: Sparse, x: Tensor, bias: Any, out: Any) -> Tensor:
-    a, x = tensors.torch_sparse(a), tensors.require_dense(x, "x")
+    tensors.require_dense(x, "x")
     if bias is None:
         dtype = tensors.promote_for_product(a.values, x)
     else:
         bias = tensors.as_tensor(bias, "bias")
         dtype = tensors.promote_for_product(a.values, x, bias)
-        bias = bias.to(dtype)
-    return _linear(a.pattern, tensors.values_as(a, dtype), x.to(dtype), bias, a.own, out=out)
+        bias = tensors.cast(bias, dtype)
+    values, x = tensors.values_as(a, dtype), tensors.cast(x, dtype)
+    return _linear(a.pattern, values, x, bias, a.own, out=out)
 
 
 def sddmm(pattern: Pattern, x: Any, y: Any) -> Tensor:
     x, y = tensors.as_tensor(x, "X"), tensors.as_tensor(y, "Y")
     dtype = tensors.promote_for_product(x, y)
     rows_first = y.t() if y.ndim == 2 else y
-    return _sddmm(tensors.torch_pattern(pattern), x.to(dtype), rows_first.to(dtype))
+    return _sddmm(pattern, tensors.cast(x, dtype), tensors.cast(rows_first, dtype))
 
 
 def _as_heads(x: Tensor) -> Tensor:
@@ -115,8 +126,8 @@ def _trace_reduce(
 def _reduce_gradients(
     needs: Needs, grads: Sequence[Tensor], a: Pattern, values: Tensor, *saved: Any
 ) -> Gradients:
-    arguments = flatten([a, grads[0], values, *saved, list(needs[:2])])
-    grad_values, grad_b = _reduce_backward.op(*arguments)
+    wanted = list(needs[:2])
+    grad_values, grad_b = _reduce_backward.call(a, grads[0], values, *saved, wanted)
     if needs[0] and values.ndim == 1:
         grad_values = grad_values.sum(1)
     return grad_values if needs[0] else None, grad_b if needs[1] else None

@@ -11,16 +11,15 @@ from xishu._arrays import INT64, Array, DType
 from xishu._numpy import semirings
 from xishu._sparse import FORMATS, Layout, Pattern, Sparse
 from xishu._torch import tensors
-from xishu._torch.library import Operator, flatten
+from xishu._torch.library import Operator
 
 
 def spgemm(a: Sparse, b: Sparse, mask: Pattern | None, top_k: int, flags: int) -> Sparse:
-    a, b = tensors.torch_sparse(a), tensors.torch_sparse(b)
     dtype = tensors.promote_for_product(a.values, b.values)
-    patterns = [a.pattern, b.pattern, a.pattern if mask is None else tensors.torch_pattern(mask)]
+    patterns = [a.pattern, b.pattern, a.pattern if mask is None else mask]
     values = [tensors.values_as(a, dtype), tensors.values_as(b, dtype), a.own, b.own]
     options = [dtype, mask is not None, top_k, flags]
-    offsets, columns, products = _spgemm.op(*flatten([*patterns, *values, *options]))
+    products, offsets, columns = _spgemm.call(*patterns, *values, *options)
     return Sparse(_product_pattern(a.pattern, b.pattern, offsets, columns), products)
 
 
@@ -53,7 +52,7 @@ def _compute(
     if Layout(*c.describe()).format != FORMATS["csr"]:
         c = c.convert(FORMATS["csr"], 0, 0, 0)
     (offsets, columns, _, _), values, _ = _sparse.unpack(c, keep=False)
-    return offsets.astype(INT64, copy=False), columns.astype(INT64, copy=False), values
+    return values, offsets.astype(INT64, copy=False), columns.astype(INT64, copy=False)
 
 
 def _trace(
@@ -63,7 +62,7 @@ def _trace(
     semirings.check_product(a.layout, b.layout, mask.layout if masked else None)
     nnz = torch.library.get_ctx().new_dynamic_size()
     offsets = values.new_empty(a.layout.rows + 1, dtype=torch.int64)
-    return offsets, offsets.new_empty(nnz), values.new_empty(nnz, dtype=dtype)
+    return values.new_empty(nnz, dtype=dtype), offsets, offsets.new_empty(nnz)
 
 
 def _gradients(
@@ -79,7 +78,7 @@ def _gradients(
     a_own: bool,
     b_own: bool,
 ) -> tuple[Tensor | None, ...]:
-    c, grad = _product_pattern(a, b, offsets, columns), grads[2].conj()
+    c, grad = _product_pattern(a, b, offsets, columns), grads[0].conj()
     return (
         _sampled(c, b.transpose(), a, grad, b_values, False, b_own).conj() if needs[0] else None,
         _sampled(a.transpose(), c, b, a_values, grad, a_own, False).conj() if needs[1] else None,
@@ -95,7 +94,7 @@ _spgemm = Operator(
     patterns=["a", "b", "mask"],
     compute=_compute,
     trace=_trace,
-    save=lambda needs, results, *arguments: (*results[:2], *arguments[:4]),
+    save=lambda needs, results, *arguments: (*results[1:], *arguments[:4]),
     differentiate=_gradients,
 )
 

@@ -15,11 +15,14 @@ NUMPY_TYPES: dict[torch.dtype, DType] = {
     **{getattr(torch, name): np.dtype(name) for name in _NAMES.split()},
     **{getattr(torch, f"uint{bits}"): np.dtype(f"uint{bits}") for bits in (16, 32, 64)},
 }
+_TORCH_TYPES = {dtype: torch_dtype for torch_dtype, dtype in NUMPY_TYPES.items()}
+
+is_compiling = torch.compiler.is_compiling
 
 
 def to_array(tensor: Tensor) -> Array:
     """A view, with BFLOAT16_BITS for bfloat16."""
-    if tensor.dtype == torch.bfloat16:
+    if tensor.dtype is torch.bfloat16:
         return tensor.detach().resolve_neg().view(torch.int16).numpy().view(BFLOAT16_BITS)
     return tensor.numpy(force=True)
 
@@ -32,17 +35,31 @@ def to_public_array(tensor: Tensor) -> Array:
         import ml_dtypes
     except ImportError:
         return to_array(tensor.float())
-    return to_array(tensor).view(np.dtype(ml_dtypes.bfloat16))
+    array: Array = to_array(tensor).view(ml_dtypes.bfloat16)
+    return array
 
 
 def to_tensor(array: Array) -> Tensor:
-    if torch.compiler.is_compiling():
+    """A view, unless PyTorch cannot have one."""
+    if is_compiling():
         return torch.from_numpy(array)
-    if not array.flags.writeable or any(s < 0 or s % array.itemsize for s in array.strides):
+    if not array.flags.carray and not _can_be_viewed(array):
         array = array.copy()
+    return result_tensor(array)
+
+
+def result_tensor(array: Array) -> Tensor:
+    """A view of a new array."""
     if array.dtype.kind == "V":
-        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
-    return torch.from_numpy(array)
+        return result_tensor(array.view(np.int16)).view(torch.bfloat16)
+    # An empty array has an address and strides that PyTorch would not give it, and export trips.
+    tensor = torch.from_numpy(array)
+    return tensor if array.size else tensor.new_empty(array.shape)
+
+
+def _can_be_viewed(array: Array) -> bool:
+    whole_strides = all(stride >= 0 and stride % array.itemsize == 0 for stride in array.strides)
+    return whole_strides and array.flags.behaved
 
 
 def require_cpu(tensor: Tensor, name: str) -> Tensor:
@@ -54,7 +71,7 @@ def require_cpu(tensor: Tensor, name: str) -> Tensor:
 
 
 def require_dense(tensor: Tensor, name: str) -> Tensor:
-    if tensor.layout != torch.strided:
+    if tensor.layout is not torch.strided:
         raise TypeError(f"{name} must be dense, but its layout is {tensor.layout}")
     return require_cpu(tensor, name)
 
@@ -72,41 +89,64 @@ def as_index_tensor(x: Any, name: str) -> Tensor:
     return x if x.dtype == torch.int32 else x.long()
 
 
-def _own_tensor(x: Any) -> Tensor:
+def own_tensor(x: Any) -> Tensor:
+    """For one of a sparse operand's arrays, which need no checks."""
     return x if isinstance(x, Tensor) else to_tensor(x)
 
 
-def torch_pattern(pattern: Pattern) -> Pattern:
-    outer, inner, masks, layout = pattern
-    return Pattern(_own_tensor(outer), _own_tensor(inner), _own_tensor(masks), layout)
+def twin(a: Sparse) -> Sparse | None:
+    if is_compiling():
+        return None
+    if torch.is_inference_mode_enabled():  # Whose tensors could never be saved for a backward pass.
+        with torch.inference_mode(False):
+            return twin(a)
+    outer, inner, masks = map(to_tensor, a.pattern[:3])
+    values = own_tensor(a.values) if a.own else a.values
+    return Sparse(Pattern(outer, inner, masks, a.pattern.layout), values, a.own)
 
 
-def torch_sparse(a: Sparse) -> Sparse:
-    return Sparse(torch_pattern(a.pattern), _own_tensor(a.values), a.own)
+def cast(tensor: Tensor, dtype: torch.dtype) -> Tensor:
+    """Quicker than `to` where there is nothing to do."""
+    return tensor if tensor.dtype is dtype else tensor.to(dtype)
 
 
-def values_as(a: Sparse, dtype: torch.dtype) -> Tensor:
+def values_as(a: Sparse, dtype: torch.dtype) -> Any:
     """Own values are left alone: their matrix converts them once, and keeps the result."""
-    values: Tensor = a.values
-    return values if a.own else values.to(dtype)
+    return a.values if a.own else cast(own_tensor(a.values), dtype)
+
+
+def is_dense(tensor: Tensor) -> bool:
+    return tensor.layout is torch.strided
+
+
+def needs_gradient(x: Any) -> bool:
+    return isinstance(x, Tensor) and x.requires_grad and torch.is_grad_enabled()
+
+
+def type_of(x: Any) -> torch.dtype:
+    """Of a tensor, or of a sparse operand's NumPy values."""
+    if isinstance(x, Tensor) or is_compiling():
+        return own_tensor(x).dtype
+    return _TORCH_TYPES.get(x.dtype) or to_tensor(x[:0]).dtype
 
 
 def is_integer(dtype: torch.dtype) -> bool:
     return not dtype.is_floating_point and not dtype.is_complex
 
 
-def promote(*tensors: Tensor) -> torch.dtype:
-    dtype = tensors[0].dtype
-    for tensor in tensors[1:]:
-        if tensor.dtype != dtype:
-            dtype = torch.promote_types(dtype, tensor.dtype)
+def promote(first: Any, *others: Any) -> torch.dtype:
+    dtype = type_of(first)
+    for x in others:
+        other = type_of(x)
+        if other is not dtype:
+            dtype = torch.promote_types(dtype, other)
     return dtype
 
 
-def promote_for_product(*tensors: Tensor) -> torch.dtype:
+def promote_for_product(*operands: Any) -> torch.dtype:
     """Under autocast, what PyTorch would run a matrix product in."""
-    dtype = promote(*tensors)
-    if dtype.is_floating_point and dtype != torch.float64 and torch.is_autocast_enabled("cpu"):
+    dtype = promote(*operands)
+    if torch.is_autocast_enabled("cpu") and dtype.is_floating_point and dtype != torch.float64:
         return torch.get_autocast_dtype("cpu")
     return dtype
 

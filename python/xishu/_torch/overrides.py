@@ -1,0 +1,25 @@
+"""PyTorch's own functions, where one operand is a Matrix."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from xishu import _operators
+from xishu._operands import Operand
+
+
+def dispatch(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    name = getattr(function, "__name__", "")
+    if name == "linear" and len(args) > 1:
+        return _operators.linear(*args, **kwargs)
+    if name not in ("matmul", "mm", "__matmul__", "__rmatmul__") or len(args) != 2 or kwargs:
+        return NotImplemented
+
+    if torch.compiler.is_dynamo_compiling():
+        from xishu._torch.dynamo import keeps_operand_order
+
+        if not keeps_operand_order():
+            raise NotImplementedError("this PyTorch cannot compile @; use xishu.spmm or linear")
+    left, right = (args[1], args[0]) if name == "__rmatmul__" else args
+    return left.__matmul__(right) if isinstance(left, Operand) else right.__rmatmul__(left)
