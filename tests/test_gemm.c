@@ -256,7 +256,8 @@ static void any_layout_type_and_addend(void **state)
 static void shapes_that_span_several_blocks(void **state)
 {
     const int64_t shapes[][3] = {{131, 40, 1101}, {133, 1100, 9}, {7, 1501, 70},  {50, 9, 2100},
-                                 {1, 4200, 19},   {1, 19, 4201},  {4500, 130, 2}, {1, 1, 9000}};
+                                 {1, 4200, 19},   {1, 19, 4201},  {4500, 130, 2}, {1, 1, 9000},
+                                 {1001, 7, 17},   {2001, 3, 101}};
     for (size_t type = 0; type < COUNT_OF(types); type++)
         for (size_t s = 0; s < COUNT_OF(shapes); s++) {
             const int64_t m = shapes[s][0], n = shapes[s][1], k = shapes[s][2];
@@ -267,6 +268,18 @@ static void shapes_that_span_several_blocks(void **state)
             if (!t.expected)
                 expect(&t);
             t.job.threads = 1 + (int)s % 3;
+            check_each_isa(&t);
+        }
+}
+
+static void tall_and_narrow(void **state)
+{
+    for (int n = 2; n <= 32; n *= 2)
+        for (size_t type = 0; type < COUNT_OF(types); type++) {
+            struct product t = plain(401, n, 9, types[type], PADDED, 0, PADDED);
+            t.job.alpha[0] = 2;
+            t.job.beta[0] = n % 3 - 1;
+            expect(&t);
             check_each_isa(&t);
         }
 }
@@ -472,6 +485,7 @@ int main(void)
         TEST(every_register_tile),
         TEST(any_layout_type_and_addend),
         TEST(shapes_that_span_several_blocks),
+        TEST(tall_and_narrow),
         TEST(few_rows_stream_b),
         TEST(each_schedule_on_1_to_64_threads),
         TEST(gelu_matches_the_error_function),

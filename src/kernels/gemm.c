@@ -251,6 +251,50 @@ NOINLINE void multiply_while_packing(struct progress *x, int64_t cols)
     }
 }
 
+/* Rows [0, rows) of a block one tile wide, where opening a strip would cost as much as its sums. */
+INLINE void column_of_tiles(const struct progress *x, int64_t rows, int nv)
+{
+    const struct xs_gemm_block *block = x->block;
+    const struct xs_lines a = block->a, c = block->c, addend = block->addend;
+    const int64_t end = block->k * (int64_t)sizeof(sum), b_pitch = block->b_pitch;
+    for (int64_t i = 0; i < rows; i += MR) {
+        vec total[MR][NV];
+        const char *row[MR], *b = block->b;
+        UNROLL
+        for (int r = 0; r < MR; r++) {
+            row[r] = a.first + (i + r) * a.pitch;
+            UNROLL
+            for (int v = 0; v < nv; v++)
+                total[r][v] = vec_splat(0);
+        }
+        for (int64_t offset = 0; offset != end; offset += sizeof(sum), b += b_pitch)
+            step(total, row, offset, b, NULL, MR, nv);
+
+        struct strip s = {.rows = MR};
+        UNROLL
+        for (int r = 0; r < MR; r++) {
+            s.c[r] = c.first + (i + r) * c.pitch;
+            s.addend[r] = x->beta != 0 ? addend.first + (i + r) * addend.pitch : NULL;
+        }
+        store_tile(x, &s, 0, (int64_t)nv * LANES, total, MR, nv);
+    }
+}
+
+/* Does the whole strips of a tall block that suits column_of_tiles, and returns their rows. */
+NOINLINE int64_t multiply_tall(struct progress x)
+{
+    const struct xs_gemm_block *block = x.block;
+    if ((block->n != LANES && block->n != (int64_t)2 * LANES) || block->fetch_count ||
+        block->a.table || block->c.table || (x.beta != 0 && block->addend.table))
+        return 0;
+    const int64_t rows = block->m / MR * MR;
+    if (block->n == LANES)
+        column_of_tiles(&x, rows, 1);
+    else
+        column_of_tiles(&x, rows, 2);
+    return rows;
+}
+
 static void multiply(const struct xs_gemm_block *block)
 {
     struct progress x = {block, (sum)block->alpha, (sum)block->beta, 0, 0, 0};
@@ -269,7 +313,8 @@ static void multiply(const struct xs_gemm_block *block)
         multiply_while_packing(&x, lo);
     const struct panel first = {block->b + lo / NR * block->panel_pitch, block->b_pitch};
     struct strip s;
-    for (int64_t i = 0; i < block->m && lo < n; i += s.rows) {
+    const int64_t done = block->m > XS_GEMM_MAX_GROUP ? multiply_tall(x) : 0;
+    for (int64_t i = done; i < block->m && lo < n; i += s.rows) {
         open_strip(block, i, &s);
         multiply_strip(&x, &s, first, lo, hi);
         if (hi < n)

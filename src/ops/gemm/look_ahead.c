@@ -51,7 +51,11 @@ void xs_gemm_look_ahead(const struct xs_gemm_worker *worker, const struct xs_gem
     const struct xs_window t = s->tile;
     const int64_t group = plan->group_rows;
     const int64_t below = xs_clamp(t.rows - i - group, 0, group);
-    if (is_worth_fetching(plan, job->m, job->k))
+    /* Short rows in one array are a single stream, which the processor follows by itself. */
+    const bool one_stream = plan->a_in_place && !job->a.rows &&
+                            job->a.row_stride * plan->sum_size <= XS_GEMM_FETCH_BYTES &&
+                            job->a.row_stride > 0;
+    if (!one_stream && is_worth_fetching(plan, job->m, job->k))
         list_window(&list, job->a,
                     below ? (struct xs_window){t.i + i + group, p, below, next_p - p}
                           : (struct xs_window){t.i, next_p, xs_min(t.rows, group), next_depth},

@@ -148,8 +148,13 @@ static void choose_blocks(struct xs_gemm_plan *plan, int shift)
 }
 
 /* Transposing wants long runs. Otherwise a smaller group leaves more of the caches to b. */
-static int64_t group_rows_of(const struct xs_gemm_job *job)
+static int64_t group_rows_of(const struct xs_gemm_plan *plan)
 {
+    const struct xs_gemm_job *job = &plan->job;
+    /* Short rows that need no buffers go many at a time, or starting a group would be the work. */
+    if (plan->a_in_place && plan->c_in_place && job->m > XS_GEMM_FEW_ROWS && job->k <= 128 &&
+        job->n <= 32)
+        return (job->k <= 32 ? 8 : 2) * (int64_t)XS_GEMM_MAX_GROUP;
     const bool straight =
         xs_operand_has_contiguous_rows(&job->a) && xs_operand_has_contiguous_rows(&job->c);
     const bool large = job->m > XS_GEMM_FEW_ROWS && job->k >= 512;
@@ -191,7 +196,7 @@ void xs_gemm_plan(const struct xs_gemm_job *job, struct xs_gemm_plan *plan)
     if (plan->method == XS_GEMM_PAIRS)
         plan->kernels = xs_gemm_pairs_tables[plan->isa][ACL_FLOAT];
     find_what_stays_in_place(plan, sum);
-    plan->group_rows = group_rows_of(x);
+    plan->group_rows = group_rows_of(plan);
     plan->streams_b = x->m <= XS_GEMM_MAX_GROUP / 2;
     choose_blocks(plan, shift);
     /* Such a c is visited every few steps of k, and would share its sets of the cache with b. */
