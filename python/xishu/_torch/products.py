@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from xishu._arrays import INT32, Array, empty
+from xishu._kinds import numpy_pattern
 from xishu._numpy import attention
 from xishu._numpy import spmm as numpy_spmm
 from xishu._sparse import Pattern, Sparse
@@ -29,11 +30,16 @@ def spmm(a: Sparse, b: Tensor, reduce: str, out: Any) -> Tensor:
     return deliver(_reduce.call(a.pattern, values, b, a.own, reduce, track)[0], out)
 
 
-def is_plain(b: Tensor) -> bool:
-    """Whether a product with it needs nothing of PyTorch."""
-    if is_observed((b,)) or b.requires_grad or torch.is_autocast_enabled("cpu"):
+def is_plain(*operands: Any) -> bool:
+    """Whether they are tensors whose product needs nothing of PyTorch, and may take a short cut."""
+    if is_observed(operands) or torch.is_autocast_enabled("cpu"):
         return False
-    return b.is_cpu and b.layout is torch.strided and b.dtype in tensors.NUMPY_TYPES
+    for x in operands:
+        if not isinstance(x, Tensor) or x.requires_grad or not x.is_cpu:
+            return False
+        if x.layout is not torch.strided or x.dtype not in tensors.NUMPY_TYPES:
+            return False
+    return True
 
 
 def direct(product: numpy_spmm.DirectProduct, b: Tensor) -> Tensor | None:
@@ -55,6 +61,10 @@ def linear(a: Sparse, x: Tensor, bias: Any, out: Any) -> Tensor:
 
 
 def sddmm(pattern: Pattern, x: Any, y: Any) -> Tensor:
+    if is_plain(x, y) and x.dtype is y.dtype and y.ndim == 2:
+        apply_thread_setting()
+        arrays = tensors.to_array(x), tensors.to_array(y).T
+        return tensors.result_tensor(attention.sddmm(numpy_pattern(pattern), *arrays))
     x, y = tensors.as_tensor(x, "X"), tensors.as_tensor(y, "Y")
     dtype = tensors.promote_for_product(x, y)
     rows_first = y.t() if y.ndim == 2 else y
