@@ -148,7 +148,7 @@ nb::tuple analyse(const Matrix &matrix)
     return nb::make_tuple(estimates, analysis.advice);
 }
 
-/* The three calls on single elements keep the GIL, which is what lets threads share an edit. */
+/* The three calls on single elements keep the GIL: they are brief, and edits must not overlap. */
 void *one_value(const Matrix &matrix, nb::handle array)
 {
     const Array value = Array::contiguous_output(array, 1, "the value");

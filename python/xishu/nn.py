@@ -18,11 +18,6 @@ __all__ = ["SparseLinear", "sparsify"]
 
 ModuleT = TypeVar("ModuleT", bound=nn.Module)
 
-# What a layer costs, in the time of one dense multiply-add. From bench/python.py's linear race.
-_ENTRY_COST = 3.0  # For each entry and token.
-_FEATURE_COST = 40.0  # For each input or output feature and token, since both are transposed.
-_CALL_COST = 2.0e6
-
 
 class SparseLinear(nn.Module):
     """nn.Linear with a sparse weight of shape [out_features, in_features]. Its pattern is fixed.
@@ -76,7 +71,7 @@ class SparseLinear(nn.Module):
     @property
     def weight(self) -> Matrix:
         """The weight as a Matrix over `values`."""
-        values, own = self.values, self.frozen
+        values, own = tensors.require_cpu(self.values, "the weight"), self.frozen
         return self._matrix._derive(lambda a: Sparse(a.pattern, values, own))
 
     def forward(self, input: Tensor) -> Tensor:
@@ -183,8 +178,7 @@ def sparsify(
         nnz = int(weight.count_nonzero())
         if max_density is not None:
             return nnz <= max_density * weight.numel()
-        cost = _ENTRY_COST * nnz + _FEATURE_COST * sum(weight.shape) + _CALL_COST / tokens
-        return cost < weight.numel()
+        return _runs_faster(layer.out_features, layer.in_features, nnz, tokens)
 
     swaps: dict[nn.Module | None, Any] = {
         layer: SparseLinear.from_dense(layer, frozen=frozen)
@@ -197,6 +191,16 @@ def sparsify(
                 setattr(parent, name, swaps[child])
     result: ModuleT = swaps.get(model, model)
     return result
+
+
+def _runs_faster(rows: int, cols: int, nnz: int, tokens: int) -> bool:
+    """Costs count dense multiply-adds, and were fitted to bench/python.py's layer on Zen 3.
+
+    An entry costs 1.6 to 1.9 of them there; the margin is for processors with wider vectors. Both
+    sides read their weights once, and the sparse one also transposes its input and output.
+    """
+    dense = rows * cols * (tokens + 7)
+    return nnz * (2.5 * tokens + 12) + (rows + cols) * 32 * tokens + 3.8e6 < dense
 
 
 def _pruned(linear: nn.Linear, name: str) -> Any:

@@ -127,6 +127,8 @@ def test_a_missing_derivative_is_an_error():
     (grad,) = torch.autograd.grad(xishu.softmax(A.with_values(v)).values[0], v, create_graph=True)
     with pytest.raises(NotImplementedError):
         grad.sum().backward()
+    with pytest.raises(NotImplementedError, match="forward-mode"):
+        torch.func.jvp(lambda b: A @ b, (v[:3].detach(),), (v[:3].detach(),))
     with pytest.raises(ValueError, match="only plus_times"):
         xishu.spgemm(A.with_values(v), A.T, "min_plus")
     with pytest.raises(TypeError, match="SciPy result cannot carry"):
@@ -139,6 +141,15 @@ def test_an_input_that_no_gradient_needs_may_change():
     h += A.T @ (A @ h)
     h.sum().backward()
     assert_close(x.grad[:, 0], 1 + torch.from_numpy(A.T @ (A @ np.ones(3))))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+def test_a_result_may_change_in_place_and_get_a_sparse_gradient(dtype):
+    b = torch.tensor([[1, -1], [1, -1]], dtype=dtype, requires_grad=True)
+    c = (Matrix(M, dtype=dtype) @ b).relu_()
+    d = Matrix(M, dtype=dtype) @ c
+    torch.nn.functional.embedding(torch.tensor([1]), d, sparse=True).sum().backward()
+    assert b.grad.tolist() == [[0, 0], [9, 0]]
 
 
 @pytest.mark.parametrize("layout", LAYOUTS, ids=str)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
 from xishu._kinds import numpy_pattern
 from xishu._sparse import Layout, Pattern
@@ -86,6 +87,8 @@ class Operator:
         eager calls go around it, to the same functions.
         """
         if is_observed(arguments):
+            if not is_compiling() and _is_forward_mode():
+                _refuse_tangents(arguments)
             return self.op(*flatten(arguments))
         if torch.is_grad_enabled():
             for x in arguments:
@@ -178,7 +181,18 @@ def is_observed(arguments: Sequence[Any]) -> bool:
     for x in arguments:
         if type(x) not in _PLAIN_TENSORS and isinstance(x, Tensor):
             return True
-    return any(map(_ask, _WATCHERS))
+    return any(map(_ask, _WATCHERS)) or _is_forward_mode()
+
+
+def _is_forward_mode() -> bool:
+    return getattr(forward_ad, "_current_level", 0) >= 0
+
+
+def _refuse_tangents(arguments: Sequence[Any]) -> None:
+    """PyTorch would silently drop them."""
+    for x in arguments:
+        if isinstance(x, Tensor) and forward_ad.unpack_dual(x).tangent is not None:
+            raise NotImplementedError("Xishu's operators have no forward-mode derivatives")
 
 
 def flatten(arguments: Sequence[Any]) -> list[Any]:
@@ -229,7 +243,9 @@ def _to_numpy(x: Any) -> Any:
         return numpy_pattern(x)
     if kind is torch.dtype:
         return NUMPY_TYPES[x]
-    return to_array(x) if isinstance(x, Tensor) else x
+    if not isinstance(x, Tensor):
+        return x
+    return to_array(x.to_dense() if x.is_sparse else x)  # A gradient may come in sparse.
 
 
 def apply_thread_setting() -> None:
