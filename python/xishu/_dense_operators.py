@@ -61,7 +61,7 @@ def mm(mat1: Any, mat2: Any, out: Any = None) -> Any:
     if is_tensor(mat1) or is_tensor(mat2):
         return _torch.dense.mm(mat1, mat2, out)
     a, b = _promoted({"mat1": mat1, "mat2": mat2})
-    return dense.addmm(np.zeros((), a.dtype), a, b, 0, 1, out)
+    return dense.addmm(None, a, b, 0, 1, out)
 
 
 @overload

@@ -17,5 +17,9 @@ def test_it_is_numpys_product(dtype):
 def test_gradients_and_bad_shapes():
     a, b = (torch.randn(s, dtype=torch.float64, requires_grad=True) for s in [(2, 3), (3, 4)])
     assert torch.autograd.gradcheck(xishu.mm, (a, b))
+    compiled = torch.compile(xishu.mm, fullgraph=True, backend="aot_eager")
+    torch.testing.assert_close(
+        *(torch.autograd.grad(f(a, b).sum(), a) for f in (compiled, torch.mm))
+    )
     with pytest.raises(ValueError, match="must have shapes"):
         xishu.mm(a, a)

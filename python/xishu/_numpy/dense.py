@@ -22,18 +22,28 @@ def addmm_shape(addend: Sequence[int], a: Sequence[int], b: Sequence[int]) -> tu
 
 
 def addmm(
-    addend: Array, a: Array, b: Array, beta: complex, alpha: complex, out: Array | None = None
+    addend: Array | None,
+    a: Array,
+    b: Array,
+    beta: complex,
+    alpha: complex,
+    out: Array | None = None,
 ) -> Array:
-    shape = addmm_shape(addend.shape, a.shape, b.shape)
+    shape = addmm_shape(() if addend is None else addend.shape, a.shape, b.shape)
     if is_integer(a.dtype):
         dtype = product_type(a.dtype)
         product = exact_product(matmul, a, b, len(b), dtype)
         scales = np.array([beta, alpha]).astype(dtype)
-        return deliver(scales[0] * addend + scales[1] * product, out)
+        scaled = scales[1] * product
+        return deliver(scaled if addend is None else scales[0] * addend + scaled, out)
 
-    in_place = isinstance(out, np.ndarray) and _is_same_view(addend, out)
-    c = destination(shape, a.dtype, out, (a, b) if in_place else (addend, a, b))
-    _core.addmm(np.atleast_2d(addend), a, b, beta, alpha, c)
+    inputs = [a, b]
+    if addend is not None:
+        if not (isinstance(out, np.ndarray) and _is_same_view(addend, out)):
+            inputs.append(addend)
+        addend = np.atleast_2d(addend)
+    c = destination(shape, a.dtype, out, inputs)
+    _core.addmm(addend, a, b, beta, alpha, c)
     return deliver(c, out)
 
 

@@ -21,9 +21,11 @@ def addmm(addend: Any, a: Any, b: Any, beta: complex, alpha: complex, out: Any) 
 def mm(a: Any, b: Any, out: Any) -> Tensor:
     a, b = tensors.as_tensor(a, "mat1"), tensors.as_tensor(b, "mat2")
     dtype = tensors.promote_for_product(a, b)
-    return _addmm(
-        a.new_zeros((), dtype=dtype), tensors.cast(a, dtype), tensors.cast(b, dtype), 0, 1, out=out
-    )
+    return _addmm(None, tensors.cast(a, dtype), tensors.cast(b, dtype), 0, 1, out=out)
+
+
+def _shape(addend: Tensor | None) -> Sequence[int]:
+    return () if addend is None else addend.shape
 
 
 def _gradients(
@@ -35,23 +37,23 @@ def _gradients(
     beta: complex,
     alpha: complex,
 ) -> tuple[Tensor | None, ...]:
-    zero, alpha = grad.new_zeros(()), tensors.conjugate(alpha)
+    alpha = tensors.conjugate(alpha)
     return (
         grad.sum_to_size(shape) * tensors.conjugate(beta) if needs[0] else None,
-        _addmm(zero, grad, b.mH, 0, alpha) if needs[1] else None,
-        _addmm(zero, a.mH, grad, 0, alpha) if needs[2] else None,
+        _addmm(None, grad, b.mH, 0, alpha) if needs[1] else None,
+        _addmm(None, a.mH, grad, 0, alpha) if needs[2] else None,
     )
 
 
 _addmm = Operator(
     "addmm",
-    "(Tensor addend, Tensor a, Tensor b, Scalar beta, Scalar alpha) -> Tensor",
+    "(Tensor? addend, Tensor a, Tensor b, Scalar beta, Scalar alpha) -> Tensor",
     compute=dense.addmm,
     trace=lambda addend, a, b, *_: a.new_empty(
-        dense.addmm_shape(addend.shape, a.shape, b.shape), dtype=tensors.product_type(a.dtype)
+        dense.addmm_shape(_shape(addend), a.shape, b.shape), dtype=tensors.product_type(a.dtype)
     ),
     save=lambda needs, _, addend, a, b, *scalars: (
-        (addend.shape, a if needs[2] else None, b if needs[1] else None, *scalars)
+        (_shape(addend), a if needs[2] else None, b if needs[1] else None, *scalars)
     ),
     differentiate=_gradients,
 )
