@@ -25,10 +25,10 @@ INLINE vec vec_exp(vec x)
                                                 1. / 479001600,
                                                 1. / 6227020800};
     /* ln 2 in two parts, the first so short that its product with k is exact. */
-    const component ln2_high = WIDE ? 0x1.62e42fefp-1 : 0x1.62e4p-1;
-    const component ln2_low = WIDE ? 0x1.473de6af278edp-34 : 0x1.7f7d1cp-20;
+    const component ln2_high = (component)(WIDE ? 0x1.62e42fefp-1 : 0x1.62e4p-1);
+    const component ln2_low = (component)(WIDE ? 0x1.473de6af278edp-34 : 0x1.7f7d1cp-20);
     /* Adding this rounds to a whole number, and leaves it in the last bits as a biased exponent. */
-    const component rounder = WIDE ? 0x1.8p52 + 1023 : 0x1.8p23 + 127;
+    const component rounder = (component)(WIDE ? 0x1.8p52 + 1023 : 0x1.8p23 + 127);
     const component least = (component)(WIDE ? -708.39 : -87.33);
 
     /* x = k ln 2 + r, with |r| <= ln 2 / 2. */

@@ -26,7 +26,7 @@ static struct layout layout_of(const struct xs_sparse *a, int64_t extra_bytes)
 {
     struct layout l = {.wide = a->nnz > INT32_MAX || a->cols > INT32_MAX};
     xs_place(&l.bytes, sizeof(struct header));
-    /* GetBufferSize may see a CSR matrix before it has arrays. Without rows it may never. */
+    /* An empty CSR matrix may have no offsets. The size must not depend on whether it has. */
     if (a->format != XISHU_FORMAT_CSR || a->nnz == 0)
         l.offsets = xs_place(&l.bytes, (a->rows + 1) * xs_index_size(l.wide));
     if (a->format != XISHU_FORMAT_CSR) {
