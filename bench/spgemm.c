@@ -11,7 +11,7 @@
 #include "harness/race.h"
 #include "semirings/operands.h"
 
-enum { SAMPLES = 256, MAX_ENTRIES = 500000000 /* 4 GB, which peers need several times over. */ };
+enum { SAMPLES = 256, MAX_ENTRIES = 300000000 /* Beyond this, the peers alone take a minute. */ };
 
 static const struct race plus_times = {"plus_times, fp32", 2, 0.9, true},
                          min_plus = {"min_plus, fp32", 1.2, 0, true},
@@ -245,6 +245,8 @@ static void race_products(const struct pattern *pattern)
         printf("note\tThe product of %s has %.2g entries, and is left out.\n", pattern->name,
                (double)xishu_spgemm_plan_nnz(plan));
     } else {
+        /* A virtual machine's memory is slowest at its first use, which is no side's doing. */
+        release(allocate(xishu_spgemm_plan_nnz(plan), 16));
         race_product(&plus_times, pattern->name, &p);
         race_product(&min_plus, pattern->name, &p);
         if (wants_race(&memory))
