@@ -37,15 +37,16 @@ class Attention(nn.Module):
         super().__init__()
         self.weight = nn.Parameter(nn.init.xavier_uniform_(torch.empty(inputs, heads * width)))
         self.scorers = nn.Parameter(torch.randn(2, heads, width) / width)
-        self.bias = nn.Parameter(torch.zeros(heads * width))
+        self.bias = nn.Parameter(torch.zeros(heads, width))
 
     def forward(self, graph: xishu.Matrix, x: Tensor) -> Tensor:
-        h = xishu.mm(x, self.weight)
-        own, other = (xishu.mm(h, torch.block_diag(*s).T) for s in self.scorers)
-        scores = xishu.sddmm(graph, own, other, "add").values
+        h = xishu.mm(x.flatten(1), self.weight)
+        scorers = torch.cat([torch.block_diag(*heads) for heads in self.scorers])
+        own, other = xishu.mm(h, scorers.T).chunk(2, dim=1)
+        scores = xishu.sddmm(graph, own, other, "add").values  # [edges, heads]
         weights = xishu.softmax(graph.with_values(functional.leaky_relu_(scores, 0.2)))
-        mixed: Tensor = weights @ h.unflatten(1, self.scorers.shape[1:])
-        return mixed.flatten(1) + self.bias
+        mixed: Tensor = weights @ h.unflatten(1, self.bias.shape)  # [nodes, heads, width]
+        return mixed.add_(self.bias)
 
 
 class Network(nn.Module):
@@ -55,7 +56,7 @@ class Network(nn.Module):
 
     def forward(self, graph: xishu.Matrix, x: Tensor) -> Tensor:
         logits: Tensor = self.second(graph, self.activation(self.first(graph, x)))
-        return logits
+        return logits.flatten(1)
 
 
 def gcn(features: int, hidden: int, classes: int) -> Network:

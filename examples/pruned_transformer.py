@@ -22,7 +22,7 @@ from torch import Tensor, nn
 import xishu
 
 MODEL = "distilbert/distilbert-base-uncased"
-SPARSITIES = 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98
+SPARSITIES = 0.3, 0.5, 0.7, 0.8, 0.9, 0.95
 
 
 def load(name: str) -> nn.Module:

@@ -19,7 +19,7 @@ def dense_attention(layer, a, x):
     own, other = torch.einsum("nhw,shw->shn", h, layer.scorers)
     scores = functional.leaky_relu(own[:, :, None] + other[:, None, :], 0.2)
     weights = scores.masked_fill(a == 0, -torch.inf).softmax(-1)
-    return torch.einsum("hij,jhw->ihw", weights, h).flatten(1) + layer.bias
+    return torch.einsum("hij,jhw->ihw", weights, h).flatten(1) + layer.bias.flatten()
 
 
 @pytest.mark.parametrize(
