@@ -42,6 +42,7 @@ class Suite:
     peers: list[str] = field(default_factory=list)
     races: dict[str, Race] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    curves: list[str] = field(default_factory=list)
 
 
 def unique(items: Iterable[str]) -> list[str]:
@@ -49,8 +50,15 @@ def unique(items: Iterable[str]) -> list[str]:
 
 
 def parse(lines: Iterable[str]) -> Suite:
-    """Reads the lines of harness/race.c. A `note` line is Markdown, passed on as it is."""
+    """Reads the lines of harness/race.c. A `note` line is Markdown, passed on as it is, and a
+    `curve` line names a race to plot, whose cases' names are a number and its unit."""
     suite = Suite()
+    lists = {
+        "setting": suite.settings,
+        "peer": suite.peers,
+        "note": suite.notes,
+        "curve": suite.curves,
+    }
     for line in lines:
         kind, *fields = line.rstrip("\n").split("\t")
         if kind == "result":
@@ -60,9 +68,7 @@ def parse(lines: Iterable[str]) -> Suite:
             )
             race.cases.append(Case(case, column, float(seconds), peer, *map(float, figures)))
         else:
-            {"setting": suite.settings, "peer": suite.peers, "note": suite.notes}[kind].append(
-                fields[0]
-            )
+            lists[kind].append(fields[0])
     return suite
 
 
@@ -135,6 +141,24 @@ def plot(race: Race, path: Path) -> None:
     figure.savefig(path, dpi=80)
 
 
+def plot_curves(race: Race, path: Path) -> None:
+    """Each column's ratio, against the number that starts each case's name."""
+    import matplotlib.pyplot as plt
+
+    figure, axes = plt.subplots(figsize=(7, 4), layout="constrained")
+    unit = race.cases[0].name.lstrip("0123456789.")
+    for column in unique(case.column for case in race.cases):
+        cases = [case for case in race.cases if case.column == column]
+        places = [float(case.name.removesuffix(unit)) for case in cases]
+        axes.plot(places, [case.ratio for case in cases], "o-", label=column)
+    axes.axhline(1, color="#b0b0b0", label="fastest peer")
+    axes.set(title=race.name, xlabel=unit, ylabel="speed over the fastest peer", ylim=(0, None))
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend()
+    path.parent.mkdir(exist_ok=True)
+    figure.savefig(path, dpi=80)
+
+
 def processor() -> str:
     facts = dict(re.findall(r"^(.+?)\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE))
     return f"{facts['model name']} (family {facts['cpu family']}, model {facts['model']})"
@@ -153,11 +177,13 @@ def render(suite: Suite, *, every_case: bool) -> list[str]:
 def write_section(name: str, suite: Suite) -> None:
     parts = render(suite, every_case=False)
     plotted = [
-        race for race in suite.races.values() if all(case.floor_seconds for case in race.cases)
+        race
+        for race in suite.races.values()
+        if race.name in suite.curves or all(case.floor_seconds for case in race.cases)
     ]
     for number, race in enumerate(plotted):
         picture = f"plots/{name}{number or ''}.png"
-        plot(race, DOCS / picture)
+        (plot_curves if race.name in suite.curves else plot)(race, DOCS / picture)
         parts.append(f"![{race.name}]({picture})")
 
     page = DOCS / "performance.md"
