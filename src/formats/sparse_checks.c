@@ -154,9 +154,10 @@ static xishu_status check_masks(const struct xs_sparse *a)
     return XISHU_OK;
 }
 
-xishu_status xs_check_sparse_indices(const struct xs_sparse *view, int threads)
+xishu_status xs_check_sparse_indices(const struct xs_sparse *a, int threads)
 {
-    const struct xs_sparse stored = xs_sparse_as_stored(view), *a = &stored;
+    const struct xs_sparse stored = xs_sparse_as_stored(a);
+    a = &stored;
     const int64_t count = xs_sparse_inner_count(a);
     struct xs_span spans[XS_SPARSE_ARRAYS];
     xs_sparse_spans(a, spans);

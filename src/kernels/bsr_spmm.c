@@ -214,23 +214,23 @@ static int64_t multiply_bitmap(const struct xs_block_line *line, const struct xs
     const struct xs_block_panel x = *panel;
     const int64_t room = BLOCKS_AT_A_TIME * a.block_cols;
     const int inverse = (int)(4096 / a.block_cols) + 1; /* Divides a bit's number exactly. */
-    struct term terms[BLOCKS_AT_A_TIME * 64], *ends[64];
+    struct term terms[BLOCKS_AT_A_TIME * 64];
     int64_t used = 0;
     for (int64_t lo = 0; lo == 0 || lo < a.count; lo += BLOCKS_AT_A_TIME) {
-        for (int64_t r = 0; r < a.rows; r++)
-            ends[r] = terms + r * room;
+        uint16_t lengths[64] = {0};
         for (int64_t block = lo; block < xs_min(lo + BLOCKS_AT_A_TIME, a.count); block++) {
             const int64_t col = xs_index(a.columns, block) * a.block_cols;
             for (uint64_t mask = a.masks[block]; mask; mask &= mask - 1) {
                 const int bit = __builtin_ctzll(mask), r = bit * inverse >> 12;
-                *ends[r]++ =
+                terms[r * room + lengths[r]++] =
                     (struct term){(const value *)a.values + used++,
                                   (const value *)x.b + (col + bit - r * a.block_cols) * x.ldb};
             }
         }
         for (int64_t r = 0; r < a.rows; r++)
-            if (lo == 0 || ends[r] > terms + r * room)
-                add_list(terms + r * room, ends[r], x.n, (sum *)x.sums + r * x.ld_sums, lo == 0);
+            if (lo == 0 || lengths[r] > 0)
+                add_list(terms + r * room, terms + r * room + lengths[r], x.n,
+                         (sum *)x.sums + r * x.ld_sums, lo == 0);
     }
     return used;
 }

@@ -59,7 +59,7 @@ INLINE vec vec_gather_values(const value *values, const int32_t *positions)
 /* Zero in each lane whose bit is clear. */
 INLINE vec keep_lanes(vec v, uint32_t bits)
 {
-#define BIT_OF_LANE(i) 1U << (i) / (sizeof(sum) / 4)
+#define BIT_OF_LANE(i) (1U << (i) / (sizeof(sum) / 4))
     return (vec)((vu32)v & (vu32)(((vu32){EACH_LANE32(BIT_OF_LANE)} & bits) != 0));
 #undef BIT_OF_LANE
 }

@@ -74,7 +74,7 @@ static void place_row(const struct walk *w, int64_t entry, int64_t length, int64
 static void walk_sorted(struct walk *w)
 {
     const int height = w->p->plan->height;
-    const int32_t rows = w->task->rows;
+    const int32_t rows = w->task->is_piece ? 1 : w->task->rows;
     int64_t own[2];
     uint16_t order[XS_SPMV_TASK_ROWS];
     const struct xs_indices offsets = xs_spmv_task_offsets(w->task, w->p->rows->offsets, own);
