@@ -56,11 +56,12 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from xishu import dask as dask
     from xishu import nn as nn
 else:
 
     def __getattr__(name: str) -> object:
-        """xishu.nn imports PyTorch, and so waits until it is asked for."""
-        if name == "nn":
-            return importlib.import_module("xishu.nn")
+        """These import Dask and PyTorch, and so wait until they are asked for."""
+        if name in ("dask", "nn"):
+            return importlib.import_module(f"xishu.{name}")
         raise AttributeError(f"module 'xishu' has no attribute {name!r}")

@@ -25,7 +25,7 @@ def test_numpy_is_all_that_it_imports():
     run_alone("""
 import sys, xishu
 assert (xishu.Matrix([[2.0]]) @ [3.0]) == 6
-assert not {"scipy", "torch", "matplotlib", "ml_dtypes"} & sys.modules.keys()
+assert not {"scipy", "torch", "matplotlib", "ml_dtypes", "dask"} & sys.modules.keys()
 """)
 
 
