@@ -20,7 +20,7 @@ M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
 PLAIN = Race("GCN, against `torch.sparse.mm`", 1.5, detailed=True)
 CACHED = Race("GCN, against a cached transpose", 1, 1, detailed=True)
 WIDE = Race(f"GCN of {MANY_FEATURES} features, against a cached transpose", 1, 1)
-GAT = Race("GAT, against PyTorch's best", 2, detailed=True)
+GAT = Race("GAT, against PyTorch's best", 2, 2, detailed=True)
 
 
 @dataclass
