@@ -12,7 +12,8 @@ set_directory_properties(PROPERTIES COMPILE_OPTIONS "")
 file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
 nanobind_add_module(xishu_python STABLE_ABI NB_SUPPRESS_WARNINGS NB_DOMAIN xishu ${sources})
 target_compile_options(xishu_python PRIVATE ${project_options})
-target_compile_features(xishu_python PRIVATE cxx_std_17)
+# Spelled out even where it is the compiler's default, since clang-tidy's may differ.
+set_target_properties(xishu_python PROPERTIES CXX_STANDARD 17 CXX_EXTENSIONS OFF)
 target_link_libraries(xishu_python PRIVATE xishu_static)
 # The module exports none of the library, so that it can share a process with the vendor's runtime.
 target_link_options(xishu_python PRIVATE
