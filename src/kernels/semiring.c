@@ -123,6 +123,7 @@ INLINE int32_t sample_row(const struct xs_sampling *job, struct xs_row row, stru
                           int64_t first, int64_t last)
 {
     const int32_t *wanted = job->mask.columns;
+    ASSUME(job->dense_found);
     number *sums = job->dense_sums, *out = job->sums;
     uint8_t *found = SEMIRING == XISHU_PLUS_PAIR ? NULL : job->dense_found, *out_found = job->found;
     for (int64_t w = first; w < last; w++) {
