@@ -153,6 +153,11 @@ static void bad_gradients(void **state)
     g.stored.dense.indices[1] = g.stored.dense.indices[0];
     assert_fails(xishu_block_update(&p.tensor, 1, &g.stored), INDEX, "dense.indices[1]");
     assert_fails(xishu_block_update(&p.tensor, 1, NULL), VALUE, "gradient is NULL");
+    const xishu_dense own_rows =
+        xishu_row_major(p.tensor.dense.data, ACL_DOUBLE, p.offsets.rows - 1, 6);
+    assert_fails(xishu_block_retrieve_bag_update(&p.tensor, &p.indices, &p.offsets, NULL,
+                                                 XISHU_BAG_SUM, &own_rows, 1),
+                 VALUE, "grad_out overlaps");
     const xishu_dense after = decompressed(&p.tensor);
     assert_same_matrix(&before, &after);
 }

@@ -235,6 +235,29 @@ static void an_update_changes_only_what_was_touched(void **state)
     }
 }
 
+static void a_fused_update_follows_the_gradient(void **state)
+{
+    const struct block_problem exact = new_problem((xishu_block_shape){3, 5, 200, 75}, 1, 900, 200);
+    for (enum block_op op = SUM; op <= WEIGHTED; op++) {
+        const xishu_dense grad_out = random_grad_out(&exact, op);
+        const struct block_problem expected = problem_as(&exact, ACL_DOUBLE, false);
+        const struct block_gradients g = gradients_of(&expected, op, &grad_out, false);
+        assert_ok(xishu_block_update(&expected.tensor, -0.5, &g.stored));
+        /* A half type rounds the gradient of a mean, as the two calls would. */
+        for (size_t type = 0; type < COUNT_OF(block_types); type++) {
+            if (op != SUM && xs_size_of(block_types[type]) == 2)
+                continue;
+            const struct block_problem p = problem_as(&exact, block_types[type], type % 2);
+            const xishu_dense given = matrix_as(&grad_out, block_types[type], type % 2);
+            assert_ok(xishu_block_retrieve_bag_update(
+                &p.tensor, &p.indices, &p.offsets, op == WEIGHTED ? &p.inputs[FACTORS] : NULL,
+                op == SUM ? XISHU_BAG_SUM : XISHU_BAG_MEAN, &given, -0.5));
+            for (int input = DENSE; input <= SCATTERED; input++)
+                assert_close(&p.inputs[input], &expected.inputs[input], op, input);
+        }
+    }
+}
+
 /* Row 0 is absent, row 1 is scattered and row 2 is dense. */
 static xishu_block_tensor three_rows(aclDataType type)
 {
@@ -305,6 +328,7 @@ int main(void)
         TEST(bits_do_not_depend_on_the_threads),
         TEST(a_large_retrieval),
         TEST(an_update_changes_only_what_was_touched),
+        TEST(a_fused_update_follows_the_gradient),
         TEST(what_is_absent_ignores_infinity),
         TEST(half_types_add_up_in_fp32),
         TEST(attention_survives_large_scores),

@@ -93,6 +93,12 @@ XISHU_API xishu_status xishu_block_retrieve_bag_backward(
     const xishu_dense *weights, xishu_bag_mode mode, const xishu_dense *grad_out,
     xishu_block_gradient *grad_stored, const xishu_dense *grad_weights);
 
+/* xishu_block_retrieve_bag_backward and xishu_block_update in one, equal to them up to rounding.
+ * It is faster, since the gradient is never written out. No operand may overlap the tensor. */
+XISHU_API xishu_status xishu_block_retrieve_bag_update(
+    const xishu_block_tensor *tensor, const xishu_dense *indices, const xishu_dense *offsets,
+    const xishu_dense *weights, xishu_bag_mode mode, const xishu_dense *grad_out, double alpha);
+
 /* out[b] = the sum of p[q] * x[q], where p is the softmax over the bag of scale * queries[b] .
  * x[q]. An absent row scores 0 and takes its share, as a row of zeros would. */
 XISHU_API xishu_status xishu_block_retrieve_attention(const xishu_block_tensor *tensor,

@@ -111,8 +111,7 @@ xishu_status xishu_block_gradient_capacity(const xishu_block_tensor *tensor,
 static xishu_status update(struct xs_block_args *args, double alpha,
                            const xishu_block_gradient *gradient)
 {
-    for (int i = 0; i < XS_BLOCK_ARRAYS; i++)
-        XS_TRY(xs_check_apart(args->spans[i], args->spans[(i + 1) % XS_BLOCK_ARRAYS]));
+    XS_TRY(xs_block_check_in_place(args));
     XS_TRY(xs_block_check_gradient(args, gradient, false));
     return xs_block_update(&args->call, alpha, gradient);
 }

@@ -126,3 +126,14 @@ xishu_status xs_block_check_gradient(struct xs_block_args *args,
     XS_TRY(check_entries(args, &gradient->dense, args->call.t.width, dense, output));
     return check_entries(args, &gradient->scattered, 1, scattered, output);
 }
+
+xishu_status xs_block_check_in_place(const struct xs_block_args *args)
+{
+    for (int i = 0; i < XS_BLOCK_ARRAYS; i++) {
+        XS_TRY(xs_check_apart(args->spans[i], args->spans[(i + 1) % XS_BLOCK_ARRAYS]));
+        for (int v = 0; v < args->view_count; v++)
+            XS_TRY(
+                xs_check_apart(xs_dense_span(args->views[v], args->view_names[v]), args->spans[i]));
+    }
+    return XISHU_OK;
+}

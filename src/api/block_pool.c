@@ -46,6 +46,15 @@ static xishu_status pool_backward(struct xs_block_args *args, const struct xs_bl
     return xs_block_pool_backward(&args->call, bags, grad_out, grad_stored, grad_other);
 }
 
+static xishu_status pool_update(struct xs_block_args *args, const struct xs_block_bags *bags,
+                                const xishu_dense *grad_out, double alpha)
+{
+    XS_TRY(check_bags(args, bags, grad_out, "grad_out"));
+    XS_TRY(xs_block_check_input(args, grad_out, "grad_out", XS_ANY_SIZE, args->call.t.width));
+    XS_TRY(xs_block_check_in_place(args));
+    return xs_block_pool_update(&args->call, bags, grad_out, alpha);
+}
+
 xishu_status xishu_block_retrieve_bag(const xishu_block_tensor *tensor, const xishu_dense *indices,
                                       const xishu_dense *offsets, const xishu_dense *weights,
                                       xishu_bag_mode mode, const xishu_dense *out)
@@ -63,6 +72,16 @@ xishu_status xishu_block_retrieve_bag_backward(
     const struct xs_block_bags bags = {
         .indices = indices, .offsets = offsets, .weights = weights, .mode = mode};
     RETURN_BLOCK_CALL(tensor, pool_backward, &bags, grad_out, grad_stored, grad_weights);
+}
+
+xishu_status xishu_block_retrieve_bag_update(const xishu_block_tensor *tensor,
+                                             const xishu_dense *indices, const xishu_dense *offsets,
+                                             const xishu_dense *weights, xishu_bag_mode mode,
+                                             const xishu_dense *grad_out, double alpha)
+{
+    const struct xs_block_bags bags = {
+        .indices = indices, .offsets = offsets, .weights = weights, .mode = mode};
+    RETURN_BLOCK_CALL(tensor, pool_update, &bags, grad_out, alpha);
 }
 
 xishu_status xishu_block_retrieve_attention(const xishu_block_tensor *tensor,

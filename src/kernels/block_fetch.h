@@ -55,27 +55,65 @@ INLINE void xs_fetch(struct xs_fetcher *f, int64_t bytes)
     }
 }
 
-/* Starts on rows of t->width values, and returns `f`. Longer rows than it is made for get NULL:
- * they are streams that the processor follows by itself. */
+/* How many rows to take at a time, or 0 for long rows: the processor follows those by itself. */
+static inline int64_t xs_fetch_group_size(int64_t row_bytes)
+{
+    enum { GROUP_BYTES = 16384 };
+    if (row_bytes == 0 || row_bytes > 2 * (int64_t)GROUP_BYTES)
+        return 0;
+    return xs_min(xs_round_up(xs_ceil_div(GROUP_BYTES, row_bytes), XS_FETCH_STEP),
+                  XS_MAX_FETCH_GROUP);
+}
+
+/* Starts on rows of t->width values. Returns `f`, or NULL if they need no prefetching. */
 static inline struct xs_fetcher *xs_start_fetcher(struct xs_fetcher *f,
                                                   const struct xs_block_view *t,
                                                   const struct xs_block_row *rows, int64_t count)
 {
-    enum { GROUP_BYTES = 16384 };
-    const int64_t bytes = t->width * t->value_size;
-    if (bytes == 0 || bytes > 2 * (int64_t)GROUP_BYTES)
+    const int64_t bytes = t->width * t->value_size, group_size = xs_fetch_group_size(bytes);
+    if (group_size == 0)
         return NULL;
     const bool aligned = ((int64_t)(uintptr_t)t->dense | t->row_pitch) % XS_CACHE_LINE == 0;
     *f = (struct xs_fetcher){.rows = rows,
                              .count = count,
                              .row_bytes = bytes,
                              .lines = xs_ceil_div(bytes, XS_CACHE_LINE) + !aligned,
-                             .group_size =
-                                 xs_min(xs_round_up(xs_ceil_div(GROUP_BYTES, bytes), XS_FETCH_STEP),
-                                        XS_MAX_FETCH_GROUP)};
+                             .group_size = group_size};
     xs_fetch_next_group(f);
     xs_fetch(f, f->group_size * bytes * 5 / 4);
     return f;
+}
+
+/* For a kernel that itself goes across a group of rows, and so needs no pacing: as it reads each
+ * row, it prefetches the same part of a later one. Bags are 1.2 times as fast so on Zen 3. */
+struct xs_lookahead {
+    const struct xs_block_row *next, *end;
+    int64_t group_size;
+};
+
+/* The next dense row to prefetch, or `otherwise` once there is none. */
+INLINE const void *xs_look_ahead(struct xs_lookahead *ahead, const void *otherwise)
+{
+    while (ahead->next < ahead->end) {
+        const struct xs_block_row row = *ahead->next++;
+        if (row.count == XS_DENSE_ROW)
+            return row.values;
+        __builtin_prefetch(row.values);
+    }
+    return otherwise;
+}
+
+/* Returns `ahead`, or NULL if the rows need no prefetching. */
+static inline struct xs_lookahead *xs_start_lookahead(struct xs_lookahead *ahead,
+                                                      const struct xs_block_view *t,
+                                                      const struct xs_block_row *rows,
+                                                      int64_t count)
+{
+    *ahead =
+        (struct xs_lookahead){rows, rows + count, xs_fetch_group_size(t->width * t->value_size)};
+    for (int64_t i = 0; i < ahead->group_size; i++)
+        __builtin_prefetch(xs_look_ahead(ahead, rows));
+    return ahead->group_size ? ahead : NULL;
 }
 
 #endif

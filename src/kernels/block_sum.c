@@ -14,7 +14,7 @@ INLINE sum widened(const value *p)
 /* Dense rows that one sweep over the columns adds up, in registers. */
 struct terms {
     int count;
-    const value *rows[MAX_TERMS];
+    const value *rows[MAX_TERMS], *ahead[MAX_TERMS];
     sum factors[MAX_TERMS];
 };
 
@@ -24,7 +24,7 @@ struct sweep {
     sum divisor;
     sum *sums;
     value *out;
-    struct xs_fetcher *fetcher;
+    bool prefetches;
 };
 
 INLINE void sweep_tile(const struct terms *terms, struct sweep s, int64_t j, int vectors,
@@ -37,7 +37,11 @@ INLINE void sweep_tile(const struct terms *terms, struct sweep s, int64_t j, int
     for (int i = 0; i < terms->count; i++) {
         const value *row = terms->rows[i] + j;
         const vec factor = vec_splat(terms->factors[i]);
-        xs_fetch(s.fetcher, vectors * lanes * SIZE);
+        if (s.prefetches) {
+            UNROLL
+            for (int64_t k = 0; k < vectors * LANES; k += XS_CACHE_LINE / SIZE)
+                __builtin_prefetch(terms->ahead[i] + j + k);
+        }
         UNROLL
         for (int64_t v = 0; v < vectors; v++)
             total[v] = vec_fma(factor, vec_load_n(row + v * LANES, lanes), total[v]);
@@ -88,11 +92,11 @@ static void add_up(const struct xs_block_view *t, const struct xs_block_sum *x)
 {
     const struct xs_block_run run = x->run;
     /* A sweep goes across its rows, so it must not take more than have been fetched. */
-    const int64_t most = run.fetcher ? run.fetcher->group_size : MAX_TERMS;
+    const int64_t most = x->ahead ? x->ahead->group_size : MAX_TERMS;
     struct sweep s = {.width = t->width,
                       .start = x->resume ? x->sums : NULL,
                       .sums = x->sums,
-                      .fetcher = run.fetcher};
+                      .prefetches = x->ahead != NULL};
     struct terms terms;
     int count = 0;
     for (int64_t i = 0; i < run.count; i++) {
@@ -106,6 +110,8 @@ static void add_up(const struct xs_block_view *t, const struct xs_block_sum *x)
         }
         terms.rows[count] = row.values;
         terms.factors[count] = factor;
+        if (x->ahead && row.count == XS_DENSE_ROW)
+            terms.ahead[count] = xs_look_ahead(x->ahead, row.values);
         count += row.count == XS_DENSE_ROW;
         if (row.count > 0)
             add_scattered(t, row, factor, &s);
@@ -166,24 +172,31 @@ static void dots(const struct xs_block_view *t, struct xs_block_run run, const v
 
 /* ---- Updates and conversions ---- */
 
+INLINE void add_scaled(value *row, vec factor, const value *change, int64_t lanes)
+{
+    vec_store_n(row, vec_fma(factor, vec_load_n(change, lanes), vec_load_n(row, lanes)), lanes);
+}
+
 static void update_dense(const struct xs_block_view *t, struct xs_block_run run, const void *values,
                          double alpha)
 {
     enum { STEP = TILE_VECTORS * LANES };
     const int64_t width = t->width;
     const vec factor = vec_splat((sum)alpha);
-    for (int64_t i = 0; i < run.count; i++)
-        for (int64_t lo = 0; lo < width; lo += STEP) {
-            const value *change = (const value *)values + i * width;
-            const int64_t hi = xs_min(lo + STEP, width);
-            value *row = (value *)run.rows[i].values;
-            xs_fetch(run.fetcher, (hi - lo) * SIZE);
-            for (int64_t j = lo; j < hi; j += LANES) {
-                const int64_t n = xs_min(hi - j, LANES);
-                vec_store_n(row + j,
-                            vec_fma(factor, vec_load_n(change + j, n), vec_load_n(row + j, n)), n);
-            }
+    for (int64_t i = 0; i < run.count; i++) {
+        const value *change = (const value *)values + i * width;
+        value *row = (value *)run.rows[i].values;
+        int64_t j = 0;
+        for (; j + STEP <= width; j += STEP) {
+            xs_fetch(run.fetcher, (int64_t)STEP * SIZE);
+            UNROLL
+            for (int64_t k = 0; k < STEP; k += LANES)
+                add_scaled(row + j + k, factor, change + j + k, LANES);
         }
+        xs_fetch(run.fetcher, (width - j) * SIZE);
+        for (; j < width; j += LANES)
+            add_scaled(row + j, factor, change + j, xs_min(width - j, LANES));
+    }
 }
 
 static void update_scattered(const struct xs_block_view *t, const int64_t *positions,

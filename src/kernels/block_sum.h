@@ -14,12 +14,13 @@ struct xs_block_run {
 
 /* total = (sums + the sum of factors[i] * rows[i]) / divisor */
 struct xs_block_sum {
-    struct xs_block_run run;
-    const double *factors; /* NULL for ones. */
-    double divisor;        /* 0 for none. */
-    void *sums;            /* A row of the sum type: working space, and the total unless `out`. */
-    bool resume;           /* Whether `sums` starts with a value, rather than as zeros. */
-    void *out;             /* A row of values, or NULL. */
+    struct xs_block_run run;    /* Its fetcher is not used. */
+    struct xs_lookahead *ahead; /* NULL, or started on a list in which these rows come next. */
+    const double *factors;      /* NULL for ones. */
+    double divisor;             /* 0 for none. */
+    void *sums;  /* A row of the sum type: working space, and the total unless `out`. */
+    bool resume; /* Whether `sums` starts with a value, rather than as zeros. */
+    void *out;   /* A row of values, or NULL. */
 };
 
 struct xs_block_sum_kernels {

@@ -38,6 +38,9 @@ xishu_status xs_block_pool_backward(struct xs_block_call *call, const struct xs_
                                     const xishu_dense *grad_out, xishu_block_gradient *grad_stored,
                                     const xishu_dense *grad_other);
 
+xishu_status xs_block_pool_update(struct xs_block_call *call, const struct xs_block_bags *bags,
+                                  const xishu_dense *grad_out, double alpha);
+
 /* activation(x * weights + bias) */
 struct xs_block_layer {
     const xishu_dense *weights, *bias;

@@ -78,7 +78,10 @@ xishu_status xs_prepare_gradient(struct xs_block_call *call, const struct xs_blo
 {
     x->call = call;
     XS_TRY(xs_block_touched(call, rows, count, &x->touched));
-    XS_TRY(xs_check_gradient_room(&x->touched, x->gradient));
+    if (x->gradient)
+        XS_TRY(xs_check_gradient_room(&x->touched, x->gradient));
+    else
+        XS_BLOCK_TAKE(call, x->targets, x->touched.groups.count);
     const int64_t addends = x->touched.groups.starts[x->touched.groups.count] * x->term_count;
     XS_BLOCK_TAKE(call, x->addends, addends);
     XS_BLOCK_TAKE(call, x->factors, addends);
@@ -98,36 +101,98 @@ static void list_addends(const struct xs_gradient_sum *x, int64_t lo, int64_t hi
         }
 }
 
-static void sum_groups(void *context, int64_t lo, int64_t hi, int worker)
+static void sum_group(const struct xs_gradient_sum *x, int64_t g, int worker, void *out)
+{
+    const int64_t *starts = x->touched.groups.starts, first = starts[g] * x->term_count;
+    const struct xs_block_sum sum = {
+        .run = {x->addends + first, starts[g + 1] * x->term_count - first, NULL},
+        .factors = x->factors + first,
+        .sums = xs_worker_row(x->sums, worker),
+        .out = out};
+    x->call->sum->add_up(&x->call->t, &sum);
+}
+
+static void sum_scattered_group(const struct xs_gradient_sum *x, int64_t g, int worker, void *out)
+{
+    void *full = xs_worker_row(x->full_rows, worker);
+    sum_group(x, g, worker, full);
+    x->call->copy->pick(&x->call->t, xs_touched_row(&x->touched, g), full, out);
+}
+
+static void write_groups(void *context, int64_t lo, int64_t hi, int worker)
 {
     const struct xs_gradient_sum *x = context;
+    const int64_t size = x->call->t.value_size, dense = x->touched.dense_groups;
+    list_addends(x, x->touched.groups.starts[lo], x->touched.groups.starts[hi]);
+    for (int64_t g = lo; g < hi; g++)
+        if (g < dense)
+            sum_group(x, g, worker, xs_at(x->gradient->dense.values, g * x->call->t.width * size));
+        else
+            sum_scattered_group(
+                x, g, worker,
+                xs_at(x->gradient->scattered.values, x->touched.value_starts[g - dense] * size));
+}
+
+static void apply_dense_group(const struct xs_gradient_sum *x, int64_t g, int worker,
+                              struct xs_fetcher *fetcher)
+{
+    const int64_t *starts = x->touched.groups.starts, first = starts[g] * x->term_count;
+    const struct xs_block_run target = {x->targets + g, 1, fetcher};
+    if (starts[g + 1] * x->term_count - first == 1) {
+        x->call->sum->update_dense(&x->call->t, target, x->addends[first].values,
+                                   x->alpha * x->factors[first]);
+        return;
+    }
+    void *total = xs_worker_row(x->full_rows, worker);
+    sum_group(x, g, worker, total);
+    x->call->sum->update_dense(&x->call->t, target, total, x->alpha);
+}
+
+static void apply_scattered_group(const struct xs_gradient_sum *x, int64_t g, int worker)
+{
     const struct xs_block_view *t = &x->call->t;
-    const int64_t *starts = x->touched.groups.starts, terms = x->term_count;
-    list_addends(x, starts[lo], starts[hi]);
-    for (int64_t g = lo; g < hi; g++) {
-        const int64_t first = starts[g] * terms, scattered = g - x->touched.dense_groups;
-        const struct xs_block_sum sum = {
-            .run = {x->addends + first, starts[g + 1] * terms - first, NULL},
-            .factors = x->factors + first,
-            .sums = xs_worker_row(x->sums, worker),
-            .out = scattered < 0 ? xs_at(x->gradient->dense.values, g * t->width * t->value_size)
-                                 : xs_worker_row(x->full_rows, worker)};
-        x->call->sum->add_up(t, &sum);
-        if (scattered >= 0)
-            x->call->copy->pick(t, xs_touched_row(&x->touched, g), sum.out,
-                                xs_at(x->gradient->scattered.values,
-                                      x->touched.value_starts[scattered] * t->value_size));
+    void *picked = xs_worker_row(x->sums, worker); /* Free again once the group is summed. */
+    sum_scattered_group(x, g, worker, picked);
+    for (int64_t p = 0; p < x->targets[g].count; p++) {
+        const int64_t position = xs_position_of(t, x->targets[g]) + p;
+        x->call->sum->update_scattered(t, &position, xs_at(picked, p * t->value_size), 1, x->alpha);
     }
 }
 
-void xs_write_gradient(struct xs_gradient_sum *x)
+static void apply_groups(void *context, int64_t lo, int64_t hi, int worker)
+{
+    const struct xs_gradient_sum *x = context;
+    for (int64_t g = lo; g < hi; g++)
+        x->targets[g] = xs_touched_row(&x->touched, g);
+    struct xs_fetcher state,
+        *fetcher = xs_start_fetcher(&state, &x->call->t, x->targets + lo, hi - lo);
+    list_addends(x, x->touched.groups.starts[lo], x->touched.groups.starts[hi]);
+    for (int64_t g = lo; g < hi; g++)
+        if (g < x->touched.dense_groups)
+            apply_dense_group(x, g, worker, fetcher);
+        else
+            apply_scattered_group(x, g, worker);
+}
+
+static void for_each_group(struct xs_gradient_sum *x, xs_range_task *task)
 {
     const struct xs_groups *groups = &x->touched.groups;
     const double addends_each =
         (double)(groups->starts[groups->count] * x->term_count) / (double)xs_max(groups->count, 1);
+    xs_block_for(x->call->threads, groups->count, addends_each * xs_block_row_cycles(x->call), task,
+                 x);
+}
+
+void xs_write_gradient(struct xs_gradient_sum *x)
+{
     xs_write_gradient_indices(x->call, &x->touched, x->gradient);
-    xs_block_for(x->call->threads, groups->count, addends_each * xs_block_row_cycles(x->call),
-                 sum_groups, x);
+    for_each_group(x, write_groups);
+}
+
+void xs_apply_gradient(struct xs_gradient_sum *x, double alpha)
+{
+    x->alpha = alpha;
+    for_each_group(x, apply_groups);
 }
 
 xishu_status xs_block_gradient_capacity(struct xs_block_call *call, const xishu_dense *indices,

@@ -40,12 +40,13 @@ enum { XS_MAX_GRADIENT_TERMS = 2 };
 struct xs_gradient_sum {
     struct xs_gradient_term terms[XS_MAX_GRADIENT_TERMS];
     int term_count;
-    xishu_block_gradient *gradient;
+    xishu_block_gradient *gradient; /* NULL if it is to be applied rather than written. */
+    double alpha;                   /* Set by xs_apply_gradient. */
 
     /* Set by xs_prepare_gradient. */
     const struct xs_block_call *call;
     struct xs_touched touched;
-    struct xs_block_row *addends;
+    struct xs_block_row *addends, *targets;
     double *factors;
     struct xs_worker_rows sums, full_rows;
 };
@@ -54,5 +55,8 @@ struct xs_gradient_sum {
 xishu_status xs_prepare_gradient(struct xs_block_call *call, const struct xs_block_row *rows,
                                  int64_t count, struct xs_gradient_sum *x);
 void xs_write_gradient(struct xs_gradient_sum *x);
+
+/* stored values += alpha * the gradient, each row of which is used as soon as it is summed. */
+void xs_apply_gradient(struct xs_gradient_sum *x, double alpha);
 
 #endif

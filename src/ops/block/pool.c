@@ -110,10 +110,17 @@ static double divisor_of(const struct pooling *x, int64_t b)
 static void pool_bags(void *context, int64_t lo, int64_t hi, int worker)
 {
     const struct pooling *x = context;
-    struct xs_fetcher state, *fetcher = fetch_bags(x, lo, hi, &state);
-    read_weights(x, x->starts[lo], x->starts[hi] - x->starts[lo]);
+    const int64_t first = x->starts[lo], count = x->starts[hi] - first;
+    struct xs_fetcher state, *fetcher = NULL;
+    struct xs_lookahead position, *ahead = NULL;
+    if (x->bags->queries)
+        fetcher = fetch_bags(x, lo, hi, &state);
+    else
+        ahead = xs_start_lookahead(&position, &x->call->t, x->rows + first, count);
+    read_weights(x, first, count);
     for (int64_t b = lo; b < hi; b++) {
-        const struct xs_block_sum sum = {.run = run_of(x, b, x->bags->queries ? NULL : fetcher),
+        const struct xs_block_sum sum = {.run = run_of(x, b, NULL),
+                                         .ahead = ahead,
                                          .factors = x->factors ? x->factors + x->starts[b] : NULL,
                                          .divisor = divisor_of(x, b),
                                          .sums = xs_worker_row(x->sums, worker),
@@ -190,29 +197,50 @@ static void pool_bags_back(void *context, int64_t lo, int64_t hi, int worker)
     }
 }
 
+/* Leaves `stored` with its terms, which pool_bags_back completes. */
+static xishu_status prepare_backward(struct xs_block_call *call, struct pooling *x,
+                                     const xishu_dense *grad_out, struct xs_gradient_sum *stored)
+{
+    const int64_t queries = x->bags->indices->rows;
+    XS_TRY(prepare(call, x));
+    XS_TRY(xs_block_input_rows(call, grad_out, &x->grad_out));
+    XS_BLOCK_TAKE(call, x->factors, queries);
+    XS_BLOCK_TAKE(call, x->slopes, queries);
+    XS_BLOCK_TAKE(call, x->bag_of, queries);
+    *stored = (struct xs_gradient_sum){
+        .terms = {{x->grad_out, x->bag_of, x->factors}, {x->queries, x->bag_of, x->slopes}},
+        .term_count = x->bags->queries ? 2 : 1};
+    return XISHU_OK;
+}
+
 xishu_status xs_block_pool_backward(struct xs_block_call *call, const struct xs_block_bags *bags,
                                     const xishu_dense *grad_out, xishu_block_gradient *grad_stored,
                                     const xishu_dense *grad_other)
 {
-    const int64_t queries = bags->indices->rows;
     struct pooling x = {
         .call = call, .bags = bags, .count = grad_out->rows, .wants_out = grad_other != NULL};
-    XS_TRY(prepare(call, &x));
-    XS_TRY(xs_block_input_rows(call, grad_out, &x.grad_out));
+    struct xs_gradient_sum stored;
+    XS_TRY(prepare_backward(call, &x, grad_out, &stored));
     if (grad_other)
         XS_TRY(xs_block_output_rows(call, grad_other, &x.out));
-    XS_BLOCK_TAKE(call, x.factors, queries);
-    XS_BLOCK_TAKE(call, x.slopes, queries);
-    XS_BLOCK_TAKE(call, x.bag_of, queries);
-    struct xs_gradient_sum stored = {
-        .terms = {{x.grad_out, x.bag_of, x.factors}, {x.queries, x.bag_of, x.slopes}},
-        .term_count = bags->queries ? 2 : 1,
-        .gradient = grad_stored};
+    stored.gradient = grad_stored;
     if (grad_stored)
-        XS_TRY(xs_prepare_gradient(call, x.rows, queries, &stored));
+        XS_TRY(xs_prepare_gradient(call, x.rows, bags->indices->rows, &stored));
 
     for_each_bag(&x, bags->queries ? 3 : x.wants_out, pool_bags_back);
     if (grad_stored)
         xs_write_gradient(&stored);
+    return XISHU_OK;
+}
+
+xishu_status xs_block_pool_update(struct xs_block_call *call, const struct xs_block_bags *bags,
+                                  const xishu_dense *grad_out, double alpha)
+{
+    struct pooling x = {.call = call, .bags = bags, .count = grad_out->rows};
+    struct xs_gradient_sum stored;
+    XS_TRY(prepare_backward(call, &x, grad_out, &stored));
+    XS_TRY(xs_prepare_gradient(call, x.rows, bags->indices->rows, &stored));
+    for_each_bag(&x, 0, pool_bags_back);
+    xs_apply_gradient(&stored, alpha);
     return XISHU_OK;
 }
