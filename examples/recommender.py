@@ -1,4 +1,4 @@
-"""Trains a click model over a CSR-Block table in a mapped file, and serves it from a second process.
+"""Trains a click model over a mapped CSR-Block table, and serves it from a second process.
 
     python examples/recommender.py
 
@@ -11,6 +11,7 @@ import argparse
 import math
 import mmap
 import multiprocessing
+import os
 import re
 import tempfile
 import time
@@ -27,7 +28,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from csr_block_ops import BlockSparseEmbedding, stored_rows
 
 SHAPE = (1024, 50000, 512)  # Fields, ids in each, and the width of a row.
-TABLE_RATE, TOWER_RATE = 300.0, 0.05  # A row is in few of the bags that the loss averages over.
+TABLE_RATE, TOWER_RATE = 4.0, 0.01  # A row is in few of the bags that the loss averages over.
 
 
 class Batch(NamedTuple):
@@ -41,25 +42,28 @@ class Model(nn.Module):
 
     def __init__(self, shape: tuple[int, ...]) -> None:
         super().__init__()
-        self.table = BlockSparseEmbedding.empty(shape)
-        self.tower = nn.Sequential(nn.Linear(shape[2], 16), nn.ReLU(), nn.Linear(16, 1), nn.Flatten(0))
-        self.optimizer = torch.optim.SGD(self.tower.parameters(), TOWER_RATE)
-
-    def forward(self, batch: Batch) -> Tensor:
-        logits: Tensor = self.tower(self.table(batch.indices, batch.offsets))
-        return logits
+        self.table = BlockSparseEmbedding.empty(shape, fused=True)
+        self.tower = nn.Sequential(
+            nn.Linear(shape[2], 16), nn.ReLU(), nn.Linear(16, 1), nn.Flatten(0)
+        )
 
     def step(self, batch: Batch) -> Tensor:
-        loss = binary_cross_entropy_with_logits(self(batch), batch.clicks)
-        loss.backward()
+        loss = self.train_tower(self.table(batch.indices, batch.offsets), batch)
         self.table.sgd_step(TABLE_RATE)
-        self.optimizer.step()
-        self.optimizer.zero_grad()
+        return loss
+
+    def train_tower(self, sums: Tensor, batch: Batch) -> Tensor:
+        loss = binary_cross_entropy_with_logits(self.tower(sums), batch.clicks)
+        loss.backward()
+        with torch.no_grad():
+            for parameter in self.tower.parameters():
+                assert parameter.grad is not None
+                parameter.sub_(parameter.grad, alpha=TOWER_RATE).grad = None
         return loss.detach()
 
     def serve(self, batch: Batch) -> Tensor:
         with torch.inference_mode():
-            chances: Tensor = self(batch).sigmoid()
+            chances: Tensor = self.tower(self.table(batch.indices, batch.offsets)).sigmoid()
         return chances
 
 
@@ -78,6 +82,8 @@ def create(path: Path, shape: tuple[int, ...]) -> None:
     model, known = Model(shape), clustered_ids(shape)
     model.table.insert(known, torch.zeros(1, shape[2]).expand(len(known), -1))
     torch.save(model.state_dict(), path)
+    with path.open("rb") as file:
+        os.fsync(file.fileno())  # Or the first steps would wait for pages on their way to disk.
 
 
 def attach(path: Path, shape: tuple[int, ...]) -> Model:
@@ -85,11 +91,12 @@ def attach(path: Path, shape: tuple[int, ...]) -> Model:
     model = Model(shape)
     with torch.serialization.set_default_mmap_options(mmap.MAP_SHARED):
         model.load_state_dict(torch.load(path, mmap=True), assign=True)
-    model.optimizer = torch.optim.SGD(model.tower.parameters(), TOWER_RATE)
     return model
 
 
-def traffic(model: Model, count: int, bags: int, length: int, skew: float, seed: int) -> list[Batch]:
+def traffic(
+    model: Model, count: int, bags: int, length: int, skew: float, seed: int
+) -> list[Batch]:
     """Known ids by Zipf's law, and a tenth at random. Users click if they like most known ones."""
     known, world = stored_rows(model.table.data, model.table.meta).numpy(), np.random.default_rng(0)
     known, likes = known[world.permutation(len(known))], world.standard_normal(len(known))

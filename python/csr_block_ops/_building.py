@@ -46,7 +46,7 @@ def compress(
             f"density_threshold is {density_threshold!r}; it must be a number or 'auto'"
         )
     threshold = None if density_threshold == "auto" else float(density_threshold)
-    *data, meta = _compress.op(
+    *data, meta = _compress.call(
         as_values(dense, "dense", 2, 3), _size(block_size, "block_size"), threshold
     )
     return data, meta
@@ -60,7 +60,7 @@ def compress_rows(
     Rows with the same index add up. Every row is stored whole, zeros too, so that it can train.
     """
     rows, sizes = as_values(rows, "rows", 2), [_size(size, "shape") for size in shape]
-    *data, meta = _compress_rows.op(
+    *data, meta = _compress_rows.call(
         as_indices(indices), rows, sizes, _size(block_size, "block_size")
     )
     return data, meta
@@ -80,7 +80,7 @@ def insert_rows(
     """
     table = as_table(data, meta)
     rows = as_operand(rows, "rows", 2, table[0].dtype)
-    *inserted, meta = _insert_rows.op(*table, as_indices(indices), rows, replace)
+    *inserted, meta = _insert_rows.call(*table, as_indices(indices), rows, replace)
     return inserted, meta
 
 
@@ -93,12 +93,12 @@ def decompress(data: Data, meta: Tensor, *, shape: Sequence[int] | None = None) 
     sizes = None if shape is None else [_size(size, "shape") for size in shape]
     result = _decompress(*as_table(data, meta), sizes)
     if shape is None and torch.compiler.is_compiling():
-        return result.permute(*range(result.ndim))  # Fails if the trace took the wrong rank.
+        return result.expand([-1] * result.ndim)  # Fails if the trace took the wrong rank.
     return result
 
 
 def _size(x: Any, name: str) -> Any:
-    if isinstance(x, (Tensor, torch.SymInt)):  # What a trace makes of another tensor's size.
+    if isinstance(x, torch.SymInt):
         return x
     size = x if isinstance(x, int) else operator.index(x)
     if not 0 <= size < 2**63:
@@ -195,7 +195,7 @@ _insert_backward = Operator(
 def _insert_gradients(
     needs: Sequence[bool], grads: Sequence[Tensor], *saved: Any
 ) -> tuple[Tensor | None, ...]:
-    dense, scattered, rows = _insert_backward.op(*saved[:3], *_as_data(grads), *saved[3:])
+    dense, scattered, rows = _insert_backward.call(*saved[:3], *_as_data(grads), *saved[3:])
     return dense, scattered, None, None, rows
 
 
@@ -256,5 +256,5 @@ _decompress = Operator(
     compute=_compute_dense,
     trace=_trace_dense,
     save=lambda needs, _, *arguments: arguments[:3],
-    differentiate=lambda needs, grad, *table: _decompress_backward.op(*table, grad),
+    differentiate=lambda needs, grad, *table: _decompress_backward.call(*table, grad),
 )

@@ -6,11 +6,13 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
-from csr_block_ops._arguments import Data, as_indices, as_table
+from csr_block_ops import _fused
+from csr_block_ops._arguments import Data, as_indices, as_offsets, as_operand, as_table
 from csr_block_ops._building import compress_rows, insert_rows
 from csr_block_ops._lookups import MODES, indexed_retrieve, retrieve_bag
 from csr_block_ops._tables import aligned, check, describe, update
 from xishu._arrays import choose
+from xishu._torch.library import is_observed
 from xishu._torch.tensors import NUMPY_TYPES, to_tensor
 
 
@@ -19,6 +21,8 @@ class BlockSparseEmbedding(torch.nn.Module):
 
     It shares the memory of `data` and `meta`. With `sparse`, a step of SGD, Adagrad or SparseAdam
     costs what the rows touched do; without, the gradients are dense and suit any optimiser.
+    `fused` is the fastest way to train, but only `sgd_step` can: the gradient is kept in a shorter
+    form than `.grad`, which optimisers do not see.
 
     >>> from csr_block_ops import BlockSparseEmbedding, compress_rows
     >>> table = BlockSparseEmbedding(*compress_rows([7, 9], torch.zeros(2, 1), (10**12, 1)))
@@ -37,15 +41,19 @@ class BlockSparseEmbedding(torch.nn.Module):
         *,
         mode: Literal["sum", "mean"] = "sum",
         sparse: bool = True,
+        fused: bool = False,
     ) -> None:
         super().__init__()
         check(data, meta)
         choose(MODES, mode, "mode")
+        if fused and not sparse:
+            raise ValueError("fused gradients are sparse, so sparse=False cannot go with them")
         dense, scattered, meta = as_table(data, meta)
         self.dense = torch.nn.Parameter(dense.detach())
         self.scattered = torch.nn.Parameter(scattered.detach())
         self.register_buffer("meta", meta)
-        self.mode, self.sparse = mode, sparse
+        self.mode, self.sparse, self.fused = mode, sparse, fused
+        self._notes: list[_fused.Note] = []
 
     @classmethod
     def empty(
@@ -70,17 +78,46 @@ class BlockSparseEmbedding(torch.nn.Module):
 
     def forward(self, indices: Any, offsets: Any = None, per_sample_weights: Any = None) -> Tensor:
         """`indexed_retrieve`, or `retrieve_bag` if there are offsets."""
-        if offsets is not None:
-            bags = indices, offsets, self.mode, per_sample_weights
-            return retrieve_bag(self.data, self.meta, *bags, sparse_grad=self.sparse)
-        if per_sample_weights is not None:
+        data, meta, weights = self.data, self.meta, per_sample_weights
+        if offsets is None and weights is not None:
             raise ValueError("per_sample_weights needs offsets")
-        return indexed_retrieve(self.data, self.meta, indices, sparse_grad=self.sparse)
+
+        def look_up() -> Tensor:
+            if offsets is None:
+                return indexed_retrieve(data, meta, indices, sparse_grad=self.sparse)
+            return retrieve_bag(
+                data, meta, indices, offsets, self.mode, weights, sparse_grad=self.sparse
+            )
+
+        if not self._can_fuse(weights):
+            return look_up()
+        result: Tensor = _fused.NotedLookup.apply(
+            self._notes,
+            look_up,
+            MODES[self.mode],
+            as_indices(indices),
+            None
+            if weights is None
+            else as_operand(weights, "per_sample_weights", 1, data[0].dtype),
+            None if offsets is None else as_offsets(offsets),
+            *data,
+        )
+        return result
 
     def sgd_step(self, lr: float) -> None:
-        """Subtracts `lr` times the sparse gradients, and clears them. Faster than optim.SGD."""
-        update(self.data, self.meta, [self.dense.grad, self.scattered.grad], -lr)
-        self.dense.grad = self.scattered.grad = None
+        """Subtracts `lr` times the sparse or fused gradients, and clears them."""
+        data = self.data
+        gradients = [values.grad for values in data]
+        if any(gradient is not None for gradient in gradients):
+            update(data, self.meta, gradients, -lr)
+            for values in data:
+                values.grad = None
+        _fused.apply(data, self.meta, self._notes, -lr)
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        """Drops fused gradients too, which a parent's `zero_grad` does not reach."""
+        self._notes.clear()
+        super().zero_grad(set_to_none)
 
     @torch.no_grad()
     def insert(
@@ -105,6 +142,16 @@ class BlockSparseEmbedding(torch.nn.Module):
         info = describe(self.meta)
         stored = info.dense_rows + info.scattered_rows
         return f"{info.shape}, stored_rows={stored}, mode={self.mode!r}, sparse={self.sparse}"
+
+    def _can_fuse(self, weights: Any) -> bool:
+        """A trace, a frozen part, or weights that train need the ordinary backward pass."""
+        return (
+            self.fused
+            and torch.is_grad_enabled()
+            and not is_observed(())
+            and all(values.requires_grad for values in self.data)
+            and not getattr(weights, "requires_grad", False)
+        )
 
     def _move_state(self, states: list[dict[str, Any]], indices: Tensor, replace: bool) -> None:
         """Each statistic is data for the old meta, and zeros inserted give it the new layout."""
@@ -136,6 +183,7 @@ class BlockSparseEmbedding(torch.nn.Module):
             parameter.data = torch.empty(0, dtype=torch.complex64)
             parameter.data = values
         self.meta = meta
+        self._notes.clear()
 
     def _load_from_state_dict(
         self,

@@ -21,11 +21,10 @@ from csr_block_ops._arguments import (
     as_table,
     as_values,
 )
-from csr_block_ops._tables import dynamic_size
 from xishu import _core
-from xishu._arrays import INT64, Array, choose, empty
-from xishu._torch.library import Operator
-from xishu._torch.tensors import promote_for_product
+from xishu._arrays import Array, choose, empty
+from xishu._torch.library import Operator, apply_thread_setting, is_observed
+from xishu._torch.tensors import is_compiling, promote_for_product, result_tensor
 
 MODES = {"sum": 0, "mean": 1}
 _ACTIVATIONS = {"relu": 1, "gelu": 2}
@@ -35,6 +34,9 @@ def indexed_retrieve(
     data: Data, meta: Tensor, indices: Any, *, sparse_grad: bool = False
 ) -> Tensor:
     """The rows at `indices`, [N, width]. An absent row is zeros."""
+    result = _retrieve.shortcut(data, meta, indices, False)
+    if result is not None:
+        return result
     return _retrieve(*as_table(data, meta), as_indices(indices), sparse_grad)
 
 
@@ -55,10 +57,13 @@ def retrieve_mm(
     >>> retrieve_mm(data, meta, [0, 1], [[1.0], [3.0]], [-1.0], "relu").tolist()
     [[0.0], [6.0]]
     """
+    kind = 0 if activation is None else choose(_ACTIVATIONS, activation, "activation")
+    result = _retrieve_mm.shortcut(data, meta, indices, weights, bias, kind, False)
+    if result is not None:
+        return result
     table = as_table(data, meta)
     weights = as_operand(weights, "weights", 2, table[0].dtype)
     bias = None if bias is None else as_operand(bias, "bias", 1, table[0].dtype)
-    kind = 0 if activation is None else choose(_ACTIVATIONS, activation, "activation")
     return _retrieve_mm(*table, as_indices(indices), weights, bias, kind, sparse_grad)
 
 
@@ -82,10 +87,13 @@ def retrieve_bag(
     >>> retrieve_bag(data, meta, [0, 1, 2], offsets=[0, 2], mode="mean").tolist()
     [[1.0], [5.0]]
     """
+    options = choose(MODES, mode, "mode"), include_last_offset, sparse_grad
+    result = _retrieve_bag.shortcut(data, meta, indices, per_sample_weights, offsets, *options)
+    if result is not None:
+        return result
     table, weights = as_table(data, meta), per_sample_weights
     if weights is not None:
         weights = as_operand(weights, "per_sample_weights", 1, table[0].dtype)
-    options = choose(MODES, mode, "mode"), include_last_offset, sparse_grad
     return _retrieve_bag(*table, as_indices(indices), weights, as_offsets(offsets), *options)
 
 
@@ -108,6 +116,9 @@ def retrieve_attention(
     >>> retrieve_attention(data, meta, [0, 1, 0, 1], [0, 2], [[0.0], [100.0]]).tolist()
     [[3.0], [4.0]]
     """
+    result = _retrieve_attention.shortcut(data, meta, indices, queries, offsets, scale, False)
+    if result is not None:
+        return result
     table = as_table(data, meta)
     queries = as_operand(queries, "queries", 2, table[0].dtype)
     return _retrieve_attention(
@@ -122,6 +133,33 @@ def sparse_block_mm(rows: Any, weights: Any) -> Tensor:
     return _mm(as_operand(rows, "rows", 2, dtype), as_operand(weights, "weights", 2, dtype))
 
 
+class _Lookup(Operator):
+    def shortcut(self, data: Data, meta: Tensor, *operands: Any) -> Tensor | None:
+        """The result, if the arguments are right as they are and nothing needs a gradient.
+
+        Checking them in Python takes longer than looking up a few hundred rows. The library checks
+        them anyway, and what it refuses goes the long way, to be converted or explained.
+        """
+        if is_compiling() or type(data) is not list or len(data) != 2:
+            return None
+        arguments = [*data, meta, *operands]
+        if is_observed(arguments):
+            return None
+        is_recording = torch.is_grad_enabled()
+        try:
+            for place, x in enumerate(arguments):
+                if place < 4 or isinstance(x, Tensor):
+                    if (is_recording and x.requires_grad) or x.dtype is torch.bfloat16:
+                        return None
+                    arguments[place] = x.numpy()
+                elif isinstance(x, (np.ndarray, list, tuple)):
+                    return None
+            apply_thread_setting()
+            return result_tensor(self._compute(*arguments))
+        except (AttributeError, IndexError, RuntimeError, TypeError, ValueError):
+            return None
+
+
 def _lookup(
     name: str,
     operands: str,
@@ -130,12 +168,12 @@ def _lookup(
     shape: Callable[..., tuple[int, int]],
     forward: Callable[..., None],
     backward: Callable[..., tuple[int, int]],
-) -> Operator:
+) -> _Lookup:
     """An operator of (dense, scattered, meta, indices, *operands, sparse_grad), with its backward.
 
     The first `differentiable` operands have gradients. `shape(width, indices, *operands)` is the
-    result's. The backward operator returns Entries, whose values are whole arrays unless they are
-    to be sparse, and then the operands' gradients. What is not needed is empty.
+    result's. The backward operator returns the gradients of `data` and then the operands'.
+    Those that are not needed are empty.
     """
     inputs = f"{TABLE}, Tensor indices, {operands}bool sparse_grad"
 
@@ -150,7 +188,7 @@ def _lookup(
 
     def compute_gradients(
         dense: Array, scattered: Array, meta: Array, indices: Array, *rest: Any
-    ) -> tuple[Array, ...]:
+    ) -> tuple[Any, ...]:
         table = dense, scattered, meta
         *given, is_sparse, grad, (needs_stored, *needs) = rest
         others = [
@@ -158,49 +196,36 @@ def _lookup(
         ]
         entries = _gradients.room_for(table, indices) if needs_stored else None
         counts = backward(table, indices, *given, grad, entries, *others)
-        if entries is None:
-            entries = _gradients.room(table, 0, 0)
-        elif is_sparse:
-            entries = _gradients.written(entries, *counts)
-        else:
-            rows, values = _gradients.spread(table, _gradients.written(entries, *counts))
-            entries = np.empty(0, INT64), rows, np.empty(0, INT64), values
-        return *entries, *(np.empty(0, dense.dtype) if x is None else x for x in others)
+        finish = _gradients.as_sparse if is_sparse else _gradients.spread
+        stored = finish(table, _gradients.written(entries, *counts)) if entries else (None, None)
+        return tuple(np.empty(0, dense.dtype) if x is None else x for x in (*stored, *others))
 
     def trace_gradients(
         dense: Tensor, scattered: Tensor, meta: Tensor, indices: Tensor, *rest: Any
     ) -> tuple[Tensor, ...]:
         *given, is_sparse, _, (needs_stored, *needs) = rest
-        results = []
-        for stored in dense, scattered:
-            listed = dynamic_size() if needs_stored and is_sparse else 0
-            length = stored.shape[0] if needs_stored and not is_sparse else listed
-            results += [
-                meta.new_empty(listed, dtype=torch.int64),
-                dense.new_empty(length, *stored.shape[1:]),
-            ]
-        return *results, *(
+        stored = [
+            _gradients.trace(x, is_sparse) if needs_stored else x.new_empty(0)
+            for x in (dense, scattered)
+        ]
+        return *stored, *(
             dense.new_empty(x.shape if need else 0) for x, need in zip(given, needs, strict=False)
         )
 
-    gradients = Operator(
+    gradients = _gradients.GradientOperator(
         f"block_{name}_backward",
-        f"({inputs}, Tensor grad, bool[] needs) -> (Tensor{', Tensor' * (3 + differentiable)})",
+        f"({inputs}, Tensor grad, bool[] needs) -> (Tensor, Tensor{', Tensor' * differentiable})",
         compute=compute_gradients,
         trace=trace_gradients,
     )
 
     def differentiate(needs: Sequence[bool], grad: Tensor, *saved: Any) -> list[Tensor | None]:
         wanted = [needs[0] or needs[1], *needs[4 : 4 + differentiable]]
-        slots, rows, positions, values, *others = gradients.op(*saved, grad, wanted)
-        if saved[-1] and needs[0]:
-            rows = _gradients.sparse_like(saved[0], slots, rows)
-        if saved[-1] and needs[1]:
-            values = _gradients.sparse_like(saved[1], positions, values)
-        found = rows, values, None, None, *others
+        dense, scattered, *others = gradients.call(*saved, grad.to_dense(), wanted)
+        found = dense, scattered, None, None, *others
         return [x if need else None for x, need in zip(found, needs, strict=False)]
 
-    return Operator(
+    return _Lookup(
         f"block_{name}",
         f"({inputs}) -> Tensor",
         compute=compute,

@@ -11,7 +11,7 @@ from torch import Tensor
 from csr_block_ops._arguments import TABLE, Data, Table, as_arrays, as_meta, as_table
 from xishu import _core
 from xishu._arrays import INT64, Array, DType, empty
-from xishu._torch.library import Operator
+from xishu._torch.library import Operator, apply_thread_setting
 from xishu._torch.tensors import to_array
 
 
@@ -62,6 +62,7 @@ def update(data: Data, meta: Tensor, gradients: Sequence[Tensor | None], alpha: 
         )
     slots, rows = _entries(gradients[0], data[0], "gradients[0]")
     positions, values = _entries(gradients[1], data[1], "gradients[1]")
+    apply_thread_setting()
     _core.block_update(table, alpha, (slots, rows, positions, values))
     for changed in data:
         torch.autograd.graph.increment_version(changed)

@@ -323,6 +323,18 @@ Counts retrieve_bag_backward(nb::handle arrays, nb::handle indices, nb::handle w
     });
 }
 
+void retrieve_bag_update(nb::handle arrays, nb::handle index_array, nb::handle weight_array,
+                         nb::handle offset_array, int mode, nb::handle grad_array, double alpha)
+{
+    const Table table(arrays, OUTPUT);
+    const Dense indices(index_array, "indices"), weights(weight_array, "per_sample_weights");
+    const Dense offsets(offset_array, "offsets"), grad(grad_array, "grad");
+    const auto kind = static_cast<xishu_bag_mode>(mode);
+    run([&] {
+        return xishu_block_retrieve_bag_update(table, indices, offsets, weights, kind, grad, alpha);
+    });
+}
+
 void retrieve_attention(nb::handle arrays, nb::handle indices, nb::handle query_array,
                         nb::handle offset_array, double scale, nb::handle out)
 {
@@ -371,6 +383,8 @@ void bind_block(nb::module_ &module)
                given);
     module.def("block_retrieve_bag_backward", retrieve_bag_backward, given, given, optional, given,
                given, given, given, optional, optional);
+    module.def("block_retrieve_bag_update", retrieve_bag_update, given, given, optional, given,
+               given, given, given);
     module.def("block_retrieve_attention", retrieve_attention);
     module.def("block_retrieve_attention_backward", retrieve_attention_backward, given, given,
                given, given, given, given, optional, optional);

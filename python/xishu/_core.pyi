@@ -190,6 +190,16 @@ def block_retrieve_bag_backward(
     grad_weights: _Array | None,
     /,
 ) -> tuple[int, int]: ...
+def block_retrieve_bag_update(
+    table: _Table,
+    indices: _Array,
+    weights: _Array | None,
+    offsets: _Array,
+    mode: int,
+    grad: _Array,
+    alpha: float,
+    /,
+) -> None: ...
 def block_retrieve_attention(
     table: _Table, indices: _Array, queries: _Array, offsets: _Array, scale: float, out: _Array, /
 ) -> None: ...

@@ -96,3 +96,22 @@ def test_it_behaves_as_a_module():
     assert torch.equal(table.bfloat16()(INDICES), rows_of(mixed()).bfloat16())
     with pytest.raises(ValueError, match="offsets"):
         table(INDICES, per_sample_weights=torch.ones(8))
+
+
+@pytest.mark.parametrize("mode", ["sum", "mean"])
+def test_a_fused_step_is_the_ordinary_one(mode):
+    tables = [BlockSparseEmbedding(*compressed(mixed()), mode=mode, fused=f) for f in (True, False)]
+    for table in tables:
+        indices, weights = INDICES.clone(), torch.linspace(-1, 1, 8)
+        table(indices).sum().backward()
+        table.zero_grad()
+        results = table(indices).mul_(2), table(indices, OFFSETS), table(indices, [0], weights)
+        sum((result - 1).square().sum() for result in results).backward()
+        assert (table.dense.grad is None) == table.fused
+        table(indices, OFFSETS, weights.requires_grad_()).sum().backward()
+        assert weights.grad.any()
+        indices.zero_()
+        for _ in range(2):
+            table.sgd_step(0.25)
+    assert_close(*map(dense_of, tables))
+    assert not torch.allclose(dense_of(tables[0]), mixed())
