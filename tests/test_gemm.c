@@ -5,7 +5,10 @@
 #include "ops/gemm/gemm.h"
 #include "runtime/memory.h"
 #include "runtime/scratch.h"
+#include "support/caches.h"
 #include "support/support.h"
+
+#define WORKER_BYTES ((int64_t)6 << 20) /* The most that docs/dense.md allows. */
 
 static const aclDataType types[] = {ACL_FLOAT, ACL_DOUBLE,    ACL_FLOAT16,
                                     ACL_BF16,  ACL_COMPLEX64, ACL_COMPLEX128};
@@ -202,7 +205,7 @@ static void check(const struct product *t, double tolerance)
     const struct xs_gemm_job *x = &t->job;
     const int64_t bytes = xs_gemm_bytes(x), size = xs_size_of(x->c.type);
     if (x->threads == 1 && !x->schedule)
-        assert_true(bytes <= xs_gemm_serial_bytes());
+        assert_true(bytes <= WORKER_BYTES);
     xs_gemm_in(x, buffer(bytes, 1));
 
     const aclDataType part = part_type(x->c.type);
@@ -268,8 +271,10 @@ static void shapes_that_span_several_blocks(void **state)
             if (!t.expected)
                 expect(&t);
             t.job.threads = 1 + (int)s % 3;
+            pretend_caches((int)(type + s / 2) % MACHINES);
             check_each_isa(&t);
         }
+    pretend_caches(0);
 }
 
 static void tall_and_narrow(void **state)
@@ -395,22 +400,24 @@ static void halves_add_up_in_fp32(void **state)
 static void scratch_does_not_grow_with_the_operands(void **state)
 {
     const int64_t sizes[] = {1, 2, 33, 129, 5000, 1 << 20};
-    FOR_EACH_ISA(isa)
-        for (size_t i = 0; i < (size_t)6 * 6 * 6 * 6 * 4; i++) {
-            const struct xs_operand view = {.row_stride = 2, .col_stride = 1, .type = types[i % 6]};
-            struct xs_gemm_job job = {sizes[i / 6 % 6],
-                                      sizes[i / 36 % 6],
-                                      sizes[i / 216 % 6],
-                                      view,
-                                      view,
-                                      view,
-                                      .addend = {.type = view.type},
-                                      .alpha = {1},
-                                      .beta = {1},
-                                      .schedule = (xishu_schedule)(i / 1296)};
-            for (job.threads = 1; job.threads <= 16; job.threads *= 16)
-                assert_true(xs_gemm_bytes(&job) <= job.threads * xs_gemm_serial_bytes());
-        }
+    FOR_EACH_MACHINE(machine)
+        FOR_EACH_ISA(isa)
+            for (size_t i = 0; i < (size_t)6 * 6 * 6 * 6 * 4; i++) {
+                const struct xs_operand view = {
+                    .row_stride = 2, .col_stride = 1, .type = types[i % 6]};
+                struct xs_gemm_job job = {sizes[i / 6 % 6],
+                                          sizes[i / 36 % 6],
+                                          sizes[i / 216 % 6],
+                                          view,
+                                          view,
+                                          view,
+                                          .addend = {.type = view.type},
+                                          .alpha = {1},
+                                          .beta = {1},
+                                          .schedule = (xishu_schedule)(i / 1296)};
+                for (job.threads = 1; job.threads <= 16; job.threads *= 16)
+                    assert_true(xs_gemm_bytes(&job) <= job.threads * WORKER_BYTES);
+            }
 }
 
 static double balance_of(int64_t m, int64_t n, int64_t k, int threads, xishu_schedule schedule)

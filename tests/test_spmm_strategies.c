@@ -1,5 +1,6 @@
 /* Every strategy and tactic of SpMM, forced on matrices that the model would not give it to. */
 #include "ops/spmm/plan.h"
+#include "support/caches.h"
 #include "support/spmm_case.h"
 
 static const struct xs_strategy strategies[] = {
@@ -13,6 +14,7 @@ enum { STRATEGIES = COUNT_OF(strategies) };
 static int unforce(void **state)
 {
     xs_force_spmm(NULL, NULL);
+    pretend_caches(0);
     return tear_down(state);
 }
 #define FORCING_TEST(function) cmocka_unit_test_setup_teardown(function, set_up, unforce)
@@ -64,14 +66,19 @@ static void forcing_takes_effect(void **state)
     const char *const phrases[STRATEGIES] = {"100% in plain rows",
                                              "100% in rows sorted",
                                              "100% of the entries in windows",
-                                             "strategy",
+                                             NULL, /* Depends on the matrix; see below. */
                                              "changed",
                                              "changed",
                                              "stripes of",
                                              "3 stripes of 40"};
     for (int s = 0; s < STRATEGIES; s++) {
         xs_force_spmm(&strategies[s], NULL);
-        assert_explained(pruned_pattern(50, 100, 0.2), 32, phrases[s]);
+        if (phrases[s]) {
+            assert_explained(pruned_pattern(50, 100, 0.2), 32, phrases[s]);
+        } else {
+            assert_explained(banded_pattern(400, 40), 32, "100% of the entries in windows");
+            assert_explained(random_pattern(400, 100000, 9), 8, " 0% of the entries in windows");
+        }
     }
     xs_force_spmm(&strategies[0], &(struct xs_tactics){16, true, true, 5});
     assert_explained(
@@ -90,6 +97,39 @@ static void every_strategy_at_every_width(void **state)
                     pruned_pattern(8, 44, coin() ? 0.1 : 0.6), n,
                     (struct spmm_options){.type = spmm_types[random_between(0, SPMM_TYPES - 1)],
                                           .scaled = coin(),
+                                          .constant = coin()});
+                free_buffers();
+            }
+}
+
+/* With 32 registers of 16 lanes, a row has a second whole tile only from 512 columns on. */
+static void every_strategy_over_several_of_the_widest_tiles(void **state)
+{
+    const int64_t widths[] = {512, 513, 544, 800};
+    FOR_EACH_ISA(isa)
+        for (int trial = 0; trial < STRATEGIES * SPMM_TYPES; trial++) {
+            xs_force_spmm(&strategies[trial % STRATEGIES],
+                          &(struct xs_tactics){999, false, coin(), 0});
+            check_spmm(
+                pruned_pattern(7, 44, 0.3), widths[random_between(0, COUNT_OF(widths) - 1)],
+                (struct spmm_options){.type = spmm_types[trial % SPMM_TYPES], .scaled = coin()});
+            free_buffers();
+        }
+}
+
+static void the_models_own_choices_on_other_machines(void **state)
+{
+    const int64_t widths[] = {2, 8, 32, 100, 128, 528};
+    FOR_EACH_MACHINE(machine)
+        FOR_EACH_ISA(isa)
+            for (size_t w = 0; w < COUNT_OF(widths); w++) {
+                const bool by_column = coin() && coin();
+                xs_set_threads((int)random_between(1, 4));
+                check_spmm(
+                    any_pattern(), widths[w],
+                    (struct spmm_options){.type = spmm_types[random_between(0, SPMM_TYPES - 1)],
+                                          .b_by_column = by_column,
+                                          .c_by_column = by_column,
                                           .constant = coin()});
                 free_buffers();
             }
@@ -264,6 +304,14 @@ static void the_model_tells_the_kinds_of_matrix_apart(void **state)
     assert_explained(random_pattern(3, 3, 0), 8, "nothing to multiply");
 }
 
+static void an_explanation_gives_the_real_reason(void **state)
+{
+    assert_explained(banded_pattern(20, 5), 8, "no stripes, as B fits in L1");
+    assert_explained(banded_pattern(5000, 0), 32, "no stripes, as the plan has no room");
+    xs_force_spmm(&(struct xs_strategy){.stripe_columns = 40}, NULL);
+    assert_explained(pruned_pattern(50, 100, 0.2), 200, "B taken a stripe at a time");
+}
+
 static void an_explanation_needs_room(void **state)
 {
     char text[16] = "untouched";
@@ -282,6 +330,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         FORCING_TEST(forcing_takes_effect),
         FORCING_TEST(every_strategy_at_every_width),
+        FORCING_TEST(every_strategy_over_several_of_the_widest_tiles),
+        FORCING_TEST(the_models_own_choices_on_other_machines),
         FORCING_TEST(random_mixtures_of_strategy_tactics_and_options),
         FORCING_TEST(a_plan_serves_other_widths_layouts_and_algorithms),
         FORCING_TEST(no_strategy_lets_an_absent_entry_meet_infinity),
@@ -290,6 +340,7 @@ int main(void)
         FORCING_TEST(bits_depend_on_neither_threads_nor_stores_nor_prefetch),
         FORCING_TEST(any_allocation_of_any_strategy_may_fail),
         TEST(the_model_tells_the_kinds_of_matrix_apart),
+        FORCING_TEST(an_explanation_gives_the_real_reason),
         TEST(an_explanation_needs_room),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -164,9 +164,3 @@ int64_t xs_gemm_bytes(const struct xs_gemm_job *job)
     xs_gemm_plan(job, &run.plan);
     return lay_out(&run);
 }
-
-int64_t xs_gemm_serial_bytes(void)
-{
-    /* Twice each limit covers the padding of rows, and the smaller buffers. */
-    return (int64_t)2 * (XS_GEMM_MAX_TILE_BYTES + XS_GEMM_MAX_BLOCK_BYTES);
-}

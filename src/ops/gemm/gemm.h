@@ -53,7 +53,4 @@ void xs_gemm_in(const struct xs_gemm_job *job, void *scratch);
 /* The scratch that this job needs. Pointers matter only in being NULL or not. */
 int64_t xs_gemm_bytes(const struct xs_gemm_job *job);
 
-/* Enough for any job with threads == 1 and the automatic schedule. */
-int64_t xs_gemm_serial_bytes(void);
-
 #endif

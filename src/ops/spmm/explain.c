@@ -41,7 +41,15 @@ static void say_traits(struct page *page, const struct xs_spmm_job *job,
         xs_cpu()->l2_bytes >> 10);
 }
 
-static void say_estimates(struct page *page, const struct xs_plan_summary *summary)
+static const char *why_no_stripes(const struct xs_spmm_job *job, const struct xs_traits *traits)
+{
+    if (!traits->sorted)
+        return "the rows are not sorted";
+    return xs_plan_most_stripes(&job->a) > 1 ? "B fits in L1" : "the plan has no room for them";
+}
+
+static void say_estimates(struct page *page, const struct xs_spmm_job *job,
+                          const struct xs_plan_summary *summary)
 {
     const double entries = (double)summary->traits.entries;
     say(page, "model            cycles for 10 entries: %.0f in rows, %.0f in windows",
@@ -49,8 +57,7 @@ static void say_estimates(struct page *page, const struct xs_plan_summary *summa
     if (isfinite(summary->cycles.stripes))
         say(page, ", %.0f in stripes\n", 10 * summary->cycles.stripes / entries);
     else
-        say(page, "; no stripes, as %s\n",
-            summary->traits.sorted ? "B fits in L1" : "the rows are not sorted");
+        say(page, "; no stripes, as %s\n", why_no_stripes(job, &summary->traits));
 }
 
 static void say_strategy(struct page *page, const struct xs_plan *plan)
@@ -78,11 +85,11 @@ static void say_strategy(struct page *page, const struct xs_plan *plan)
         plan->packed ? "repacked" : "read afresh");
 }
 
-static void say_tactics(struct page *page, struct xs_tactics tactics)
+static void say_tactics(struct page *page, struct xs_tactics tactics, bool striped)
 {
+    const char *b = striped ? "taken a stripe at a time" : "read in place";
     say(page, "passes           %" PRId64 " columns at a time; B %s; C %s\n", tactics.pass_width,
-        tactics.pack_b ? "packed" : "read in place",
-        tactics.stream_c ? "streamed past the caches" : "cached");
+        tactics.pack_b ? "packed" : b, tactics.stream_c ? "streamed past the caches" : "cached");
     if (tactics.prefetch)
         say(page, "prefetch         %d entries ahead\n", tactics.prefetch);
 }
@@ -97,9 +104,9 @@ size_t xs_spmm_explain(const struct xs_spmm_job *job, char *text, size_t size)
         say(&page, "strategy         no plan: the matrix is read as it is stored\n");
     } else {
         say_traits(&page, job, &plan.summary.traits);
-        say_estimates(&page, &plan.summary);
+        say_estimates(&page, job, &plan.summary);
         say_strategy(&page, &plan);
-        say_tactics(&page, xs_spmm_tactics(job, &plan));
+        say_tactics(&page, xs_spmm_tactics(job, &plan), plan.summary.stripes > 1);
     }
     return page.used;
 }
