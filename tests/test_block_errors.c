@@ -160,6 +160,15 @@ static void bad_gradients(void **state)
                  VALUE, "grad_out overlaps");
     const xishu_dense after = decompressed(&p.tensor);
     assert_same_matrix(&before, &after);
+
+    /* This step would be infinite in fp32, and so ruin every row that it touched. */
+    const struct block_problem single = problem_as(&p, ACL_FLOAT, false);
+    assert_fails(xishu_block_update(&single.tensor, 1e60, &(xishu_block_gradient){0}), VALUE,
+                 "alpha: ACL_FLOAT cannot hold");
+    const xishu_dense slopes = new_result(&single, SUM);
+    assert_fails(xishu_block_retrieve_bag_update(&single.tensor, &single.indices, &single.offsets,
+                                                 NULL, XISHU_BAG_SUM, &slopes, 1e60),
+                 VALUE, "alpha: ACL_FLOAT cannot hold");
 }
 
 static void any_gradient_may_be_left_out(void **state)

@@ -111,7 +111,7 @@ xishu_status xishu_block_gradient_capacity(const xishu_block_tensor *tensor,
 static xishu_status update(struct xs_block_args *args, double alpha,
                            const xishu_block_gradient *gradient)
 {
-    XS_TRY(xs_block_check_in_place(args));
+    XS_TRY(xs_block_check_in_place(args, alpha));
     XS_TRY(xs_block_check_gradient(args, gradient, false));
     return xs_block_update(&args->call, alpha, gradient);
 }

@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "formats/number.h"
 #include "runtime/settings.h"
 
 void xs_block_args_of(struct xs_block_args *args, const struct xs_block_view *t, aclDataType type,
@@ -127,8 +128,10 @@ xishu_status xs_block_check_gradient(struct xs_block_args *args,
     return check_entries(args, &gradient->scattered, 1, scattered, output);
 }
 
-xishu_status xs_block_check_in_place(const struct xs_block_args *args)
+xishu_status xs_block_check_in_place(const struct xs_block_args *args, double alpha)
 {
+    union xs_scalar as_sum;
+    XS_TRY(xs_convert_scalar(alpha, xs_types[args->call.type].sum, "alpha", &as_sum));
     for (int i = 0; i < XS_BLOCK_ARRAYS; i++) {
         XS_TRY(xs_check_apart(args->spans[i], args->spans[(i + 1) % XS_BLOCK_ARRAYS]));
         for (int v = 0; v < args->view_count; v++)

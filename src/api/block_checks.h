@@ -52,7 +52,7 @@ static inline xishu_status xs_block_check_indices(struct xs_block_args *args,
 xishu_status xs_block_check_gradient(struct xs_block_args *args,
                                      const xishu_block_gradient *gradient, bool output);
 
-/* For a call that changes the stored values, once its other operands are checked. */
-xishu_status xs_block_check_in_place(const struct xs_block_args *args);
+/* For a call that adds alpha times something to the stored values, once the rest is checked. */
+xishu_status xs_block_check_in_place(const struct xs_block_args *args, double alpha);
 
 #endif

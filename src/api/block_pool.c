@@ -51,7 +51,7 @@ static xishu_status pool_update(struct xs_block_args *args, const struct xs_bloc
 {
     XS_TRY(check_bags(args, bags, grad_out, "grad_out"));
     XS_TRY(xs_block_check_input(args, grad_out, "grad_out", XS_ANY_SIZE, args->call.t.width));
-    XS_TRY(xs_block_check_in_place(args));
+    XS_TRY(xs_block_check_in_place(args, alpha));
     return xs_block_pool_update(&args->call, bags, grad_out, alpha);
 }
 
