@@ -37,7 +37,7 @@ static xishu_status multiply(const struct xs_spmm_job *job, const struct xs_rows
         return XISHU_OK;
     if (xs_scalar_equals(&job->scaling.alpha, type, 0)) {
         if (!job->rehearsal)
-            xs_scale_dense(&job->c, &job->scaling.beta);
+            xs_scale_dense(&job->c, type, &job->scaling.beta);
         return XISHU_OK;
     }
 

@@ -16,13 +16,13 @@ struct xs_scaling xs_no_scaling(aclDataType value_type)
     return scaling;
 }
 
-void xs_scale_dense(const xishu_dense *c, const union xs_scalar *beta)
+void xs_scale_dense(const xishu_dense *c, aclDataType value_type, const union xs_scalar *beta)
 {
     enum { WIDTH = 256 };
     static const union xs_scalar zeros[WIDTH];
     const struct xs_scaling scaling = {.alpha.c128 = {0, 0}, .beta = *beta};
     for (int64_t j = 0; j < c->cols; j += WIDTH)
-        xs_panel_tables[xs_isa()][c->type]->finish(
+        xs_panel_tables[xs_isa()][value_type]->finish(
             zeros, 0, c->rows, xs_min(WIDTH, c->cols - j), &scaling,
             (struct xs_strided){xs_dense_at(c, 0, j), c->row_stride, c->col_stride});
 }

@@ -11,6 +11,6 @@ bool xs_scalar_equals(const union xs_scalar *x, aclDataType value_type, int numb
 struct xs_scaling xs_no_scaling(aclDataType value_type);
 
 /* c = beta * c. beta == 0 never reads c. */
-void xs_scale_dense(const xishu_dense *c, const union xs_scalar *beta);
+void xs_scale_dense(const xishu_dense *c, aclDataType value_type, const union xs_scalar *beta);
 
 #endif

@@ -98,7 +98,7 @@ static void scale_chunk(void *context, int64_t task, int worker)
     const xishu_dense part = xishu_row_major(xs_at(y->values, lo * xs_size_of(y->type)), y->type, 1,
                                              xs_min(DENSE_CHUNK, y->size - lo));
     (void)worker;
-    xs_scale_dense(&part, &work->scaling->beta);
+    xs_scale_dense(&part, y->type, &work->scaling->beta);
 }
 
 static void scale_y(struct work *work)

@@ -4,6 +4,7 @@
 
 #include <stdalign.h>
 
+#include "ops/rowwise/scalars.h"
 #include "ops/spmm/model.h"
 #include "ops/spmm/product.h"
 #include "runtime/parallel.h"
@@ -16,6 +17,7 @@ enum {
     STACK_SCRATCH = 4096,     /* So that a tiny product allocates nothing. */
 };
 
+/* xs_scalar_equals without its long double, as a tiny product asks three times. */
 static bool scalar_is(const union xs_scalar *x, aclDataType type, int number)
 {
     return type == ACL_FLOAT    ? x->f32 == (float)number
@@ -234,18 +236,6 @@ static xishu_status run_passes(struct xs_product *p, int threads)
     return XISHU_OK;
 }
 
-/* C = beta * C */
-static void scale_c(const struct xs_product *p)
-{
-    enum { WIDTH = 64 };
-    static const union xs_scalar zeros[WIDTH];
-    const xishu_dense *c = &p->job->c;
-    const struct xs_scaling scaling = {.beta = p->job->scaling.beta};
-    for (int64_t j = 0; j < c->cols; j += WIDTH)
-        p->panels->finish(zeros, 0, c->rows, xs_min(WIDTH, c->cols - j), &scaling,
-                          xs_strided_from(c, 0, j));
-}
-
 /* Settles how the product will run, and returns the threads that it is worth. */
 static int prepare(struct xs_product *p)
 {
@@ -289,12 +279,12 @@ xishu_status xs_spmm_execute(const struct xs_spmm_job *job, const struct xs_plan
 {
     if (xs_dense_is_empty(&job->c))
         return XISHU_OK;
-    struct xs_product p = product_of(job, plan, unplanned);
     if (plan->summary.traits.entries == 0 ||
         scalar_is(&job->scaling.alpha, xs_types[job->a.type].sum, 0)) {
         if (!job->rehearsal)
-            scale_c(&p);
+            xs_scale_dense(&job->c, job->a.type, &job->scaling.beta);
         return XISHU_OK;
     }
+    struct xs_product p = product_of(job, plan, unplanned);
     return run_passes(&p, prepare(&p));
 }
