@@ -15,7 +15,7 @@ import dask.array as da
 import distributed
 import numpy as np
 import scipy.sparse
-from distributed import Client, wait
+from distributed import Client, futures_of, wait
 
 import xishu
 import xishu.dask
@@ -26,6 +26,8 @@ WORKERS, REPEATS = 2, 3
 SMALL_WORKER, LARGE_WORKER = 512 << 20, 4 << 30
 BAND = 1 << 14
 FILES = 64
+
+Side = Callable[[], Any]
 
 
 def make_rows(lo: int, hi: int, cols: int, degree: int, reach: int) -> Any:
@@ -38,9 +40,10 @@ def make_rows(lo: int, hi: int, cols: int, degree: int, reach: int) -> Any:
     return scipy.sparse.csr_array((values, columns.ravel(), offsets), (hi - lo, cols))
 
 
-def make_dense(a: xishu.dask.PartitionedMatrix, width: int) -> Any:
+def make_dense(a: xishu.dask.PartitionedMatrix, width: int, seed: int) -> Any:
     chunks = a.row_chunks, width
-    return finish(da.random.default_rng(0).random((a.shape[1], width), np.float32, chunks=chunks))
+    rng = da.random.default_rng(seed)
+    return finish(rng.random((a.shape[1], width), np.float32, chunks=chunks))
 
 
 def finish(array: Any) -> Any:
@@ -50,7 +53,13 @@ def finish(array: Any) -> Any:
     return persisted
 
 
-def seconds_of(work: Callable[[], Any]) -> float:
+def gather(array: Any) -> Any:
+    """`compute` would join the chunks on a worker, which may have no room for them."""
+    futures = sorted(futures_of(finish(array)), key=lambda future: future.key)
+    return np.concatenate([future.result() for future in futures])
+
+
+def seconds_of(work: Side) -> float:
     start = time.perf_counter()
     work()
     return time.perf_counter() - start
@@ -69,27 +78,35 @@ def megabytes(nbytes: float) -> str:
 
 
 def race(
-    client: Client, name: str, ours: Callable[[], Any], alone: Callable[[], Any], bound: int
+    client: Client, name: str, prepare: Callable[[int], Side], alone: Side, delivered: int
 ) -> str:
-    """Returns a row of the table. The first call of each side makes its plans, and is checked."""
-    theirs = np.asarray(alone())
-    if not np.allclose(ours().compute(), theirs, rtol=1e-4):
+    """Returns a row of the table. Round 0 makes each side's plans, and is checked."""
+    if not np.allclose(gather(prepare(0)()), np.asarray(alone()), rtol=1e-4):
         sys.exit(f"wrong answer in {name}")
-    before, times = bytes_sent(client), []
-    for _ in range(REPEATS):
-        times.append((seconds_of(lambda: finish(ours())), seconds_of(alone)))
-    moved = (bytes_sent(client) - before) / REPEATS
-    seconds, peer_seconds = map(statistics.median, zip(*times, strict=True))
+    rounds = []
+    for number in range(1, REPEATS + 1):
+        ours, before = prepare(number), bytes_sent(client)
+        start = time.perf_counter()
+        finish(ours())
+        seconds = time.perf_counter() - start
+        rounds.append((seconds, seconds_of(alone), bytes_sent(client) - before))
+    seconds, peer_seconds, moved = map(statistics.median, zip(*rounds, strict=True))
     fields = "Two workers against one process", 0, 0, 0, name, "", seconds, "Xishu", peer_seconds
     print("result", *fields, 0, 0, sep="\t", flush=True)
     times_ms = f"{seconds * 1e3:,.0f} | {peer_seconds * 1e3:,.3g}"
-    return f"| {name} | {times_ms} | {megabytes(bound)} | {megabytes(moved)} |"
+    return f"| {name} | {times_ms} | {megabytes(delivered)} | {megabytes(moved)} |"
 
 
 def race_product(client: Client, name: str, a: Any, whole: Any, width: int) -> str:
-    b = make_dense(a, width)
-    matrix, dense = xishu.Matrix(whole), b.compute()
-    return race(client, name, lambda: a @ b, lambda: matrix @ dense, a.bytes_delivered(b))
+    def prepare(seed: int) -> Side:
+        """A new B each time, since workers keep their copies of an old one's chunks."""
+        b = make_dense(a, width, seed)
+        return lambda: a @ b
+
+    matrix, first = xishu.Matrix(whole), make_dense(a, width, 0)
+    dense, delivered = gather(first), a.bytes_delivered(first)
+    del first
+    return race(client, name, prepare, lambda: matrix @ dense, delivered)
 
 
 def race_table(client: Client, queries: int = 1 << 15) -> str:
@@ -104,7 +121,7 @@ def race_table(client: Client, queries: int = 1 << 15) -> str:
     return race(
         client,
         f"table, {queries:,} rows of {shape[2]}",
-        lambda: table.indexed_retrieve(indices),
+        lambda _: lambda: table.indexed_retrieve(indices),
         lambda: ops.indexed_retrieve(data, meta, indices),
         queries * shape[2] * 4,
     )
@@ -136,7 +153,7 @@ def beyond_memory(n: int = 1 << 22, degree: int = 20, width: int = 8) -> tuple[s
         with loopback_cluster(WORKERS, SMALL_WORKER) as client:
             pids, start = set(client.run(os.getpid).values()), time.perf_counter()
             a = xishu.dask.partition(paths)
-            finish(a @ make_dense(a, width))
+            finish(a @ make_dense(a, width, 0))
             first_seconds = time.perf_counter() - start
             row = race_product(client, "beyond memory", a, whole, width)
             if pids != set(client.run(os.getpid).values()):
@@ -154,10 +171,8 @@ def main() -> None:
     parser.add_argument("--matrices", help="ignored: the matrices are generated")
     parser.add_argument("--case", choices=["within", "beyond"], help="only these, of memory")
     case = parser.parse_args().case
-    print(f"setting\t{xishu.get_isa()}, {WORKERS} workers of one thread")
-    print(
-        f"peer\tXishu on {xishu.get_num_threads()} threads, without Dask {distributed.__version__}"
-    )
+    print(f"setting\t{xishu.get_isa()}, Dask {distributed.__version__}")
+    print(f"peer\tXishu in one process, on {xishu.get_num_threads()} threads")
     notes = [
         "| case | cluster, ms | one process, ms | given to tasks, MB | sent between workers, MB |",
         "| --- | --- | --- | --- | --- |",

@@ -65,6 +65,16 @@ def test_a_product_is_a_lazy_array_with_a_chunk_for_each_thread():
     assert_same(product.compute(), xishu.spmm(a, b))
 
 
+def test_blocks_that_would_spill_keep_no_plans(client, monkeypatch):
+    a, b = xishu.Matrix(holey(30, 20)), numbers((20, 5))
+    for share, planned in (0.4, True), (1e-9, False):
+        monkeypatch.setattr("xishu.dask._cluster._SHARE_OF_MEMORY", share)
+        product = partition(a) @ b
+        blocks = client.gather([f for f in futures_of(product) if f.key in blocks_of(product)])
+        assert {isinstance(block.stored, xishu.Matrix) for block in blocks} == {planned}
+        assert_same(product.compute(), a @ b)
+
+
 def test_files_are_stacked_and_cut_anew(tmp_path):
     a, b = holey(40, 30), numbers((30, 7))
     paths = write_bands(tmp_path, a, [3, 3, 31], (".mtx", ".npz", ".mtx.gz", ".npz"))

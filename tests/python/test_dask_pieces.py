@@ -16,9 +16,16 @@ from support import assert_same, holey, matrices, numbers
 
 import csr_block_ops as ops
 import xishu
-from xishu.dask import _matrix, _partition, partition, shard_table, spmm, stack_tables
+from xishu.dask import _cluster, _matrix, _partition, partition, shard_table, spmm, stack_tables
 
 REDUCTIONS = ["sum", "mean", "max", "min"]
+
+
+@pytest.fixture(autouse=True, scope="module", params=["planned", "unplanned"])
+def memory(request):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(_cluster, "stays_in_memory", lambda _: request.param == "planned")
+        yield
 
 
 def in_steps(a, b, reduce="sum", chunks=3):

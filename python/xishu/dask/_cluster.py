@@ -22,6 +22,7 @@ Graph: TypeAlias = dict[Key, Any]
 # A task holds its inputs, a copy or two, and its result, while Dask fetches those of the next and
 # keeps up to 60% of the worker's memory in finished ones.
 _PIECES_IN_MEMORY = 32
+_SHARE_OF_MEMORY = 0.4
 
 
 def current_client() -> Client | None:
@@ -66,6 +67,12 @@ def piece_bytes() -> int:
         if worker["memory_limit"]
     ]
     return max(1, min([parse_bytes(dask.config.get("array.chunk-size")), *shares]))
+
+
+def stays_in_memory(nbytes: int) -> bool:
+    """Whether the workers can hold this much beside their operands, without spilling it."""
+    limits = [worker["memory_limit"] for worker in _workers()]
+    return not limits or not all(limits) or nbytes <= _SHARE_OF_MEMORY * sum(limits)
 
 
 def piece_count(given: int | None, name: str, nbytes: int) -> int:

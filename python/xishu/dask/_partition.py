@@ -16,7 +16,7 @@ from xishu._settings import release_memory
 from xishu._sparse import Layout, Sparse
 from xishu.dask import _cluster
 from xishu.dask._cluster import Graph
-from xishu.dask._rows import Block, Rows
+from xishu.dask._rows import GROWTH_WITH_PLANS, Block, Rows
 
 Stamp: TypeAlias = tuple[int, int]
 
@@ -52,8 +52,9 @@ def of_matrix(a: Sparse, blocks: int | None, dtype: DType | None) -> Partition:
     count, work = _cluster.piece_count(blocks, "blocks", rows.__sizeof__()), _work(rows)
     cuts = _cluster.equal_cuts(np.arange(len(work)), work, count)
     dtype = rows.values.dtype if dtype is None else dtype
+    planned = _can_keep_plans(rows.__sizeof__())
     tasks = [
-        Task((name, i), Block.join, dtype, rows.cut(lo, hi))
+        Task((name, i), Block.join, dtype, planned, rows.cut(lo, hi))
         for i, (lo, hi) in enumerate(itertools.pairwise(cuts))
     ]
     return Partition(_cluster.keep(tasks, {}), cuts, a.pattern.layout, dtype, a.values.shape[1:])
@@ -79,8 +80,9 @@ def of_files(
     earlier = np.cumsum([0, *(found.work[-1] for found in surveys)])
     places = np.concatenate([[0], *(s.places[1:] + starts[f] for f, s in enumerate(surveys))])
     work = np.concatenate([[0], *(s.work[1:] + earlier[f] for f, s in enumerate(surveys))])
-    count = _cluster.piece_count(blocks, "blocks", sum(found.nbytes for found in surveys))
-    cuts = _cluster.equal_cuts(places, work, count)
+    nbytes = sum(found.nbytes for found in surveys)
+    cuts = _cluster.equal_cuts(places, work, _cluster.piece_count(blocks, "blocks", nbytes))
+    planned = _can_keep_plans(nbytes)
 
     parts, joins = [], []
     for i, (lo, hi) in enumerate(itertools.pairwise(cuts)):
@@ -90,7 +92,7 @@ def of_files(
             for f in np.flatnonzero(firsts < lasts).tolist() or [0]  # A may have no rows.
         ]
         parts += own
-        joins.append(Task((join, i), Block.join, common, *(part.ref() for part in own)))
+        joins.append(Task((join, i), Block.join, common, planned, *(part.ref() for part in own)))
     nnz = sum(found.nnz for found in surveys)
     layout = Layout(int(starts[-1]), cols, nnz, nnz, format=0)
     return Partition(_cluster.keep(joins, files | _cluster.graph_of(parts)), cuts, layout, common)
@@ -128,6 +130,11 @@ def _read(path: str, stamp: Stamp, dtype: DType | None) -> Rows:
     rows = Rows.of(_operands.as_sparse(matrix, "A"))
     release_memory()  # Dask cannot spill what the pool keeps.
     return rows
+
+
+def _can_keep_plans(nbytes: int) -> bool:
+    """A block that spills loses its plan, and making one costs several products."""
+    return _cluster.stays_in_memory(GROWTH_WITH_PLANS * nbytes)
 
 
 def _work(rows: Rows) -> Array:

@@ -9,6 +9,8 @@ from xishu._arrays import INT32, INT64, Array, DType
 from xishu._matrix import Matrix
 from xishu._sparse import Sparse
 
+# A matrix and its plan for one width, over the matrix alone.
+GROWTH_WITH_PLANS = 3
 # A table over a block's columns beats sorting them, until it is this many times as long.
 _LONGEST_TABLE = 8
 
@@ -39,6 +41,13 @@ class Rows:
     def __sizeof__(self) -> int:
         return self.offsets.nbytes + self.columns.nbytes + self.values.nbytes
 
+    def borrowed(self) -> Matrix:
+        """Over the same arrays, which are then checked in each product and get no plan."""
+        shape = len(self.offsets) - 1, self.cols
+        return Matrix._wrap(
+            _sparse.from_arrays("csr", shape, self.offsets, self.columns, self.values)
+        )
+
     def cut(self, lo: int, hi: int) -> "Rows":
         """A copy, since a view would keep the rest in memory without Dask's knowing."""
         first, last = self.offsets[lo], self.offsets[hi]
@@ -50,24 +59,31 @@ class Rows:
 class Block:
     """Rows without their empty columns: column j of `matrix` is column `columns[j]` of A."""
 
-    matrix: Matrix
+    stored: Matrix | Rows  # Only a Matrix keeps plans, and only Rows spill without being copied.
     columns: Array
 
     @classmethod
-    def join(cls, dtype: DType, *parts: Rows) -> "Block":
+    def join(cls, dtype: DType, planned: bool, *parts: Rows) -> "Block":
         offsets = _offsets(np.concatenate([np.diff(part.offsets) for part in parts]))
         used, columns = _renumber(_concatenate([part.columns for part in parts]))
         values = _concatenate([part.values.astype(dtype, copy=False) for part in parts])
-        return cls._from_csr(offsets, columns, values, used)
+        return cls._from_csr(offsets, columns, values, used, planned)
 
     def __sizeof__(self) -> int:
-        """What Dask spills by. A plan is taken to be as large as its matrix."""
-        return 2 * self.rows.__sizeof__() + self.columns.nbytes
+        """What Dask spills by."""
+        growth = GROWTH_WITH_PLANS if isinstance(self.stored, Matrix) else 1
+        return growth * self.rows.__sizeof__() + self.columns.nbytes
 
     @property
     def rows(self) -> Rows:
-        (offsets, columns, _, layout), values, _ = self.matrix._sparse
+        if isinstance(self.stored, Rows):
+            return self.stored
+        (offsets, columns, _, layout), values, _ = self.stored._sparse
         return Rows(offsets, columns, values, layout.cols)
+
+    @property
+    def matrix(self) -> Matrix:
+        return self.stored if isinstance(self.stored, Matrix) else self.stored.borrowed()
 
     def locate(self, bounds: Array) -> Array:
         """How many of its columns lie before each of A's columns `bounds`."""
@@ -82,13 +98,17 @@ class Block:
         rows = self.rows
         kept = np.flatnonzero((rows.columns >= lo) & (rows.columns < hi))
         offsets, used = np.searchsorted(kept, rows.offsets), self.columns[lo:hi].copy()
-        return self._from_csr(offsets, rows.columns[kept] - lo, rows.values[kept], used)
+        planned = isinstance(self.stored, Matrix)
+        return self._from_csr(offsets, rows.columns[kept] - lo, rows.values[kept], used, planned)
 
     @classmethod
-    def _from_csr(cls, offsets: Array, columns: Array, values: Array, used: Array) -> "Block":
+    def _from_csr(
+        cls, offsets: Array, columns: Array, values: Array, used: Array, planned: bool
+    ) -> "Block":
         index = _index_type(len(columns))
         indices = offsets.astype(index, copy=False), columns.astype(index, copy=False)
-        return cls(Matrix.from_csr(*indices, values, (len(offsets) - 1, len(used))), used)
+        rows = Rows(*indices, values, len(used))
+        return cls(Matrix(rows.borrowed()) if planned else rows, used)
 
 
 def _index_type(limit: int) -> DType:
