@@ -196,7 +196,7 @@ static void bad_conversions_write_nothing(void **state)
     const aclsparseIndexType_t i32 = ACL_SPARSE_INDEX_32I;
     const aclsparseStatus_t invalid = ACL_SPARSE_STATUS_INVALID_VALUE;
     float elements[] = {1, 2, 0, 3}, values[] = {7, 7};
-    int32_t offsets[] = {0, 1, 2}, columns[] = {0, 2};
+    int32_t offsets[] = {0, 1, 2}, one_based[] = {1, 2, 3}, columns[] = {0, 2};
     const xishu_dense d = xishu_row_major(elements, ACL_FLOAT, 2, 2),
                       row = xishu_row_major(elements, ACL_FLOAT, 1, 2);
     aclsparseDnMatDescr_t dense = dense_descriptor(&d, false),
@@ -213,6 +213,10 @@ static void bad_conversions_write_nothing(void **state)
 
     assert_fails(aclsparseSparseToDense(handle, csr, dense, 0, NULL), invalid, "colInd[1] is 2");
     assert_fails(aclsparseSparseToDense(handle, ell, dense, 0, NULL), invalid, "colInd[1] is 2");
+    assert_ok(aclsparseDestroySpMat(ell));
+    assert_ok(aclsparseCreateSlicedEll(&ell, 2, 2, 2, 2, 1, one_based, columns, values, i32, i32, 1,
+                                       ACL_FLOAT));
+    assert_fails(aclsparseSparseToDense(handle, ell, dense, 0, NULL), invalid, "colInd[0] is 0");
     assert_fails(aclsparseSparseToDense(handle, csr, smaller, 0, NULL), invalid, "matB is 1 x 2");
     assert_fails(aclsparseSparseToDense(handle, csr, dense, 1, NULL), invalid, "alg is 1");
     assert_fails(aclsparseDenseToSparseConvert(handle, dense, csr, 0, NULL), invalid,

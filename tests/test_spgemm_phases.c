@@ -1,4 +1,5 @@
 /* aclsparseSpGEMM. test_spgemm.c tries the engine's methods. */
+#include "runtime/plan_buffer.h"
 #include "support/sparse_product.h"
 
 #define INVALID ACL_SPARSE_STATUS_INVALID_VALUE
@@ -245,7 +246,7 @@ static void misuse_is_refused(void **state)
 
     ((int32_t *)columns)[1] = 300;
     assert_fails(aclsparseSpGEMMCopy(ARGUMENTS(&t)), INVALID, "pattern has changed");
-    memset(t.plan, 0, 8);
+    xs_spoil_plan(t.plan);
     assert_fails(aclsparseSpGEMMCopy(ARGUMENTS(&t)), INVALID, "buffer2 no longer holds");
     xs_set_strict(true);
     assert_fails(aclsparseSpGEMMCopy(ARGUMENTS(&t)), INVALID, "not memory from aclrtMalloc");

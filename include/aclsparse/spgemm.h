@@ -42,7 +42,8 @@ XISHU_API aclsparseStatus_t aclsparseSpGEMMCompute(
 
 /* The numeric phase: multiplies straight into C's arrays, reading `buffer2` and the values of A and
  * B as they are now. Call it again whenever those values change; the patterns may not. Unless beta
- * is 0, C must hold the product's pattern already, as an earlier Copy leaves it. */
+ * is 0, C must hold the product's pattern already, as an earlier Copy leaves it. Plans that were
+ * made from C since that Copy stay good, so a chain of products is counted only once. */
 XISHU_API aclsparseStatus_t aclsparseSpGEMMCopy(aclsparseHandle_t handle, aclsparseOperation_t opA,
                                                 aclsparseOperation_t opB, const void *alpha,
                                                 aclsparseConstSpMatDescr_t matA,

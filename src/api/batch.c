@@ -1,7 +1,6 @@
 #include "aclsparse/batch.h"
 
 #include "api/descriptors.h"
-#include "runtime/token.h"
 
 /* Gives the stride that a batch keeps. */
 static xishu_status take_stride(int count, int64_t stride, const char *name, int64_t *out)
@@ -28,7 +27,7 @@ static xishu_status set_sparse_batch(aclsparseSpMatDescr_t descr, xishu_format f
     XS_TRY(take_stride(count, strides[0], names[0], &batch.outer_stride));
     XS_TRY(take_stride(count, strides[1], names[1], &batch.stride));
     descr->batch = batch;
-    descr->key.pattern = xs_new_token();
+    xs_retire_plans(descr);
     return XISHU_OK;
 }
 

@@ -124,8 +124,7 @@ static xishu_status analyse(aclsparseHandle_t handle, struct conversion job,
     const int64_t nnz = offsets[job.dense.rows];
     xs_free(offsets);
     XS_TRY(check_room(job.sparse, nnz));
-    b->view.nnz = nnz;
-    xs_retire_plans(b);
+    xs_expect_entries(b, nnz);
     return XISHU_OK;
 }
 

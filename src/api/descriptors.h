@@ -17,6 +17,7 @@ struct aclsparseSpMatDescr {
     struct xs_plan_key key;   /* Renewed whenever the arrays that it stands for are replaced. */
     atomic_bool preprocessed; /* Lets XISHU_STRICT refuse at the call, not on the stream. */
     struct xs_sparse_batch batch;
+    uint64_t product; /* The stamp of the SpGEMM plan whose pattern it was last given, or 0. */
 };
 
 struct aclsparseDnMatDescr {
@@ -38,6 +39,25 @@ static inline void xs_retire_plans(struct aclsparseSpMatDescr *descr)
 {
     descr->key.pattern = xs_new_token();
     descr->preprocessed = false;
+    descr->product = 0;
+}
+
+/* For when its values are replaced or written, of which a plan may hold a copy. */
+static inline void xs_retire_values(struct aclsparseSpMatDescr *descr)
+{
+    if (descr->key.values)
+        descr->key.values = xs_new_token();
+}
+
+/* For an output that has been counted. Arrays for fewer entries must not be mistaken for room,
+ * should SetPointers be forgotten. */
+static inline void xs_expect_entries(struct aclsparseSpMatDescr *descr, int64_t nnz)
+{
+    struct xs_sparse *view = &descr->view;
+    if (nnz > view->nnz && view->nnz > 0)
+        view->inner.data = view->values = NULL;
+    view->nnz = nnz;
+    xs_retire_plans(descr);
 }
 
 static inline xishu_status xs_make_indices(const void *data, aclsparseIndexType_t type,

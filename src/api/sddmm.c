@@ -152,6 +152,7 @@ static xishu_status multiply(const char *name, const struct arguments *args, voi
     XS_TRY(attach_data(&call.job, buffer, false));
     XS_TRY(xs_capture_scalar(args->handle, args->alpha, args->compute_type, "alpha", &call.alpha));
     XS_TRY(xs_capture_scalar(args->handle, args->beta, args->compute_type, "beta", &call.beta));
+    xs_retire_values((aclsparseSpMatDescr_t)args->c);
     const bool tiny = is_tiny(&call.job, call.job.x.first.cols + 8);
     return xs_submit(args->handle->stream,
                      &(struct xs_job){name, run_multiply, &call, sizeof call, tiny});

@@ -344,8 +344,7 @@ aclsparseStatus_t aclsparseSpMatSetValues(aclsparseSpMatDescr_t descr, void *val
 {
     REQUIRE(SPARSE_RESULT, descr);
     descr->view.values = values;
-    if (descr->key.values)
-        descr->key.values = xs_new_token();
+    xs_retire_values(descr);
     return ACL_SPARSE_STATUS_SUCCESS;
 }
 

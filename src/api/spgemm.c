@@ -6,9 +6,10 @@
 #include "api/descriptors.h"
 #include "api/handle.h"
 #include "api/strict.h"
-#include "formats/number.h"
+#include "ops/rowwise/scalars.h"
 #include "ops/spgemm/spgemm.h"
 #include "runtime/memory.h"
+#include "runtime/plan_buffer.h"
 #include "runtime/token.h"
 
 /* The arguments that the three phases have in common. */
@@ -26,13 +27,13 @@ struct arguments {
 
 /* What Compute writes to the caller's buffer. */
 struct plan {
-    uint64_t token;
-    int64_t offsets[];
+    uint64_t stamp;
+    int64_t offsets[]; /* And then the stamp again. */
 };
 
 struct aclsparseSpGEMMDescr {
-    struct plan *plan; /* NULL until Compute. */
-    uint64_t token, a_pattern, b_pattern;
+    void *buffer; /* NULL until Compute. */
+    uint64_t stamp, a_pattern, b_pattern;
     bool a_transposed, b_transposed;
     struct xs_spgemm_sizes sizes;
 };
@@ -60,7 +61,6 @@ static xishu_status take_operand(aclsparseConstSpMatDescr_t descr, aclsparseOper
 static xishu_status check_result(const struct arguments *args, const struct xs_spgemm_job *job)
 {
     const struct xs_sparse *c = &args->c->view;
-    const char *type = xs_type_name(job->a.type);
     if (c->format != XISHU_FORMAT_CSR)
         return XS_FAIL(XISHU_ERROR_UNSUPPORTED, "matC is %s, not CSR", xs_format_name(c->format));
     if (args->c == args->a || args->c == args->b)
@@ -72,10 +72,9 @@ static xishu_status check_result(const struct arguments *args, const struct xs_s
                        c->rows, c->cols, job->a.rows, job->b.cols);
     if (c->type != job->algebra.result)
         return XS_FAIL(XISHU_ERROR_TYPE, "matC is %s, but for matA of %s it must be %s",
-                       xs_type_name(c->type), type, xs_type_name(job->algebra.result));
-    if (args->compute_type != job->algebra.sum)
-        return XS_FAIL(XISHU_ERROR_TYPE, "computeType is %s, but for matA of %s it must be %s",
-                       xs_type_name(args->compute_type), type, xs_type_name(job->algebra.sum));
+                       xs_type_name(c->type), xs_type_name(job->a.type),
+                       xs_type_name(job->algebra.result));
+    XS_TRY(xs_check_compute_type(args->compute_type, job->a.type, "matA"));
     if (!c->inner.wide && c->cols - 1 + c->inner.base > INT32_MAX)
         return XS_FAIL(XISHU_ERROR_VALUE, "matC has %" PRId64 " columns, which need 64-bit indices",
                        c->cols);
@@ -128,9 +127,14 @@ static xishu_status check_indices(const struct xs_spgemm_job *job)
     return about("matB", xs_check_sparse_indices(&job->b, job->threads));
 }
 
-static int64_t plan_bytes(int64_t rows)
+static int64_t buffer_bytes(int64_t rows)
 {
-    return (int64_t)sizeof(struct plan) + (rows + 1) * (int64_t)sizeof(int64_t);
+    return (int64_t)sizeof(struct plan) + (rows + 2) * (int64_t)sizeof(int64_t) + XS_PLAN_SLACK;
+}
+
+static uint64_t *last_stamp_of(struct plan *plan, int64_t rows)
+{
+    return (uint64_t *)&plan->offsets[rows + 1];
 }
 
 /* ---- Compute ---- */
@@ -172,7 +176,7 @@ static xishu_status compute(const struct arguments *args, size_t *size, void *bu
 {
     struct xs_spgemm_job job;
     XS_TRY(make_job(args, &job));
-    const size_t needed = (size_t)plan_bytes(job.a.rows);
+    const size_t needed = (size_t)buffer_bytes(job.a.rows);
     if (!buffer) {
         *size = needed;
         return XISHU_OK;
@@ -181,12 +185,12 @@ static xishu_status compute(const struct arguments *args, size_t *size, void *bu
         return XS_FAIL(XISHU_ERROR_VALUE, "bufferSize2 is %zu, but %zu bytes are needed", *size,
                        needed);
     const struct xs_span span = xs_span_of(buffer, (int64_t)needed, "buffer2");
-    XS_TRY(xs_check_array(span, sizeof(int64_t)));
+    XS_TRY(xs_check_array(span, 1));
     XS_TRY(check_operands(&job, span));
 
     struct xs_spgemm_sizes sizes = {0};
-    struct xs_sparse *c = &args->c->view;
-    struct plan *plan = buffer;
+    const struct xs_sparse *c = &args->c->view;
+    struct plan *plan = xs_plan_start(buffer);
     XS_TRY(count_and_wait(args->handle->stream, &job, &sizes));
     const bool fits = c->outer.wide || sizes.nnz + c->outer.base <= INT32_MAX;
     if (fits)
@@ -197,31 +201,21 @@ static xishu_status compute(const struct arguments *args, size_t *size, void *bu
                        "the product has %" PRId64 " entries, so matC needs 64-bit offsets",
                        sizes.nnz);
 
-    plan->token = xs_new_token();
+    plan->stamp = *last_stamp_of(plan, sizes.rows) = xs_plan_stamp(XS_SPGEMM_PLAN, xs_new_token());
     *args->descr = (struct aclsparseSpGEMMDescr){
-        .plan = plan,
-        .token = plan->token,
+        .buffer = buffer,
+        .stamp = plan->stamp,
         .a_pattern = args->a->key.pattern,
         .b_pattern = args->b->key.pattern,
         .a_transposed = job.a.transposed,
         .b_transposed = job.b.transposed,
         .sizes = {sizes.rows, sizes.nnz, plan->offsets},
     };
-    /* Arrays for fewer entries must not be mistaken for room, should SetPointers be forgotten. */
-    if (sizes.nnz > c->nnz && c->nnz > 0)
-        c->inner.data = c->values = NULL;
-    c->nnz = sizes.nnz;
-    args->c->key = (struct xs_plan_key){.pattern = xs_new_token()};
+    xs_expect_entries(args->c, sizes.nnz);
     return XISHU_OK;
 }
 
 /* ---- Copy ---- */
-
-static bool equals(const union xs_scalar *scalar, aclDataType type, int whole)
-{
-    const struct xs_number x = xs_load_number(scalar, type);
-    return x.real == whole && x.imaginary == 0;
-}
 
 static xishu_status run_copy(const void *args)
 {
@@ -229,14 +223,17 @@ static xishu_status run_copy(const void *args)
     const aclDataType type = call->job.algebra.sum;
     const union xs_scalar alpha = xs_read_scalar(&call->alpha, type),
                           beta = xs_read_scalar(&call->beta, type);
-    if (call->descr.plan->token != call->descr.token)
+    struct plan *plan = xs_plan_start(call->descr.buffer);
+    if (plan->stamp != call->descr.stamp ||
+        *last_stamp_of(plan, call->descr.sizes.rows) != plan->stamp)
         return XS_FAIL(XISHU_ERROR_VALUE,
                        "buffer2 no longer holds what aclsparseSpGEMMCompute wrote to it");
     XS_TRY(check_indices(&call->job));
 
-    const bool adds = !equals(&beta, type, 0);
-    const struct xs_spgemm_scaling scaling = {adds || !equals(&alpha, type, 1) ? &alpha : NULL,
-                                              adds ? &beta : NULL, equals(&alpha, type, 0)};
+    const bool adds = !xs_scalar_equals(&beta, call->job.a.type, 0);
+    const struct xs_spgemm_scaling scaling = {
+        adds || !xs_scalar_equals(&alpha, call->job.a.type, 1) ? &alpha : NULL, adds ? &beta : NULL,
+        xs_scalar_equals(&alpha, call->job.a.type, 0)};
     if (!call->c.outer.data) /* An empty C may leave out its offsets. */
         return XISHU_OK;
     return xs_spgemm_into(&call->job, &call->descr.sizes, scaling, &call->c);
@@ -245,7 +242,7 @@ static xishu_status run_copy(const void *args)
 static xishu_status check_computed(const struct arguments *args, const struct call *call)
 {
     const struct aclsparseSpGEMMDescr *descr = args->descr;
-    if (!descr->plan || descr->a_pattern != args->a->key.pattern ||
+    if (!descr->buffer || descr->a_pattern != args->a->key.pattern ||
         descr->b_pattern != args->b->key.pattern || descr->a_transposed != call->job.a.transposed ||
         descr->b_transposed != call->job.b.transposed)
         return XS_FAIL(XISHU_ERROR_VALUE,
@@ -259,7 +256,8 @@ static xishu_status check_computed(const struct arguments *args, const struct ca
 
 static xishu_status check_outputs(const struct call *call)
 {
-    const struct xs_span plan = xs_span_of(call->descr.plan, plan_bytes(call->c.rows), "buffer2");
+    const struct xs_span plan =
+        xs_span_of(call->descr.buffer, buffer_bytes(call->c.rows), "buffer2");
     struct xs_span outputs[XS_SPARSE_ARRAYS];
     XS_TRY(about("matC", xs_check_sparse_arrays(&call->c, &plan)));
     xs_sparse_spans(&call->c, outputs);
@@ -288,8 +286,11 @@ static xishu_status copy(const char *name, const struct arguments *args)
         call.job.a.nnz + call.job.b.nnz + call.c.nnz + call.c.rows + call.job.b.rows;
     XS_TRY(xs_submit(args->handle->stream, &(struct xs_job){name, run_copy, &call, sizeof call,
                                                             size <= XS_TINY_WORK / 16}));
-    /* Plans that were made from C's earlier contents no longer hold. */
-    args->c->key = (struct xs_plan_key){.pattern = xs_new_token()};
+    /* A repeated Copy writes the same pattern, so the plans of products that use C still hold. */
+    if (args->c->product != call.descr.stamp)
+        xs_retire_plans(args->c);
+    xs_retire_values(args->c);
+    args->c->product = call.descr.stamp;
     return XISHU_OK;
 }
 

@@ -51,11 +51,7 @@ static xishu_status make_job(const struct arguments *args, struct xs_spmv_job *j
         .key = args->a->key,
         .threads = xs_threads()};
     XS_TRY(xs_check_spmv_shapes(job, names));
-    if (args->compute_type != xs_types[a->type].sum)
-        return XS_FAIL(XISHU_ERROR_TYPE, "computeType is %s, but for matA of %s it must be %s",
-                       xs_type_name(args->compute_type), xs_type_name(a->type),
-                       xs_type_name(xs_types[a->type].sum));
-    return XISHU_OK;
+    return xs_check_compute_type(args->compute_type, a->type, "matA");
 }
 
 static xishu_status attach_buffer(struct xs_spmv_job *job, void *buffer, bool to_write)

@@ -92,7 +92,7 @@ static xishu_status check_padded(struct xs_indices x, int64_t lo, int64_t hi, in
 {
     for (int64_t p = lo; p < hi; p++) {
         const int64_t stored = xs_stored_index(x, p);
-        if (LIKELY(stored >= -1 && stored < limit + x.base))
+        if (LIKELY(stored == -1 || (stored >= x.base && stored < limit + x.base)))
             continue;
         if (limit == 0)
             return XS_FAIL(XISHU_ERROR_INDEX,

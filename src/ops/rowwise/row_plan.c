@@ -1,6 +1,7 @@
 #include "ops/rowwise/row_plan.h"
 
 #include "runtime/memory.h"
+#include "runtime/plan_buffer.h"
 #include "runtime/scratch.h"
 
 struct header {
@@ -9,17 +10,15 @@ struct header {
     bool transposed;
 };
 
-/* Offsets from the header. The stamp is repeated at the end, so that a buffer which was partly
- * written over is unlikely to pass for a plan. */
+/* Offsets from the header. */
 struct layout {
     int64_t offsets, columns, source, extra, last_stamp, bytes;
     bool wide;
 };
 
-/* Not the token itself, which starts the plans of other operators. */
 static uint64_t stamp_of(const struct xs_row_plan *plan)
 {
-    return plan->token ^ 0xB0775EED00000000U;
+    return xs_plan_stamp(XS_ROW_PLAN, plan->token);
 }
 
 static struct layout layout_of(const struct xs_sparse *a, int64_t extra_bytes)
@@ -40,12 +39,12 @@ static struct layout layout_of(const struct xs_sparse *a, int64_t extra_bytes)
 
 int64_t xs_row_plan_bytes(const struct xs_sparse *a, int64_t extra_bytes)
 {
-    return layout_of(a, extra_bytes).bytes + XS_CACHE_LINE - 1;
+    return layout_of(a, extra_bytes).bytes + XS_PLAN_SLACK;
 }
 
 static struct header *header_of(const struct xs_row_plan *plan)
 {
-    return xs_at(plan->buffer, (int64_t)(-(uintptr_t)plan->buffer % XS_CACHE_LINE));
+    return xs_plan_start(plan->buffer);
 }
 
 static void find_arrays(struct xs_row_plan *plan, const struct layout *l, int64_t entries)
@@ -65,7 +64,7 @@ xishu_status xs_row_plan_begin(struct xs_row_plan *plan)
 {
     const struct layout l = layout_of(plan->a, plan->extra_bytes);
     struct xs_rows rows;
-    header_of(plan)->stamp = 0;
+    xs_spoil_plan(plan->buffer);
     XS_TRY(xs_rows_of(plan->a, &rows));
     find_arrays(plan, &l, rows.nnz);
     if (!xs_is_stored_by_rows(plan->a)) {

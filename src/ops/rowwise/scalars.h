@@ -10,7 +10,7 @@ bool xs_scalar_equals(const union xs_scalar *x, aclDataType value_type, int numb
 /* alpha 1 and beta 0. */
 struct xs_scaling xs_no_scaling(aclDataType value_type);
 
-/* c = beta * c. beta == 0 never reads c. */
+/* c = beta * c, for the result of operands of `value_type`. beta == 0 never reads c. */
 void xs_scale_dense(const xishu_dense *c, aclDataType value_type, const union xs_scalar *beta);
 
 #endif

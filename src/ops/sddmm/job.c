@@ -5,6 +5,7 @@
 #include "ops/rowwise/staging.h"
 #include "ops/sddmm/sddmm.h"
 #include "runtime/memory.h"
+#include "runtime/plan_buffer.h"
 
 /* One matrix of the batch, turned the way that it is sampled. */
 struct member {
@@ -48,6 +49,7 @@ static xishu_status check_indices(const struct xs_sddmm_job *job)
 
 xishu_status xs_sddmm_preprocess(const struct xs_sddmm_job *job)
 {
+    xs_spoil_plan(job->buffer);
     XS_TRY(check_indices(job));
     for (int64_t i = 0; i < xs_members(job->batch.count); i++) {
         struct member m;
@@ -72,8 +74,9 @@ static bool is_planned(const struct xs_sddmm_job *job)
     return true;
 }
 
-/* Every member is planned, or else has checked rows that can be read in place. */
-static xishu_status multiply(const struct xs_sddmm_job *job)
+/* Unless all are planned, the members have checked rows that can be read in place. A plan among
+ * spoilt ones is not used: its stamps may have outlived what lay between them. */
+static xishu_status multiply(const struct xs_sddmm_job *job, bool all_planned)
 {
     struct xs_staging staging = {.threads = job->threads};
     xishu_stack x = job->x, y = job->y;
@@ -88,7 +91,7 @@ static xishu_status multiply(const struct xs_sddmm_job *job)
     for (int64_t i = 0; i < xs_members(job->batch.count); i++) {
         struct member m;
         find_member(job, i, &m);
-        const bool planned = xs_row_plan_open(&m.plan);
+        const bool planned = all_planned && xs_row_plan_open(&m.plan);
         const struct xs_sampling at = {planned ? m.plan.rows : xs_rows_in_place(&m.c), m.plan.extra,
                                        xs_samples_transpose(&job->c)};
         const struct xs_sddmm_product product = {
@@ -108,10 +111,10 @@ xishu_status xs_sddmm_run(const struct xs_sddmm_job *job)
 {
     const struct xs_sparse sampled = turned(job->c);
     if (is_planned(job))
-        return multiply(job);
+        return multiply(job, true);
     if (xs_is_stored_by_rows(&sampled)) {
         XS_TRY(check_indices(job));
-        return multiply(job);
+        return multiply(job, false);
     }
 
     /* The caller's buffer may hold other plans, or be shared, so it is left alone. */
@@ -119,7 +122,7 @@ xishu_status xs_sddmm_run(const struct xs_sddmm_job *job)
     own.buffer = xs_alloc(xs_members(job->batch.count), (size_t)xs_sddmm_plan_bytes(&job->c));
     xishu_status status = own.buffer ? xs_sddmm_preprocess(&own) : XISHU_ERROR_MEMORY;
     if (status == XISHU_OK)
-        status = multiply(&own);
+        status = multiply(&own, true);
     xs_free(own.buffer);
     return status;
 }

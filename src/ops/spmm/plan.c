@@ -1,18 +1,18 @@
 #include "ops/spmm/plan.h"
 
 #include "ops/reduce/complex_spmm.h"
+#include "runtime/plan_buffer.h"
 #include "runtime/scratch.h"
 
 struct header {
-    struct xs_plan_key key;
+    uint64_t stamp, values_token;
     bool transposed;
     struct xs_plan_summary summary;
 };
 
-/* Offsets from the header. The token is repeated at the end, so that a buffer which was partly
- * written over is unlikely to pass for a plan. */
+/* Offsets from the header. */
 struct layout {
-    int64_t blocks, split_rows, forms, tables, columns, source, packed, last_token, bytes;
+    int64_t blocks, split_rows, forms, tables, columns, source, packed, last_stamp, bytes;
     int64_t row_words, spare_words;
     bool wide_columns, wide_source;
 };
@@ -32,7 +32,7 @@ static struct layout layout_of(const struct xs_sparse *a)
     l.columns = xs_place(&l.bytes, (a->nnz + XS_PREFETCH_REACH) * xs_index_size(l.wide_columns));
     l.source = xs_place(&l.bytes, a->nnz * xs_index_size(l.wide_source));
     l.packed = xs_place(&l.bytes, a->nnz * xs_size_of(a->type));
-    l.last_token = xs_place(&l.bytes, sizeof(uint64_t));
+    l.last_stamp = xs_place(&l.bytes, sizeof(uint64_t));
     return l;
 }
 
@@ -40,7 +40,7 @@ int64_t xs_spmm_buffer_bytes(const struct xs_sparse *a)
 {
     if (xs_is_complex_spmm(a))
         return xs_complex_spmm_buffer_bytes(a);
-    return layout_of(a).bytes + XS_CACHE_LINE - 1; /* The buffer may have any alignment. */
+    return layout_of(a).bytes + XS_PLAN_SLACK;
 }
 
 int64_t xs_plan_most_stripes(const struct xs_sparse *a)
@@ -49,9 +49,9 @@ int64_t xs_plan_most_stripes(const struct xs_sparse *a)
     return 1 + l.spare_words / l.row_words;
 }
 
-static struct header *header_in(void *buffer)
+static uint64_t stamp_of(const struct xs_spmm_job *job)
 {
-    return xs_at(buffer, (int64_t)(-(uintptr_t)buffer % XS_CACHE_LINE));
+    return xs_plan_stamp(XS_SPMM_PLAN, job->key.pattern);
 }
 
 static void find_arrays(const struct header *header, const struct layout *l, bool packed,
@@ -68,15 +68,14 @@ static void find_arrays(const struct header *header, const struct layout *l, boo
 
 bool xs_plan_open(const struct xs_spmm_job *job, struct xs_plan *plan)
 {
-    const struct header *header = header_in(job->buffer);
-    if (!header || header->key.pattern != job->key.pattern ||
-        header->transposed != job->a.transposed)
+    const struct header *header = xs_plan_start(job->buffer);
+    if (!header || header->stamp != stamp_of(job) || header->transposed != job->a.transposed)
         return false;
     const struct layout l = layout_of(&job->a);
-    if (*(const uint64_t *)xs_at(header, l.last_token) != job->key.pattern)
+    if (*(const uint64_t *)xs_at(header, l.last_stamp) != header->stamp)
         return false;
     plan->summary = header->summary;
-    find_arrays(header, &l, job->key.values && header->key.values == job->key.values, plan);
+    find_arrays(header, &l, job->key.values && header->values_token == job->key.values, plan);
     return true;
 }
 
@@ -91,16 +90,16 @@ bool xs_spmm_is_planned(const struct xs_spmm_job *job)
 struct xs_plan xs_plan_begin(const struct xs_spmm_job *job)
 {
     const struct layout l = layout_of(&job->a);
-    struct header *header = header_in(job->buffer);
+    struct header *header = xs_plan_start(job->buffer);
     struct xs_plan plan = {.summary = {.stripes = 1, .has_room = l.spare_words > 0}};
-    header->key.pattern = 0;
+    xs_spoil_plan(job->buffer);
     find_arrays(header, &l, job->key.values, &plan);
     return plan;
 }
 
 void xs_plan_seal(const struct xs_spmm_job *job, const struct xs_plan *plan)
 {
-    struct header *header = header_in(job->buffer);
-    *header = (struct header){job->key, job->a.transposed, plan->summary};
-    *(uint64_t *)xs_at(header, layout_of(&job->a).last_token) = job->key.pattern;
+    struct header *header = xs_plan_start(job->buffer);
+    *header = (struct header){stamp_of(job), job->key.values, job->a.transposed, plan->summary};
+    *(uint64_t *)xs_at(header, layout_of(&job->a).last_stamp) = header->stamp;
 }

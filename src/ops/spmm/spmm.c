@@ -7,12 +7,14 @@
 #include "ops/spmm/model.h"
 #include "ops/spmm/planner.h"
 #include "runtime/memory.h"
+#include "runtime/plan_buffer.h"
 
 /* The cuts of a matrix with up to about a million entries fit on the stack. */
 enum { STACK_BLOCKS = 384 };
 
 xishu_status xs_spmm_preprocess(const struct xs_spmm_job *job)
 {
+    xs_spoil_plan(job->buffer);
     if (xs_is_complex_spmm(&job->a))
         return xs_complex_spmm_preprocess(job);
     XS_TRY(xs_check_sparse_indices(&job->a, job->threads));

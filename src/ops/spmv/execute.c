@@ -1,5 +1,6 @@
 #include "formats/values.h"
 #include "kernels/gather.h"
+#include "ops/rowwise/scalars.h"
 #include "ops/spmv/pack.h"
 #include "runtime/parallel.h"
 #include "runtime/settings.h"
@@ -50,7 +51,6 @@ static void sum_rows(const struct run *r, const struct xs_spmv_task *task, void 
     const struct xs_indices columns = {xs_spmv_array(plan, plan->columns), plan->wide, 0};
     const struct xs_indices source = {xs_spmv_array(plan, plan->source), plan->wide, 0};
     const void *values = plan->values ? xs_spmv_array(plan, plan->values) : a->values;
-
     int64_t own[2];
 
     if (source.data)
@@ -63,7 +63,6 @@ static void sum_rows(const struct run *r, const struct xs_spmv_task *task, void 
             .columns = columns.data ? columns : a->inner,
             .short_columns = xs_spmv_array(plan, plan->short_columns),
             .values = source.data ? spare : xs_at(values, task->entry * r->value_size),
-
             .conjugate = r->job->conjugate},
         r->x, out);
 }
@@ -133,15 +132,6 @@ static void run_by_entries(const struct run *r, void *sums)
         finish(r, sums, 0, a->rows);
 }
 
-/* y = beta * y */
-static void scale_only(const struct run *r)
-{
-    enum { ROWS = 128 };
-    static const union xs_scalar zeros[ROWS];
-    for (int64_t row = 0; row < r->job->y.rows; row += ROWS)
-        finish(r, zeros, row, xs_min(ROWS, r->job->y.rows - row));
-}
-
 static int64_t cut(const struct run *r, struct xs_spmv_task *tasks)
 {
     const struct xs_sparse *a = &r->job->a;
@@ -169,7 +159,8 @@ xishu_status xs_spmv_execute(const struct xs_spmv_job *job, const struct xs_spmv
     r.kernels = xs_spmv_tables[r.isa][a->type];
     if (a->nnz == 0 || a->cols == 0 || a->rows == 0 ||
         xs_scalar_is_zero(&job->scaling.alpha, sum_type)) {
-        scale_only(&r);
+        const xishu_dense as_row = xs_dense_transposed(job->y);
+        xs_scale_dense(&as_row, a->type, &job->scaling.beta);
         return XISHU_OK;
     }
 

@@ -4,6 +4,7 @@
 #include "formats/values.h"
 #include "ops/spmv/pack.h"
 #include "runtime/parallel.h"
+#include "runtime/plan_buffer.h"
 #include "runtime/settings.h"
 
 static bool needs_wide_indices(const struct xs_sparse *a)
@@ -23,30 +24,24 @@ static int64_t plan_bytes(const struct xs_sparse *a)
 
 int64_t xs_spmv_buffer_bytes(const struct xs_sparse *a)
 {
-    return plan_bytes(a) + XS_CACHE_LINE - 1; /* The buffer may have any alignment. */
+    return plan_bytes(a) + XS_PLAN_SLACK;
 }
 
-/* Unlike the token of another operator's plan for the same matrix, which may share the buffer. */
-static uint64_t token_of(const struct xs_spmv_job *job)
+static uint64_t stamp_of(const struct xs_spmv_job *job)
 {
-    return job->key.pattern ^ 0x53704D5653704D56;
-}
-
-static struct xs_spmv_plan *plan_in(void *buffer)
-{
-    return xs_at(buffer, (int64_t)(-(uintptr_t)buffer % XS_CACHE_LINE));
+    return xs_plan_stamp(XS_SPMV_PLAN, job->key.pattern);
 }
 
 const struct xs_spmv_plan *xs_spmv_find_plan(const struct xs_spmv_job *job)
 {
-    const struct xs_spmv_plan *plan = job->buffer ? plan_in(job->buffer) : NULL;
-    if (!plan || plan->key.pattern != token_of(job) || plan->transposed != job->a.transposed ||
-        (plan->key.values && plan->key.values != job->key.values))
+    const struct xs_spmv_plan *plan = job->buffer ? xs_plan_start(job->buffer) : NULL;
+    if (!plan || plan->stamp != stamp_of(job) || plan->transposed != job->a.transposed ||
+        (plan->values_token && plan->values_token != job->key.values))
         return NULL;
-    if (plan->last_token <= 0 || plan->last_token % XS_CACHE_LINE ||
-        plan->last_token > plan_bytes(&job->a) - 8)
+    if (plan->last_stamp <= 0 || plan->last_stamp % XS_CACHE_LINE ||
+        plan->last_stamp > plan_bytes(&job->a) - 8)
         return NULL;
-    return *(const uint64_t *)xs_at(plan, plan->last_token) == token_of(job) ? plan : NULL;
+    return *(const uint64_t *)xs_at(plan, plan->last_stamp) == stamp_of(job) ? plan : NULL;
 }
 
 xs_spmv_native_kernel *xs_spmv_native_kernel_for(const struct xs_sparse *a, enum xs_isa isa)
@@ -113,7 +108,7 @@ static bool plan_slices(struct planner *p)
         return false;
     p->bytes = bytes;
     p->plan->method = XS_SPMV_BY_SLICES;
-    p->plan->key.values = p->job->key.values;
+    p->plan->values_token = p->job->key.values;
     for_each_task(p, pack_task);
     return true;
 }
@@ -159,8 +154,8 @@ static void plan_rows(struct planner *p)
         plan->offsets = xs_place(&p->bytes, index * (a->rows + 1));
         for (int64_t i = 0; i <= a->rows; i++)
             xs_set_index(xs_at(plan, plan->offsets), plan->wide, i, xs_index(a->offsets, i));
-        plan->key.values = p->job->key.values;
-        if (plan->key.values)
+        plan->values_token = p->job->key.values;
+        if (plan->values_token)
             plan->values = xs_place(&p->bytes, xs_size_of(p->job->a.type) * a->nnz);
         else
             plan->source = xs_place(&p->bytes, index * a->nnz);
@@ -171,7 +166,7 @@ static void plan_rows(struct planner *p)
 xishu_status xs_spmv_write_plan(const struct xs_spmv_job *job)
 {
     const struct xs_sparse *a = &job->a;
-    struct planner p = {.job = job, .plan = plan_in(job->buffer)};
+    struct planner p = {.job = job, .plan = xs_plan_start(job->buffer)};
     xs_place(&p.bytes, sizeof *p.plan);
     *p.plan = (struct xs_spmv_plan){
         .transposed = a->transposed, .method = XS_SPMV_NATIVELY, .isa = xs_isa(), .tasks = p.bytes};
@@ -189,7 +184,7 @@ xishu_status xs_spmv_write_plan(const struct xs_spmv_job *job)
         plan_rows(&p);
     xs_rows_free(&p.rows);
 
-    p.plan->last_token = p.bytes;
-    p.plan->key.pattern = *(uint64_t *)xs_at(p.plan, p.bytes) = token_of(job);
+    p.plan->last_stamp = p.bytes;
+    p.plan->stamp = *(uint64_t *)xs_at(p.plan, p.bytes) = stamp_of(job);
     return XISHU_OK;
 }

@@ -15,12 +15,12 @@ enum xs_spmv_method {
 
 /* Its arrays follow it, and are found by their offsets from it. 0 means that there is none. */
 struct xs_spmv_plan {
-    struct xs_plan_key key; /* `values` is 0 unless they were copied. */
+    uint64_t stamp;
+    uint64_t values_token; /* 0 unless they were copied. */
     bool transposed;
     enum xs_spmv_method method;
     enum xs_isa isa;
-    int64_t task_count, tasks;
-    int64_t last_token; /* So that a buffer partly written over is unlikely to pass for a plan. */
+    int64_t task_count, tasks, last_stamp;
 
     /* By rows. Without these, the matrix's own arrays serve. */
     int64_t offsets, columns, short_columns, source, values;

@@ -2,6 +2,7 @@
 
 #include "ops/spmv/plan.h"
 #include "runtime/memory.h"
+#include "runtime/plan_buffer.h"
 
 xishu_status xs_check_spmv_shapes(const struct xs_spmv_job *job, const char *const names[3])
 {
@@ -39,6 +40,7 @@ static xishu_status check_indices(const struct xs_spmv_job *job)
 
 xishu_status xs_spmv_preprocess(const struct xs_spmv_job *job)
 {
+    xs_spoil_plan(job->buffer);
     XS_TRY(check_indices(job));
     return xs_spmv_write_plan(job);
 }

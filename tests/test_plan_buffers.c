@@ -1,0 +1,233 @@
+/* What becomes of plans when operators share a buffer or a matrix. */
+#include "runtime/plan_buffer.h"
+#include "support/support.h"
+
+#define INVALID ACL_SPARSE_STATUS_INVALID_VALUE
+#define PLAIN ACL_SPARSE_OP_NON_TRANSPOSE
+#define I32 ACL_SPARSE_INDEX_32I
+#define SPMM(s) (s)->handle, PLAIN, PLAIN, &one, (s)->a, (s)->ones, &zero, (s)->out, ACL_FLOAT, 0
+#define SPMV(s) (s)->handle, PLAIN, &one, (s)->a, (s)->x, &zero, (s)->y, ACL_FLOAT, 0
+#define SDDMM(s) (s)->handle, PLAIN, PLAIN, &one, (s)->ones, (s)->ones, &zero, (s)->a, ACL_FLOAT, 0
+#define SPGEMM(s, left, p)                                                                         \
+    (s)->handle, PLAIN, PLAIN, &one, left, (s)->a, &zero, (p)->c, ACL_FLOAT, 0, (p)->descr
+
+enum { N = 40, NNZ = 2 * N, MEMBERS = 2, BUFFER_BYTES = 1 << 17 };
+enum operator_kind { BY_SPMM, BY_SPMV, BY_SDDMM, OPERATORS };
+
+static const float one = 1, zero = 0;
+
+/* A is N x N, with entries at (i, i) and (i, i + 1 mod N). Its arrays have room for a batch. */
+struct scene {
+    aclsparseHandle_t handle;
+    aclsparseSpMatDescr_t a;
+    aclsparseDnMatDescr_t ones, out;
+    aclsparseDnVecDescr_t x, y;
+    int32_t *columns;
+    float *values, *results;
+    char *buffer;
+};
+
+struct product {
+    aclsparseSpMatDescr_t c;
+    aclsparseSpGEMMDescr_t descr;
+    float *values;
+};
+
+static float *fill(float *array, int count, float x)
+{
+    for (int i = 0; i < count; i++)
+        array[i] = x;
+    return array;
+}
+
+static struct scene open_scene(int misalignment)
+{
+    int32_t *offsets = buffer(N + 1, 4);
+    float *ones = fill(buffer(N, N * sizeof(float)), N * N, 1);
+    struct scene s = {.columns = buffer(MEMBERS, NNZ * sizeof(int32_t)),
+                      .values = fill(buffer(MEMBERS, NNZ * sizeof(float)), MEMBERS * NNZ, 1),
+                      .results = buffer(N, N * sizeof(float)),
+                      .buffer = (char *)buffer(BUFFER_BYTES + XS_CACHE_LINE, 1) + misalignment};
+    for (int i = 0; i <= N; i++)
+        offsets[i] = 2 * i;
+    for (int p = 0; p < MEMBERS * NNZ; p++)
+        s.columns[p] = (p + 1) / 2 % N;
+    assert_ok(aclsparseCreate(&s.handle));
+    assert_ok(
+        aclsparseCreateCsr(&s.a, N, N, NNZ, offsets, s.columns, s.values, I32, I32, 0, ACL_FLOAT));
+    assert_ok(aclsparseCreateDnMat(&s.ones, N, N, N, ones, ACL_FLOAT, ACL_SPARSE_ORDER_ROW));
+    assert_ok(aclsparseCreateDnMat(&s.out, N, N, N, s.results, ACL_FLOAT, ACL_SPARSE_ORDER_ROW));
+    assert_ok(aclsparseCreateDnVec(&s.x, N, ones, ACL_FLOAT));
+    assert_ok(aclsparseCreateDnVec(&s.y, N, s.results, ACL_FLOAT));
+    return s;
+}
+
+static void close_scene(const struct scene *s)
+{
+    assert_ok(aclsparseDestroySpMat(s->a));
+    assert_ok(aclsparseDestroyDnMat(s->ones));
+    assert_ok(aclsparseDestroyDnMat(s->out));
+    assert_ok(aclsparseDestroyDnVec(s->x));
+    assert_ok(aclsparseDestroyDnVec(s->y));
+    assert_ok(aclsparseDestroy(s->handle));
+    free_buffers();
+}
+
+static aclsparseStatus_t preprocess(const struct scene *s, enum operator_kind kind)
+{
+    size_t size;
+    assert_ok(kind == BY_SPMM   ? aclsparseSpMMGetBufferSize(SPMM(s), &size)
+              : kind == BY_SPMV ? aclsparseSpMVGetBufferSize(SPMV(s), &size)
+                                : aclsparseSDDMMGetBufferSize(SDDMM(s), &size));
+    assert_true(size <= BUFFER_BYTES);
+    return kind == BY_SPMM   ? aclsparseSpMMPreprocess(SPMM(s), s->buffer)
+           : kind == BY_SPMV ? aclsparseSpMVPreprocess(SPMV(s), s->buffer)
+                             : aclsparseSDDMMPreprocess(SDDMM(s), s->buffer);
+}
+
+static aclsparseStatus_t run(const struct scene *s, enum operator_kind kind)
+{
+    fill(s->results, N * N, NAN);
+    return kind == BY_SPMM   ? aclsparseSpMM(SPMM(s), s->buffer)
+           : kind == BY_SPMV ? aclsparseSpMV(SPMV(s), s->buffer)
+                             : aclsparseSDDMM(SDDMM(s), s->buffer);
+}
+
+static void assert_all(const float *array, int count, float x)
+{
+    for (int i = 0; i < count; i++)
+        assert_true(array[i] == x);
+}
+
+/* For an A whose values all equal `value`. */
+static void assert_right(const struct scene *s, enum operator_kind kind, float value)
+{
+    assert_ok(run(s, kind));
+    if (kind == BY_SDDMM)
+        assert_all(s->values, NNZ, N);
+    else
+        assert_all(s->results, kind == BY_SPMM ? N * N : N, 2 * value);
+}
+
+/* Counts left * A in `plan`, and gives the result its arrays. */
+static struct product open_product(const struct scene *s, aclsparseSpMatDescr_t left, void *plan)
+{
+    struct product p;
+    size_t size = BUFFER_BYTES;
+    int64_t nnz;
+    assert_ok(aclsparseCreateCsr(&p.c, N, N, 0, NULL, NULL, NULL, I32, I32, 0, ACL_FLOAT));
+    assert_ok(aclsparseSpGEMMCreateDescr(&p.descr));
+    assert_ok(aclsparseSpGEMMCompute(SPGEMM(s, left, &p), &size, plan));
+    assert_ok(aclsparseSpMatGetSize(p.c, NULL, NULL, &nnz));
+    p.values = buffer(nnz, 4);
+    assert_ok(aclsparseCsrSetPointers(p.c, buffer(N + 1, 4), buffer(nnz, 4), p.values));
+    return p;
+}
+
+static void close_product(const struct product *p)
+{
+    assert_ok(aclsparseDestroySpMat(p->c));
+    assert_ok(aclsparseSpGEMMDestroyDescr(p->descr));
+}
+
+static void no_plan_passes_for_another_operators(void **state)
+{
+    for (int i = 0; i < 8 * OPERATORS * OPERATORS; i++) {
+        const enum operator_kind first = i % OPERATORS, second = i / OPERATORS % OPERATORS;
+        const struct scene s = open_scene(i / (OPERATORS * OPERATORS) * 8);
+        assert_ok(preprocess(&s, first));
+        assert_ok(preprocess(&s, second));
+        assert_right(&s, first, 1);
+
+        fill(s.values, NNZ, 1);
+        const struct product p = open_product(&s, s.a, s.buffer);
+        assert_right(&s, second, 1);
+        assert_ok(aclsparseSpGEMMCopy(SPGEMM(&s, s.a, &p)));
+        assert_ok(preprocess(&s, first));
+        assert_fails(aclsparseSpGEMMCopy(SPGEMM(&s, s.a, &p)), INVALID, "buffer2 no longer holds");
+        close_product(&p);
+        close_scene(&s);
+    }
+}
+
+static void a_spoilt_batch_uses_none_of_its_plans(void **state)
+{
+    const struct scene s = open_scene(0);
+    size_t size;
+    assert_ok(aclsparseCsrSetStridedBatch(s.a, MEMBERS, 0, NNZ));
+    assert_ok(aclsparseSDDMMGetBufferSize(SDDMM(&s), &size));
+    assert_ok(preprocess(&s, BY_SDDMM));
+
+    /* Another plan need not write every byte, and so may spare the second member's stamps. */
+    char *second = xs_plan_start(s.buffer + size / MEMBERS);
+    const size_t last_line = size / MEMBERS - XS_PLAN_SLACK - XS_CACHE_LINE;
+    xs_spoil_plan(s.buffer);
+    memset(second + XS_CACHE_LINE, 0, last_line - XS_CACHE_LINE);
+    assert_ok(run(&s, BY_SDDMM));
+    assert_all(s.values, MEMBERS * NNZ, N);
+    close_scene(&s);
+}
+
+static void no_older_plan_vouches_for_refused_indices(void **state)
+{
+    for (enum operator_kind kind = 0; kind < OPERATORS; kind++) {
+        const struct scene s = open_scene(0);
+        assert_ok(preprocess(&s, kind));
+        s.columns[3] = N;
+        assert_fails(preprocess(&s, kind), INVALID, "colInd[3] is 40");
+        assert_fails(run(&s, kind), INVALID, "colInd[3] is 40");
+        close_scene(&s);
+    }
+}
+
+static void values_that_sddmm_writes_replace_constant_ones(void **state)
+{
+    for (enum operator_kind kind = BY_SPMM; kind <= BY_SPMV; kind++) {
+        const struct scene s = open_scene(0);
+        assert_ok(xishu_declare_constant_values(s.a));
+        assert_ok(preprocess(&s, kind));
+        assert_right(&s, BY_SDDMM, 1);
+        assert_right(&s, kind, N);
+        close_scene(&s);
+    }
+}
+
+static void a_chain_of_products_is_counted_once(void **state)
+{
+    const struct scene s = open_scene(0);
+    const struct product square = open_product(&s, s.a, s.buffer);
+    assert_ok(aclsparseSpGEMMCopy(SPGEMM(&s, s.a, &square)));
+    const struct product cube = open_product(&s, square.c, buffer(BUFFER_BYTES, 1));
+    for (int x = 1; x <= 3; x++) {
+        const float term = (float)(x * x * x);
+        fill(s.values, NNZ, (float)x);
+        assert_ok(aclsparseSpGEMMCopy(SPGEMM(&s, s.a, &square)));
+        assert_ok(aclsparseSpGEMMCopy(SPGEMM(&s, square.c, &cube)));
+        assert_memory_equal(cube.values, ((float[]){term, 3 * term, 3 * term, term}), 16);
+    }
+    close_product(&square);
+    close_product(&cube);
+    close_scene(&s);
+}
+
+static void an_output_that_has_grown_needs_new_arrays(void **state)
+{
+    const struct scene s = open_scene(0);
+    assert_ok(aclsparseDenseToSparseAnalysis(s.handle, s.ones, s.a, 0, NULL));
+    assert_fails(aclsparseDenseToSparseConvert(s.handle, s.ones, s.a, 0, NULL), INVALID,
+                 "colInd is NULL");
+    close_scene(&s);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(no_plan_passes_for_another_operators),
+        TEST(a_spoilt_batch_uses_none_of_its_plans),
+        TEST(no_older_plan_vouches_for_refused_indices),
+        TEST(values_that_sddmm_writes_replace_constant_ones),
+        TEST(a_chain_of_products_is_counted_once),
+        TEST(an_output_that_has_grown_needs_new_arrays),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
