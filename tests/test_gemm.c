@@ -400,7 +400,7 @@ static void halves_add_up_in_fp32(void **state)
 static void scratch_does_not_grow_with_the_operands(void **state)
 {
     const int64_t sizes[] = {1, 2, 33, 129, 5000, 1 << 20};
-    FOR_EACH_MACHINE(machine)
+    FOR_EACH_MACHINE()
         FOR_EACH_ISA(isa)
             for (size_t i = 0; i < (size_t)6 * 6 * 6 * 6 * 4; i++) {
                 const struct xs_operand view = {

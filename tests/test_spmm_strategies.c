@@ -24,6 +24,11 @@ static bool coin(void)
     return random_between(0, 1);
 }
 
+static bool seldom(void)
+{
+    return random_between(0, 3) == 0;
+}
+
 static struct pattern any_pattern(void)
 {
     switch (random_between(0, 4)) {
@@ -120,10 +125,10 @@ static void every_strategy_over_several_of_the_widest_tiles(void **state)
 static void the_models_own_choices_on_other_machines(void **state)
 {
     const int64_t widths[] = {2, 8, 32, 100, 128, 528};
-    FOR_EACH_MACHINE(machine)
+    FOR_EACH_MACHINE()
         FOR_EACH_ISA(isa)
             for (size_t w = 0; w < COUNT_OF(widths); w++) {
-                const bool by_column = coin() && coin();
+                const bool by_column = seldom();
                 xs_set_threads((int)random_between(1, 4));
                 check_spmm(
                     any_pattern(), widths[w],
@@ -149,10 +154,10 @@ static void random_mixtures_of_strategy_tactics_and_options(void **state)
                 .wide_offsets = coin(),
                 .wide_columns = coin(),
                 .base = coin(),
-                .b_by_column = coin() && coin(),
-                .c_by_column = coin() && coin(),
+                .b_by_column = seldom(),
+                .c_by_column = seldom(),
                 .padding = coin() ? 0 : 16,
-                .scaled = coin() && coin(),
+                .scaled = seldom(),
                 .unplanned = trial % 11 == 0,
                 .constant = coin(),
                 .alg = trial % 7 ? 0 : ACL_SPARSE_SPMM_CSR_FP32_HIGH_PRECISION_ALG,

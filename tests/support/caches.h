@@ -10,6 +10,6 @@ enum { MACHINES = 4 };
 /* Returns false, having gone back to this machine's caches, if there is no such machine. */
 bool pretend_caches(int machine);
 
-#define FOR_EACH_MACHINE(machine) for (int machine = 0; pretend_caches(machine); (machine)++)
+#define FOR_EACH_MACHINE() for (int machine = 0; pretend_caches(machine); machine++)
 
 #endif
