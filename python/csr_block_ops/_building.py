@@ -250,7 +250,7 @@ _decompress_backward = Operator(
     ),
 )
 
-_decompress = Operator(
+_decompress: Operator = Operator(
     "block_decompress",
     f"({TABLE}, SymInt[]? shape) -> Tensor",
     compute=_compute_dense,

@@ -64,7 +64,7 @@ def trace(stored: Tensor, is_sparse: bool) -> Tensor:
     return _coo(indices, stored.new_empty(0, *stored.shape[1:]), stored.shape)
 
 
-def _coo(indices: Tensor, values: Tensor, shape: Sequence[int]) -> Tensor:
+def _coo(indices: Tensor, values: Tensor, shape: tuple[int, ...]) -> Tensor:
     return torch.sparse_coo_tensor(
         indices.unsqueeze(0), values, shape, is_coalesced=True, check_invariants=False
     )
