@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 
 import dask
 import dask.array as da
@@ -164,7 +165,7 @@ def test_what_only_a_cluster_cannot_take(tmp_path):
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
-def test_rows_come_back_in_query_order(dtype):
+def test_rows_come_back_in_query_order(client, dtype):
     data, meta = compressed(mixed(dtype))
     table = shard_table(data, meta)
     assert len(table.batch_chunks) == 2
@@ -173,6 +174,7 @@ def test_rows_come_back_in_query_order(dtype):
     assert rows.numblocks[0] > 1 and str(rows.dtype) in str(dtype)
     expected = ops.indexed_retrieve(data, meta, INDICES)
     assert_same(rows.compute().astype(np.float32), expected.float().numpy())
+    assert not any(client.run(lambda: "torch" in sys.modules).values())
 
 
 def test_a_query_goes_only_to_its_shard():
