@@ -9,10 +9,10 @@ demo:
 	cmake --build build/demo --target example_graph_layer xishu_cli
 	build/demo/bin/example_graph_layer
 
-# PRESET is one of CMakePresets.json: release, dev, clang, asan, tsan, emulated or aarch64.
+# PRESET is one of CMakePresets.json: release, dev, clang, asan, fuzz, tsan, emulated or aarch64.
 # Only release has the Python package and its tests.
 test:
-	scripts/setup build test $(filter clang emulated aarch64,$(PRESET))
+	scripts/setup build test $(filter clang fuzz emulated aarch64,$(PRESET))
 ifeq ($(PRESET),release)
 	scripts/setup python
 	cmake --preset release -DXISHU_PYTHON=ON -DPython_EXECUTABLE="$$(scripts/python-env)"

@@ -1,5 +1,12 @@
 # Compiles one kernel source for many instruction sets and value types.
 
+if(XISHU_ISAS STREQUAL host)
+  file(STRINGS /proc/cpuinfo has_avx512 REGEX avx512vl LIMIT_COUNT 1)
+  set(XISHU_ISAS neon avx2)
+  if(has_avx512)
+    list(APPEND XISHU_ISAS avx512)
+  endif()
+endif()
 if(avx512 IN_LIST XISHU_ISAS)
   list(APPEND XISHU_ISAS avx2) # Narrow work takes the half-length vectors.
 endif()
