@@ -16,6 +16,9 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 
+# The analyser's steps for each function. It would spend its far larger default on unrolling loops.
+BUDGET = ["-Xclang", "-analyzer-config", "-Xclang", "max-nodes=20000"]
+
 
 def commands(build: Path, wanted: set[Path]) -> Iterator[list[str]]:
     seen: set[str] = set()
@@ -27,7 +30,7 @@ def commands(build: Path, wanted: set[Path]) -> Iterator[list[str]]:
             continue
         seen |= traits
         words = shlex.split(entry["command"])
-        yield ["clang-tidy", "--quiet", str(source), "--", *words[1 : words.index("-o")]]
+        yield ["clang-tidy", "--quiet", str(source), "--", *words[1 : words.index("-o")], *BUDGET]
 
 
 def passes(command: list[str]) -> bool:

@@ -27,7 +27,7 @@ struct survey {
 static struct xs_steps steps_in_lines(const struct xs_sparse *a, int64_t lo, int64_t hi)
 {
     /* All neighbours at once, and then back out those that lie in different lines. */
-    const struct xs_indices none = {NULL};
+    const struct xs_indices none = {0};
     struct xs_steps steps =
         xs_indices_tables[xs_isa()]->count_steps(none, xs_indices_from(a->inner, lo - 1), hi - lo);
     for (int64_t line = xs_line_of(a->outer, xs_sparse_lines(a), lo - 1) + 1, last = 0;; line++) {

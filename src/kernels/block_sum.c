@@ -4,11 +4,6 @@
 
 enum { MAX_TERMS = XS_MAX_FETCH_GROUP, TILE_VECTORS = 8, SIZE = sizeof(value) };
 
-INLINE sum widened(const value *p)
-{
-    return vec_first(vec_factor(p));
-}
-
 /* ---- Weighted sums ---- */
 
 /* Dense rows that one sweep over the columns adds up, in registers. */

@@ -9,17 +9,12 @@ INLINE sum scalar_of(const union xs_scalar *scalar)
     return x;
 }
 
-INLINE sum widened(const void *values, int64_t i)
-{
-    return vec_first(vec_factor((const value *)values + i));
-}
-
 static void widen(struct xs_vector_run x, const union xs_scalar *beta, const void *y, void *sums)
 {
     const sum factor = scalar_of(beta);
     for (int64_t p = 0; p < x.count; p++) {
         const int64_t i = xs_index(x.indices, p);
-        ((sum *)sums)[i] = factor == 0 ? 0 : factor * widened(y, i);
+        ((sum *)sums)[i] = factor == 0 ? 0 : factor * widened((const value *)y + i);
     }
 }
 
@@ -27,7 +22,7 @@ static void add(struct xs_vector_run x, const union xs_scalar *alpha, void *sums
 {
     const sum factor = scalar_of(alpha);
     for (int64_t p = 0; p < x.count; p++)
-        ((sum *)sums)[xs_index(x.indices, p)] += factor * widened(x.values, p);
+        ((sum *)sums)[xs_index(x.indices, p)] += factor * widened((const value *)x.values + p);
 }
 
 static void narrow(struct xs_vector_run x, const void *sums, void *y)
@@ -41,7 +36,7 @@ static void narrow(struct xs_vector_run x, const void *sums, void *y)
 INLINE sum product(struct xs_vector_run x, int64_t p, vu32 signs, const void *y)
 {
     const sum factor = vec_first(vec_flip(vec_factor((const value *)x.values + p), signs));
-    return factor * widened(y, xs_index(x.indices, p));
+    return factor * widened((const value *)y + xs_index(x.indices, p));
 }
 
 static void dot(struct xs_vector_run x, bool conjugate, const void *y, void *total)

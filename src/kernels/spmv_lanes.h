@@ -71,11 +71,6 @@ INLINE sum vec_total(vec v)
 }
 
 /* One value as a sum. */
-INLINE sum widened(const value *p)
-{
-    return _Generic((value)0, sum : *(const sum *)p, default : vec_first(vec_factor(p)));
-}
-
 /* x, for indices that count from `base`. */
 INLINE const sum *rebased(const void *x, int base)
 {

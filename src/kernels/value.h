@@ -32,7 +32,7 @@ INLINE vec vec_mul(vec a, vec b)
 /* Bits for vec_flip: the signs of the imaginary parts if `conjugate`, and otherwise none. */
 INLINE vu32 conjugating_signs(bool conjugate)
 {
-#define LAST_OF_SUM(i) (IS_COMPLEX && ((i) + 1) * 4 % sizeof(sum) == 0 ? 0x80000000 : 0)
+#define LAST_OF_SUM(i) (IS_COMPLEX && ((i) + 1) % (sizeof(sum) / 4) == 0 ? 0x80000000 : 0)
     return conjugate ? (vu32){EACH_LANE32(LAST_OF_SUM)} : (vu32){0};
 #undef LAST_OF_SUM
 }
@@ -56,6 +56,12 @@ INLINE sum vec_first(vec v)
     sum first;
     memcpy(&first, &v, sizeof first);
     return first;
+}
+
+/* One value as a sum. */
+INLINE sum widened(const value *p)
+{
+    return _Generic((value)0, sum : *(const sum *)p, default : vec_first(vec_factor(p)));
 }
 
 /* A vector that can be read as values without breaking the aliasing rules. */

@@ -34,8 +34,8 @@ INLINE vec vec_load_split(const value *p, bool odd)
 /* For results of arithmetic alone: their NaNs are quiet, and so survive being cut short. */
 INLINE vu32 round_result(vec v)
 {
-    const vu32 bits = (vu32)v;
-    return bits + ((0x7FFF + (bits >> 16 & 1)) & (vu32)(v <= v));
+    const vu32 bits = (vu32)v, is_number = (vu32)(v == (vec)bits);
+    return bits + ((0x7FFF + (bits >> 16 & 1)) & is_number);
 }
 
 INLINE vu32 vec_join(vec even, vec odd)
