@@ -154,7 +154,7 @@ static void events_order_streams_and_time_them(void **state)
 static void only_the_latest_recording_of_an_event_counts(void **state)
 {
     aclrtStream stream = held_stream();
-    aclrtEvent start, end, forgotten;
+    aclrtEvent start = NULL, end = NULL, forgotten = NULL;
     aclrtEventRecordedStatus status;
     float before, after;
     assert_ok(aclrtCreateEvent(&start) || aclrtCreateEvent(&end) || aclrtCreateEvent(&forgotten));
