@@ -16,7 +16,7 @@ using Builder = std::unique_ptr<xishu_block_builder, decltype(&xishu_block_build
 /* Rows may be padded, but each must be contiguous. */
 Array dense_rows(nb::handle array, bool is_output)
 {
-    const Array rows = (is_output ? Array::output : Array::input)(array, 2, "data[0]");
+    Array rows = (is_output ? Array::output : Array::input)(array, 2, "data[0]");
     if (rows.strides[1] == 1 || rows.shape[0] == 0 || rows.shape[1] <= 1)
         return rows;
     return (is_output ? Array::contiguous_output : Array::contiguous_input)(array, 2, "data[0]");

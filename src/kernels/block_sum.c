@@ -34,7 +34,7 @@ INLINE void sweep_tile(const struct terms *terms, struct sweep s, int64_t j, int
         const vec factor = vec_splat(terms->factors[i]);
         if (s.prefetches) {
             UNROLL
-            for (int64_t k = 0; k < vectors * LANES; k += XS_CACHE_LINE / SIZE)
+            for (int64_t k = 0; k < vectors * (int64_t)LANES; k += XS_CACHE_LINE / SIZE)
                 __builtin_prefetch(terms->ahead[i] + j + k);
         }
         UNROLL

@@ -147,6 +147,11 @@ INLINE void sweep_tiles(const struct sweep *s, int64_t tiles, uintptr_t out_size
     }
 }
 
+INLINE bool values_in_order(const struct xs_spmm_rows *a)
+{
+    return a->val_start == a->start;
+}
+
 /* All the rows, over `tiles` tiles side by side. */
 INLINE void multiply_rows(const struct xs_spmm_rows *a, const struct xs_spmm_panel *x, int64_t j,
                           int64_t tiles, struct tile t)
@@ -160,21 +165,20 @@ INLINE void multiply_rows(const struct xs_spmm_rows *a, const struct xs_spmm_pan
                             false};
 
     const bool plain = RESULT_IS_SUM && ROW_VECTORS > 4 && !s.ahead && s.out.store == XS_STORE_SUMS;
-    const bool in_order = a->val_start == a->start;
     struct sweep lean = s;
     lean.ahead = 0;
     lean.out.store = XS_STORE_SUMS;
 
     if (t.vectors <= PAIRED_VECTORS && plain && !s.earlier) {
         lean.earlier = NULL;
-        if (in_order) {
+        if (values_in_order(a)) {
             lean.in_order = true;
             sweep_rows(&lean, true, t);
         } else {
             sweep_rows(&lean, true, t);
         }
-    } else if (t.vectors > PAIRED_VECTORS && t.vectors <= LEAN_VECTORS && plain && in_order &&
-               tiles == 1) {
+    } else if (t.vectors > PAIRED_VECTORS && t.vectors <= LEAN_VECTORS && plain &&
+               values_in_order(a) && tiles == 1) {
         lean.in_order = true;
         sweep_rows(&lean, false, t);
     } else if (t.vectors >= REPEATED_VECTORS) {

@@ -105,7 +105,7 @@ static void windows(const struct xs_spmm_windows *a, const struct xs_spmm_panel 
 
     for (int64_t j = 0, width, tiles; j < x->n; j += tiles * width) {
         width = next_tile_width(x->n - j, XS_WINDOW_VECTORS);
-        for (tiles = 1; width >= (XS_WINDOW_VECTORS - 1) * LANES &&
+        for (tiles = 1; width >= (XS_WINDOW_VECTORS - 1) * (int64_t)LANES &&
                         next_tile_width(x->n - j - tiles * width, XS_WINDOW_VECTORS) == width;)
             tiles++;
         by_vectors[vectors_in(width)](a, x, j, tiles, width);

@@ -6,16 +6,19 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define INLINE static inline __attribute__((always_inline))
 #define NOINLINE static __attribute__((noinline))
 
-/* Accumulators stay in registers only if their loops unroll fully. Each compiler does badly with
- * the other's spelling. Sanitized builds do without, and compile several times faster. */
+/* Accumulators stay in registers only if their functions are inlined and their loops unroll fully.
+ * Each compiler does badly with the other's spelling. Sanitized builds do without, and compile
+ * several times faster. */
 #if defined(XS_NO_UNROLL)
+#define INLINE static inline
 #define UNROLL
 #elif defined(__clang__)
+#define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("clang loop unroll(full)")
 #else
+#define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 32")
 #endif
 

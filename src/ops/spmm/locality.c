@@ -66,7 +66,7 @@ struct xs_traits xs_guess_traits(const struct xs_rows *a, struct xs_cache_room r
     enum { SAMPLES = 16 };
     struct xs_traits traits = {.entries = a->nnz};
     int pairs = 0, scattered = 0;
-    if (a->cols <= room.l1 || a->rows < SAMPLES * 4)
+    if (a->cols <= room.l1 || a->rows < (int64_t)SAMPLES * 4)
         return traits;
 
     /* In a banded matrix, neighbouring rows end close together. */

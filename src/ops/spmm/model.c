@@ -197,7 +197,8 @@ static bool leaves_the_caches(const struct xs_spmm_job *job)
  * streamed, and too much if C must be transposed. */
 static double gain_to_reorder(const struct xs_spmm_job *job)
 {
-    if (!xs_dense_has_contiguous_rows(&job->c) || row_bytes(job, job->b.type) < 2 * XS_CACHE_LINE)
+    if (!xs_dense_has_contiguous_rows(&job->c) ||
+        row_bytes(job, job->b.type) < 2 * (int64_t)XS_CACHE_LINE)
         return INFINITY;
     return leaves_the_caches(job) && row_bytes(job, job->c.type) % XS_CACHE_LINE == 0 ? 0.2 : 0.55;
 }
@@ -262,7 +263,7 @@ static int prefetch_distance(const struct xs_spmm_job *job, const struct xs_plan
 static bool streaming_pays(const struct xs_spmm_job *job)
 {
     const int64_t bytes = row_bytes(job, job->c.type);
-    return bytes >= 2 * XS_CACHE_LINE && leaves_the_caches(job) &&
+    return bytes >= 2 * (int64_t)XS_CACHE_LINE && leaves_the_caches(job) &&
            (double)job->c.rows * (double)bytes >= 2.0 * job->threads * (double)xs_cpu()->l2_bytes;
 }
 

@@ -31,7 +31,7 @@ struct xs_product {
 };
 
 /* Tasks of xs_parallel_for, over a struct xs_product. */
-void xs_multiply_block(void *product, int64_t block, int worker);
+void xs_multiply_block(void *product, int64_t index, int worker);
 void xs_multiply_stripes(void *product, int64_t task, int worker);
 
 static inline struct xs_strided xs_strided_from(const xishu_dense *d, int64_t i, int64_t j)
