@@ -104,7 +104,7 @@ static void pack_rows(const struct xs_operand *from, struct xs_window w, struct 
 /* These two pack up to LANES columns. */
 static void pack_transposing(const struct xs_operand *from, struct xs_window w, struct xs_packed to)
 {
-    const value *column[LANES];
+    const value *column[LANES] = {0};
     for (int64_t j = 0; j < w.cols; j++)
         column[j] = element(from, w.i, w.j + j);
 
