@@ -23,7 +23,7 @@ from csr_block_ops._arguments import (
 from csr_block_ops._lookups import indexed_retrieve
 from csr_block_ops._tables import aligned, dynamic_size, list_rows, read_header
 from xishu import _core
-from xishu._arrays import Array, DType, empty
+from xishu._arrays import Array, DType, deliver, destination, empty
 from xishu._torch.library import Operator
 
 
@@ -84,14 +84,16 @@ def insert_rows(
     return inserted, meta
 
 
-def decompress(data: Data, meta: Tensor, *, shape: Sequence[int] | None = None) -> Tensor:
+def decompress(
+    data: Data, meta: Tensor, *, shape: Sequence[int] | None = None, out: Tensor | None = None
+) -> Tensor:
     """The dense tensor.
 
     `shape` is checked, and tells `torch.compile` the result's sizes. With `fullgraph=True`, a
     tensor of two dimensions needs it.
     """
     sizes = None if shape is None else [_size(size, "shape") for size in shape]
-    result = _decompress(*as_table(data, meta), sizes)
+    result = _decompress(*as_table(data, meta), sizes, out=out)
     if shape is None and torch.compiler.is_compiling():
         return result.expand([-1] * result.ndim)  # Fails if the trace took the wrong rank.
     return result
@@ -218,13 +220,15 @@ _insert_rows = Operator(
 )
 
 
-def _compute_dense(dense: Array, scattered: Array, meta: Array, stated: list[int] | None) -> Array:
+def _compute_dense(
+    dense: Array, scattered: Array, meta: Array, stated: list[int] | None, out: Array | None = None
+) -> Array:
     table, shape = (dense, scattered, meta), read_header(meta).shape
     if stated is not None and tuple(stated) != shape:
         raise ValueError(f"shape is {tuple(stated)}, but meta has the shape {shape}")
-    result = empty(shape, dense.dtype)
+    result = destination(shape, dense.dtype, out, table, contiguous=True)
     _core.block_decompress(table, _as_rows(result))
-    return result
+    return deliver(result, out)
 
 
 def _trace_dense(dense: Tensor, scattered: Tensor, meta: Tensor, shape: Any) -> Tensor:

@@ -2,6 +2,7 @@
 
 Results have the table's type, to which the other operands are converted. With `sparse_grad`, the
 gradients of `data` are COO tensors of the rows touched; otherwise they are as large as `data`.
+`out` takes a result that needs no gradient.
 """
 
 from collections.abc import Callable, Sequence
@@ -22,22 +23,22 @@ from csr_block_ops._arguments import (
     as_values,
 )
 from xishu import _core
-from xishu._arrays import Array, choose, empty
+from xishu._arrays import Array, choose, deliver, destination, empty
 from xishu._torch.library import Operator, apply_thread_setting, is_observed
-from xishu._torch.tensors import is_compiling, promote_for_product, result_tensor
+from xishu._torch.tensors import is_compiling, needs_gradient, promote_for_product, result_tensor
 
 MODES = {"sum": 0, "mean": 1}
 _ACTIVATIONS = {"relu": 1, "gelu": 2}
 
 
 def indexed_retrieve(
-    data: Data, meta: Tensor, indices: Any, *, sparse_grad: bool = False
+    data: Data, meta: Tensor, indices: Any, *, sparse_grad: bool = False, out: Tensor | None = None
 ) -> Tensor:
     """The rows at `indices`, [N, width]. An absent row is zeros."""
-    result = _retrieve.shortcut(data, meta, indices, False)
+    result = _retrieve.shortcut(data, meta, indices, False, out=out)
     if result is not None:
         return result
-    return _retrieve(*as_table(data, meta), as_indices(indices), sparse_grad)
+    return _retrieve(*as_table(data, meta), as_indices(indices), sparse_grad, out=out)
 
 
 def retrieve_mm(
@@ -49,6 +50,7 @@ def retrieve_mm(
     activation: Literal["relu", "gelu"] | None = None,
     *,
     sparse_grad: bool = False,
+    out: Tensor | None = None,
 ) -> Tensor:
     """`activation(indexed_retrieve(...) @ weights + bias)`, without writing the rows out.
 
@@ -58,13 +60,13 @@ def retrieve_mm(
     [[0.0], [6.0]]
     """
     kind = 0 if activation is None else choose(_ACTIVATIONS, activation, "activation")
-    result = _retrieve_mm.shortcut(data, meta, indices, weights, bias, kind, False)
+    result = _retrieve_mm.shortcut(data, meta, indices, weights, bias, kind, False, out=out)
     if result is not None:
         return result
     table = as_table(data, meta)
     weights = as_operand(weights, "weights", 2, table[0].dtype)
     bias = None if bias is None else as_operand(bias, "bias", 1, table[0].dtype)
-    return _retrieve_mm(*table, as_indices(indices), weights, bias, kind, sparse_grad)
+    return _retrieve_mm(*table, as_indices(indices), weights, bias, kind, sparse_grad, out=out)
 
 
 def retrieve_bag(
@@ -77,6 +79,7 @@ def retrieve_bag(
     *,
     include_last_offset: bool = False,
     sparse_grad: bool = False,
+    out: Tensor | None = None,
 ) -> Tensor:
     """The sum or mean of each bag of rows. Bag b starts at `indices[offsets[b]]`.
 
@@ -88,13 +91,17 @@ def retrieve_bag(
     [[1.0], [5.0]]
     """
     options = choose(MODES, mode, "mode"), include_last_offset, sparse_grad
-    result = _retrieve_bag.shortcut(data, meta, indices, per_sample_weights, offsets, *options)
+    result = _retrieve_bag.shortcut(
+        data, meta, indices, per_sample_weights, offsets, *options, out=out
+    )
     if result is not None:
         return result
     table, weights = as_table(data, meta), per_sample_weights
     if weights is not None:
         weights = as_operand(weights, "per_sample_weights", 1, table[0].dtype)
-    return _retrieve_bag(*table, as_indices(indices), weights, as_offsets(offsets), *options)
+    return _retrieve_bag(
+        *table, as_indices(indices), weights, as_offsets(offsets), *options, out=out
+    )
 
 
 def retrieve_attention(
@@ -106,6 +113,7 @@ def retrieve_attention(
     *,
     scale: float = 1.0,
     sparse_grad: bool = False,
+    out: Tensor | None = None,
 ) -> Tensor:
     """`softmax(scale * rows @ queries[b]) @ rows` over the rows of each bag b.
 
@@ -116,31 +124,37 @@ def retrieve_attention(
     >>> retrieve_attention(data, meta, [0, 1, 0, 1], [0, 2], [[0.0], [100.0]]).tolist()
     [[3.0], [4.0]]
     """
-    result = _retrieve_attention.shortcut(data, meta, indices, queries, offsets, scale, False)
+    result = _retrieve_attention.shortcut(
+        data, meta, indices, queries, offsets, scale, False, out=out
+    )
     if result is not None:
         return result
+    if needs_gradient(scale):
+        raise TypeError("scale gets no gradient; to train it, multiply the queries by it")
     table = as_table(data, meta)
     queries = as_operand(queries, "queries", 2, table[0].dtype)
     return _retrieve_attention(
-        *table, as_indices(indices), queries, as_offsets(offsets), scale, sparse_grad
+        *table, as_indices(indices), queries, as_offsets(offsets), scale, sparse_grad, out=out
     )
 
 
-def sparse_block_mm(rows: Any, weights: Any) -> Tensor:
+def sparse_block_mm(rows: Any, weights: Any, *, out: Tensor | None = None) -> Tensor:
     """`rows @ weights`, where a row of zeros costs no arithmetic and gives zeros, even for NaN."""
     rows, weights = as_values(rows, "rows", 2), as_values(weights, "weights", 2)
     dtype = promote_for_product(rows, weights)
-    return _mm(as_operand(rows, "rows", 2, dtype), as_operand(weights, "weights", 2, dtype))
+    return _mm(
+        as_operand(rows, "rows", 2, dtype), as_operand(weights, "weights", 2, dtype), out=out
+    )
 
 
 class _Lookup(Operator):
-    def shortcut(self, data: Data, meta: Tensor, *operands: Any) -> Tensor | None:
+    def shortcut(self, data: Data, meta: Tensor, *operands: Any, out: Any) -> Tensor | None:
         """The result, if the arguments are right as they are and nothing needs a gradient.
 
         Checking them in Python takes longer than looking up a few hundred rows. The library checks
         them anyway, and what it refuses goes the long way, to be converted or explained.
         """
-        if is_compiling() or type(data) is not list or len(data) != 2:
+        if out is not None or is_compiling() or type(data) is not list or len(data) != 2:
             return None
         arguments = [*data, meta, *operands]
         if is_observed(arguments):
@@ -177,11 +191,14 @@ def _lookup(
     """
     inputs = f"{TABLE}, Tensor indices, {operands}bool sparse_grad"
 
-    def compute(dense: Array, scattered: Array, meta: Array, *rest: Any) -> Array:
-        arguments = rest[:-1]
-        result = empty(shape(dense.shape[1], *arguments), dense.dtype)
-        forward((dense, scattered, meta), *arguments, result)
-        return result
+    def compute(
+        dense: Array, scattered: Array, meta: Array, *rest: Any, out: Array | None = None
+    ) -> Array:
+        table, arguments = (dense, scattered, meta), rest[:-1]
+        inputs = () if out is None else [*table, *(x for x in rest if isinstance(x, np.ndarray))]
+        result = destination(shape(dense.shape[1], *arguments), dense.dtype, out, inputs)
+        forward(table, *arguments, result)
+        return deliver(result, out)
 
     def trace(dense: Tensor, scattered: Tensor, meta: Tensor, *rest: Any) -> Tensor:
         return dense.new_empty(shape(dense.shape[1], *rest[:-1]))
@@ -280,10 +297,10 @@ _retrieve_attention = _lookup(
 )
 
 
-def _compute_product(rows: Array, weights: Array) -> Array:
-    result = empty((rows.shape[0], weights.shape[1]), rows.dtype)
+def _compute_product(rows: Array, weights: Array, out: Array | None = None) -> Array:
+    result = destination((rows.shape[0], weights.shape[1]), rows.dtype, out, (rows, weights))
     _core.block_mm(rows, weights, result)
-    return result
+    return deliver(result, out)
 
 
 def _compute_product_gradient(rows: Array, weights: Array, grad: Array, of_rows: bool) -> Array:

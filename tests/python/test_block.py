@@ -248,3 +248,43 @@ def test_an_update_reaches_a_shared_mapping(tmp_path):
         writer, reader = (torch.load(tmp_path / "table.pt", mmap=True) for _ in range(2))
     ops.update(*writer, [values.to_sparse(1) for values in writer[0]], 1)
     assert torch.equal(ops.decompress(*reader), 2 * mixed())
+
+
+OUT_CALLS = {
+    "retrieve": lambda d, m, x, **k: ops.indexed_retrieve(d, m, INDICES, **k),
+    "retrieve_mm": lambda d, m, x, **k: ops.retrieve_mm(d, m, INDICES, x, x[0], "relu", **k),
+    "bag": lambda d, m, x, **k: ops.retrieve_bag(d, m, INDICES, OFFSETS, "mean", **k),
+    "attention": lambda d, m, x, **k: ops.retrieve_attention(d, m, INDICES, OFFSETS, x[:4], **k),
+    "mm": lambda d, m, x, **k: ops.sparse_block_mm(x, x, **k),
+    "decompress": lambda d, m, x, **k: ops.decompress(d, m, **k),
+}
+
+
+@pytest.mark.parametrize("name", OUT_CALLS)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_out(name, dtype):
+    call, table, x = OUT_CALLS[name], compressed(mixed(dtype)), torch.randn(5, 5).to(dtype)
+    expected = call(*table, x)
+    blank = torch.full_like(expected, torch.nan)
+    for out in blank.clone(), blank.mT.contiguous().mT, blank.double():
+        assert call(*table, x, out=out) is out
+        assert_close(out.to(dtype), expected)
+    with pytest.raises(ValueError, match="out has shape"):
+        call(*table, x, out=blank[1:])
+    with pytest.raises(ValueError, match="cannot carry gradients"):
+        call(*trainable(dtype), x.requires_grad_(), out=blank)
+
+
+def test_out_may_overlap_an_input_and_survives_a_bad_index():
+    data, meta = ops.compress(torch.tensor([[1.0], [2.0]]))
+    assert ops.indexed_retrieve(data, meta, [1, 0], out=data[0]).tolist() == [[2], [1]]
+    out = torch.full((5001, 1), 7.0)
+    with pytest.raises(IndexError):
+        ops.indexed_retrieve(data, meta, [0] * 5000 + [2], out=out)
+    assert (out == 7).all()
+
+
+def test_a_scale_cannot_silently_go_untrained():
+    scale = torch.tensor(2.0, requires_grad=True)
+    with pytest.raises(TypeError, match="scale gets no gradient"):
+        ops.retrieve_attention(*trainable(), INDICES, OFFSETS, torch.ones(4, 5), scale=scale)
