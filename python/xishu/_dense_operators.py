@@ -1,5 +1,6 @@
 """The operators without a sparse matrix. A result is a tensor if any operand but indices is."""
 
+import sys
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
@@ -42,6 +43,8 @@ def addmm(
     array([[12., 24.]])
     """
     beta, alpha = _scalar(beta, "beta"), _scalar(alpha, "alpha")
+    if type(input) in _NUMBERS:  # As a scale it neither widens the operands' type nor wraps in it.
+        input, beta = True, _scalar(beta * input if beta else beta, "input")
     if is_tensor(input) or is_tensor(mat1) or is_tensor(mat2):
         return _torch.dense.addmm(input, mat1, mat2, beta, alpha, out)
     addend, a, b = _promoted({"input": input, "mat1": mat1, "mat2": mat2}, beta, alpha)
@@ -129,6 +132,10 @@ def _scalar(x: Any, name: str) -> complex:
     number = x.item() if isinstance(x, np.generic) else x
     if not isinstance(number, _NUMBERS):
         raise TypeError(f"{name} must be a number, not {type(x).__name__}")
+    if isinstance(number, int) and not -(2**63) <= number < 2**63:
+        if abs(number) > sys.float_info.max:
+            raise ValueError(f"{name} is too large for any type")
+        return float(number)
     return number
 
 
@@ -145,4 +152,7 @@ def _promoted(operands: dict[str, Any], *scalars: complex) -> list[Array]:
             dtype = promote(dtype, np.dtype(complex if is_integer(dtype) else np.complex64))
         elif isinstance(scalar, float) and is_integer(dtype):
             dtype = np.dtype(float)
+    for number in numbers:
+        if dtype.kind in "iu" and not np.iinfo(dtype).min <= number <= np.iinfo(dtype).max:
+            raise ValueError(f"{number} does not fit in {dtype}")
     return [array.astype(dtype, copy=False) for array in arrays]

@@ -370,6 +370,10 @@ class Matrix(_operands.Operand):
         given = _sparse.from_arrays(
             format, shape, outer, inner, _operands.as_values(values, "values")
         )
+        rows, cols, nnz = given.pattern.layout[:3]
+        length = {"coo": nnz, "csr": rows + 1, "csc": cols + 1}[format]
+        if len(outer) != length and (len(outer) or nnz):
+            raise ValueError(f"{next(iter(indices))} has length {len(outer)}, not {length}")
         return cls._wrap(_kinds.snapshot(given))
 
     def _unpack(self, matrix: _core.Matrix) -> Sparse:

@@ -203,8 +203,13 @@ def format_name(layout: Layout) -> str:
 
 def locate(entries: Pattern, within: Pattern) -> Array:
     """For each entry, its position in a pattern without duplicates; or -1 if it is not there."""
-    shape = entries.layout[:2]
-    wanted, places = (np.ravel_multi_index(coords(p), shape) for p in (entries, within))
+    pairs = np.concatenate([coords(entries), coords(within)], axis=1)
+    rows, cols = entries.layout[:2]
+    if rows * cols < 2**63:
+        keys = pairs[0] * cols + pairs[1]
+    else:
+        keys = np.unique(pairs, axis=1, return_inverse=True)[1].reshape(-1)
+    wanted, places = np.split(keys, [entries.layout.nnz])
     if not len(places):
         return np.full(len(wanted), -1)
     order = np.argsort(places, kind="stable")

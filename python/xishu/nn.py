@@ -170,7 +170,10 @@ def sparsify(
 
     def is_worth_swapping(layer: nn.Linear) -> bool:
         hooks = [*layer._forward_hooks.values(), *layer._forward_pre_hooks.values()]
+        hooks += [*layer._backward_hooks.values(), *layer._backward_pre_hooks.values()]
         if not all(isinstance(hook, prune.BasePruningMethod) for hook in hooks):
+            return False
+        if "forward" in vars(layer):  # Some libraries hook a layer by replacing its method.
             return False
         if any(owners[id(p)] > 1 or not p.is_cpu for p in layer.parameters()):
             return False

@@ -119,3 +119,12 @@ def test_sparsify_on_pytorchs_transformer():
     assert isinstance(model.layers[1].linear2, SparseLinear)
     with torch.no_grad():  # Here PyTorch would take a fused path, over `weight`.
         assert_close(model(x, src_key_padding_mask=padding), expected)
+
+
+def test_sparsify_loses_no_hook():
+    layers = [torch.nn.Linear(4, 4) for _ in range(4)]
+    layers[0].register_full_backward_hook(lambda *_: None)
+    layers[1].register_full_backward_pre_hook(lambda *_: None)
+    layers[2].forward = torch.relu
+    model = xishu.nn.sparsify(torch.nn.Sequential(*layers), max_density=1)
+    assert [new is old for new, old in zip(model, layers, strict=True)] == [True, True, True, False]

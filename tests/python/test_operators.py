@@ -136,3 +136,14 @@ def test_gemm_schedules(schedule):
 def test_bad_arguments(error, message, call):
     with pytest.raises(error, match=message):
         call(xishu.Matrix(M))
+
+
+def test_a_python_number_never_wraps_into_a_narrow_type():
+    x = np.ones((1, 2), np.int8)
+    assert xishu.addmm(1000, x, x.T, beta=2).tolist() == [[2002]]
+    assert xishu.addmm(0, x, x.T, alpha=2**70).tolist() == [[2.0**71]]
+    assert xishu.addmm(np.nan, x, x.T, beta=0).tolist() == [[2]]
+    with pytest.raises(ValueError, match="1000 does not fit in int8"):
+        xishu.scatter(x[0], 1, 1000)
+    with pytest.raises(ValueError, match="alpha is too large"):
+        xishu.addmm(0, x, x.T, alpha=10**400)

@@ -318,3 +318,15 @@ def test_forked_data_loader_workers():
     )
     for i, (product, sent) in enumerate(loader):
         assert (product == 200 * i).all() and (sent @ b == 200).all()
+
+
+def test_a_python_number_does_not_widen_a_tensor():
+    x = torch.ones(1, 2)
+    torch.testing.assert_close(xishu.addmm(0.5, x, x.T), torch.tensor([[2.5]]))
+    torch.testing.assert_close(xishu.addmm(1000, x.char(), x.T.char()), torch.IntTensor([[1002]]))
+    torch.testing.assert_close(xishu.scatter(x[0], 1, 0.5), torch.tensor([1, 0.5]))
+
+
+def test_functional_linear_takes_a_matrix_by_keyword():
+    a, x = Matrix(torch.eye(2)), torch.ones(2)
+    assert torch.nn.functional.linear(input=x, weight=a, bias=x).tolist() == [2, 2]

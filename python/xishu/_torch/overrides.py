@@ -11,8 +11,8 @@ from xishu._operands import Operand
 
 def dispatch(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     name = getattr(function, "__name__", "")
-    if name == "linear" and len(args) > 1:
-        return _operators.linear(*args, **kwargs)
+    if name == "linear":
+        return _linear(*args, **kwargs)
     if name not in ("matmul", "mm", "__matmul__", "__rmatmul__") or len(args) != 2 or kwargs:
         return NotImplemented
 
@@ -23,3 +23,8 @@ def dispatch(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
             raise NotImplementedError("this PyTorch cannot compile @; use xishu.spmm or linear")
     left, right = (args[1], args[0]) if name == "__rmatmul__" else args
     return left.__matmul__(right) if isinstance(left, Operand) else right.__rmatmul__(left)
+
+
+def _linear(input: Any, weight: Any, bias: Any = None) -> Any:
+    """Under the names of PyTorch's arguments."""
+    return _operators.linear(input, weight, bias)

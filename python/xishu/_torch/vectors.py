@@ -33,7 +33,10 @@ def spvv(y: Any, indices: Any, values: Any, conjugate: bool) -> Tensor:
 def _operands(
     y: Any, indices: Any, values: Any, *scalars: complex
 ) -> tuple[Tensor, Tensor, Tensor]:
-    y, values = tensors.as_tensor(y, "y"), tensors.as_tensor(values, "values")
+    y = tensors.as_tensor(y, "y")
+    if type(values) in (int, float, complex):  # It sets the type's kind, but not its size.
+        values = torch.tensor(values, dtype=tensors.scaled_type(y.dtype, values))
+    values = tensors.as_tensor(values, "values")
     dtype = tensors.scaled_type(tensors.promote(y, values), *scalars)
     return y.to(dtype), tensors.as_index_tensor(indices, "indices"), values.to(dtype)
 
