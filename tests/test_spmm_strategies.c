@@ -65,6 +65,13 @@ static void assert_explained(struct pattern a, int64_t n, const char *phrase)
         fail_msg("'%s' is not in:\n%s", phrase, text);
 }
 
+/* At the width of one tile, which depends on the instruction set. */
+static void assert_a_band_gets_windows(void)
+{
+    const int64_t width = XS_WINDOW_VECTORS * (int64_t)xs_spmm_tables[xs_isa()][ACL_FLOAT]->lanes;
+    assert_explained(banded_pattern(400, 40), width, "100% of the entries in windows");
+}
+
 /* Else the tests below could pass on plain rows alone. */
 static void forcing_takes_effect(void **state)
 {
@@ -81,7 +88,7 @@ static void forcing_takes_effect(void **state)
         if (phrases[s]) {
             assert_explained(pruned_pattern(50, 100, 0.2), 32, phrases[s]);
         } else {
-            assert_explained(banded_pattern(400, 40), 32, "100% of the entries in windows");
+            assert_a_band_gets_windows();
             assert_explained(random_pattern(400, 100000, 9), 8, " 0% of the entries in windows");
         }
     }
@@ -302,7 +309,7 @@ static struct pattern shuffled(struct pattern a)
 static void the_model_tells_the_kinds_of_matrix_apart(void **state)
 {
     const int64_t beyond_l2 = xs_cpu()->l2_bytes / 64;
-    assert_explained(banded_pattern(400, 40), 32, "100% of the entries in windows");
+    assert_a_band_gets_windows();
     assert_explained(pruned_pattern(512, 2 * xs_cpu()->l2_bytes / 512, 0.15), 128, "stripes of");
     assert_explained(random_pattern(4000, 100000, 9), 8, "100% in rows sorted by length");
     assert_explained(shuffled(banded_pattern(beyond_l2, 4)), 128, "changed");

@@ -58,7 +58,8 @@ static void *keep_multiplying(void *context)
     struct caller *caller = context;
     aclrtStream stream = NULL;
     if (caller->on_a_stream)
-        caller->wrong += aclrtCreateStream(&stream) || aclsparseSetStream(caller->t.handle, stream);
+        caller->wrong += aclrtCreateStream(&stream) != 0;
+    caller->wrong += aclsparseSetStream(caller->t.handle, stream) != 0;
     for (int round = 0; round < 10; round++) {
         caller->wrong += xishu_spmm(1, caller->matrix, &caller->t.b, 0, &caller->t.c) != XISHU_OK;
         count_wrong(caller);
