@@ -42,12 +42,9 @@ void check(xishu_status status)
 
 void *allocate(int64_t rows, int64_t cols, size_t size, const char *what)
 {
-    /* Linux grants more than it has, then kills the process that touches it. */
     const double bytes = (double)rows * (double)cols * (double)size;
-    size_t free_bytes, total_bytes;
     void *block;
-    if (aclrtGetMemInfo(ACL_DDR_MEM, &free_bytes, &total_bytes) != ACL_SUCCESS ||
-        bytes > (double)total_bytes ||
+    if (bytes >= (double)SIZE_MAX ||
         aclrtMalloc(&block, (size_t)bytes, ACL_MEM_MALLOC_HUGE_FIRST) != ACL_SUCCESS)
         fail(EXIT_FAILURE, "out of memory: %s is %" PRId64 " x %" PRId64 ", which takes %.3g GB",
              what, rows, cols, bytes / 1e9);

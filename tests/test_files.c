@@ -307,6 +307,50 @@ static void an_archive_is_named_as_one(void **state)
     assert_holds(save_text(text), ACL_DOUBLE, (double[]){5, 0, 0, 0});
 }
 
+/* Gzip members may follow one another, so this packs one mebibyte of `unit` and repeats it. */
+static const char *save_bomb(const char *head, const char *unit, int mebibytes, const char *tail)
+{
+    enum { BYTES = 1 << 20 };
+    char *text = buffer(BYTES, 1);
+    for (size_t i = 0, length = strlen(unit); i < BYTES; i++)
+        text[i] = unit[i % length];
+    FILE *member = fopen(save("unit.gz", text, BYTES), "rb");
+    const size_t packed = fread(text, 1, BYTES, member);
+    FILE *bomb = fopen(save("bomb.gz", head, strlen(head)), "ab");
+    while (mebibytes-- > 0)
+        assert_int_equal(fwrite(text, 1, packed, bomb), packed);
+    assert_ok(fclose(member) | fclose(bomb));
+    gzFile end = gzopen("bomb.gz", "ab");
+    gzputs(end, tail);
+    assert_ok(gzclose(end));
+    return "bomb.gz";
+}
+
+static void a_file_cannot_unpack_without_end(void **state)
+{
+    static const struct {
+        const char *head, *unit;
+        xishu_status status;
+        const char *message;
+    } cases[] = {
+        {REAL "%", "x", XISHU_ERROR_PARSE, ":2: there are over 64 MiB of comments"},
+        {REAL "2 2 1\n1 1", " ", XISHU_ERROR_PARSE, ":3: there are over 64 MiB"},
+        {REAL "2 2 1\n1 1 ", "1", XISHU_ERROR_PARSE, ":3: a word is longer than 1100"},
+        {ARRAY "real general\n9000000 9000000\n", "0\n", XISHU_ERROR_MEMORY,
+         ":1048579: out of memory: 81000000000000 entries need 1.3e+06 GB"},
+        {"90000000000000, 1, 0\n", "0 ", XISHU_ERROR_MEMORY, ":2: out of memory"},
+    };
+    xishu_matrix *m;
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        assert_fails(xishu_read_matrix(save_bomb(cases[i].head, cases[i].unit, 65, ""), ACL_DOUBLE,
+                                       NULL, NULL, &m),
+                     cases[i].status, cases[i].message);
+    assert_holds(save_bomb(REAL "%", "x", 63, "\n2 2 1\n1 1 5\n"), ACL_DOUBLE,
+                 (double[]){5, 0, 0, 0});
+    assert_holds(save_bomb(COORDINATE "pattern symmetric\n2 2 786432\n", "2 1\n", 3, ""),
+                 ACL_DOUBLE, (double[]){0, 786432, 786432, 0});
+}
+
 static bool read_and_write(void *path)
 {
     xishu_matrix *m;
@@ -337,6 +381,7 @@ int main(void)
         TEST(a_failed_write_leaves_the_old_file),
         TEST(a_link_is_followed_to_a_file_that_is_not_there_yet),
         TEST(an_archive_is_named_as_one),
+        TEST(a_file_cannot_unpack_without_end),
         TEST(every_allocation_may_fail),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -4,6 +4,7 @@
 
 #include "acl/acl_rt.h"
 #include "api/status.h"
+#include "runtime/capacity.h"
 #include "runtime/memory.h"
 #include "runtime/registry.h"
 #include "runtime/stream.h"
@@ -77,8 +78,8 @@ aclError aclrtGetMemInfo(aclrtMemAttr attr, size_t *freeBytes, size_t *totalByte
         return ACL_RESULT(
             XS_FAIL(XISHU_ERROR_VALUE, "attr is %d, which is not an aclrtMemAttr", (int)attr));
     const size_t page = (size_t)sysconf(_SC_PAGESIZE);
-    *freeBytes = (size_t)sysconf(_SC_AVPHYS_PAGES) * page;
     *totalBytes = (size_t)sysconf(_SC_PHYS_PAGES) * page;
+    *freeBytes = (size_t)xs_min(xs_memory_available(), (int64_t)*totalBytes);
     return ACL_SUCCESS;
 }
 

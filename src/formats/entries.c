@@ -2,9 +2,10 @@
 
 #include <stdlib.h>
 
+#include "runtime/capacity.h"
 #include "runtime/memory.h"
 
-struct xs_entries xs_entries_start(int64_t rows, int64_t cols, aclDataType type)
+struct xs_entries xs_entries_start(int64_t rows, int64_t cols, int64_t most, aclDataType type)
 {
     const struct xs_indices none = {.wide = rows > INT32_MAX || cols > INT32_MAX};
     return (struct xs_entries){.coo = {.format = XISHU_FORMAT_COO,
@@ -12,13 +13,24 @@ struct xs_entries xs_entries_start(int64_t rows, int64_t cols, aclDataType type)
                                        .cols = cols,
                                        .outer = none,
                                        .inner = none,
-                                       .type = type}};
+                                       .type = type},
+                               .most = most};
+}
+
+int64_t xs_grown_capacity(int64_t capacity, int64_t most)
+{
+    return capacity >= 1 << 20 ? most : xs_min(xs_max(64, 2 * capacity), most);
 }
 
 static xishu_status grow(struct xs_entries *list)
 {
     struct xs_sparse *a = &list->coo;
-    const int64_t capacity = xs_max(64, 2 * list->capacity);
+    const int64_t capacity = xs_grown_capacity(list->capacity, list->most);
+    const double bytes =
+        (double)capacity * (double)(2 * xs_index_size(a->outer.wide) + xs_size_of(a->type));
+    if (!xs_memory_fits(bytes))
+        return XS_FAIL(XISHU_ERROR_MEMORY, "out of memory: %" PRId64 " entries need %.3g GB",
+                       capacity, bytes / 1e9);
     if (!xs_grow((void **)&a->outer.data, a->nnz, capacity, xs_index_size(a->outer.wide)) ||
         !xs_grow((void **)&a->inner.data, a->nnz, capacity, xs_index_size(a->inner.wide)) ||
         !xs_grow((void **)&a->values, a->nnz, capacity, xs_size_of(a->type)))

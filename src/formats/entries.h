@@ -7,10 +7,15 @@
 
 struct xs_entries {
     struct xs_sparse coo; /* Its arrays are from xs_alloc. */
-    int64_t capacity;
+    int64_t capacity, most;
 };
 
-struct xs_entries xs_entries_start(int64_t rows, int64_t cols, aclDataType type);
+/* For a list that will be given `most` entries or fewer. */
+struct xs_entries xs_entries_start(int64_t rows, int64_t cols, int64_t most, aclDataType type);
+
+/* The next size for a full array that is said to need `most` items. Once it has a million the
+ * claim is believed, so that what memory cannot hold is refused then, and not when it runs out. */
+int64_t xs_grown_capacity(int64_t capacity, int64_t most);
 
 /* Fails if the type cannot hold `x`. */
 xishu_status xs_entries_add(struct xs_entries *list, int64_t row, int64_t col, struct xs_number x);

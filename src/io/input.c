@@ -11,11 +11,16 @@
 #include "runtime/memory.h"
 
 enum { CHUNK = 1 << 18 };
+
+/* What bounds an endless or hugely compressed file: all its text may take this much, and this much
+ * more for each word that is not in a comment. */
+enum { FREE_MIB = 64, BYTES_PER_WORD = 256 };
+
 enum encoding { UNKNOWN, BYTES, UTF16_LITTLE, UTF16_BIG };
 
 struct xs_input {
     gzFile file;
-    int64_t file_bytes, line;
+    int64_t file_bytes, text_bytes, words, line;
     const xishu_progress *progress;
     enum encoding encoding;
     bool file_ended, text_ended;
@@ -151,6 +156,11 @@ static xishu_status refill(struct xs_input *in)
     else
         in->end = fresh + narrow_utf16(fresh, count, in->encoding == UTF16_BIG);
     memset(in->end, '\n', sizeof(uint64_t));
+
+    in->text_bytes += count;
+    if (in->text_bytes > (FREE_MIB << 20) + BYTES_PER_WORD * in->words)
+        return XS_FAIL(XISHU_ERROR_PARSE, "there are over %d MiB of comments or blank space",
+                       FREE_MIB);
     return XISHU_OK;
 }
 
@@ -219,6 +229,7 @@ xishu_status xs_input_word(struct xs_input *in, struct xs_word *word)
         if (LIKELY(stop < in->end || in->file_ended)) {
             *word = (struct xs_word){start, stop - start};
             in->next = stop;
+            in->words += stop > start;
             return XISHU_OK;
         }
         in->next = start;

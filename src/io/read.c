@@ -20,14 +20,15 @@ xishu_status xs_read_line(struct xs_reader *r)
     return XISHU_OK;
 }
 
-void xs_start_entries(struct xs_reader *r, int64_t rows, int64_t cols)
+void xs_start_entries(struct xs_reader *r, int64_t rows, int64_t cols, int64_t count)
 {
     aclDataType type = r->type;
     if (type == ACL_DT_UNDEFINED && r->banner.field == XISHU_FIELD_INTEGER)
         type = ACL_INT64;
     else if (type == ACL_DT_UNDEFINED)
         type = r->banner.field == XISHU_FIELD_COMPLEX ? ACL_COMPLEX128 : ACL_DOUBLE;
-    r->entries = xs_entries_start(rows, cols, type);
+    const bool mirrored = r->banner.symmetry != XISHU_SYMMETRY_GENERAL;
+    r->entries = xs_entries_start(rows, cols, mirrored ? 2 * count : count, type);
 }
 
 static xishu_status read_either(struct xs_reader *r, const char *path)

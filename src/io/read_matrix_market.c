@@ -54,19 +54,9 @@ static xishu_status read_banner(struct xs_reader *r)
     return XISHU_OK;
 }
 
-/* `count` is how many entries the file must go on to list. */
-static xishu_status read_size(struct xs_reader *r, int64_t *count)
+/* How many entries the file must go on to list. */
+static xishu_status read_count(struct xs_reader *r, int64_t rows, int64_t cols, int64_t *count)
 {
-    int64_t rows, cols;
-    XS_TRY(xs_read_line(r));
-    if (r->word.length == 0)
-        return XS_FAIL(XISHU_ERROR_PARSE, "the file ends before its size line");
-    XS_TRY(xs_parse_index(r->word, "the row count", 0, XS_MAX_COUNT, &rows));
-    XS_TRY(xs_read_word(r));
-    XS_TRY(xs_parse_index(r->word, "the column count", 0, XS_MAX_COUNT, &cols));
-    XS_TRY(xs_check_banner(r->banner, rows, cols, XISHU_ERROR_PARSE));
-    xs_start_entries(r, rows, cols);
-
     if (r->banner.layout == XISHU_LAYOUT_COORDINATE) {
         XS_TRY(xs_read_word(r));
         return xs_parse_index(r->word, "the entry count", 0, XS_MAX_COUNT, count);
@@ -77,6 +67,21 @@ static xishu_status read_size(struct xs_reader *r, int64_t *count)
                        cols);
     if (r->banner.symmetry != XISHU_SYMMETRY_GENERAL)
         *count = (*count + (r->banner.symmetry == XISHU_SYMMETRY_SKEW ? -rows : rows)) / 2;
+    return XISHU_OK;
+}
+
+static xishu_status read_size(struct xs_reader *r, int64_t *count)
+{
+    int64_t rows, cols;
+    XS_TRY(xs_read_line(r));
+    if (r->word.length == 0)
+        return XS_FAIL(XISHU_ERROR_PARSE, "the file ends before its size line");
+    XS_TRY(xs_parse_index(r->word, "the row count", 0, XS_MAX_COUNT, &rows));
+    XS_TRY(xs_read_word(r));
+    XS_TRY(xs_parse_index(r->word, "the column count", 0, XS_MAX_COUNT, &cols));
+    XS_TRY(xs_check_banner(r->banner, rows, cols, XISHU_ERROR_PARSE));
+    XS_TRY(read_count(r, rows, cols, count));
+    xs_start_entries(r, rows, cols, *count);
     return XISHU_OK;
 }
 

@@ -38,7 +38,7 @@ static xishu_status read_offsets(struct xs_reader *r, int64_t rows, int64_t nnz,
 {
     for (int64_t i = 0, capacity = 0, offset = 0;; i++) {
         if (i == capacity) {
-            capacity = xs_max(64, 2 * capacity);
+            capacity = xs_grown_capacity(capacity, rows + 1);
             if (!xs_grow((void **)offsets, i, capacity, sizeof **offsets))
                 return XISHU_ERROR_MEMORY;
         }
@@ -75,7 +75,7 @@ xishu_status xs_read_smtx(struct xs_reader *r)
     XS_TRY(read_size(r, size));
     r->banner =
         (xishu_banner){XISHU_LAYOUT_COORDINATE, XISHU_FIELD_PATTERN, XISHU_SYMMETRY_GENERAL};
-    xs_start_entries(r, size[0], size[1]);
+    xs_start_entries(r, size[0], size[1], size[2]);
 
     xishu_status status = read_offsets(r, size[0], size[2], &offsets);
     if (status == XISHU_OK)

@@ -25,8 +25,8 @@ static inline xishu_status xs_read_word(struct xs_reader *r)
  * the current line has no more to say. The word is empty if the file has ended. */
 xishu_status xs_read_line(struct xs_reader *r);
 
-/* Readies `entries`, once the banner is known. */
-void xs_start_entries(struct xs_reader *r, int64_t rows, int64_t cols);
+/* Readies `entries`, once the banner is known, for a file that goes on to list `count`. */
+void xs_start_entries(struct xs_reader *r, int64_t rows, int64_t cols, int64_t count);
 
 /* xs_entries_add, with floats and doubles stored in line: passing a long double through memory
  * took a third of the time of reading a file. */

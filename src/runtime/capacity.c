@@ -36,3 +36,8 @@ int64_t xs_memory_available(void)
     const int64_t swap = 1024 * xs_max(read_number("/proc/meminfo", "SwapFree:"), 0);
     return xs_min(bytes, INT64_MAX - swap) + swap;
 }
+
+bool xs_memory_fits(double bytes)
+{
+    return bytes < 0x1p28 || bytes <= (double)xs_memory_available();
+}

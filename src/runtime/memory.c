@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "runtime/capacity.h"
 #include "runtime/error.h"
 
 enum { HUGE_PAGE = 2 << 20 };
@@ -21,7 +22,7 @@ static void *allocate(int64_t count, size_t size, bool allow_huge)
     size_t bytes;
 
     if (!injected && count >= 0 && !__builtin_mul_overflow((size_t)count, size, &bytes) &&
-        bytes <= largest_block) {
+        bytes <= largest_block && xs_memory_fits((double)bytes)) {
         const bool huge = allow_huge && bytes >= HUGE_PAGE;
         if (huge)
             bytes = (size_t)xs_round_up((int64_t)bytes, HUGE_PAGE);

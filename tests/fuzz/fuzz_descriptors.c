@@ -112,8 +112,8 @@ static bool spmv(aclsparseOperation_t op, aclsparseSpMatDescr_t a, xishu_dense x
 {
     aclsparseDnVecDescr_t vec_x, vec_y;
     size_t bytes;
-    EXPECT(aclsparseCreateDnVec(&vec_x, x.rows, x.data, ACL_FLOAT) == 0 &&
-           aclsparseCreateDnVec(&vec_y, y.rows, y.data, ACL_FLOAT) == 0);
+    EXPECT(aclsparseCreateDnVec(&vec_x, x.rows, x.data, ACL_FLOAT) == 0);
+    EXPECT(aclsparseCreateDnVec(&vec_y, y.rows, y.data, ACL_FLOAT) == 0);
     EXPECT(aclsparseSpMVGetBufferSize(handle, op, &one, a, vec_x, &zero, vec_y, ACL_FLOAT, 0,
                                       &bytes) == 0);
     void *plan = array((int64_t)bytes, 1);
@@ -152,8 +152,8 @@ static bool spgemm(aclsparseSpMatDescr_t a, int64_t m)
     aclsparseSpGEMMDescr_t descr;
     size_t bytes;
     EXPECT(aclsparseCreateCsr(&c, m, m, 0, NULL, NULL, NULL, ACL_SPARSE_INDEX_32I,
-                              ACL_SPARSE_INDEX_32I, 0, ACL_FLOAT) == 0 &&
-           aclsparseSpGEMMCreateDescr(&descr) == 0);
+                              ACL_SPARSE_INDEX_32I, 0, ACL_FLOAT) == 0);
+    EXPECT(aclsparseSpGEMMCreateDescr(&descr) == 0);
     aclsparseSpGEMMWorkEstimation(handle, as_is, op, &one, a, a, &zero, c, ACL_FLOAT, 0, descr,
                                   &bytes, NULL);
     aclsparseSpGEMMWorkEstimation(handle, as_is, op, &one, a, a, &zero, c, ACL_FLOAT, 0, descr,

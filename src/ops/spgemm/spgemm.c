@@ -6,9 +6,6 @@
 #include "runtime/capacity.h"
 #include "runtime/memory.h"
 
-/* Below this, asking the system would cost more than it could save. */
-static const double large_result_bytes = 1 << 26;
-
 static xishu_status start(const struct xs_spgemm_job *job, bool with_values,
                           struct xs_product *product)
 {
@@ -72,8 +69,7 @@ static xishu_status allocate_result(const struct xs_product *product, int64_t nn
     const int64_t outer_count = c->format == XISHU_FORMAT_COO ? nnz : c->rows + 1;
     const double bytes = (double)outer_count * (double)xs_index_size(c->outer.wide) +
                          (double)nnz * (double)(xs_index_size(c->inner.wide) + xs_size_of(c->type));
-    const bool fits = bytes < large_result_bytes || bytes <= (double)xs_memory_available();
-    if (fits && xs_sparse_allocate(c, false) == XISHU_OK)
+    if (xs_memory_fits(bytes) && xs_sparse_allocate(c, false) == XISHU_OK)
         return XISHU_OK;
     return XS_FAIL(XISHU_ERROR_MEMORY,
                    "out of memory: the product has %" PRId64
