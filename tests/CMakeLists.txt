@@ -37,6 +37,10 @@ foreach(source IN LISTS programs)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 900)
 endforeach()
 target_sources(test_blas PRIVATE $<TARGET_OBJECTS:xishu_blas_objects>)
+include(snippets.cmake)
+
+add_executable(huge_matrix EXCLUDE_FROM_ALL by_hand/huge_matrix.c)
+target_link_libraries(huge_matrix PRIVATE test_support)
 
 # Each scripts/test_*.py tests the built product from outside, on this machine.
 if(NOT CMAKE_CROSSCOMPILING)

@@ -8,6 +8,26 @@ from product import BUILD, SOURCE, ProductTest
 FLAGS = os.environ["CFLAGS"].split()
 EXAMPLE = SOURCE / "examples" / "aclsparse_spmm.c"
 ANSWER = "x = 4: (x^2)'' = 2, (x^3)'' = 24"
+CXX = "clang++" if "clang" in os.environ["CC"] else "g++"
+CXX_PROGRAM = """
+#include <iostream>
+#include <vector>
+
+#include <xishu.h>
+
+int main()
+{
+    const std::vector<int> rows{0, 0, 1}, cols{0, 1, 1};
+    std::vector<float> values{1, 2, 3}, x{10, 20}, y(2);
+    xishu_matrix *a = nullptr;
+    xishu_matrix_from_coo(2, 2, 3, rows.data(), cols.data(), values.data(), ACL_INT32, ACL_FLOAT, &a);
+    const xishu_dense b = xishu_row_major(x.data(), ACL_FLOAT, 2, 1);
+    const xishu_dense c = xishu_row_major(y.data(), ACL_FLOAT, 2, 1);
+    xishu_spmm(1, a, &b, 0, &c);
+    xishu_matrix_free(a);
+    std::cout << y[0] << ' ' << y[1];
+}
+"""
 
 
 class Install(ProductTest):
@@ -16,6 +36,7 @@ class Install(ProductTest):
         self.prefix = self.folder / "prefix"
         self.output("cmake", "--install", BUILD, "--prefix", self.prefix)
         self.libraries = next(self.prefix.rglob("xishu.pc")).parent.parent
+        self.save("program.cpp", CXX_PROGRAM)
 
     def test_pkg_config(self):
         flags = self.output(
@@ -31,23 +52,32 @@ class Install(ProductTest):
                 ANSWER,
                 self.output("./program", LD_LIBRARY_PATH=self.libraries, XISHU_STRICT=strict),
             )
+        self.output(CXX, *FLAGS, "program.cpp", *flags.split(), "-o", "program")
+        self.assertEqual(self.output("./program", LD_LIBRARY_PATH=self.libraries), "50 60")
         self.assertIn("xishu", self.output(self.prefix / "bin" / "xishu", "--version"))
 
-    def test_find_package(self):
+    def check_find_package(self, language, source, answer):
         self.save(
             "CMakeLists.txt",
             f"""cmake_minimum_required(VERSION 3.20)
-            project(client C)
+            project(client {language})
             find_package(xishu 0.1 REQUIRED)
             foreach(library xishu xishu_static)
-              add_executable(with_${{library}} {EXAMPLE})
+              add_executable(with_${{library}} {source})
               target_link_libraries(with_${{library}} xishu::${{library}})
             endforeach()""",
         )
-        self.output("cmake", "-G", "Ninja", "-B", "build", f"-DCMAKE_PREFIX_PATH={self.prefix}")
+        options = "-GNinja", "-Bbuild", f"-DCMAKE_PREFIX_PATH={self.prefix}"
+        self.output("cmake", *options, CXX=CXX, CXXFLAGS=os.environ["CFLAGS"])
         self.output("cmake", "--build", "build")
         for program in "with_xishu", "with_xishu_static":
-            self.assertIn(ANSWER, self.output(f"build/{program}"))
+            self.assertIn(answer, self.output(f"build/{program}"))
+
+    def test_find_package_from_c(self):
+        self.check_find_package("C", EXAMPLE, ANSWER)
+
+    def test_find_package_from_cpp(self):
+        self.check_find_package("CXX", "program.cpp", "50 60")
 
     def test_each_header_stands_alone_in_c_and_cpp(self):
         include = self.prefix / "include" / "xishu"
