@@ -158,12 +158,12 @@ def test_bad_arguments(error, message, call):
 
 def test_an_index_array_of_the_wrong_length_is_named():
     with pytest.raises(ValueError, match="row has length 2, not 1"):
-        Matrix.from_coo([0, 1], [0], [1.0], (2, 2))
+        xishu.Matrix.from_coo([0, 1], [0], [1.0], (2, 2))
     with pytest.raises(ValueError, match="offsets has length 3, not 4"):
-        Matrix.from_csc([0, 1, 1], [0], [1.0], (2, 3))
+        xishu.Matrix.from_csc([0, 1, 1], [0], [1.0], (2, 3))
 
 
 def test_heads_merge_in_a_matrix_of_more_than_2_to_the_63_elements():
     far = 2**40 - 1
-    a = Matrix.from_coo([far, 0, far], [1, far, 1], [[1, 2], [3, 4], [5, 6]], (far + 1, far + 1))
+    a = xishu.Matrix.from_coo([far, 0, far], [1, far, 1], [[1, 2], [3, 4], [5, 6]], (far + 1,) * 2)
     assert a.sum_duplicates().values.tolist() == [[3, 4], [6, 8]]
