@@ -1,6 +1,7 @@
 /* Lifetime, memory, streams and events. */
 #include <semaphore.h>
 
+#include "runtime/memory.h"
 #include "runtime/stream.h"
 #include "support/spmm_case.h"
 
@@ -171,6 +172,27 @@ static void only_the_latest_recording_of_an_event_counts(void **state)
     assert_ok(aclrtDestroyEvent(start) || aclrtDestroyEvent(end) || aclrtDestroyEvent(forgotten));
 }
 
+static void a_refused_recording_leaves_the_last_one(void **state)
+{
+    aclrtStream stream = held_stream();
+    aclrtEvent events[2]; /* One is complete at the refusal, and one still queued. */
+    aclrtEventRecordedStatus status;
+    for (int i = 0; i < 2; i++) {
+        assert_ok(aclrtCreateEvent(&events[i]));
+        assert_ok(aclrtRecordEvent(events[i], i ? stream : NULL));
+        xs_fail_allocation_after(0);
+        assert_fails(aclrtRecordEvent(events[i], stream), ACL_ERROR_BAD_ALLOC, "out of memory");
+    }
+    sem_post(&gate);
+    for (int i = 0; i < 2; i++) {
+        assert_ok(aclrtSynchronizeEvent(events[i]));
+        assert_ok(aclrtQueryEventStatus(events[i], &status));
+        assert_int_equal(status, ACL_EVENT_RECORDED_STATUS_COMPLETE);
+        assert_ok(aclrtDestroyEvent(events[i]));
+    }
+    assert_ok(aclrtDestroyStream(stream));
+}
+
 static void queued_work_owns_its_descriptors_and_host_scalars(void **state)
 {
     for (aclsparsePointerMode_t mode = 0; mode <= 1; mode++) {
@@ -203,13 +225,14 @@ static bool use_one_of_everything(void *unused)
     aclrtEvent event = NULL;
     aclrtContext context = NULL;
     aclsparseHandle_t handle = NULL;
-    void *block = NULL;
+    void *block = NULL, *host = NULL;
     const bool done = !aclrtCreateContext(&context, 0) && !aclrtCreateStream(&stream) &&
                       !aclrtCreateEvent(&event) && !aclsparseCreate(&handle) &&
-                      !aclrtMalloc(&block, 9, 0) &&
+                      !aclrtMalloc(&block, 9, 0) && !aclrtMallocHost(&host, 9) &&
                       !aclrtMemsetAsync(large, sizeof large, 1, sizeof large, stream);
-    assert_ok(aclrtFree(block) || aclsparseDestroy(handle) || (event && aclrtDestroyEvent(event)) ||
-              (stream && aclrtDestroyStream(stream)) || (context && aclrtDestroyContext(context)));
+    assert_ok(aclrtFree(block) || aclrtFreeHost(host) || aclsparseDestroy(handle) ||
+              (event && aclrtDestroyEvent(event)) || (stream && aclrtDestroyStream(stream)) ||
+              (context && aclrtDestroyContext(context)));
     return done;
 }
 
@@ -228,6 +251,7 @@ int main(void)
         TEST(work_runs_later_in_order_and_a_blocking_copy_waits),
         TEST(events_order_streams_and_time_them),
         TEST(only_the_latest_recording_of_an_event_counts),
+        TEST(a_refused_recording_leaves_the_last_one),
         TEST(queued_work_owns_its_descriptors_and_host_scalars),
         TEST(every_allocation_may_fail),
     };

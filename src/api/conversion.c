@@ -2,12 +2,9 @@
 
 #include "api/descriptors.h"
 #include "api/handle.h"
+#include "api/strict.h"
 #include "formats/densify.h"
 #include "runtime/memory.h"
-#include "runtime/settings.h"
-
-/* Clients allocate the size without testing for 0. */
-enum { TOKEN_BUFFER_BYTES = 64 };
 
 struct conversion {
     struct xs_sparse sparse;
@@ -36,16 +33,22 @@ static xishu_status make_job(aclsparseConstSpMatDescr_t sparse, aclsparseConstDn
 static xishu_status give_size(xishu_status status, size_t *size)
 {
     XS_TRY(xs_check_not_null(size, "size"));
-    *size = status == XISHU_OK ? TOKEN_BUFFER_BYTES : 0;
+    *size = status == XISHU_OK ? XS_UNUSED_BUFFER_BYTES : 0;
     return status;
 }
 
-static xishu_status submit(const char *name, aclsparseHandle_t handle, const struct conversion *job,
-                           xishu_status (*run)(const void *))
+static bool is_tiny(const struct conversion *job)
 {
-    const bool tiny =
-        (double)job->dense.rows * (double)job->dense.cols + (double)job->sparse.nnz <= XS_TINY_WORK;
-    return xs_submit(handle->stream, &(struct xs_job){name, run, job, sizeof *job, tiny});
+    return (double)job->dense.rows * (double)job->dense.cols + (double)job->sparse.nnz <=
+           XS_TINY_WORK;
+}
+
+static xishu_status check_strict_data(const struct conversion *job, const char *dense_name,
+                                      const void *buffer)
+{
+    XS_TRY(xs_strict_sparse_on_device(&job->sparse));
+    XS_TRY(xs_strict_on_device(xs_dense_span(&job->dense, dense_name)));
+    return xs_check_unused_buffer(buffer, "buffer");
 }
 
 /* ---- To dense ---- */
@@ -58,12 +61,15 @@ static xishu_status run_to_dense(const void *args)
 }
 
 static xishu_status to_dense(const char *name, aclsparseHandle_t handle,
-                             const struct conversion *job)
+                             const struct conversion *job, const void *buffer)
 {
     XS_TRY(xs_check_dense_data(&job->dense, "matB", true));
     const struct xs_span output = xs_dense_span(&job->dense, "matB");
     XS_TRY(xs_check_sparse_arrays(&job->sparse, &output));
-    return submit(name, handle, job, run_to_dense);
+    if (xs_strict())
+        XS_TRY(check_strict_data(job, "matB", buffer));
+    return xs_submit(handle->stream,
+                     &(struct xs_job){name, run_to_dense, job, sizeof *job, is_tiny(job)});
 }
 
 aclsparseStatus_t aclsparseSparseToDenseGetBufferSize(aclsparseHandle_t handle,
@@ -82,10 +88,9 @@ aclsparseStatus_t aclsparseSparseToDense(aclsparseHandle_t handle, aclsparseCons
                                          aclsparseSparseToDenseAlg_t alg, void *buffer)
 {
     struct conversion job;
-    (void)buffer;
     REQUIRE_HANDLE(handle);
     const xishu_status status = make_job(matA, matB, true, (int)alg, &job);
-    return SPARSE_RESULT(status == XISHU_OK ? to_dense(__func__, handle, &job) : status);
+    return SPARSE_RESULT(status == XISHU_OK ? to_dense(__func__, handle, &job, buffer) : status);
 }
 
 /* ---- From dense ---- */
@@ -111,19 +116,34 @@ static xishu_status check_room(struct xs_sparse b, int64_t nnz)
     return XISHU_OK;
 }
 
-static xishu_status analyse(aclsparseHandle_t handle, struct conversion job,
-                            aclsparseSpMatDescr_t b)
+struct analysis {
+    struct conversion job;
+    int64_t *nnz;
+};
+
+static xishu_status run_analysis(const void *args)
 {
-    XS_TRY(xs_check_dense_data(&job.dense, "matA", false));
-    XS_TRY(xs_stream_check(handle->stream));
-    XS_TRY(xs_stream_follow(NULL, xs_stream_ticket(handle->stream)));
-    job = by_rows(job);
-    int64_t *offsets = xs_count_non_zeros(&job.dense, job.threads);
+    const struct analysis *analysis = args;
+    const xishu_dense *a = &analysis->job.dense;
+    int64_t *offsets = xs_count_non_zeros(a, analysis->job.threads);
     if (!offsets)
         return XISHU_ERROR_MEMORY;
-    const int64_t nnz = offsets[job.dense.rows];
+    *analysis->nnz = offsets[a->rows];
     xs_free(offsets);
-    XS_TRY(check_room(job.sparse, nnz));
+    return XISHU_OK;
+}
+
+static xishu_status analyse(aclsparseHandle_t handle, const struct conversion *job,
+                            aclsparseSpMatDescr_t b, const void *buffer)
+{
+    int64_t nnz = 0;
+    const struct analysis analysis = {by_rows(*job), &nnz};
+    XS_TRY(xs_check_dense_data(&job->dense, "matA", false));
+    XS_TRY(xs_check_unused_buffer(buffer, "buffer"));
+    if (xs_strict())
+        XS_TRY(xs_strict_on_device(xs_dense_span(&job->dense, "matA")));
+    XS_TRY(xs_run_in_order(handle->stream, run_analysis, &analysis, is_tiny(job)));
+    XS_TRY(check_room(analysis.job.sparse, nnz));
     xs_expect_entries(b, nnz);
     return XISHU_OK;
 }
@@ -148,7 +168,8 @@ static xishu_status run_from_dense(const void *args)
 }
 
 static xishu_status from_dense(const char *name, aclsparseHandle_t handle,
-                               const struct conversion *job, aclsparseSpMatDescr_t b)
+                               const struct conversion *job, aclsparseSpMatDescr_t b,
+                               const void *buffer)
 {
     struct xs_span arrays[XS_SPARSE_ARRAYS];
     XS_TRY(xs_check_dense_data(&job->dense, "matA", false));
@@ -160,8 +181,11 @@ static xishu_status from_dense(const char *name, aclsparseHandle_t handle,
         for (int other = 0; other < i; other++)
             XS_TRY(xs_check_apart(arrays[i], arrays[other]));
     }
+    if (xs_strict())
+        XS_TRY(check_strict_data(job, "matA", buffer));
     xs_retire_plans(b);
-    return submit(name, handle, job, run_from_dense);
+    return xs_submit(handle->stream,
+                     &(struct xs_job){name, run_from_dense, job, sizeof *job, is_tiny(job)});
 }
 
 aclsparseStatus_t aclsparseDenseToSparseGetBufferSize(aclsparseHandle_t handle,
@@ -181,10 +205,9 @@ aclsparseStatus_t aclsparseDenseToSparseAnalysis(aclsparseHandle_t handle,
                                                  aclsparseDenseToSparseAlg_t alg, void *buffer)
 {
     struct conversion job;
-    (void)buffer;
     REQUIRE_HANDLE(handle);
     const xishu_status status = make_job(matB, matA, false, (int)alg, &job);
-    return SPARSE_RESULT(status == XISHU_OK ? analyse(handle, job, matB) : status);
+    return SPARSE_RESULT(status == XISHU_OK ? analyse(handle, &job, matB, buffer) : status);
 }
 
 aclsparseStatus_t aclsparseDenseToSparseConvert(aclsparseHandle_t handle,
@@ -193,8 +216,8 @@ aclsparseStatus_t aclsparseDenseToSparseConvert(aclsparseHandle_t handle,
                                                 aclsparseDenseToSparseAlg_t alg, void *buffer)
 {
     struct conversion job;
-    (void)buffer;
     REQUIRE_HANDLE(handle);
     const xishu_status status = make_job(matB, matA, false, (int)alg, &job);
-    return SPARSE_RESULT(status == XISHU_OK ? from_dense(__func__, handle, &job, matB) : status);
+    return SPARSE_RESULT(status == XISHU_OK ? from_dense(__func__, handle, &job, matB, buffer)
+                                            : status);
 }

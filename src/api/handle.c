@@ -56,6 +56,13 @@ aclsparseStatus_t aclsparseGetPointerMode(aclsparseHandle_t handle, aclsparsePoi
     return ACL_SPARSE_STATUS_SUCCESS;
 }
 
+xishu_status xs_check_unused_buffer(const void *buffer, const char *name)
+{
+    return buffer && xs_strict()
+               ? xs_strict_on_device(xs_span_of(buffer, XS_UNUSED_BUFFER_BYTES, name))
+               : XISHU_OK;
+}
+
 static union xs_scalar load_scalar(const void *pointer, aclDataType type)
 {
     union xs_scalar value = {.c128 = {0, 0}};

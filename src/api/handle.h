@@ -21,6 +21,12 @@ struct aclsparseContext {
 /* Work of up to this many multiply-adds takes less time than waking the executor. */
 enum { XS_TINY_WORK = 1 << 14 };
 
+/* The size of a buffer that nothing is kept in. Clients allocate it without testing for 0. */
+enum { XS_UNUSED_BUFFER_BYTES = 64 };
+
+/* Such a buffer may be NULL. An NPU may use it, so XISHU_STRICT wants it on the device. */
+xishu_status xs_check_unused_buffer(const void *buffer, const char *name);
+
 /* A scalar in a job: its value, or where to find it when the job runs. */
 struct xs_scalar_argument {
     const void *on_device;

@@ -1,6 +1,5 @@
 #include "aclsparse/spgemm.h"
 
-#include <stdio.h>
 #include <string.h>
 
 #include "api/descriptors.h"
@@ -44,8 +43,6 @@ struct call {
     struct xs_sparse c;
     struct xs_scalar_argument alpha, beta;
 };
-
-enum { UNUSED_BUFFER_BYTES = 512 };
 
 static const char *const names[] = {"op(matA)", "op(matB)"};
 
@@ -113,11 +110,8 @@ static xishu_status check_operands(const struct xs_spgemm_job *job, struct xs_sp
     XS_TRY(about("matB", xs_check_sparse_arrays(&job->b, &output)));
     if (!xs_strict())
         return XISHU_OK;
-    struct xs_span arrays[2 * XS_SPARSE_ARRAYS];
-    xs_sparse_spans(&job->a, arrays);
-    xs_sparse_spans(&job->b, arrays + XS_SPARSE_ARRAYS);
-    for (size_t i = 0; i < COUNT_OF(arrays); i++)
-        XS_TRY(xs_strict_on_device(arrays[i]));
+    XS_TRY(about("matA", xs_strict_sparse_on_device(&job->a)));
+    XS_TRY(about("matB", xs_strict_sparse_on_device(&job->b)));
     return xs_strict_on_device(output);
 }
 
@@ -137,39 +131,27 @@ static uint64_t *last_stamp_of(struct plan *plan, int64_t rows)
     return (uint64_t *)&plan->offsets[rows + 1];
 }
 
+static xishu_status estimate(const struct arguments *args, size_t *size, const void *buffer)
+{
+    struct xs_spgemm_job job;
+    XS_TRY(make_job(args, &job));
+    if (!buffer)
+        *size = XS_UNUSED_BUFFER_BYTES;
+    return xs_check_unused_buffer(buffer, "buffer1");
+}
+
 /* ---- Compute ---- */
 
 struct counting {
     const struct xs_spgemm_job *job;
     struct xs_spgemm_sizes *sizes;
-    xishu_status *status;
-    char *message;
 };
 
-/* Runs on the stream, whose thread owns the team, but keeps its failure for the waiting caller. */
 static xishu_status run_count(const void *args)
 {
-    const struct counting *c = args;
-    *c->status = check_indices(c->job);
-    if (*c->status == XISHU_OK)
-        *c->status = xs_spgemm_count(c->job, c->sizes);
-    if (*c->status != XISHU_OK)
-        snprintf(c->message, XS_MESSAGE_BYTES, "%s", xs_message());
-    return XISHU_OK;
-}
-
-static xishu_status count_and_wait(struct xs_stream *stream, const struct xs_spgemm_job *job,
-                                   struct xs_spgemm_sizes *sizes)
-{
-    char message[XS_MESSAGE_BYTES] = "";
-    xishu_status status = XISHU_OK;
-    const struct counting c = {job, sizes, &status, message};
-    const bool tiny = job->a.nnz + job->b.nnz + job->a.rows + job->b.rows <= XS_TINY_WORK / 16;
-    XS_TRY(xs_submit(stream,
-                     &(struct xs_job){"aclsparseSpGEMMCompute", run_count, &c, sizeof c, tiny}));
-    if (stream)
-        xs_wait_for_queue();
-    return status == XISHU_OK ? status : XS_FAIL(status, "%s", message);
+    const struct counting *counting = args;
+    XS_TRY(check_indices(counting->job));
+    return xs_spgemm_count(counting->job, counting->sizes);
 }
 
 static xishu_status compute(const struct arguments *args, size_t *size, void *buffer)
@@ -191,7 +173,9 @@ static xishu_status compute(const struct arguments *args, size_t *size, void *bu
     struct xs_spgemm_sizes sizes = {0};
     const struct xs_sparse *c = &args->c->view;
     struct plan *plan = xs_plan_start(buffer);
-    XS_TRY(count_and_wait(args->handle->stream, &job, &sizes));
+    const bool tiny = job.a.nnz + job.b.nnz + job.a.rows + job.b.rows <= XS_TINY_WORK / 16;
+    XS_TRY(
+        xs_run_in_order(args->handle->stream, run_count, &(struct counting){&job, &sizes}, tiny));
     const bool fits = c->outer.wide || sizes.nnz + c->outer.base <= INT32_MAX;
     if (fits)
         memcpy(plan->offsets, sizes.offsets, (size_t)(sizes.rows + 1) * sizeof *sizes.offsets);
@@ -319,11 +303,7 @@ aclsparseStatus_t aclsparseSpGEMMWorkEstimation(
     REQUIRE(SPARSE_RESULT, bufferSize1);
     const struct arguments args = {handle, opA,  opB,         alpha, matA, matB,
                                    beta,   matC, computeType, alg,   descr};
-    struct xs_spgemm_job job;
-    const xishu_status status = make_job(&args, &job);
-    if (status == XISHU_OK && !buffer1)
-        *bufferSize1 = UNUSED_BUFFER_BYTES;
-    return SPARSE_RESULT(status);
+    return SPARSE_RESULT(estimate(&args, bufferSize1, buffer1));
 }
 
 aclsparseStatus_t aclsparseSpGEMMCompute(aclsparseHandle_t handle, aclsparseOperation_t opA,

@@ -87,10 +87,7 @@ static xishu_status make_job(const struct arguments *args, struct call *call)
 
 static xishu_status check_strict_data(const struct xs_spmm_job *job, struct xs_span buffer)
 {
-    struct xs_span arrays[XS_SPARSE_ARRAYS];
-    xs_sparse_spans(&job->a, arrays);
-    for (int i = 0; i < XS_SPARSE_ARRAYS; i++)
-        XS_TRY(xs_strict_on_device(arrays[i]));
+    XS_TRY(xs_strict_sparse_on_device(&job->a));
     XS_TRY(xs_strict_on_device(xs_dense_span(&job->b, "matB")));
     XS_TRY(xs_strict_on_device(xs_dense_span(&job->c, "matC")));
     return xs_strict_on_device(buffer);

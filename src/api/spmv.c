@@ -2,8 +2,8 @@
 
 #include "api/descriptors.h"
 #include "api/handle.h"
+#include "api/strict.h"
 #include "ops/spmv/spmv.h"
-#include "runtime/settings.h"
 
 /* The arguments that the three phases have in common. */
 struct arguments {
@@ -54,6 +54,17 @@ static xishu_status make_job(const struct arguments *args, struct xs_spmv_job *j
     return xs_check_compute_type(args->compute_type, a->type, "matA");
 }
 
+/* Preprocess needs no data in the vectors. */
+static xishu_status check_strict_data(const struct xs_spmv_job *job, struct xs_span buffer)
+{
+    XS_TRY(xs_strict_sparse_on_device(&job->a));
+    if (job->x.data)
+        XS_TRY(xs_strict_on_device(xs_dense_span(&job->x, "vecX")));
+    if (job->y.data)
+        XS_TRY(xs_strict_on_device(xs_dense_span(&job->y, "vecY")));
+    return xs_strict_on_device(buffer);
+}
+
 static xishu_status attach_buffer(struct xs_spmv_job *job, void *buffer, bool to_write)
 {
     XS_TRY(xs_check_not_null(buffer, "buffer"));
@@ -64,7 +75,9 @@ static xishu_status attach_buffer(struct xs_spmv_job *job, void *buffer, bool to
         if (job->x.data)
             XS_TRY(xs_check_apart(span, xs_dense_span(&job->x, "vecX")));
     }
-    return job->y.data ? xs_check_apart(span, xs_dense_span(&job->y, "vecY")) : XISHU_OK;
+    if (job->y.data)
+        XS_TRY(xs_check_apart(span, xs_dense_span(&job->y, "vecY")));
+    return xs_strict() ? check_strict_data(job, span) : XISHU_OK;
 }
 
 static xishu_status run_preprocess(const void *job)

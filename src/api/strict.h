@@ -2,7 +2,7 @@
 #ifndef XS_API_STRICT_H
 #define XS_API_STRICT_H
 
-#include "formats/array.h"
+#include "formats/sparse.h"
 #include "runtime/registry.h"
 #include "runtime/settings.h"
 
@@ -19,6 +19,15 @@ static inline xishu_status xs_strict_on_device(struct xs_span array)
         return XS_STRICT_FAIL(XISHU_ERROR_VALUE,
                               "%s needs %" PRId64 " bytes, but its block has %" PRId64 " left",
                               array.name, bytes, room);
+    return XISHU_OK;
+}
+
+static inline xishu_status xs_strict_sparse_on_device(const struct xs_sparse *a)
+{
+    struct xs_span arrays[XS_SPARSE_ARRAYS];
+    xs_sparse_spans(a, arrays);
+    for (int i = 0; i < XS_SPARSE_ARRAYS; i++)
+        XS_TRY(xs_strict_on_device(arrays[i]));
     return XISHU_OK;
 }
 

@@ -1,7 +1,5 @@
 #include "aclsparse/vector_ops.h"
 
-#include <string.h>
-
 #include "api/descriptors.h"
 #include "api/handle.h"
 #include "api/strict.h"
@@ -9,25 +7,15 @@
 #include "kernels/sparse_vector.h"
 #include "ops/sparse_vector/sparse_vector.h"
 
-/* SpVV keeps nothing in its buffer, but clients allocate the size without testing it for 0. */
-enum { SPVV_BUFFER_BYTES = XS_CACHE_LINE };
-
 struct axpby_call {
     struct xs_vector_pair pair;
     struct xs_scalar_argument alpha, beta;
-};
-
-/* For a caller that waits, and so is told of a failure itself. */
-struct outcome {
-    xishu_status status;
-    char message[XS_MESSAGE_BYTES];
 };
 
 struct spvv_call {
     struct xs_vector_pair pair;
     bool conjugate;
     void *result;
-    struct outcome *outcome; /* NULL if nobody waits. */
 };
 
 static xishu_status make_pair(aclsparseConstSpVecDescr_t x, aclsparseConstDnVecDescr_t y,
@@ -118,13 +106,7 @@ static xishu_status make_spvv(aclsparseOperation_t op, aclsparseConstSpVecDescr_
 static xishu_status run_spvv(const void *args)
 {
     const struct spvv_call *call = args;
-    const xishu_status status = xs_spvv(&call->pair, call->conjugate, call->result);
-    if (!call->outcome)
-        return status;
-    call->outcome->status = status;
-    if (status != XISHU_OK)
-        memcpy(call->outcome->message, xs_message(), strlen(xs_message()) + 1);
-    return XISHU_OK;
+    return xs_spvv(&call->pair, call->conjugate, call->result);
 }
 
 static xishu_status spvv(const char *name, aclsparseHandle_t handle, struct spvv_call call,
@@ -132,22 +114,17 @@ static xishu_status spvv(const char *name, aclsparseHandle_t handle, struct spvv
 {
     const struct xs_type *type = &xs_types[xs_types[call.pair.y.type].sum];
     const struct xs_span output = xs_span_of(result, type->size, "result");
-    const bool waits = handle->pointer_mode == ACL_SPARSE_POINTER_MODE_HOST;
-    struct outcome outcome;
+    const bool tiny = is_tiny(call.pair.x.nnz);
     XS_TRY(xs_check_not_null(buffer, "buffer"));
     XS_TRY(xs_check_array(output, type->alignment));
     XS_TRY(check_data(&call.pair, &output));
-    if (!waits && xs_strict())
-        XS_TRY(xs_strict_on_device(output));
-
-    outcome.status = XISHU_OK;
+    XS_TRY(xs_check_unused_buffer(buffer, "buffer"));
     call.result = result;
-    call.outcome = waits ? &outcome : NULL;
-    XS_TRY(xs_submit(handle->stream, &(struct xs_job){name, run_spvv, &call, sizeof call,
-                                                      is_tiny(call.pair.x.nnz)}));
-    if (waits)
-        XS_TRY(xs_stream_follow(NULL, xs_stream_ticket(handle->stream)));
-    return outcome.status == XISHU_OK ? XISHU_OK : XS_FAIL(outcome.status, "%s", outcome.message);
+    if (handle->pointer_mode == ACL_SPARSE_POINTER_MODE_HOST)
+        return xs_run_in_order(handle->stream, run_spvv, &call, tiny);
+    if (xs_strict())
+        XS_TRY(xs_strict_on_device(output));
+    return xs_submit(handle->stream, &(struct xs_job){name, run_spvv, &call, sizeof call, tiny});
 }
 
 aclsparseStatus_t aclsparseScatter(aclsparseHandle_t handle, aclsparseConstSpVecDescr_t vecX,
@@ -177,7 +154,7 @@ aclsparseStatus_t aclsparseSpVVGetBufferSize(aclsparseHandle_t handle, aclsparse
     REQUIRE(SPARSE_RESULT, size);
     const xishu_status status = make_spvv(opX, vecX, vecY, computeType, &call);
     if (status == XISHU_OK)
-        *size = SPVV_BUFFER_BYTES;
+        *size = XS_UNUSED_BUFFER_BYTES;
     return SPARSE_RESULT(status);
 }
 

@@ -71,28 +71,29 @@ static xishu_status stamp(const void *args)
     return XISHU_OK;
 }
 
+/* A recording supersedes the last only once it is accepted, so a refused one changes nothing. */
+static void supersede(const void *args, uint64_t ticket)
+{
+    const struct recording *recording = args;
+    recording->event->references++;
+    recording->event->nanoseconds = recording->mark;
+    recording->event->ticket = ticket;
+}
+
 xishu_status xs_event_record(struct xs_event *event, struct xs_stream *stream)
 {
     XS_TRY(check_event(event));
-    XS_TRY(xs_stream_check(stream));
-
     const struct recording recording = {event, --event->last_mark};
     const struct xs_job job = {"aclrtRecordEvent", stamp, &recording, sizeof recording, true};
-    event->nanoseconds = recording.mark;
-    event->references++;
-    const xishu_status status = xs_submit(stream, &job);
-    if (status == XISHU_OK)
-        event->ticket = xs_stream_ticket(stream);
-    else
-        event->references--;
-    return status;
+    return xs_submit_and_tell(stream, &job, supersede);
 }
 
 xishu_status xs_event_reset(struct xs_event *event)
 {
     XS_TRY(check_event(event));
-    event->nanoseconds = -1;
+    /* In the other order from a recording's, which then cannot be left without its ticket. */
     event->ticket = 0;
+    event->nanoseconds = -1;
     return XISHU_OK;
 }
 

@@ -8,9 +8,6 @@
 #include "runtime/memory.h"
 #include "runtime/thread_pool.h"
 
-/* A caller that gets this far ahead waits, so that memory stays flat. */
-enum { MAX_QUEUED = 1024 };
-
 struct xs_stream {
     struct xs_stream *next;
     uint64_t last_ticket;
@@ -119,30 +116,82 @@ static xishu_status claim(const struct xs_stream *stream, bool to_submit)
 {
     for (;;) {
         XS_TRY(check_live(stream));
-        const bool full = pauses > 0 || issued - finished >= MAX_QUEUED;
+        const bool full = pauses > 0 || issued - finished >= XS_MAX_QUEUED;
         if (!stream->running_inline && !(to_submit && full))
             return XISHU_OK;
         pthread_cond_wait(&progress, &mutex);
     }
 }
 
-xishu_status xs_submit(struct xs_stream *stream, const struct xs_job *job)
+static xishu_status submit(struct xs_stream *stream, const struct xs_job *job,
+                           xs_accepted *accepted)
 {
-    if (!stream)
-        return job->run(job->args);
-
     lock();
     xishu_status status = claim(stream, true);
-    if (status == XISHU_OK && job->tiny && stream->last_ticket <= finished) {
+    const bool at_once = status == XISHU_OK && job->tiny && stream->last_ticket <= finished;
+    if (status == XISHU_OK && !at_once)
+        status = enqueue(stream, job);
+    if (status == XISHU_OK && accepted)
+        accepted(job->args, stream->last_ticket);
+    if (at_once) {
         stream->running_inline = true;
         run_job(stream, job);
         stream->running_inline = false;
         pthread_cond_broadcast(&progress);
-    } else if (status == XISHU_OK) {
-        status = enqueue(stream, job);
     }
     unlock();
     return status;
+}
+
+xishu_status xs_submit(struct xs_stream *stream, const struct xs_job *job)
+{
+    return stream ? submit(stream, job, NULL) : job->run(job->args);
+}
+
+xishu_status xs_submit_and_tell(struct xs_stream *stream, const struct xs_job *job,
+                                xs_accepted *accepted)
+{
+    if (stream)
+        return submit(stream, job, accepted);
+    lock();
+    accepted(job->args, 0);
+    unlock();
+    return job->run(job->args);
+}
+
+/* On the stack of a caller that waits. The job's arguments are a pointer to it. */
+struct awaited {
+    xishu_status (*run)(const void *args);
+    const void *args;
+    uint64_t ticket;
+    xishu_status status;
+    char message[XS_MESSAGE_BYTES];
+};
+
+static void note_ticket(const void *args, uint64_t ticket)
+{
+    (*(struct awaited *const *)args)->ticket = ticket;
+}
+
+static xishu_status run_awaited(const void *args)
+{
+    struct awaited *awaited = *(struct awaited *const *)args;
+    awaited->status = awaited->run(awaited->args);
+    if (awaited->status != XISHU_OK)
+        snprintf(awaited->message, sizeof awaited->message, "%s", xs_message());
+    return XISHU_OK;
+}
+
+xishu_status xs_run_in_order(struct xs_stream *stream, xishu_status (*run)(const void *args),
+                             const void *args, bool tiny)
+{
+    if (!stream)
+        return run(args);
+    struct awaited awaited = {.run = run, .args = args}, *const pointer = &awaited;
+    const struct xs_job job = {"", run_awaited, &pointer, sizeof(struct awaited *), tiny};
+    XS_TRY(submit(stream, &job, note_ticket));
+    XS_TRY(xs_stream_follow(NULL, awaited.ticket));
+    return awaited.status == XISHU_OK ? XISHU_OK : XS_FAIL(awaited.status, "%s", awaited.message);
 }
 
 static xishu_status take_error(struct xs_stream *stream)
@@ -217,14 +266,6 @@ xishu_status xs_stream_check(const struct xs_stream *stream)
     const xishu_status status = stream ? check_live(stream) : XISHU_OK;
     unlock();
     return status;
-}
-
-uint64_t xs_stream_ticket(const struct xs_stream *stream)
-{
-    lock();
-    const uint64_t ticket = stream && check_live(stream) == XISHU_OK ? stream->last_ticket : 0;
-    unlock();
-    return ticket;
 }
 
 xishu_status xs_stream_follow(struct xs_stream *stream, uint64_t ticket)

@@ -8,6 +8,9 @@
 #include "runtime/compiler.h"
 #include "xishu/core.h"
 
+/* A caller that gets this far ahead waits, so that memory stays flat. */
+enum { XS_MAX_QUEUED = 1024 };
+
 struct xs_stream;
 
 struct xs_job {
@@ -26,12 +29,20 @@ xishu_status xs_stream_check(const struct xs_stream *stream);
  * next synchronize, even if the job was tiny and ran at once. */
 xishu_status xs_submit(struct xs_stream *stream, const struct xs_job *job);
 
+/* Likewise. Once the job is sure to run, and before it does, `accepted` is told the ticket that
+ * finishes it. No two such calls overlap. */
+typedef void xs_accepted(const void *args, uint64_t ticket);
+xishu_status xs_submit_and_tell(struct xs_stream *stream, const struct xs_job *job,
+                                xs_accepted *accepted);
+
+/* For a caller that needs the result: runs after the stream's work, waits, and returns the status
+ * of `run`. The stream keeps the errors of its earlier work. */
+xishu_status xs_run_in_order(struct xs_stream *stream, xishu_status (*run)(const void *args),
+                             const void *args, bool tiny);
+
 /* These wait, then return and clear a kept error. */
 xishu_status xs_stream_synchronize(struct xs_stream *stream);
 xishu_status xs_synchronize_all(void);
-
-/* The ticket that finishes everything on the stream so far; 0 for no stream. */
-uint64_t xs_stream_ticket(const struct xs_stream *stream);
 
 /* Later work on the stream follows `ticket`. With no stream, waits for it. */
 xishu_status xs_stream_follow(struct xs_stream *stream, uint64_t ticket);
