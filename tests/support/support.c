@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "runtime/error.h"
 #include "runtime/half.h"
 #include "runtime/memory.h"
 #include "runtime/scratch.h"
@@ -184,6 +185,7 @@ void fail_each_allocation(bool (*attempt)(void *context), void *context)
 {
     for (int64_t successes = 0;; successes++) {
         const int64_t live = live_allocations(), made = xs_allocations_made();
+        xs_set_message("no message");
         xs_fail_allocation_after(successes);
         const bool succeeded = attempt(context);
         xs_fail_allocation_after(-1);
@@ -194,6 +196,7 @@ void fail_each_allocation(bool (*attempt)(void *context), void *context)
             assert_true(successes > 0);
             return;
         }
-        assert_non_null(strstr(aclGetRecentErrMsg(), "out of memory"));
+        if (!strstr(aclGetRecentErrMsg(), "out of memory"))
+            fail_msg("allocation %" PRId64 " failed with \"%s\"", successes, aclGetRecentErrMsg());
     }
 }
