@@ -1,5 +1,6 @@
 /* The parallel loop, concurrent callers and forks. */
 #include <pthread.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -7,9 +8,14 @@
 
 #include "runtime/memory.h"
 #include "runtime/parallel.h"
+#include "runtime/stream.h"
+#include "support/acl_calls.h"
 #include "support/spmm_case.h"
 
 enum { CALLERS = 8, ROWS = 2000, WIDTH = 8 };
+
+/* A fill of this size is queued, not run at once. */
+enum { QUEUED_BYTES = 80 << 10 };
 
 struct tally {
     int workers;
@@ -116,7 +122,110 @@ static void callers_share_a_descriptor_a_plan_and_a_matrix(void **state)
     xishu_matrix_free(matrix);
 }
 
-static void memory_stays_flat(void **state)
+/* What the threads of run_together have in common. */
+struct crowd {
+    aclrtStream stream;
+    aclrtEvent event;
+    pthread_barrier_t barrier;
+    atomic_int arrived, wrong;
+};
+
+static void run_together(void *(*body)(void *crowd))
+{
+    struct crowd crowd = {0};
+    pthread_t threads[CALLERS];
+    assert_ok(pthread_barrier_init(&crowd.barrier, NULL, CALLERS));
+    assert_ok(aclrtCreateStream(&crowd.stream) || aclrtCreateEvent(&crowd.event));
+    for (int i = 0; i < CALLERS; i++)
+        assert_ok(pthread_create(&threads[i], NULL, body, &crowd));
+    for (int i = 0; i < CALLERS; i++)
+        assert_ok(pthread_join(threads[i], NULL));
+    assert_int_equal(crowd.wrong, 0);
+    assert_ok(aclrtDestroyEvent(crowd.event) || aclrtDestroyStream(crowd.stream));
+    assert_ok(pthread_barrier_destroy(&crowd.barrier));
+}
+
+static void *run_every_operator(void *context)
+{
+    struct crowd *crowd = context;
+    const int me = crowd->arrived++;
+    for (int turn = me; turn < me + ACL_OPERATORS; turn++) {
+        aclrtStream streams[] = {NULL, crowd->stream, NULL};
+        crowd->wrong += aclrtCreateStream(&streams[2]) != 0;
+        const struct acl_options options = {streams[(turn + me) % 3], me % 2, 0};
+        const struct acl_outcome outcome = run_acl_operator(turn % ACL_OPERATORS, options);
+        crowd->wrong += outcome.status || !outcome.right || aclrtDestroyStream(streams[2]);
+        if (turn % CALLERS == 0) /* This stops the executor under the others. */
+            aclFinalize();
+    }
+    return NULL;
+}
+
+static void threads_run_every_operator_on_their_own_streams_and_a_shared_one(void **state)
+{
+    run_together(run_every_operator);
+}
+
+static bool is_complete(aclrtEvent event)
+{
+    aclrtEventRecordedStatus status;
+    return !aclrtQueryEventStatus(event, &status) && status == ACL_EVENT_RECORDED_STATUS_COMPLETE;
+}
+
+/* A value passes from a stream of the thread's own, by an event, to the stream that all share. */
+static bool relay(struct crowd *crowd, char *block, char value)
+{
+    aclrtStream own;
+    aclrtEvent written;
+    char copy = 0;
+    return !aclrtCreateStream(&own) && !aclrtCreateEvent(&written) &&
+           !aclrtMemsetAsync(block, QUEUED_BYTES, value, QUEUED_BYTES, own) &&
+           !aclrtRecordEvent(written, own) &&
+           !aclrtRecordEvent(crowd->event, value % 2 ? own : NULL) &&
+           !aclrtStreamWaitEvent(crowd->stream, written) && !aclrtDestroyEvent(written) &&
+           !aclrtMemcpyAsync(&copy, 1, block, 1, ACL_MEMCPY_DEFAULT, crowd->stream) &&
+           !aclrtSynchronizeStream(crowd->stream) && copy == value && !aclrtDestroyStream(own);
+}
+
+static void *keep_relaying(void *context)
+{
+    struct crowd *crowd = context;
+    void *block = NULL;
+    crowd->wrong += aclrtMalloc(&block, QUEUED_BYTES, ACL_MEM_MALLOC_HUGE_FIRST) != 0;
+    for (char round = 1; round <= 30; round++) {
+        crowd->wrong += !relay(crowd, block, round);
+        crowd->wrong += aclrtRecordEvent(crowd->event, crowd->stream) != 0;
+        pthread_barrier_wait(&crowd->barrier);
+        crowd->wrong += aclrtSynchronizeEvent(crowd->event) || !is_complete(crowd->event);
+        pthread_barrier_wait(&crowd->barrier);
+    }
+    crowd->wrong += aclrtFree(block) != 0;
+    return NULL;
+}
+
+static void threads_record_and_await_events(void **state)
+{
+    run_together(keep_relaying);
+}
+
+static void *fail_in_its_own_way(void *context)
+{
+    struct crowd *crowd = context;
+    const int count = -1 - crowd->arrived++;
+    char expected[32];
+    snprintf(expected, sizeof expected, "count is %d;", count);
+    crowd->wrong += xishu_set_num_threads(count) != XISHU_ERROR_VALUE;
+    pthread_barrier_wait(&crowd->barrier);
+    crowd->wrong += !strstr(xishu_last_error(), expected);
+    return NULL;
+}
+
+static void each_thread_keeps_its_own_message(void **state)
+{
+    run_together(fail_in_its_own_way);
+}
+
+static void a_repeated_product_allocates_nothing(void **state)
 {
     struct caller caller = make_caller(lopsided_pattern(ROWS, 300, 8, 5000), 3);
     assert_ok(call_spmm(&caller.t));
@@ -125,6 +234,65 @@ static void memory_stays_flat(void **state)
         assert_ok(call_spmm(&caller.t));
     assert_int_equal(xs_allocations_made(), made);
     close_spmm(&caller.t);
+}
+
+enum { CALLS_IN_A_ROUND = 10 };
+
+static bool run_a_round(const struct spmm_case *t, const xishu_matrix *matrix, aclrtStream stream)
+{
+    aclrtEvent event;
+    aclsparseHandle_t handle;
+    xishu_matrix *transpose = NULL;
+    const bool done = !call_spmm(t) && !aclrtCreateEvent(&event) &&
+                      !aclrtRecordEvent(event, stream) && !aclrtSynchronizeEvent(event) &&
+                      !aclrtDestroyEvent(event) && !aclsparseCreate(&handle) &&
+                      !aclsparseDestroy(handle) && !xishu_matrix_transpose(matrix, &transpose) &&
+                      !xishu_spmm(1, transpose, &t->b, 0, &t->c);
+    xishu_matrix_free(transpose);
+    return done;
+}
+
+static void memory_stays_flat_over_a_million_calls(void **state)
+{
+    struct spmm_case t = open_spmm(banded_pattern(2, 1), 1, (struct spmm_options){0});
+    xishu_matrix *matrix = matrix_of(&t);
+    aclrtStream stream;
+    assert_ok(aclrtCreateStream(&stream));
+    assert_ok(aclsparseSetStream(t.handle, stream) || preprocess_spmm(&t));
+    assert_true(run_a_round(&t, matrix, stream));
+    const int64_t live = xs_allocations_live();
+    for (int calls = 0; calls < 1000000; calls += CALLS_IN_A_ROUND)
+        assert_true(run_a_round(&t, matrix, stream));
+    assert_int_equal(xs_allocations_live(), live);
+    assert_ok(aclrtDestroyStream(stream));
+    close_spmm(&t);
+    xishu_matrix_free(matrix);
+}
+
+/* Holds the stream until its caller has filled the queue, and a little longer. */
+static xishu_status hold_until_full(const void *args)
+{
+    const int64_t *full = args;
+    while (xs_allocations_live() < *full)
+        sched_yield();
+    return usleep(10000) == 0 ? XISHU_OK : XISHU_ERROR_IO;
+}
+
+static void a_caller_that_never_synchronizes_queues_only_so_much(void **state)
+{
+    aclrtStream stream;
+    char byte;
+    assert_ok(aclrtCreateStream(&stream));
+    const int64_t full = xs_allocations_live() + XS_MAX_QUEUED;
+    int64_t most = 0;
+    assert_ok(
+        xs_submit(stream, &(struct xs_job){"hold", hold_until_full, &full, sizeof full, false}));
+    for (int i = 0; i < 2 * XS_MAX_QUEUED; i++) {
+        assert_ok(aclrtMemsetAsync(&byte, 1, 0, 1, stream));
+        most = xs_max(most, xs_allocations_live());
+    }
+    assert_ok(aclrtDestroyStream(stream));
+    assert_true(most <= full);
 }
 
 static void a_forked_child_multiplies_on_threads_and_streams(void **state)
@@ -182,7 +350,12 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(each_task_runs_once_on_a_worker_of_its_own),
         TEST(callers_share_a_descriptor_a_plan_and_a_matrix),
-        TEST(memory_stays_flat),
+        TEST(threads_run_every_operator_on_their_own_streams_and_a_shared_one),
+        TEST(threads_record_and_await_events),
+        TEST(each_thread_keeps_its_own_message),
+        TEST(a_repeated_product_allocates_nothing),
+        TEST(memory_stays_flat_over_a_million_calls),
+        TEST(a_caller_that_never_synchronizes_queues_only_so_much),
         TEST(a_forked_child_multiplies_on_threads_and_streams),
         TEST(the_thread_count_is_checked),
         TEST(the_hosts_openmp_setting_is_left_alone),
