@@ -20,10 +20,7 @@ static xishu_status set_sparse_batch(aclsparseSpMatDescr_t descr, xishu_format f
                                      const int64_t strides[2], const char *const names[2])
 {
     struct xs_sparse_batch batch = {.count = count};
-    XS_TRY(xs_check_not_null(descr, "descr"));
-    if (descr->view.format != format)
-        return XS_FAIL(XISHU_ERROR_VALUE, "descr is %s, not %s", xs_format_name(descr->view.format),
-                       xs_format_name(format));
+    XS_TRY(xs_check_descr_format(descr, format));
     XS_TRY(take_stride(count, strides[0], names[0], &batch.outer_stride));
     XS_TRY(take_stride(count, strides[1], names[1], &batch.stride));
     descr->batch = batch;

@@ -1,4 +1,5 @@
 #include "api/block_checks.h"
+#include "api/checks.h"
 #include "api/status.h"
 #include "ops/block/compress.h"
 #include "ops/block/row_set.h"
@@ -27,10 +28,7 @@ static xishu_status check_options(const xishu_block_options *options)
     if (!options->automatic && !(options->density_threshold >= 0))
         return XS_FAIL(XISHU_ERROR_VALUE, "density_threshold is %g; it must be 0 or more",
                        options->density_threshold);
-    for (size_t i = 0; i < COUNT_OF(options->reserved); i++)
-        if (options->reserved[i])
-            return XS_FAIL(XISHU_ERROR_VALUE, "options.reserved[%zu] is not 0", i);
-    return XISHU_OK;
+    return xs_check_reserved(options->reserved, COUNT_OF(options->reserved));
 }
 
 static xishu_status create(const xishu_block_shape *shape, aclDataType type,
@@ -134,8 +132,7 @@ static xishu_status add(xishu_block_builder *b, struct xs_block_args *args,
     if (b->from_dense)
         return XS_FAIL(XISHU_ERROR_UNSUPPORTED,
                        "builder was made from a dense tensor; write it, and start from the result");
-    if (flags & ~(unsigned)(XISHU_BLOCK_BORROW | XISHU_BLOCK_REPLACE))
-        return XS_FAIL(XISHU_ERROR_VALUE, "flags is %#x, which has unknown bits", flags);
+    XS_TRY(xs_check_known_flags(flags, XISHU_BLOCK_BORROW | XISHU_BLOCK_REPLACE));
     XS_TRY(xs_block_check_indices(args, indices));
     XS_TRY(xs_block_check_input(args, rows, "rows", indices->rows, args->call.t.width));
     b->laid_out = false;

@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "api/checks.h"
 #include "formats/number.h"
 #include "runtime/settings.h"
 
@@ -85,9 +86,7 @@ xishu_status xs_block_check_integers(struct xs_block_args *args, const xishu_den
                                      const char *name, int64_t rows, int64_t cols, bool output)
 {
     XS_TRY(xs_check_not_null(d, name));
-    if (d->type != ACL_INT32 && d->type != ACL_INT64)
-        return XS_FAIL(XISHU_ERROR_TYPE, "%s is %s; it must be ACL_INT32 or ACL_INT64", name,
-                       xs_type_name(d->type));
+    XS_TRY(xs_check_index_type(d->type, name));
     return check_view(args, d, name, rows, cols, output);
 }
 

@@ -8,9 +8,7 @@ static xishu_status create_matrix(aclsparseDnMatDescr_t *descr, int64_t rows, in
 {
     XS_TRY(xs_check_not_null(descr, "descr"));
     *descr = NULL;
-    if (order != ACL_SPARSE_ORDER_ROW && order != ACL_SPARSE_ORDER_COL)
-        return XS_FAIL(XISHU_ERROR_VALUE, "order is %d, which is not an aclsparseOrder_t",
-                       (int)order);
+    XS_TRY(xs_check_order(order));
 
     const bool by_row = order == ACL_SPARSE_ORDER_ROW;
     const struct aclsparseDnMatDescr draft = {

@@ -60,6 +60,23 @@ static inline void xs_expect_entries(struct aclsparseSpMatDescr *descr, int64_t 
     xs_retire_plans(descr);
 }
 
+static inline xishu_status xs_check_descr_format(aclsparseConstSpMatDescr_t descr,
+                                                 xishu_format format)
+{
+    XS_TRY(xs_check_not_null(descr, "descr"));
+    if (descr->view.format != format)
+        return XS_FAIL(XISHU_ERROR_VALUE, "descr is %s, not %s", xs_format_name(descr->view.format),
+                       xs_format_name(format));
+    return XISHU_OK;
+}
+
+static inline xishu_status xs_check_order(aclsparseOrder_t order)
+{
+    if (order == ACL_SPARSE_ORDER_ROW || order == ACL_SPARSE_ORDER_COL)
+        return XISHU_OK;
+    return XS_FAIL(XISHU_ERROR_VALUE, "order is %d, which is not an aclsparseOrder_t", (int)order);
+}
+
 static inline xishu_status xs_make_indices(const void *data, aclsparseIndexType_t type,
                                            aclsparseIndexBase_t base, struct xs_indices *out)
 {

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdatomic.h>
 
+#include "api/checks.h"
 #include "api/status.h"
 #include "ops/gemm/schedule.h"
 #include "runtime/settings.h"
@@ -44,8 +45,7 @@ static xishu_status check_scalar(const double x[2], const char *name, aclDataTyp
 
 static xishu_status check_flags(unsigned flags)
 {
-    if (flags >= 2 * XISHU_GEMM_UNCHECKED)
-        return XS_FAIL(XISHU_ERROR_VALUE, "flags is %#x, which has unknown bits", flags);
+    XS_TRY(xs_check_known_flags(flags, 2 * XISHU_GEMM_UNCHECKED - 1));
     if (flags & XISHU_GEMM_ROUND_TO_FP16 && flags & XISHU_GEMM_ROUND_TO_HF32)
         return XS_FAIL(XISHU_ERROR_VALUE, "flags asks for rounding to both fp16 and HF32");
     return XISHU_OK;
@@ -85,13 +85,6 @@ xishu_status xs_check_product_shapes(const struct xs_product *x,
     return check_scalar(x->beta, "beta", out->type);
 }
 
-static bool is_same_view(const xishu_dense *x, const xishu_dense *y)
-{
-    return x->data == y->data && x->type == y->type && x->rows == y->rows && x->cols == y->cols &&
-           (x->rows <= 1 || x->row_stride == y->row_stride) &&
-           (x->cols <= 1 || x->col_stride == y->col_stride);
-}
-
 static xishu_status check_input(const xishu_dense *x, const char *name, const xishu_dense *out,
                                 const char *out_name)
 {
@@ -104,7 +97,7 @@ xishu_status xs_check_product_data(const struct xs_product *x, const struct xs_p
     XS_TRY(xs_check_dense_data(&x->out, names->out, true));
     XS_TRY(check_input(&x->a, names->a, &x->out, names->out));
     XS_TRY(check_input(&x->b, names->b, &x->out, names->out));
-    if (!x->has_addend || is_same_view(&x->addend, &x->out))
+    if (!x->has_addend || xs_is_same_view(&x->addend, &x->out))
         return XISHU_OK;
     return check_input(&x->addend, names->addend, &x->out, names->out);
 }

@@ -2,6 +2,7 @@
 #ifndef XS_API_MAKING_H
 #define XS_API_MAKING_H
 
+#include "api/checks.h"
 #include "api/status.h"
 #include "ops/matrix/matrix.h"
 #include "runtime/settings.h"
@@ -19,29 +20,11 @@ static inline xishu_status xs_begin_deriving(const xishu_matrix *matrix, xishu_m
     return xs_check_not_null(matrix, "matrix");
 }
 
-static inline xishu_status xs_check_index_type(aclDataType type, const char *name)
-{
-    if (type == ACL_INT32 || type == ACL_INT64)
-        return XISHU_OK;
-    return XS_FAIL(XISHU_ERROR_TYPE, "%s is %s; it must be ACL_INT32 or ACL_INT64", name,
-                   xs_type_name(type));
-}
-
 static inline xishu_status xs_check_format(xishu_format format)
 {
     if (xs_format_name(format))
         return XISHU_OK;
     return XS_FAIL(XISHU_ERROR_VALUE, "format is %d, which is not a storage format", (int)format);
-}
-
-/* Fields that a later release may give a meaning. */
-static inline xishu_status xs_check_reserved(const int64_t *reserved, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (reserved[i] != 0)
-            return XS_FAIL(XISHU_ERROR_VALUE, "reserved[%zu] is %" PRId64 "; it must be 0", i,
-                           reserved[i]);
-    return XISHU_OK;
 }
 
 #endif

@@ -61,9 +61,7 @@ static xishu_status from_arrays(const xishu_arrays *arrays, unsigned flags, xish
     struct xs_sparse view;
     XS_TRY(xs_begin_making(out));
     XS_TRY(xs_check_not_null(arrays, "arrays"));
-    if (flags & ~(unsigned)(XISHU_ARRAYS_BORROW | XISHU_ARRAYS_NO_PLANS))
-        return XS_FAIL(XISHU_ERROR_VALUE, "flags is %#x, which has a bit that means nothing",
-                       flags);
+    XS_TRY(xs_check_known_flags(flags, XISHU_ARRAYS_BORROW | XISHU_ARRAYS_NO_PLANS));
     XS_TRY(view_of(arrays, &view));
     if (arrays->transposed)
         view = xs_sparse_transposed(view);

@@ -1,5 +1,6 @@
 #include "api/pattern_call.h"
 
+#include "api/checks.h"
 #include "runtime/settings.h"
 
 xishu_status xs_start_call(struct xs_pattern_call *call, const xishu_matrix *a)
@@ -46,16 +47,10 @@ static xishu_status check_agrees(const struct xs_pattern_call *call, const char 
                    what, call->arguments[0].name, wanted);
 }
 
-static bool is_same_view(const xishu_dense *a, const xishu_dense *b)
-{
-    return a->data == b->data && (a->rows <= 1 || a->row_stride == b->row_stride) &&
-           (a->cols <= 1 || a->col_stride == b->col_stride);
-}
-
 static xishu_status check_apart(const struct xs_argument *output, const struct xs_argument *other)
 {
     if (!(output->role & XS_OUTPUT) || (other->role & XS_MAY_BE_REPLACED &&
-                                        is_same_view(&output->view->first, &other->view->first)))
+                                        xs_is_same_view(&output->view->first, &other->view->first)))
         return XISHU_OK;
     return xs_check_stacks_apart(output->view, output->name, other->view, other->name);
 }

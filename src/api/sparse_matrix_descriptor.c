@@ -70,9 +70,7 @@ static xishu_status create_bsr(aclsparseSpMatDescr_t *descr, struct outline o, i
 {
     XS_TRY(begin(descr));
     XS_TRY(xs_check_block_shape(XISHU_FORMAT_BSR, block_rows, block_cols));
-    if (order != ACL_SPARSE_ORDER_ROW && order != ACL_SPARSE_ORDER_COL)
-        return XS_FAIL(XISHU_ERROR_VALUE, "order is %d, which is not an aclsparseOrder_t",
-                       (int)order);
+    XS_TRY(xs_check_order(order));
     o.view.block_rows = block_rows;
     o.view.block_cols = block_cols;
     o.view.blocks_by_column = order == ACL_SPARSE_ORDER_COL;
@@ -97,21 +95,12 @@ static xishu_status create_ell(aclsparseSpMatDescr_t *descr, struct outline o, i
     return XISHU_OK;
 }
 
-static xishu_status check_format(aclsparseConstSpMatDescr_t descr, xishu_format format)
-{
-    XS_TRY(xs_check_not_null(descr, "descr"));
-    if (descr->view.format != format)
-        return XS_FAIL(XISHU_ERROR_VALUE, "descr is %s, not %s", xs_format_name(descr->view.format),
-                       xs_format_name(format));
-    return XISHU_OK;
-}
-
 static xishu_status get(aclsparseConstSpMatDescr_t descr, xishu_format format, int64_t *rows,
                         int64_t *cols, int64_t *nnz, void **outer, void **inner, void **values,
                         aclsparseIndexType_t *outer_type, aclsparseIndexType_t *inner_type,
                         aclsparseIndexBase_t *base, aclDataType *type)
 {
-    XS_TRY(check_format(descr, format));
+    XS_TRY(xs_check_descr_format(descr, format));
     const struct xs_sparse *a = &descr->view;
     aclsparseSpMatGetSize(descr, rows, cols, nnz);
     GIVE(outer, (void *)a->outer.data);
@@ -127,7 +116,7 @@ static xishu_status get(aclsparseConstSpMatDescr_t descr, xishu_format format, i
 static xishu_status set_pointers(aclsparseSpMatDescr_t descr, xishu_format format,
                                  const void *outer, const void *inner, void *values)
 {
-    XS_TRY(check_format(descr, format));
+    XS_TRY(xs_check_descr_format(descr, format));
     descr->view.outer.data = outer;
     descr->view.inner.data = inner;
     xs_retire_plans(descr);
