@@ -1,6 +1,7 @@
 """Where the built product is, and a test case with a folder of its own."""
 
 import os
+import re
 import subprocess
 import tempfile
 import unittest
@@ -32,6 +33,10 @@ class ProductTest(unittest.TestCase):
         result = self.attempt(*command, **variables)
         self.assertEqual(result.returncode, 0, result.stdout + result.stderr)
         return result.stdout
+
+    def symbols(self, *arguments):
+        listing = self.output("nm", "--defined-only", "--extern-only", *arguments)
+        return set(re.findall(r"^\w+ \w ([a-zA-Z]\w*)$", listing, re.MULTILINE))
 
     def assert_fails(self, arguments, text, **options):
         result = self.attempt(XISHU, *arguments.split(), **options)

@@ -30,10 +30,6 @@ def layers_included(path):
 
 
 class Boundaries(ProductTest):
-    def symbols(self, *arguments):
-        listing = self.output("nm", "--defined-only", "--extern-only", *arguments)
-        return set(re.findall(r"^\w+ \w ([a-zA-Z]\w*)$", listing, re.MULTILINE))
-
     def test_exports_are_exactly_the_listed_ones(self):
         lists = (SOURCE / "tests" / "exports").glob("*.txt")
         listed = {name for path in lists for name in path.read_text().split()}
