@@ -1,5 +1,7 @@
 /* SpMM with more than 2^31 entries. It takes 11 GB, so it is run by hand:
  *     cmake --build build/release --target huge_matrix && build/release/bin/huge_matrix */
+#include <sys/mman.h>
+
 #include "../support/support.h"
 
 enum { ROW_LENGTH = 1000, ROWS = 2150000, COLS = 4096, WIDTH = 8 };
@@ -48,8 +50,17 @@ static void multiply_by_descriptors(const struct problem *p)
                                  ACL_SPARSE_INDEX_BASE_ZERO, ACL_INT8));
     assert_ok(aclsparseCreateDnMat(&b, COLS, WIDTH, WIDTH, p->b, ACL_INT8, ACL_SPARSE_ORDER_ROW));
     assert_ok(aclsparseCreateDnMat(&c, ROWS, WIDTH, WIDTH, p->c, ACL_INT32, ACL_SPARSE_ORDER_ROW));
-    assert_ok(aclsparseSpMM(handle, ACL_SPARSE_OP_NON_TRANSPOSE, ACL_SPARSE_OP_NON_TRANSPOSE,
-                            &alpha, a, b, &beta, c, ACL_INT32, ACL_SPARSE_SPMM_ALG_DEFAULT, NULL));
+
+    /* With no Preprocess the buffer is never written, and so needs no memory behind it. */
+    const aclsparseOperation_t as_is = ACL_SPARSE_OP_NON_TRANSPOSE;
+    const aclsparseSpMMAlg_t alg = ACL_SPARSE_SPMM_ALG_DEFAULT;
+    size_t bytes;
+    assert_ok(aclsparseSpMMGetBufferSize(handle, as_is, as_is, &alpha, a, b, &beta, c, ACL_INT32,
+                                         alg, &bytes));
+    void *unused = mmap(NULL, bytes, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    assert_true(unused != MAP_FAILED);
+    assert_ok(aclsparseSpMM(handle, as_is, as_is, &alpha, a, b, &beta, c, ACL_INT32, alg, unused));
+    assert_ok(munmap(unused, bytes));
     assert_ok(aclsparseDestroySpMat(a));
     assert_ok(aclsparseDestroyDnMat(b));
     assert_ok(aclsparseDestroyDnMat(c));

@@ -17,10 +17,10 @@ CXX_PROGRAM = """
 
 int main()
 {
-    const std::vector<int> rows{0, 0, 1}, cols{0, 1, 1};
+    const std::vector<int> i{0, 0, 1}, j{0, 1, 1};
     std::vector<float> values{1, 2, 3}, x{10, 20}, y(2);
     xishu_matrix *a = nullptr;
-    xishu_matrix_from_coo(2, 2, 3, rows.data(), cols.data(), values.data(), ACL_INT32, ACL_FLOAT, &a);
+    xishu_matrix_from_coo(2, 2, 3, i.data(), j.data(), values.data(), ACL_INT32, ACL_FLOAT, &a);
     const xishu_dense b = xishu_row_major(x.data(), ACL_FLOAT, 2, 1);
     const xishu_dense c = xishu_row_major(y.data(), ACL_FLOAT, 2, 1);
     xishu_spmm(1, a, &b, 0, &c);

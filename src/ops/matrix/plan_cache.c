@@ -1,5 +1,6 @@
 #include "ops/matrix/plan_cache.h"
 
+#include "runtime/capacity.h"
 #include "runtime/memory.h"
 
 struct xs_cached_plan {
@@ -40,6 +41,9 @@ xishu_status xs_plan_cache_make(struct xs_plan_cache *cache, struct xs_cache_key
                                 xishu_status (*write)(void *job, void *block), void *job,
                                 void **plan)
 {
+    *plan = NULL;
+    if (!xs_memory_fits((double)bytes))
+        return XISHU_OK;
     void *block = xs_alloc(bytes, 1);
     const xishu_status status = block ? write(job, block) : XISHU_ERROR_MEMORY;
     if (status != XISHU_OK) {

@@ -26,7 +26,8 @@ void *xs_plan_cache_find(struct xs_plan_cache *cache, struct xs_cache_key key);
  * NULL if memory ran out. */
 void *xs_plan_cache_add(struct xs_plan_cache *cache, struct xs_cache_key key, void *plan);
 
-/* Has `write` fill a new block of `bytes`, and adds that. */
+/* Has `write` fill a new block of `bytes`, and adds that. A plan that the machine's memory cannot
+ * hold is NULL and no error, as the product can run without one. */
 xishu_status xs_plan_cache_make(struct xs_plan_cache *cache, struct xs_cache_key key, int64_t bytes,
                                 xishu_status (*write)(void *job, void *block), void *job,
                                 void **plan);
