@@ -109,7 +109,7 @@ def race_sweep(suite: Suite, model: nn.Module, sparsity: float) -> None:
 
 def main() -> None:
     suite, model = Suite(), example.load(example.MODEL)
-    print(f"peer\tTransformers {transformers.__version__}\ncurve\t{SWEEP.name}")
+    print(f"peer\tTransformers {transformers.__version__}\nplot\t{SWEEP.name}")
     if suite.options.race in SPARSIFIED.name:
         race_sparsified(suite, model)
     for sparsity in example.SPARSITIES:

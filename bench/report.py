@@ -42,7 +42,7 @@ class Suite:
     peers: list[str] = field(default_factory=list)
     races: dict[str, Race] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-    curves: list[str] = field(default_factory=list)
+    plotted: str = ""
 
 
 def unique(items: Iterable[str]) -> list[str]:
@@ -51,14 +51,9 @@ def unique(items: Iterable[str]) -> list[str]:
 
 def parse(lines: Iterable[str]) -> Suite:
     """Reads the lines of harness/race.c. A `note` line is Markdown, passed on as it is, and a
-    `curve` line names a race to plot, whose cases' names are a number and its unit."""
+    `plot` line names the race whose ratios are plotted."""
     suite = Suite()
-    lists = {
-        "setting": suite.settings,
-        "peer": suite.peers,
-        "note": suite.notes,
-        "curve": suite.curves,
-    }
+    lists = {"setting": suite.settings, "peer": suite.peers, "note": suite.notes}
     for line in lines:
         kind, *fields = line.rstrip("\n").split("\t")
         if kind == "result":
@@ -67,6 +62,8 @@ def parse(lines: Iterable[str]) -> Suite:
                 name, Race(name, float(mean), float(worst), detailed == "1")
             )
             race.cases.append(Case(case, column, float(seconds), peer, *map(float, figures)))
+        elif kind == "plot":
+            suite.plotted = fields[0]
         else:
             lists[kind].append(fields[0])
     return suite
@@ -109,7 +106,7 @@ def detail(race: Race) -> str:
     return f"{race.name}, with Xishu's {unit} in brackets:\n\n" + table(["", *columns], rows)
 
 
-def plot(race: Race, path: Path) -> None:
+def plot_speeds(race: Race, path: Path) -> None:
     """Every case's speed, beside its peer's and its roofline."""
     import matplotlib.pyplot as plt  # Slow to import, and tuning runs do not plot.
 
@@ -141,22 +138,32 @@ def plot(race: Race, path: Path) -> None:
     figure.savefig(path, dpi=80)
 
 
-def plot_curves(race: Race, path: Path) -> None:
-    """Each column's ratio, against the number that starts each case's name."""
+def plot_ratios(race: Race, path: Path) -> None:
+    """Each column's ratios: a curve if the cases' names are a number and a unit, or else dots."""
     import matplotlib.pyplot as plt
 
-    figure, axes = plt.subplots(figsize=(7, 4), layout="constrained")
-    unit = race.cases[0].name.lstrip("0123456789.")
+    figure, axes = plt.subplots(figsize=(9, 3.8), layout="constrained")
+    first = race.cases[0].name
+    unit = first.lstrip("0123456789.")
     for column in unique(case.column for case in race.cases):
         cases = [case for case in race.cases if case.column == column]
-        places = [float(case.name.removesuffix(unit)) for case in cases]
-        axes.plot(places, [case.ratio for case in cases], "o-", label=column)
-    axes.axhline(1, color="#b0b0b0", label="fastest peer")
-    axes.set(title=race.name, xlabel=unit, ylabel="speed over the fastest peer", ylim=(0, None))
+        names, ratios = [case.name for case in cases], [case.ratio for case in cases]
+        if unit == first:
+            axes.plot(names, ratios, "o", alpha=0.8, label=f"width {column}")
+        else:
+            axes.plot(
+                [float(name.removesuffix(unit)) for name in names], ratios, "o-", label=column
+            )
+    if unit == first:
+        plt.setp(axes.get_xticklabels(), rotation=30, ha="right", fontsize=8)
+    else:
+        axes.set_xlabel(unit)
+    axes.axhline(1, color="#b0b0b0", label="fastest peer", zorder=0)
+    axes.set(title=race.name, ylabel="speed over the fastest peer", ylim=(0, None))
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend()
+    figure.legend(loc="outside right center")
     path.parent.mkdir(exist_ok=True)
-    figure.savefig(path, dpi=80)
+    figure.savefig(path, dpi=90)
 
 
 def processor() -> str:
@@ -176,15 +183,14 @@ def render(suite: Suite, *, every_case: bool) -> list[str]:
 
 def write_section(name: str, suite: Suite) -> None:
     parts = render(suite, every_case=False)
-    plotted = [
-        race
-        for race in suite.races.values()
-        if race.name in suite.curves or all(case.floor_seconds for case in race.cases)
-    ]
-    for number, race in enumerate(plotted):
-        picture = f"plots/{name}{number or ''}.png"
-        (plot_curves if race.name in suite.curves else plot)(race, DOCS / picture)
-        parts.append(f"![{race.name}]({picture})")
+    for race in suite.races.values():
+        for draw, picture, wanted in (
+            (plot_ratios, f"plots/{name}.png", race.name == suite.plotted),
+            (plot_speeds, f"plots/{name}_roofline.png", all(c.floor_seconds for c in race.cases)),
+        ):
+            if wanted:
+                draw(race, DOCS / picture)
+                parts.append(f"![{race.name}]({picture})")
 
     page = DOCS / "performance.md"
     start, end = f"<!-- bench {name} -->\n", f"<!-- end {name} -->"

@@ -160,6 +160,7 @@ int main(int argc, char **argv)
     start_suite(argc, argv);
     start_mkl();
     record_version("Eigen", eigen_version());
+    printf("plot\t%s\n", constant.name);
     capped_to_avx2 = getenv("XISHU_ISA") && strcmp(xishu_get_isa(), "avx2") == 0;
     for_each_matrix(race_matrix);
 
