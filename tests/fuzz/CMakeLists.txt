@@ -16,7 +16,7 @@ foreach(source IN LISTS targets)
   file(COPY ${seeds} DESTINATION ${name}_corpus)
   file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${name}_corpus)
   target_link_options(${name} PRIVATE -fsanitize=fuzzer)
-  add_test(NAME ${name} COMMAND ${name} -seed=1 -max_len=600 -timeout=60
+  add_test(NAME ${name} COMMAND ${name} -seed=1 -max_len=600 -len_control=0 -timeout=60
                                 -max_total_time=${XISHU_FUZZ_SECONDS} ${name}_corpus)
   set_tests_properties(${name} PROPERTIES
                        ENVIRONMENT "XISHU_NUM_THREADS=1;ASAN_OPTIONS=allocator_may_return_null=1")
