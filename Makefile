@@ -1,7 +1,7 @@
 # A thin front for CMake and scripts/. Each target first gets what it is missing.
 PRESET ?= release
 
-.PHONY: demo test lint format bench clean
+.PHONY: demo test coverage lint format bench clean
 
 demo:
 	scripts/setup build
@@ -21,6 +21,16 @@ else
 endif
 	cmake --build build/$(PRESET)
 	ctest --test-dir build/$(PRESET) --output-on-failure --no-tests=error -j $$(nproc)
+
+# One OpenMP thread, because threads that share gcov's counters lose counts and crawl.
+coverage:
+	scripts/setup build test coverage
+	cmake --preset coverage
+	cmake --build build/coverage
+	find build/coverage -name '*.gcda' -delete
+	OMP_THREAD_LIMIT=1 ctest --test-dir build/coverage --output-on-failure -j $$(nproc)
+	.cache/venv/bin/gcovr --filter src/ --merge-mode-functions merge-use-line-min --merge-lines \
+	    --gcov-ignore-parse-errors all --txt build/coverage/missed.txt --print-summary build/coverage/src
 
 lint:
 	scripts/setup build test bench lint python
