@@ -1,23 +1,14 @@
-#include <stdatomic.h>
+/* Every way to a sparse product, against a plain reference. */
 #include <sys/resource.h>
 
 #include "support/sparse_product.h"
 
 #define CSR XISHU_FORMAT_CSR
 #define COO XISHU_FORMAT_COO
-#define NONE ABSENT
-
-static xishu_matrix *product_of(const xishu_matrix *a, const xishu_matrix *b,
-                                const xishu_spgemm_options *options)
-{
-    xishu_matrix *c;
-    assert_ok(xishu_spgemm(a, b, options, &c));
-    return keep(c);
-}
 
 static void check(const xishu_matrix *a, const xishu_matrix *b, xishu_spgemm_options options)
 {
-    assert_product(product_of(a, b, &options), a, b, &options);
+    assert_product(spgemm_of(a, b, &options), a, b, &options);
 }
 
 /* Without a mask, with it and with its complement. One of them also takes a top-k. */
@@ -35,26 +26,6 @@ static void check_with_masks(const xishu_matrix *a, const xishu_matrix *b, const
         if (form == with_top)
             check(a, b, o);
     }
-}
-
-static xishu_format any_format(void)
-{
-    const xishu_format formats[] = {CSR,
-                                    XISHU_FORMAT_CSC,
-                                    COO,
-                                    XISHU_FORMAT_BSR,
-                                    XISHU_FORMAT_ELL,
-                                    XISHU_FORMAT_DIA,
-                                    XISHU_FORMAT_DOK,
-                                    XISHU_FORMAT_BITMAP};
-    return formats[random_between(0, COUNT_OF(formats) - 1)];
-}
-
-static xishu_matrix *any_operand(int64_t rows, int64_t cols, int64_t longest, aclDataType type)
-{
-    if (random_between(0, 1))
-        return operand_of(random_pattern(rows, cols, longest), type, any_format());
-    return transpose_of(operand_of(random_pattern(cols, rows, longest), type, any_format()));
 }
 
 static void every_semiring_type_and_format_matches_the_reference(void **state)
@@ -157,20 +128,20 @@ static void rows_in_groups_give_the_bits_of_single_rows(void **state)
     double *a = buffer((int64_t)M * K, sizeof *a), *b = buffer((int64_t)K * N, sizeof *b);
     const double odd[] = {NAN, INFINITY, -INFINITY, -0.0};
     for (int i = 0; i < M * K; i++)
-        a[i] = i % 1999 == 0 ? odd[i % 4] : random_real() < 0 ? NONE : random_real();
+        a[i] = i % 1999 == 0 ? odd[i % 4] : random_real() < 0 ? ABSENT : random_real();
     for (int i = 0; i < K * N; i++)
-        b[i] = i % 1499 == 0 ? odd[i % 4] : random_real() < 0 ? NONE : random_real();
+        b[i] = i % 1499 == 0 ? odd[i % 4] : random_real() < 0 ? ABSENT : random_real();
     const xishu_matrix *nothing = operand_of(random_pattern(M, N, 0), ACL_BOOL, CSR);
     xs_set_threads(2);
     FOR_EACH_ISA(isa)
         for (xishu_semiring_kind kind = 0; kind <= XISHU_MAX_MIN; kind++) {
             const aclDataType type = (kind + isa / 2) % 2 ? ACL_DOUBLE : ACL_FLOAT;
             const xishu_matrix *x = operand_from(M, K, a, type), *y = operand_from(K, N, b, type);
-            assert_same_bits(product_of(x, y, &(xishu_spgemm_options){.semiring.kind = kind}),
-                             product_of(x, y,
-                                        &(xishu_spgemm_options){{.kind = kind},
-                                                                nothing,
-                                                                .flags = XISHU_COMPLEMENT_MASK}));
+            assert_same_bits(spgemm_of(x, y, &(xishu_spgemm_options){.semiring.kind = kind}),
+                             spgemm_of(x, y,
+                                       &(xishu_spgemm_options){{.kind = kind},
+                                                               nothing,
+                                                               .flags = XISHU_COMPLEMENT_MASK}));
         }
     free_operands();
 }
@@ -183,7 +154,7 @@ static void wide_rows_meet_their_masks(void **state)
                        *other = operand_of(random_pattern(30, 40, 20), ACL_FLOAT, CSR);
     struct rusage before, after;
     getrusage(RUSAGE_SELF, &before);
-    check_with_masks(a, b, product_of(other, b, NULL), (xishu_spgemm_options){0});
+    check_with_masks(a, b, spgemm_of(other, b, NULL), (xishu_spgemm_options){0});
     check_with_masks(b, transpose_of(b), operand_of(random_pattern(40, 40, 20), ACL_BOOL, COO),
                      (xishu_spgemm_options){0});
     getrusage(RUSAGE_SELF, &after);
@@ -205,7 +176,7 @@ static void no_array_is_as_long_as_a_vast_dimension(void **state)
         const xishu_spgemm_options sampling = {.mask = mask};
         xishu_matrix *samples;
         check_with_masks(a, b, mask, (xishu_spgemm_options){0});
-        assert_int_equal(xishu_matrix_format(product_of(a, b, NULL)), m > 1 ? COO : CSR);
+        assert_int_equal(xishu_matrix_format(spgemm_of(a, b, NULL)), m > 1 ? COO : CSR);
         assert_ok(xishu_spgemm_sampled(a, b, &sampling, &samples));
         assert_samples(keep(samples), a, b, &sampling);
         free_operands();
@@ -224,75 +195,6 @@ static void empty_operands_give_empty_rows(void **state)
     }
 }
 
-/* The single entry of [x0 x1] * [y0 y1]'. */
-static double dot(xishu_semiring_kind kind, aclDataType type, double x0, double x1, double y0,
-                  double y1)
-{
-    const xishu_matrix *c = product_of(operand_from(1, 2, (double[]){x0, x1}, type),
-                                       operand_from(2, 1, (double[]){y0, y1}, type),
-                                       &(xishu_spgemm_options){.semiring.kind = kind});
-    assert_int_equal(xishu_matrix_nnz(c), 1);
-    return get(xishu_matrix_values(c), xishu_matrix_type(c), 0);
-}
-
-static void zeros_infinities_and_limits_mean_what_the_header_says(void **state)
-{
-    assert_true(dot(XISHU_PLUS_TIMES, ACL_FLOAT, 1, 1, 2, -2) == 0);
-    assert_true(dot(XISHU_MIN_PLUS, ACL_FLOAT, 0, NONE, 5, 1) == 5);
-    assert_true(dot(XISHU_PLUS_TIMES, ACL_FLOAT, NONE, 2, INFINITY, 3) == 6);
-    assert_true(isnan(dot(XISHU_PLUS_TIMES, ACL_FLOAT, 0, 2, INFINITY, 3)));
-    assert_true(dot(XISHU_OR_AND, ACL_FLOAT, 0, 2, 1, 0) == 0);
-    assert_true(dot(XISHU_MAX_TIMES, ACL_FLOAT, -1, -2, 3, 4) == -3);
-    for (xishu_semiring_kind kind = XISHU_MIN_PLUS; kind <= XISHU_MAX_MIN; kind++) {
-        assert_true(isnan(dot(kind, ACL_DOUBLE, NAN, 1, 1, 1)));
-        assert_true(isnan(dot(kind, ACL_FLOAT, 1, 1, 1, NAN)));
-    }
-    assert_true(dot(XISHU_MIN_PLUS, ACL_INT32, INT32_MAX, 2e9, -5, 2e9) == INT32_MAX);
-    assert_true(dot(XISHU_MAX_PLUS, ACL_INT32, INT32_MIN, -2e9, 5, -2e9) == INT32_MIN);
-    assert_true(dot(XISHU_PLUS_TIMES, ACL_INT32, 65536, 1, 65536, 7) == 7);
-    assert_true(dot(XISHU_PLUS_TIMES, ACL_INT8, -128, -128, -128, -128) == 32768);
-    free_operands();
-
-    double ones[4096];
-    for (size_t i = 0; i < COUNT_OF(ones); i++)
-        ones[i] = 1;
-    const xishu_matrix *row = operand_from(1, COUNT_OF(ones), ones, ACL_BF16);
-    assert_true(get(xishu_matrix_values(product_of(row, transpose_of(row), NULL)), ACL_BF16, 0) ==
-                4096);
-    free_operands();
-}
-
-/* Whatever stands in for an absent entry of a nearly full B must not meet A's infinity. */
-static void an_infinity_meets_only_stored_entries(void **state)
-{
-    enum { M = 64, K = 16, N = 64 };
-    double a[M * K], b[K * N];
-    for (int i = 0; i < M * K; i++)
-        a[i] = i == 5 * K ? INFINITY : i % 7 ? 1 : NONE;
-    for (int i = 0; i < K * N; i++)
-        b[i] = i % 3 ? 2 : NONE;
-    const float *c = xishu_matrix_values(
-        product_of(operand_from(M, K, a, ACL_FLOAT), operand_from(K, N, b, ACL_FLOAT), NULL));
-    for (int j = 0; j < N; j++)
-        assert_true(j % 3 ? isinf(c[5 * N + j]) : isfinite(c[5 * N + j]));
-    free_operands();
-}
-
-static void top_k_keeps_a_nan_and_breaks_ties_by_column(void **state)
-{
-    const xishu_matrix *one = operand_from(1, 1, (double[]){1}, ACL_FLOAT),
-                       *row = operand_from(1, 6, (double[]){2, -9, 2, NAN, 2, -9}, ACL_FLOAT);
-    int64_t rows[2], cols[2];
-    for (int smallest = 0; smallest < 2; smallest++) {
-        const xishu_spgemm_options options = {.top_k = 2,
-                                              .flags = smallest ? XISHU_KEEP_SMALLEST : 0};
-        assert_ok(xishu_matrix_coords(product_of(one, row, &options), rows, cols));
-        assert_int_equal(cols[0], smallest);
-        assert_int_equal(cols[1], 3);
-    }
-    free_operands();
-}
-
 static void bits_do_not_depend_on_threads(void **state)
 {
     const struct pattern patterns[] = {lopsided_pattern(500, 500, 12, 400),
@@ -302,118 +204,9 @@ static void bits_do_not_depend_on_threads(void **state)
         const xishu_matrix *a = with_random_values(operand_of(patterns[i / 2], ACL_FLOAT, CSR));
         const xishu_spgemm_options options = {.mask = i % 2 ? a : NULL};
         xs_set_threads(1);
-        const xishu_matrix *first = product_of(a, a, &options);
+        const xishu_matrix *first = spgemm_of(a, a, &options);
         xs_set_threads(7);
-        assert_same_bits(first, product_of(a, a, &options));
-    }
-    free_operands();
-}
-
-/* ---- Custom semirings ---- */
-
-static atomic_int multiplications;
-
-static void append_digits(void *out, const void *sum, const void *term)
-{
-    *(int64_t *)out = *(const int64_t *)sum * 100 + *(const int64_t *)term;
-}
-
-static void pair_digits(void *out, const void *x, const void *y)
-{
-    *(int64_t *)out = *(const int64_t *)x * 10 + *(const int64_t *)y;
-}
-
-static void a_custom_semiring_need_not_commute(void **state)
-{
-    const xishu_matrix *a = operand_from(1, 3, (double[]){1, 2, 3}, ACL_INT64),
-                       *b = operand_from(3, 1, (double[]){4, 5, 6}, ACL_INT64),
-                       *by_columns =
-                           transpose_of(operand_from(1, 3, (double[]){4, 5, 6}, ACL_INT64)),
-                       *mask = operand_from(1, 1, (double[]){0}, ACL_FLOAT);
-    xishu_spgemm_options options = {
-        .semiring = {XISHU_CUSTOM_SEMIRING, ACL_INT64, append_digits, pair_digits, &(int64_t){9}}};
-    for (int form = 0; form < 4; form++) {
-        options.mask = form & 1 ? mask : NULL;
-        const xishu_matrix *c = product_of(a, form & 2 ? by_columns : b, &options);
-        assert_int_equal(*(const int64_t *)xishu_matrix_values(c), 9142536);
-    }
-    free_operands();
-}
-
-static aclDataType custom_type;
-
-static void custom_max(void *out, const void *x, const void *y)
-{
-    memcpy(out, get(x, custom_type, 0) > get(y, custom_type, 0) ? x : y,
-           (size_t)xs_size_of(custom_type));
-}
-
-static void custom_min(void *out, const void *x, const void *y)
-{
-    multiplications++;
-    memcpy(out, get(x, custom_type, 0) < get(y, custom_type, 0) ? x : y,
-           (size_t)xs_size_of(custom_type));
-}
-
-static xishu_semiring custom_max_min(aclDataType type)
-{
-    void *least = buffer(1, xs_size_of(type));
-    put(least, type, 0, -100);
-    custom_type = type;
-    return (xishu_semiring){XISHU_CUSTOM_SEMIRING, type, custom_max, custom_min, least};
-}
-
-static void add_complex(void *out, const void *x, const void *y)
-{
-    for (int part = 0; part < 2; part++)
-        put(out, custom_type, part, get(x, custom_type, part) + get(y, custom_type, part));
-}
-
-static void multiply_complex(void *out, const void *x, const void *y)
-{
-    const aclDataType t = custom_type;
-    put(out, t, 0, get(x, t, 0) * get(y, t, 0) - get(x, t, 1) * get(y, t, 1));
-    put(out, t, 1, get(x, t, 0) * get(y, t, 1) + get(x, t, 1) * get(y, t, 0));
-}
-
-static void custom_semirings_of_every_size_match_built_in_ones(void **state)
-{
-    const aclDataType types[] = {ACL_INT8,   ACL_FLOAT16,   ACL_FLOAT,
-                                 ACL_DOUBLE, ACL_COMPLEX64, ACL_COMPLEX128};
-    for (size_t t = 0; t < COUNT_OF(types); t++) {
-        const xishu_matrix *a = any_operand(20, 15, 5, types[t]),
-                           *b = any_operand(15, 30, 9, types[t]);
-        xishu_spgemm_options custom = {.top_k = 7}, built_in = {.top_k = 7};
-        if (xs_types[types[t]].kind == XS_COMPLEX) {
-            static const double zero[2];
-            custom_type = types[t] == ACL_COMPLEX64 ? ACL_FLOAT : ACL_DOUBLE;
-            custom.semiring = (xishu_semiring){XISHU_CUSTOM_SEMIRING, types[t], add_complex,
-                                               multiply_complex, zero};
-        } else {
-            custom.semiring = custom_max_min(types[t]);
-            built_in.semiring.kind = XISHU_MAX_MIN;
-        }
-        const xishu_matrix *c = product_of(a, b, &custom);
-        assert_int_equal(xishu_matrix_type(c), types[t]);
-        assert_same_bits(c, product_of(a, b, &built_in));
-        free_operands();
-    }
-}
-
-static void masks_skip_the_multiplications_that_they_rule_out(void **state)
-{
-    const xishu_matrix *a = operand_of(random_pattern(50, 40, 10), ACL_FLOAT, CSR),
-                       *b = operand_of(random_pattern(40, 60, 20), ACL_FLOAT, CSR),
-                       *mask = operand_of(random_pattern(50, 60, 40), ACL_FLOAT, CSR);
-    for (uint64_t flags = 0; flags <= XISHU_COMPLEMENT_MASK; flags++) {
-        const xishu_matrix *terms = product_of(
-            a, b, &(xishu_spgemm_options){{.kind = XISHU_PLUS_PAIR}, mask, .flags = flags});
-        int64_t needed = 0;
-        for (int64_t p = 0; p < xishu_matrix_nnz(terms); p++)
-            needed += (int64_t)get(xishu_matrix_values(terms), ACL_FLOAT, p);
-        multiplications = 0;
-        product_of(a, b, &(xishu_spgemm_options){custom_max_min(ACL_FLOAT), mask, .flags = flags});
-        assert_int_equal(multiplications, needed);
+        assert_same_bits(first, spgemm_of(a, a, &options));
     }
     free_operands();
 }
@@ -443,7 +236,7 @@ static void samples_give_both_gradients(void **state)
 {
     const xishu_matrix *a = operand_of(lopsided_pattern(150, 30, 8, 28), ACL_DOUBLE, COO),
                        *b = operand_of(lopsided_pattern(30, 60, 8, 55), ACL_DOUBLE, CSR);
-    const xishu_matrix *g = product_of(a, b, NULL), *at = transpose_of(a), *bt = transpose_of(b);
+    const xishu_matrix *g = spgemm_of(a, b, NULL), *at = transpose_of(a), *bt = transpose_of(b);
     const xishu_matrix *cases[][3] = {{g, bt, a}, {at, g, b}, {a, b, g}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         const xishu_spgemm_options options = {.mask = cases[i][2]};
@@ -472,7 +265,7 @@ static void a_plan_knows_the_size_and_serves_other_values(void **state)
             const xishu_matrix *x = with_random_values(a), *y = with_random_values(b);
             assert_ok(xishu_spgemm_planned(plan, x, y, &c));
             assert_int_equal(xishu_spgemm_plan_nnz(plan), xishu_matrix_nnz(c));
-            assert_same_bits(keep(c), product_of(x, y, &options));
+            assert_same_bits(keep(c), spgemm_of(x, y, &options));
         }
         assert_fails(xishu_spgemm_planned(plan, a, transpose_of(b), &c), XISHU_ERROR_VALUE,
                      "b does not share the pattern");
@@ -485,97 +278,6 @@ static void a_plan_knows_the_size_and_serves_other_values(void **state)
     }
 }
 
-/* ---- Failures ---- */
-
-static void a_product_too_large_for_memory_gives_its_size(void **state)
-{
-    const xishu_matrix *row = operand_of(pruned_pattern(1, 500000, 1), ACL_INT64, CSR);
-    xishu_matrix *c;
-    assert_fails(xishu_spgemm(transpose_of(row), row, NULL, &c), XISHU_ERROR_MEMORY,
-                 "has 250000000000 entries and needs 3000004000008 bytes");
-    assert_null(c);
-    free_operands();
-}
-
-static void bad_arguments(void **state)
-{
-    const xishu_matrix *a = any_operand(3, 4, 2, ACL_FLOAT), *b = any_operand(4, 5, 2, ACL_FLOAT);
-    const xishu_semiring custom = custom_max_min(ACL_DOUBLE);
-    const struct {
-        xishu_spgemm_options options;
-        xishu_status status;
-        const char *text;
-    } cases[] = {
-        {{.mask = a}, XISHU_ERROR_VALUE, "the mask is 3 x 4, but the product is 3 x 5"},
-        {{.top_k = -1}, XISHU_ERROR_VALUE, "top_k is -1"},
-        {{.flags = 64}, XISHU_ERROR_VALUE, "flags has the bits 0x40"},
-        {{.flags = XISHU_COMPLEMENT_MASK}, XISHU_ERROR_VALUE, "mask is NULL"},
-        {{.reserved[3] = 1}, XISHU_ERROR_VALUE, "reserved"},
-        {{.semiring.kind = (xishu_semiring_kind)7}, XISHU_ERROR_VALUE, "kind is 7"},
-        {{.semiring.kind = XISHU_CUSTOM_SEMIRING}, XISHU_ERROR_VALUE, "add is NULL"},
-        {{.semiring.add = custom_max}, XISHU_ERROR_VALUE, "not XISHU_CUSTOM_SEMIRING"},
-        {{.semiring = custom}, XISHU_ERROR_TYPE, "is for ACL_DOUBLE"},
-    };
-    xishu_matrix *c;
-    xishu_spgemm_plan *plan;
-    xishu_semiring named;
-    for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        assert_fails(xishu_spgemm(a, b, &cases[i].options, &c), cases[i].status, cases[i].text);
-        assert_fails(xishu_spgemm_plan_create(a, b, &cases[i].options, &plan), cases[i].status,
-                     cases[i].text);
-        assert_true(!c && !plan);
-    }
-    assert_fails(xishu_spgemm(a, a, NULL, &c), XISHU_ERROR_VALUE, "b must have 4 rows");
-    assert_fails(xishu_spgemm(a, any_operand(4, 5, 2, ACL_INT32), NULL, &c), XISHU_ERROR_TYPE,
-                 "b is ACL_INT32");
-    assert_fails(xishu_spgemm(NULL, b, NULL, &c), XISHU_ERROR_VALUE, "a is NULL");
-    assert_fails(xishu_spgemm(a, b, NULL, NULL), XISHU_ERROR_VALUE, "out is NULL");
-    assert_fails(xishu_spgemm_sampled(a, b, &(xishu_spgemm_options){0}, &c), XISHU_ERROR_VALUE,
-                 "must have a mask");
-    assert_fails(xishu_semiring_from_name("tropical", &named), XISHU_ERROR_VALUE, "min_plus");
-    assert_ok(xishu_semiring_from_name("max_min", &named));
-    assert_int_equal(named.kind, XISHU_MAX_MIN);
-    free_operands();
-}
-
-struct attempt {
-    const xishu_matrix *a, *b;
-    xishu_spgemm_options options;
-};
-
-static bool use_every_call(void *context)
-{
-    const struct attempt *t = context;
-    xishu_matrix *c[4] = {NULL};
-    xishu_spgemm_plan *plan = NULL;
-    const bool samples = t->options.mask && !t->options.flags;
-    const bool done =
-        xishu_spgemm(t->a, t->b, &t->options, &c[0]) == XISHU_OK &&
-        xishu_spgemm_plan_create(t->a, t->b, &t->options, &plan) == XISHU_OK &&
-        xishu_spgemm_planned(plan, t->a, t->b, &c[1]) == XISHU_OK &&
-        xishu_spgemm_planned(plan, t->a, t->b, &c[2]) == XISHU_OK &&
-        (!samples || xishu_spgemm_sampled(t->a, t->b, &t->options, &c[3]) == XISHU_OK);
-    for (size_t i = 0; i < COUNT_OF(c); i++)
-        xishu_matrix_free(c[i]);
-    xishu_spgemm_plan_free(plan);
-    return done;
-}
-
-static void each_allocation_may_fail(void **state)
-{
-    const int64_t far = (int64_t)1 << 36;
-    const xishu_matrix *full = operand_of(pruned_pattern(40, 40, 0.6), ACL_FLOAT16, COO),
-                       *vast = spread_out(operand_of(random_pattern(9, 9, 4), ACL_FLOAT, COO), far,
-                                          far);
-    struct attempt attempts[] = {{full, full, {.top_k = 0}},
-                                 {full, full, {.mask = full}},
-                                 {vast, vast, {.mask = vast, .flags = XISHU_COMPLEMENT_MASK}}};
-    xs_set_threads(1);
-    for (size_t i = 0; i < COUNT_OF(attempts); i++)
-        fail_each_allocation(use_every_call, &attempts[i]);
-    free_operands();
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -586,19 +288,10 @@ int main(void)
         TEST(rows_in_groups_give_the_bits_of_single_rows),
         TEST(no_array_is_as_long_as_a_vast_dimension),
         TEST(empty_operands_give_empty_rows),
-        TEST(zeros_infinities_and_limits_mean_what_the_header_says),
-        TEST(an_infinity_meets_only_stored_entries),
-        TEST(top_k_keeps_a_nan_and_breaks_ties_by_column),
         TEST(bits_do_not_depend_on_threads),
-        TEST(a_custom_semiring_need_not_commute),
-        TEST(custom_semirings_of_every_size_match_built_in_ones),
-        TEST(masks_skip_the_multiplications_that_they_rule_out),
         TEST(samples_come_in_the_order_of_the_mask),
         TEST(samples_give_both_gradients),
         TEST(a_plan_knows_the_size_and_serves_other_values),
-        TEST(a_product_too_large_for_memory_gives_its_size),
-        TEST(bad_arguments),
-        TEST(each_allocation_may_fail),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -62,18 +62,10 @@ static bool takes(xishu_semiring_kind kind, aclDataType type, aclDataType *resul
 static void every_semiring_type_format_and_transpose_matches_the_reference(void **state)
 {
     const aclDataType types[] = SEMIRING_TYPES;
-    const xishu_format formats[] = {CSR,
-                                    XISHU_FORMAT_CSC,
-                                    COO,
-                                    XISHU_FORMAT_BSR,
-                                    XISHU_FORMAT_ELL,
-                                    XISHU_FORMAT_DIA,
-                                    XISHU_FORMAT_DOK,
-                                    XISHU_FORMAT_BITMAP};
     aclDataType result;
     for (size_t t = 0; t < 2 * COUNT_OF(types); t++) {
         const aclDataType type = types[t / 2];
-        const xishu_matrix *a = operand_of(random_pattern(31, 40, 9), type, formats[t % 8]);
+        const xishu_matrix *a = operand_of(random_pattern(31, 40, 9), type, nth_format((int64_t)t));
         for (xishu_semiring_kind kind = 0; kind <= XISHU_PLUS_PAIR; kind++)
             for (int64_t entries = 1; takes(kind, type, &result) && entries < 30; entries *= 5) {
                 check(a, vector_of(40, entries, type, COO), any_options(kind, 31));

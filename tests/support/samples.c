@@ -214,3 +214,27 @@ void assert_holds(const xishu_matrix *m, const struct sample *a)
                          xishu_format_name(xishu_matrix_format(m)), xs_type_name(a->type),
                          (int)a->rows, (int)a->cols, (int)i, (int)j);
 }
+
+xishu_matrix *in_format(const xishu_matrix *m, xishu_format format, int64_t block_rows,
+                        int64_t block_cols)
+{
+    const xishu_format_options options = {.block_rows = block_rows, .block_cols = block_cols};
+    xishu_matrix *out;
+    assert_ok(xishu_matrix_convert(m, format, &options, &out));
+    return out;
+}
+
+xishu_arrays arrays_in(const xishu_matrix *m)
+{
+    xishu_arrays a;
+    assert_ok(xishu_matrix_arrays(m, &a));
+    return a;
+}
+
+xishu_matrix *three_by_three(void)
+{
+    xishu_matrix *m;
+    assert_ok(xishu_matrix_from_csr(3, 3, 4, (int32_t[]){0, 2, 2, 4}, (int32_t[]){0, 1, 0, 2},
+                                    (float[]){1, 2, 4, 5}, ACL_INT32, ACL_FLOAT, &m));
+    return m;
+}

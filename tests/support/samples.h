@@ -41,6 +41,13 @@ xishu_matrix *coo_of(const struct sample *a);
 xishu_arrays arrays_of(const struct sample *a, struct storage storage);
 xishu_matrix *matrix_of(const struct sample *a, struct storage storage, unsigned flags);
 
+xishu_matrix *in_format(const xishu_matrix *m, xishu_format format, int64_t block_rows,
+                        int64_t block_cols);
+xishu_arrays arrays_in(const xishu_matrix *m);
+
+/* [[1, 2, 0], [0, 0, 0], [4, 0, 5]], as fp32 CSR. */
+xishu_matrix *three_by_three(void);
+
 /* A descriptor over CSR, CSC, COO, ELL, or BSR without edge blocks; else NULL. With `base` 1 the
  * indices are copies. It is of the matrix as stored, whatever `transposed` says. */
 aclsparseSpMatDescr_t descriptor_of(const xishu_arrays *a, int base);

@@ -313,3 +313,28 @@ void assert_same_bits(const xishu_matrix *x, const xishu_matrix *y)
             left.at[p].re = right.at[p].re = 0;
     assert_true(memcmp(left.at, right.at, (size_t)left.count * sizeof *left.at) == 0);
 }
+
+xishu_format nth_format(int64_t n)
+{
+    static const xishu_format formats[] = {XISHU_FORMAT_CSR, XISHU_FORMAT_CSC,   XISHU_FORMAT_COO,
+                                           XISHU_FORMAT_BSR, XISHU_FORMAT_ELL,   XISHU_FORMAT_DIA,
+                                           XISHU_FORMAT_DOK, XISHU_FORMAT_BITMAP};
+    return formats[(size_t)n % COUNT_OF(formats)];
+}
+
+xishu_matrix *spgemm_of(const xishu_matrix *a, const xishu_matrix *b,
+                        const xishu_spgemm_options *options)
+{
+    xishu_matrix *c;
+    assert_ok(xishu_spgemm(a, b, options, &c));
+    return keep(c);
+}
+
+xishu_matrix *any_operand(int64_t rows, int64_t cols, int64_t longest, aclDataType type)
+{
+    if (random_between(0, 1))
+        return operand_of(random_pattern(rows, cols, longest), type,
+                          nth_format(random_between(0, 7)));
+    return transpose_of(
+        operand_of(random_pattern(cols, rows, longest), type, nth_format(random_between(0, 7))));
+}

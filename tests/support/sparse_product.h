@@ -17,8 +17,14 @@ xishu_matrix *operand_of(struct pattern a, aclDataType type, xishu_format format
 xishu_matrix *operand_from(int64_t rows, int64_t cols, const double *dense, aclDataType type);
 xishu_matrix *transpose_of(const xishu_matrix *a);
 xishu_matrix *with_random_values(const xishu_matrix *a); /* Of fp32, whose sums round. */
+xishu_matrix *any_operand(int64_t rows, int64_t cols, int64_t longest, aclDataType type);
+xishu_matrix *spgemm_of(const xishu_matrix *a, const xishu_matrix *b,
+                        const xishu_spgemm_options *options);
 xishu_matrix *keep(xishu_matrix *a);
 void free_operands(void);
+
+/* Goes round all the formats. */
+xishu_format nth_format(int64_t n);
 
 /* COO with its rows and columns this far apart. */
 xishu_matrix *spread_out(const xishu_matrix *a, int64_t row_step, int64_t col_step);
