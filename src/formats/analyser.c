@@ -102,7 +102,6 @@ static xishu_status take_census(const struct xs_sparse *a, struct xs_layout *lay
     case XISHU_FORMAT_ELL:
         *census = xs_count_slots(a, layout->block_rows);
         return XISHU_OK;
-
     case XISHU_FORMAT_BSR:
         return xs_choose_blocks(a, layout, census);
     default:

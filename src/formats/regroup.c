@@ -37,8 +37,9 @@ static xishu_status list_entry(void *context, int64_t row, int64_t col, int64_t 
     return XISHU_OK;
 }
 
-xishu_status xs_list_entries(const struct xs_sparse *a, enum xs_payload payload,
-                             struct xs_sparse *out)
+/* As COO, in stored order. */
+static xishu_status list_entries(const struct xs_sparse *a, enum xs_payload payload,
+                                 struct xs_sparse *out)
 {
     *out = draft_of(XISHU_FORMAT_COO, a, xs_count_entries(a), payload);
     XS_TRY(xs_sparse_allocate(out, false));
@@ -183,7 +184,7 @@ xishu_status xs_regroup(const struct xs_sparse *a, enum xs_payload payload, int 
     if (xs_is_plain(a))
         return sort_plain(a, payload, threads, out);
     struct xs_sparse list;
-    XS_TRY(xs_list_entries(a, payload, &list));
+    XS_TRY(list_entries(a, payload, &list));
     const xishu_status status = sort_plain(&list, XS_CARRY_VALUES, threads, out);
     xs_sparse_free(&list);
     return status;

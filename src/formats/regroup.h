@@ -10,11 +10,7 @@ enum xs_payload {
     XS_CARRY_POSITIONS, /* Where each value is among A's, as ACL_INT32 or ACL_INT64. */
 };
 
-/* A checked matrix's entries as COO, in stored order. */
-xishu_status xs_list_entries(const struct xs_sparse *a, enum xs_payload payload,
-                             struct xs_sparse *out);
-
-/* The same as CSR, by a counting sort, so that each row keeps the stored order. A is not CSR. */
+/* A checked matrix as CSR, by a counting sort: each row keeps the stored order. A is not CSR. */
 xishu_status xs_regroup(const struct xs_sparse *a, enum xs_payload payload, int threads,
                         struct xs_sparse *out);
 

@@ -136,7 +136,7 @@ INLINE void move_row(char *to, const char *from, bool zeros, int64_t bytes, bool
 
 INLINE void place_scattered(const struct xs_block_view *t, struct xs_block_row row, value *out)
 {
-    const int64_t first = xs_position_of(t, row);
+    const int64_t first = xs_scattered_start(t, row);
     for (int64_t p = 0; p < row.count; p++) {
         const int64_t column = xs_column_at(t, first + p);
         if (column < t->width)
@@ -179,7 +179,7 @@ static void expand(const struct xs_block_view *t, const struct xs_block_row *row
 static void pick(const struct xs_block_view *t, struct xs_block_row row, const void *full,
                  void *out)
 {
-    const int64_t first = xs_position_of(t, row);
+    const int64_t first = xs_scattered_start(t, row);
     for (int64_t p = 0; p < row.count; p++) {
         const int64_t column = xs_column_at(t, first + p);
         ((value *)out)[p] = column < t->width ? ((const value *)full)[column] : 0;

@@ -87,7 +87,7 @@ INLINE void xs_set_column(const struct xs_block_view *t, int64_t position, uint3
 }
 
 /* Where a scattered row starts among the scattered values. */
-INLINE int64_t xs_position_of(const struct xs_block_view *t, struct xs_block_row row)
+INLINE int64_t xs_scattered_start(const struct xs_block_view *t, struct xs_block_row row)
 {
     return ((const char *)row.values - t->scattered) >> __builtin_ctzll((uint64_t)t->value_size);
 }

@@ -75,7 +75,7 @@ NOINLINE void add_scattered(const struct xs_block_view *t, struct xs_block_row r
     ASSUME(s->sums);
     if (!s->start)
         s->start = memset(s->sums, 0, (size_t)t->width * sizeof(sum));
-    const int64_t first = xs_position_of(t, row);
+    const int64_t first = xs_scattered_start(t, row);
     for (int64_t p = 0; p < row.count; p++) {
         const int64_t column = xs_column_at(t, first + p);
         if (column < t->width)
@@ -143,7 +143,7 @@ INLINE sum dot_dense(const value *a, const value *b, int64_t width, struct xs_fe
 
 INLINE sum dot_scattered(const struct xs_block_view *t, struct xs_block_row row, const value *full)
 {
-    const int64_t first = xs_position_of(t, row);
+    const int64_t first = xs_scattered_start(t, row);
     sum total = 0;
     for (int64_t p = 0; p < row.count; p++) {
         const int64_t column = xs_column_at(t, first + p);

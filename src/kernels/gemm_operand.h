@@ -63,13 +63,4 @@ INLINE struct xs_lines xs_operand_lines(const struct xs_operand *x, int64_t i, i
                              NULL};
 }
 
-INLINE struct xs_lines xs_lines_from(struct xs_lines lines, int64_t i)
-{
-    if (lines.table)
-        lines.table += i;
-    else
-        lines.first += i * lines.pitch;
-    return lines;
-}
-
 #endif

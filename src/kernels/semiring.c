@@ -119,7 +119,7 @@ INLINE bool has_term(const number *sums, const uint8_t *found, int64_t j)
     return SEMIRING == XISHU_PLUS_PAIR ? memcmp(&sums[j], &none, sizeof none) != 0 : found[j];
 }
 
-INLINE int32_t sample_row(const struct xs_sampling *job, struct xs_row row, struct xs_csr b,
+INLINE int32_t sample_row(const struct xs_masked_product *job, struct xs_row row, struct xs_csr b,
                           int64_t first, int64_t last)
 {
     const int32_t *wanted = job->mask.columns;
@@ -155,9 +155,9 @@ INLINE int32_t sample_row(const struct xs_sampling *job, struct xs_row row, stru
     return count;
 }
 
-static void sample(const struct xs_sampling *job, int64_t lo, int64_t hi)
+static void sample(const struct xs_masked_product *job, int64_t lo, int64_t hi)
 {
-    const struct xs_sampling s = *job;
+    const struct xs_masked_product s = *job;
     for (int64_t i = lo; i < hi; i++) {
         const int64_t first = s.mask.offsets[i], last = s.mask.offsets[i + 1];
         s.counts[i] = first < last ? sample_row(&s, xs_csr_row(&s.a, i), s.b, first, last) : 0;

@@ -33,7 +33,7 @@ struct xs_pull {
 };
 
 /* a * b at the entries of a mask. */
-struct xs_sampling {
+struct xs_masked_product {
     struct xs_csr a, b, mask;
     void *sums;      /* For each entry of the mask. */
     uint8_t *found;  /* Likewise: whether it has a term. */
@@ -67,7 +67,7 @@ struct xs_semiring_kernels {
 
     /* For the rows [lo, hi). It passes over a row of b without asking which terms are wanted, which
      * would cost more than they do, unless a search is cheaper. NULL for custom semirings. */
-    void (*sample)(const struct xs_sampling *job, int64_t lo, int64_t hi);
+    void (*sample)(const struct xs_masked_product *job, int64_t lo, int64_t hi);
 
     /* y[lo:hi] = a[lo:hi] * x */
     void (*pull)(const struct xs_custom *ring, const struct xs_csr *a, int64_t lo, int64_t hi,

@@ -19,8 +19,8 @@ struct xs_spmm_rows {
     const void *col; /* int32, or int64 if wide_columns */
     bool wide_columns;
     bool binned; /* No row is longer than the one before. */
-    int32_t
-        chained_length; /* Up to the first that is shorter, rows are summed in several chains. */
+    /* Up to the first that is shorter, rows are summed in several chains. */
+    int32_t chained_length;
     const void *val;
     const int32_t *val_start; /* Where in `val` each row's values begin. */
     const int32_t *target;    /* Each one's row of the output. */
@@ -28,14 +28,14 @@ struct xs_spmm_rows {
 
 /* Neighbouring rows, which store a column once however many of them hold it. Columns are grouped
  * by the bit mask of those rows, so nothing is padded, and each has one value for each bit. */
-struct xs_window {
+struct xs_row_window {
     uint16_t height;
     uint16_t columns[XS_WINDOW_MASKS - 1]; /* In the group of each mask, from 1 up. */
 };
 
 struct xs_spmm_windows {
     int64_t count;
-    const struct xs_window *windows;
+    const struct xs_row_window *windows;
     const int32_t *col;
     const void *val;
 };

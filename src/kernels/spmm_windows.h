@@ -46,7 +46,7 @@ INLINE void add_group(vec total[][XS_WINDOW_VECTORS], vec spare[][XS_WINDOW_VECT
         add_column(total, mask, at, b, t);
 }
 
-INLINE void multiply_window(const struct xs_window *window, struct cursor *at,
+INLINE void multiply_window(const struct xs_row_window *window, struct cursor *at,
                             const struct xs_spmm_panel *x, int64_t row, int64_t j, struct tile t)
 {
     const struct b_rows b = b_rows_of(x, j);
@@ -76,7 +76,7 @@ INLINE void multiply_windows(const struct xs_spmm_windows *a, const struct xs_sp
     const struct xs_spmm_panel x = *panel;
     struct cursor first = {a->col, a->val, x.prefetch}, at = first;
     int64_t row = 0;
-    for (const struct xs_window *w = a->windows, *end = w + a->count; w < end;
+    for (const struct xs_row_window *w = a->windows, *end = w + a->count; w < end;
          row += w++->height, first = at)
         for (int64_t tile = 0; tile < (t.vectors < XS_WINDOW_VECTORS - 1 ? 1 : tiles); tile++) {
             at = first;

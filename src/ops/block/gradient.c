@@ -18,7 +18,7 @@ xishu_status xs_block_touched(struct xs_block_call *call, const struct xs_block_
         const struct xs_block_row row = rows[hits[i].item];
         hits[i].key = row.count == XS_DENSE_ROW
                           ? ((const char *)row.values - t->dense) / t->row_pitch
-                          : t->dense_rows + xs_position_of(t, row);
+                          : t->dense_rows + xs_scattered_start(t, row);
     }
     touched->rows = rows;
     XS_TRY(xs_block_group(call, hits, hit_count, &touched->groups));
@@ -31,9 +31,9 @@ xishu_status xs_block_touched(struct xs_block_call *call, const struct xs_block_
     touched->value_starts[0] = 0;
     for (int64_t s = 0, end = 0; s < groups->count - dense; s++) {
         const struct xs_block_row row = xs_touched_row(touched, dense + s);
-        if (xs_position_of(t, row) < end)
+        if (xs_scattered_start(t, row) < end)
             return XS_FAIL(XISHU_ERROR_PARSE, "meta is damaged: two scattered rows overlap");
-        end = xs_position_of(t, row) + row.count;
+        end = xs_scattered_start(t, row) + row.count;
         touched->value_starts[s + 1] = touched->value_starts[s] + row.count;
     }
     return XISHU_OK;
@@ -67,7 +67,7 @@ void xs_write_gradient_indices(const struct xs_block_call *call, const struct xs
     for (int64_t g = touched->dense_groups; g < groups->count; g++) {
         const struct xs_block_row row = xs_touched_row(touched, g);
         for (int64_t p = 0; p < row.count; p++)
-            gradient->scattered.indices[count++] = xs_position_of(&call->t, row) + p;
+            gradient->scattered.indices[count++] = xs_scattered_start(&call->t, row) + p;
     }
     gradient->dense.count = touched->dense_groups;
     gradient->scattered.count = count;
@@ -154,7 +154,7 @@ static void apply_scattered_group(const struct xs_gradient_sum *x, int64_t g, in
     void *picked = xs_worker_row(x->sums, worker); /* Free again once the group is summed. */
     sum_scattered_group(x, g, worker, picked);
     for (int64_t p = 0; p < x->targets[g].count; p++) {
-        const int64_t position = xs_position_of(t, x->targets[g]) + p;
+        const int64_t position = xs_scattered_start(t, x->targets[g]) + p;
         x->call->sum->update_scattered(t, &position, xs_at(picked, p * t->value_size), 1, x->alpha);
     }
 }

@@ -96,7 +96,7 @@ int64_t xs_layer_select(const struct xs_layer *layer, struct xs_block_row row, i
     const struct xs_block_view *t = &layer->call->t;
     const int64_t count = xs_min(row.count - first, XS_LAYER_BATCH);
     for (int64_t p = 0; p < count; p++) {
-        const int64_t column = xs_column_at(t, xs_position_of(t, row) + first + p);
+        const int64_t column = xs_column_at(t, xs_scattered_start(t, row) + first + p);
         selected[p] = column < t->width ? xs_dense_row(xs_row_of(&layer->weights, column))
                                         : (struct xs_block_row){layer->bias, 0};
     }

@@ -109,7 +109,7 @@ static xishu_status sum_scattered(const struct backward *x, xishu_dense *sums)
         call->sum->widen(row.values, 1, row.count, values + starts[r]);
         for (int64_t p = 0, i = starts[r]; p < row.count; p++, i++) {
             items[i] =
-                (struct xs_keyed){xs_column_at(&call->t, xs_position_of(&call->t, row) + p), i};
+                (struct xs_keyed){xs_column_at(&call->t, xs_scattered_start(&call->t, row) + p), i};
             group_of[i] = first_group + r;
         }
     }

@@ -264,7 +264,7 @@ static int64_t write_scattered(const void *self, const struct xs_block_call *cal
     memcpy(t->scattered + position * t->value_size, row.values,
            (size_t)(row.count * t->value_size));
     memcpy(t->columns + position * column_size,
-           set->base.columns + xs_position_of(&set->base, row) * column_size,
+           set->base.columns + xs_scattered_start(&set->base, row) * column_size,
            (size_t)(row.count * column_size));
     return row.count;
 }

@@ -1,7 +1,8 @@
 #include "ops/gemm/plan.h"
 
-#include "runtime/settings.h"
 #include <string.h>
+
+#include "runtime/settings.h"
 
 enum { ROUNDINGS = XISHU_GEMM_ROUND_TO_FP16 | XISHU_GEMM_ROUND_TO_HF32 };
 
@@ -98,7 +99,7 @@ static void find_what_stays_in_place(struct xs_gemm_plan *plan, aclDataType sum)
         !plan->a_changes && holds_rows_of(&job->a, plan->method == XS_GEMM_PAIRS ? ACL_BF16 : sum);
     plan->b_in_place = plan->method == XS_GEMM_REAL && !plan->b_changes &&
                        holds_rows_of(&job->b, sum) && !job->b.rows;
-    plan->addend_in_place = xs_is_zero(job->beta) || holds_rows_of(&job->addend, sum);
+    plan->addend_in_place = xs_gemm_is_zero(job->beta) || holds_rows_of(&job->addend, sum);
     plan->c_in_place = !xs_gemm_is_gemv(plan) && job->k > 0 && holds_rows_of(&job->c, sum) &&
                        plan->addend_in_place && job->alpha[1] == 0 && job->beta[1] == 0;
 }
@@ -178,7 +179,7 @@ void xs_gemm_plan(const struct xs_gemm_job *job, struct xs_gemm_plan *plan)
         x->alpha[part] = (float)x->alpha[part];
         x->beta[part] = (float)x->beta[part];
     }
-    if (xs_is_zero(x->alpha) || x->k == 0) {
+    if (xs_gemm_is_zero(x->alpha) || x->k == 0) {
         x->k = 0;
         x->alpha[0] = 1; /* Even an infinite alpha adds nothing. */
         x->alpha[1] = 0;

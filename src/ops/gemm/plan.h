@@ -47,7 +47,7 @@ static inline bool xs_gemm_is_gemv(const struct xs_gemm_plan *plan)
     return plan->method >= XS_GEMV_BY_ROWS;
 }
 
-static inline bool xs_is_zero(const double scalar[2])
+static inline bool xs_gemm_is_zero(const double scalar[2])
 {
     return scalar[0] == 0 && scalar[1] == 0;
 }

@@ -74,7 +74,7 @@ void xs_gemm_finish(const struct xs_gemm_worker *worker, struct xs_window window
         if (!plan->addend_in_place)
             epilogue.addend =
                 pack_lines(plan, &job->addend, w, 0, worker->scratch + worker->buffers->addend);
-        else if (!xs_is_zero(job->beta))
+        else if (!xs_gemm_is_zero(job->beta))
             epilogue.addend = xs_operand_lines(&job->addend, w.i, w.j);
         panels_of(plan, &job->c)->finish(&epilogue, &job->c, &w);
     }

@@ -7,8 +7,8 @@
 #include "runtime/settings.h"
 
 /* Widening comes before the sums of duplicates, which then neither round nor overflow early. */
-static xishu_status convert_values(struct xs_sparse *a, const struct xs_operand_form *form,
-                                   struct xs_operand *out)
+static xishu_status convert_values(struct xs_sparse *a, const struct xs_csr_form *form,
+                                   struct xs_csr_operand *out)
 {
     const struct xs_algebra *algebra = form->algebra;
     const bool conjugate = form->conjugate && xs_types[a->type].kind == XS_COMPLEX;
@@ -27,8 +27,8 @@ static xishu_status convert_values(struct xs_sparse *a, const struct xs_operand_
 }
 
 /* Replaces the view by sorted CSR without duplicates, whose arrays `out` then owns. */
-static xishu_status sort(struct xs_sparse *a, const struct xs_operand_form *form, bool has_values,
-                         struct xs_operand *out)
+static xishu_status sort(struct xs_sparse *a, const struct xs_csr_form *form, bool has_values,
+                         struct xs_csr_operand *out)
 {
     struct xs_sparse renumbered = {0}, sorted;
     if (!has_values) { /* Sorting wants some, and these are the cheapest to move and to add. */
@@ -75,14 +75,14 @@ static bool fit_indices(struct xs_indices x, int64_t count, bool wide, const voi
     return true;
 }
 
-xishu_status xs_operand_of(const struct xs_sparse *a, const struct xs_operand_form *form,
-                           struct xs_operand *out)
+xishu_status xs_csr_operand_of(const struct xs_sparse *a, const struct xs_csr_form *form,
+                               struct xs_csr_operand *out)
 {
     const bool has_values = form->algebra && form->algebra->reads_values;
     struct xs_sparse view = *a;
-    *out = (struct xs_operand){.in_stored_order = !form->rows.of && !form->cols.of &&
-                                                  xs_is_stored_by_rows(a) &&
-                                                  xs_order_of(a, form->threads) == XS_CANONICAL};
+    *out = (struct xs_csr_operand){
+        .in_stored_order = !form->rows.of && !form->cols.of && xs_is_stored_by_rows(a) &&
+                           xs_order_of(a, form->threads) == XS_CANONICAL};
     if (has_values)
         XS_TRY(convert_values(&view, form, out));
     if (!out->in_stored_order)
@@ -100,10 +100,10 @@ xishu_status xs_operand_of(const struct xs_sparse *a, const struct xs_operand_fo
     return XISHU_OK;
 }
 
-void xs_operand_free(struct xs_operand *operand)
+void xs_csr_operand_free(struct xs_csr_operand *operand)
 {
     xs_free(operand->owned.offsets);
     xs_free(operand->owned.columns);
     xs_free(operand->owned.values);
-    *operand = (struct xs_operand){0};
+    *operand = (struct xs_csr_operand){0};
 }

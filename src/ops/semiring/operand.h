@@ -5,14 +5,14 @@
 #include "ops/semiring/algebra.h"
 #include "ops/semiring/labels.h"
 
-struct xs_operand_form {
+struct xs_csr_form {
     struct xs_labels rows, cols;
     const struct xs_algebra *algebra; /* For values of its sums' type; NULL for none. */
     bool conjugate;
     int threads;
 };
 
-struct xs_operand {
+struct xs_csr_operand {
     struct xs_csr csr;
     bool in_stored_order; /* Its entries are the matrix's, one for one. */
     struct {
@@ -21,8 +21,8 @@ struct xs_operand {
 };
 
 /* `a` is checked. Duplicates add up. Free `out` even after a failure. */
-xishu_status xs_operand_of(const struct xs_sparse *a, const struct xs_operand_form *form,
-                           struct xs_operand *out);
-void xs_operand_free(struct xs_operand *operand);
+xishu_status xs_csr_operand_of(const struct xs_sparse *a, const struct xs_csr_form *form,
+                               struct xs_csr_operand *out);
+void xs_csr_operand_free(struct xs_csr_operand *operand);
 
 #endif

@@ -10,7 +10,7 @@ enum {
 };
 
 /* Weighs a few groups, evenly spread. Costs are cycles, from bench/spgemm.c on Zen 3. */
-static bool groups_are_faster(const struct xs_product *product,
+static bool groups_are_faster(const struct xs_spgemm_run *product,
                               const struct xs_row_groups_kernels *kernels)
 {
     const int64_t groups = xs_ceil_div(product->a.csr.rows, kernels->lanes);
@@ -29,7 +29,7 @@ static bool groups_are_faster(const struct xs_product *product,
     return together + together / 8 < apart; /* A margin, as so few are weighed. */
 }
 
-const struct xs_row_groups_kernels *xs_choose_grouping(const struct xs_product *product,
+const struct xs_row_groups_kernels *xs_choose_grouping(const struct xs_spgemm_run *product,
                                                        struct xs_accumulator_shape shape)
 {
     const struct xs_algebra *algebra = &product->job->algebra;

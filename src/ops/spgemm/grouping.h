@@ -6,11 +6,11 @@
 #include "ops/spgemm/product.h"
 
 /* The kernels, or NULL if single rows, with accumulators of this shape, would be faster. */
-const struct xs_row_groups_kernels *xs_choose_grouping(const struct xs_product *product,
+const struct xs_row_groups_kernels *xs_choose_grouping(const struct xs_spgemm_run *product,
                                                        struct xs_accumulator_shape shape);
 
 /* The group that starts at row `first`. */
-static inline struct xs_row_group xs_group_at(const struct xs_product *product, int64_t first,
+static inline struct xs_row_group xs_group_at(const struct xs_spgemm_run *product, int64_t first,
                                               int64_t lanes, void *sums)
 {
     const struct xs_csr *a = &product->a.csr;

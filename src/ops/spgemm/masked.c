@@ -10,7 +10,7 @@ enum {
     RUN = 2048,          /* Entries of the mask that are picked over at once. */
 };
 
-static struct xs_match match_for(const struct xs_product *product, int64_t i, bool by_dots)
+static struct xs_match match_for(const struct xs_spgemm_run *product, int64_t i, bool by_dots)
 {
     return (struct xs_match){.a = xs_csr_row(&product->a.csr, i),
                              .wanted = xs_csr_row(&product->mask.csr, i),
@@ -19,7 +19,7 @@ static struct xs_match match_for(const struct xs_product *product, int64_t i, bo
 }
 
 /* While B is there in one order only. A bound that needs no loop for each row. */
-static struct xs_survey bound_matches(const struct xs_product *product, struct xs_range rows)
+static struct xs_survey bound_matches(const struct xs_spgemm_run *product, struct xs_range rows)
 {
     const struct xs_csr *a = &product->a.csr, *mask = &product->mask.csr;
     const bool by_dots = !product->b.csr.offsets;
@@ -37,12 +37,12 @@ static struct xs_survey bound_matches(const struct xs_product *product, struct x
 }
 
 /* Whether the `sample` kernel can stand in for matching by rows. */
-static bool can_sample(const struct xs_product *product)
+static bool can_sample(const struct xs_spgemm_run *product)
 {
     return product->with_values && product->job->algebra.kernels->sample;
 }
 
-static bool prefers_dots(const struct xs_product *product, const struct xs_accumulator *acc,
+static bool prefers_dots(const struct xs_spgemm_run *product, const struct xs_accumulator *acc,
                          int64_t i)
 {
     if (!product->b.csr.offsets || !product->b_transposed.csr.offsets)
@@ -52,7 +52,7 @@ static bool prefers_dots(const struct xs_product *product, const struct xs_accum
     return xs_match_cost(&by_dots) * (acc->shape.sums ? MATCH_COST : 1) < xs_match_cost(&by_rows);
 }
 
-static void match_row(const struct xs_product *product, struct xs_accumulator *acc, int64_t i,
+static void match_row(const struct xs_spgemm_run *product, struct xs_accumulator *acc, int64_t i,
                       bool by_dots)
 {
     struct xs_match match = match_for(product, i, by_dots);
@@ -70,17 +70,17 @@ static void match_row(const struct xs_product *product, struct xs_accumulator *a
     product->found_in_row[i] = count;
 }
 
-static bool sample_rows(const struct xs_product *product, struct xs_accumulator *acc,
+static bool sample_rows(const struct xs_spgemm_run *product, struct xs_accumulator *acc,
                         struct xs_range rows, const void *context)
 {
-    const struct xs_sampling job = {product->a.csr,
-                                    product->b.csr,
-                                    product->mask.csr,
-                                    product->sampled,
-                                    product->found,
-                                    product->found_in_row,
-                                    acc->shape.sums ? xs_take_sums(acc) : NULL,
-                                    acc->found};
+    const struct xs_masked_product job = {product->a.csr,
+                                          product->b.csr,
+                                          product->mask.csr,
+                                          product->sampled,
+                                          product->found,
+                                          product->found_in_row,
+                                          acc->shape.sums ? xs_take_sums(acc) : NULL,
+                                          acc->found};
     (void)context;
     if (job.dense_sums && !product->b_transposed.csr.offsets) {
         acc->algebra->kernels->sample(&job, rows.lo, rows.hi);
@@ -97,7 +97,7 @@ static bool sample_rows(const struct xs_product *product, struct xs_accumulator 
 }
 
 /* B as it comes, and in the other order too if that may save more than it costs. */
-static xishu_status prepare_orders(struct xs_product *product)
+static xishu_status prepare_orders(struct xs_spgemm_run *product)
 {
     const struct xs_sparse *b = &product->job->b;
     const bool by_columns = b->format == XISHU_FORMAT_CSC && b->nnz > 0;
@@ -113,7 +113,7 @@ static xishu_status prepare_orders(struct xs_product *product)
     return xs_prepare_b(product, !by_columns);
 }
 
-static struct xs_accumulator_shape shape_of(const struct xs_product *product)
+static struct xs_accumulator_shape shape_of(const struct xs_spgemm_run *product)
 {
     const int64_t width = xs_max(product->b.csr.offsets ? product->cols.count : 0,
                                  product->b_transposed.csr.offsets ? product->inner.count : 0);
@@ -123,7 +123,7 @@ static struct xs_accumulator_shape shape_of(const struct xs_product *product)
     return (struct xs_accumulator_shape){.width = width, .sums = samples ? product->cols.count : 0};
 }
 
-xishu_status xs_start_masked(struct xs_product *product)
+xishu_status xs_start_masked(struct xs_spgemm_run *product)
 {
     const int64_t entries = xs_csr_nnz(&product->mask.csr);
     XS_TRY(prepare_orders(product));
@@ -136,7 +136,7 @@ xishu_status xs_start_masked(struct xs_product *product)
     return xs_visit_rows(product, shape_of(product), sample_rows, NULL);
 }
 
-xishu_status xs_count_masked(struct xs_product *product, int64_t *counts)
+xishu_status xs_count_masked(struct xs_spgemm_run *product, int64_t *counts)
 {
     for (int64_t i = 0; i < product->rows.count; i++)
         counts[i] = xs_kept(product, product->found_in_row[i]);
@@ -144,7 +144,7 @@ xishu_status xs_count_masked(struct xs_product *product, int64_t *counts)
 }
 
 /* The mask's entries [lo, hi) that have a term, in the accumulator. */
-INLINE struct xs_row pick(const struct xs_product *product, const struct xs_accumulator *acc,
+INLINE struct xs_row pick(const struct xs_spgemm_run *product, const struct xs_accumulator *acc,
                           int64_t lo, int64_t hi, int64_t size)
 {
     const int32_t *wanted = product->mask.csr.columns;
@@ -160,7 +160,7 @@ INLINE struct xs_row pick(const struct xs_product *product, const struct xs_accu
     return (struct xs_row){count, columns, values};
 }
 
-static bool fill_rows(const struct xs_product *product, struct xs_accumulator *acc,
+static bool fill_rows(const struct xs_spgemm_run *product, struct xs_accumulator *acc,
                       struct xs_range rows, const void *context)
 {
     const struct xs_output *out = context;
@@ -176,7 +176,7 @@ static bool fill_rows(const struct xs_product *product, struct xs_accumulator *a
     return true;
 }
 
-xishu_status xs_fill_masked(struct xs_product *product, const struct xs_output *out)
+xishu_status xs_fill_masked(struct xs_spgemm_run *product, const struct xs_output *out)
 {
     const struct xs_accumulator_shape shape = {
         .longest = product->job->top_k ? product->longest_row : RUN, .held_values = true};

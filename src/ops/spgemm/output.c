@@ -19,7 +19,7 @@ static const void *scaled(struct xs_accumulator *acc, struct xs_spgemm_scaling s
     return acc->spare_values;
 }
 
-void xs_write_entries(const struct xs_product *product, struct xs_accumulator *acc,
+void xs_write_entries(const struct xs_spgemm_run *product, struct xs_accumulator *acc,
                       const struct xs_output *out, int64_t first, struct xs_row entries)
 {
     const struct xs_spgemm_job *job = product->job;
@@ -38,7 +38,7 @@ void xs_write_entries(const struct xs_product *product, struct xs_accumulator *a
     }
 }
 
-void xs_write_rows(const struct xs_product *product, const int64_t *offsets,
+void xs_write_rows(const struct xs_spgemm_run *product, const int64_t *offsets,
                    const struct xs_sparse *c)
 {
     const struct xs_labels rows = product->rows;

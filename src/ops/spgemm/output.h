@@ -13,7 +13,7 @@ struct xs_output {
 };
 
 /* Whether sums must wait in the accumulator, because they are not yet what is stored. */
-static inline bool xs_holds_values(const struct xs_product *product, const struct xs_output *out)
+static inline bool xs_holds_values(const struct xs_spgemm_run *product, const struct xs_output *out)
 {
     const struct xs_spgemm_job *job = product->job;
     return out->values &&
@@ -29,11 +29,11 @@ static inline void *xs_place_for_sums(const struct xs_accumulator *acc, const st
 }
 
 /* With top-k the entries are one row; otherwise any run of them. */
-void xs_write_entries(const struct xs_product *product, struct xs_accumulator *acc,
+void xs_write_entries(const struct xs_spgemm_run *product, struct xs_accumulator *acc,
                       const struct xs_output *out, int64_t first, struct xs_row entries);
 
 /* Writes c->outer, for CSR or COO. */
-void xs_write_rows(const struct xs_product *product, const int64_t *offsets,
+void xs_write_rows(const struct xs_spgemm_run *product, const int64_t *offsets,
                    const struct xs_sparse *c);
 
 #endif

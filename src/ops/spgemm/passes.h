@@ -6,14 +6,14 @@
 #include "ops/spgemm/output.h"
 
 /* Readies an open product for either pass. */
-xishu_status xs_start_whole(struct xs_product *product);
-xishu_status xs_count_whole(struct xs_product *product, int64_t *counts);
-xishu_status xs_fill_whole(struct xs_product *product, const struct xs_output *out);
+xishu_status xs_start_whole(struct xs_spgemm_run *product);
+xishu_status xs_count_whole(struct xs_spgemm_run *product, int64_t *counts);
+xishu_status xs_fill_whole(struct xs_spgemm_run *product, const struct xs_output *out);
 
 /* The mask bounds the result, so this computes every sum at once, into product->sampled, and the
  * passes only pick those that have a term. */
-xishu_status xs_start_masked(struct xs_product *product);
-xishu_status xs_count_masked(struct xs_product *product, int64_t *counts);
-xishu_status xs_fill_masked(struct xs_product *product, const struct xs_output *out);
+xishu_status xs_start_masked(struct xs_spgemm_run *product);
+xishu_status xs_count_masked(struct xs_spgemm_run *product, int64_t *counts);
+xishu_status xs_fill_masked(struct xs_spgemm_run *product, const struct xs_output *out);
 
 #endif

@@ -27,12 +27,12 @@ xishu_status xs_check_spgemm(const struct xs_spgemm_job *job, const char *const 
     return XISHU_OK;
 }
 
-static struct xs_operand_form form_of(const struct xs_product *product, struct xs_labels rows,
-                                      struct xs_labels cols, uint64_t conjugating_flag)
+static struct xs_csr_form form_of(const struct xs_spgemm_run *product, struct xs_labels rows,
+                                  struct xs_labels cols, uint64_t conjugating_flag)
 {
     const struct xs_spgemm_job *job = product->job;
-    return (struct xs_operand_form){rows, cols, product->with_values ? &job->algebra : NULL,
-                                    (job->flags & conjugating_flag) != 0, job->threads};
+    return (struct xs_csr_form){rows, cols, product->with_values ? &job->algebra : NULL,
+                                (job->flags & conjugating_flag) != 0, job->threads};
 }
 
 static bool same_indices(struct xs_indices x, struct xs_indices y)
@@ -41,8 +41,8 @@ static bool same_indices(struct xs_indices x, struct xs_indices y)
 }
 
 /* Powers and triangles name one matrix two or three times. It need be readied only once. */
-static bool borrow_a(const struct xs_product *product, const struct xs_sparse *m,
-                     struct xs_operand_form form, struct xs_operand *out)
+static bool borrow_a(const struct xs_spgemm_run *product, const struct xs_sparse *m,
+                     struct xs_csr_form form, struct xs_csr_operand *out)
 {
     const struct xs_sparse *a = &product->job->a;
     const bool conjugates = product->job->flags & (XISHU_CONJUGATE_LEFT | XISHU_CONJUGATE_RIGHT);
@@ -51,48 +51,49 @@ static bool borrow_a(const struct xs_product *product, const struct xs_sparse *m
         !same_indices(m->inner, a->inner) || product->rows.of || product->inner.of ||
         product->cols.of || (form.algebra && (m->values != a->values || conjugates)))
         return false;
-    *out =
-        (struct xs_operand){.csr = product->a.csr, .in_stored_order = product->a.in_stored_order};
+    *out = (struct xs_csr_operand){.csr = product->a.csr,
+                                   .in_stored_order = product->a.in_stored_order};
     return true;
 }
 
 xishu_status xs_open_product(const struct xs_spgemm_job *job, bool with_values,
-                             struct xs_product *out)
+                             struct xs_spgemm_run *out)
 {
     const struct xs_sparse b_transposed = xs_sparse_transposed(job->b);
-    *out = (struct xs_product){.job = job, .with_values = with_values, .rows = {job->a.rows, NULL}};
+    *out =
+        (struct xs_spgemm_run){.job = job, .with_values = with_values, .rows = {job->a.rows, NULL}};
     if (xs_has_idle_rows(&job->a))
         XS_TRY(xs_label_rows(&job->a, true, &out->rows));
     XS_TRY(xs_label_rows(&job->b, xs_has_idle_rows(&job->b), &out->inner));
     XS_TRY(xs_label_rows(&b_transposed, false, &out->cols));
 
-    const struct xs_operand_form a = form_of(out, out->rows, out->inner, XISHU_CONJUGATE_LEFT);
-    const struct xs_operand_form mask = {out->rows, out->cols, .threads = job->threads};
-    XS_TRY(xs_operand_of(&job->a, &a, &out->a));
+    const struct xs_csr_form a = form_of(out, out->rows, out->inner, XISHU_CONJUGATE_LEFT);
+    const struct xs_csr_form mask = {out->rows, out->cols, .threads = job->threads};
+    XS_TRY(xs_csr_operand_of(&job->a, &a, &out->a));
     if (!job->has_mask || borrow_a(out, &job->mask, mask, &out->mask))
         return XISHU_OK;
-    return xs_operand_of(&job->mask, &mask, &out->mask);
+    return xs_csr_operand_of(&job->mask, &mask, &out->mask);
 }
 
-xishu_status xs_prepare_b(struct xs_product *product, bool transposed)
+xishu_status xs_prepare_b(struct xs_spgemm_run *product, bool transposed)
 {
     const struct xs_sparse b = transposed ? xs_sparse_transposed(product->job->b) : product->job->b;
-    const struct xs_operand_form form =
+    const struct xs_csr_form form =
         transposed ? form_of(product, product->cols, product->inner, XISHU_CONJUGATE_RIGHT)
                    : form_of(product, product->inner, product->cols, XISHU_CONJUGATE_RIGHT);
-    struct xs_operand *out = transposed ? &product->b_transposed : &product->b;
-    return borrow_a(product, &b, form, out) ? XISHU_OK : xs_operand_of(&b, &form, out);
+    struct xs_csr_operand *out = transposed ? &product->b_transposed : &product->b;
+    return borrow_a(product, &b, form, out) ? XISHU_OK : xs_csr_operand_of(&b, &form, out);
 }
 
-void xs_close_product(struct xs_product *product)
+void xs_close_product(struct xs_spgemm_run *product)
 {
     xs_free(product->rows.of);
     xs_free(product->inner.of);
     xs_free(product->cols.of);
-    xs_operand_free(&product->a);
-    xs_operand_free(&product->mask);
-    xs_operand_free(&product->b);
-    xs_operand_free(&product->b_transposed);
+    xs_csr_operand_free(&product->a);
+    xs_csr_operand_free(&product->mask);
+    xs_csr_operand_free(&product->b);
+    xs_csr_operand_free(&product->b_transposed);
     xs_row_bitmaps_free(&product->bitmaps);
     xs_free(product->sampled);
     xs_free(product->found);
@@ -101,7 +102,7 @@ void xs_close_product(struct xs_product *product)
 
 /* ---- Tasks. No row is split, so the cuts may follow the threads without changing a bit. ---- */
 
-static void cut_tasks(struct xs_product *product, int64_t work)
+static void cut_tasks(struct xs_spgemm_run *product, int64_t work)
 {
     product->threads = xs_threads_for(product->job->threads, 2.0 * (double)work);
     const int64_t threads = product->threads;
@@ -110,21 +111,21 @@ static void cut_tasks(struct xs_product *product, int64_t work)
 }
 
 /* Tasks have equal shares of A. Their work varies more, which the parallel loop evens out. */
-static int64_t first_row_of(const struct xs_product *product, int64_t task)
+static int64_t first_row_of(const struct xs_spgemm_run *product, int64_t task)
 {
     const int64_t row = xs_csr_cut(&product->a.csr, task, product->tasks);
     return product->groups ? xs_min(xs_round_up(row, product->groups->lanes), product->a.csr.rows)
                            : row;
 }
 
-static struct xs_range rows_of_task(const struct xs_product *product, int64_t task)
+static struct xs_range rows_of_task(const struct xs_spgemm_run *product, int64_t task)
 {
     return (struct xs_range){first_row_of(product, task), first_row_of(product, task + 1)};
 }
 
 struct surveying {
-    const struct xs_product *product;
-    xs_measure *measure;
+    const struct xs_spgemm_run *product;
+    xs_surveyor *measure;
     _Atomic int64_t work, longest_row;
 };
 
@@ -140,7 +141,7 @@ static void survey_task(void *context, int64_t task, int worker)
         continue;
 }
 
-void xs_survey(struct xs_product *product, xs_measure *measure)
+void xs_survey(struct xs_spgemm_run *product, xs_surveyor *measure)
 {
     struct surveying s = {.product = product, .measure = measure};
     const int64_t size = xs_csr_nnz(&product->a.csr) + product->a.csr.rows;
@@ -152,7 +153,7 @@ void xs_survey(struct xs_product *product, xs_measure *measure)
 }
 
 struct visiting {
-    const struct xs_product *product;
+    const struct xs_spgemm_run *product;
     struct xs_accumulator *accumulators;
     xs_row_visitor *visit;
     const void *context;
@@ -166,7 +167,7 @@ static void visit_task(void *context, int64_t task, int worker)
         v->failed = true;
 }
 
-xishu_status xs_visit_rows(const struct xs_product *product, struct xs_accumulator_shape shape,
+xishu_status xs_visit_rows(const struct xs_spgemm_run *product, struct xs_accumulator_shape shape,
                            xs_row_visitor *visit, const void *context)
 {
     const int64_t workers = xs_min(product->threads, product->tasks);

@@ -2,19 +2,18 @@
 
 #include "formats/values.h"
 #include "ops/spgemm/passes.h"
-#include "ops/spgemm/row_bitmaps.h"
 #include "runtime/capacity.h"
 #include "runtime/memory.h"
 
 static xishu_status start(const struct xs_spgemm_job *job, bool with_values,
-                          struct xs_product *product)
+                          struct xs_spgemm_run *product)
 {
     XS_TRY(xs_open_product(job, with_values, product));
     return xs_has_plain_mask(job) ? xs_start_masked(product) : xs_start_whole(product);
 }
 
 /* Free sizes->offsets even after a failure. */
-static xishu_status count(struct xs_product *product, struct xs_spgemm_sizes *sizes)
+static xishu_status count(struct xs_spgemm_run *product, struct xs_spgemm_sizes *sizes)
 {
     const int64_t rows = product->rows.count;
     int64_t *offsets = xs_alloc(rows + 1, sizeof *offsets);
@@ -30,7 +29,7 @@ static xishu_status count(struct xs_product *product, struct xs_spgemm_sizes *si
     return XISHU_OK;
 }
 
-static xishu_status fill(struct xs_product *product, const struct xs_spgemm_sizes *sizes,
+static xishu_status fill(struct xs_spgemm_run *product, const struct xs_spgemm_sizes *sizes,
                          const struct xs_output *out)
 {
     if (sizes->rows != product->rows.count)
@@ -41,7 +40,7 @@ static xishu_status fill(struct xs_product *product, const struct xs_spgemm_size
 
 xishu_status xs_spgemm_count(const struct xs_spgemm_job *job, struct xs_spgemm_sizes *out)
 {
-    struct xs_product product;
+    struct xs_spgemm_run product;
     *out = (struct xs_spgemm_sizes){0};
     xishu_status status = start(job, false, &product);
     if (status == XISHU_OK)
@@ -56,7 +55,7 @@ xishu_status xs_spgemm_count(const struct xs_spgemm_job *job, struct xs_spgemm_s
 
 /* ---- Into arrays of our own ---- */
 
-static xishu_status allocate_result(const struct xs_product *product, int64_t nnz,
+static xishu_status allocate_result(const struct xs_spgemm_run *product, int64_t nnz,
                                     struct xs_sparse *c)
 {
     const struct xs_spgemm_job *job = product->job;
@@ -77,7 +76,7 @@ static xishu_status allocate_result(const struct xs_product *product, int64_t nn
                    nnz, bytes, bytes / 1e9);
 }
 
-static xishu_status make_result(struct xs_product *product, const struct xs_spgemm_sizes *sizes,
+static xishu_status make_result(struct xs_spgemm_run *product, const struct xs_spgemm_sizes *sizes,
                                 struct xs_sparse *c)
 {
     XS_TRY(allocate_result(product, sizes->nnz, c));
@@ -93,7 +92,7 @@ static xishu_status make_result(struct xs_product *product, const struct xs_spge
 xishu_status xs_spgemm(const struct xs_spgemm_job *job, const struct xs_spgemm_sizes *sizes,
                        struct xs_sparse *out)
 {
-    struct xs_product product;
+    struct xs_spgemm_run product;
     struct xs_spgemm_sizes counted = {0};
     xishu_status status = start(job, true, &product);
     if (status == XISHU_OK && !sizes)
@@ -108,7 +107,7 @@ xishu_status xs_spgemm(const struct xs_spgemm_job *job, const struct xs_spgemm_s
 xishu_status xs_spgemm_values(const struct xs_spgemm_job *job, const struct xs_spgemm_sizes *sizes,
                               const struct xs_sparse *earlier, void **out)
 {
-    struct xs_product product;
+    struct xs_spgemm_run product;
     struct xs_output output = {.offsets = sizes->offsets};
     xishu_status status = start(job, true, &product);
     if (status == XISHU_OK) {
@@ -137,8 +136,8 @@ static xishu_status check_same(struct xs_indices given, struct xs_indices wanted
     return XISHU_OK;
 }
 
-static xishu_status check_pattern(struct xs_product *product, const struct xs_spgemm_sizes *sizes,
-                                  const struct xs_sparse *c)
+static xishu_status check_pattern(struct xs_spgemm_run *product,
+                                  const struct xs_spgemm_sizes *sizes, const struct xs_sparse *c)
 {
     struct xs_sparse wanted = xs_sparse_draft(XISHU_FORMAT_CSR, c, c->nnz);
     wanted.type = ACL_BOOL; /* The smallest, as no values are made. */
@@ -158,7 +157,7 @@ static xishu_status check_pattern(struct xs_product *product, const struct xs_sp
 xishu_status xs_spgemm_into(const struct xs_spgemm_job *job, const struct xs_spgemm_sizes *sizes,
                             struct xs_spgemm_scaling scaling, const struct xs_sparse *c)
 {
-    struct xs_product product;
+    struct xs_spgemm_run product;
     const struct xs_output out = {sizes->offsets, c->inner, (void *)c->values, NULL, scaling};
     xishu_status status = start(job, !scaling.alpha_is_zero, &product);
     if (status == XISHU_OK && scaling.beta)
@@ -174,14 +173,14 @@ xishu_status xs_spgemm_into(const struct xs_spgemm_job *job, const struct xs_spg
 /* ---- In the mask's own order ---- */
 
 struct delivery {
-    const struct xs_product *product;
+    const struct xs_spgemm_run *product;
     void *sums;
 };
 
 static xishu_status deliver(void *context, int64_t row, int64_t col, int64_t position)
 {
     const struct delivery *d = context;
-    const struct xs_product *product = d->product;
+    const struct xs_spgemm_run *product = d->product;
     const struct xs_csr *mask = &product->mask.csr;
     const int64_t i = xs_number_of(product->rows, row), j = xs_number_of(product->cols, col);
     if (i >= 0 && j >= 0)
@@ -191,7 +190,7 @@ static xishu_status deliver(void *context, int64_t row, int64_t col, int64_t pos
     return XISHU_OK;
 }
 
-static xishu_status take_samples(struct xs_product *product, void **out)
+static xishu_status take_samples(struct xs_spgemm_run *product, void **out)
 {
     const struct xs_algebra *algebra = &product->job->algebra;
     const struct xs_sparse *mask = &product->job->mask;
@@ -211,7 +210,7 @@ static xishu_status take_samples(struct xs_product *product, void **out)
 
 xishu_status xs_spgemm_sample(const struct xs_spgemm_job *job, void **out)
 {
-    struct xs_product product;
+    struct xs_spgemm_run product;
     xishu_status status = start(job, true, &product);
     if (status == XISHU_OK)
         status = take_samples(&product, out);

@@ -3,7 +3,7 @@
 #include "ops/spgemm/row.h"
 #include "ops/spgemm/row_bitmaps.h"
 
-static struct xs_survey measure_terms(const struct xs_product *product, struct xs_range rows)
+static struct xs_survey measure_terms(const struct xs_spgemm_run *product, struct xs_range rows)
 {
     struct xs_survey survey = {0, 0};
     for (int64_t i = rows.lo; i < rows.hi; i++) {
@@ -15,21 +15,21 @@ static struct xs_survey measure_terms(const struct xs_product *product, struct x
     return survey;
 }
 
-xishu_status xs_start_whole(struct xs_product *product)
+xishu_status xs_start_whole(struct xs_spgemm_run *product)
 {
     XS_TRY(xs_prepare_b(product, false));
     xs_survey(product, measure_terms);
     return XISHU_OK;
 }
 
-static struct xs_accumulator_shape shape_of(const struct xs_product *product)
+static struct xs_accumulator_shape shape_of(const struct xs_spgemm_run *product)
 {
     return xs_shape_for_rows(&product->b.csr, product->longest_row,
                              product->work / product->threads);
 }
 
-static void start_row(const struct xs_product *product, const struct xs_accumulator *acc, int64_t i,
-                      struct xs_row_product *row)
+static void start_row(const struct xs_spgemm_run *product, const struct xs_accumulator *acc,
+                      int64_t i, struct xs_row_product *row)
 {
     row->a = xs_csr_row(&product->a.csr, i);
     row->excluded = product->job->has_mask ? xs_csr_row(&product->mask.csr, i) : (struct xs_row){0};
@@ -40,7 +40,7 @@ static void start_row(const struct xs_product *product, const struct xs_accumula
 
 /* How many rows from i on have its columns, as the unknowns at one point of a mesh do. Their
  * products then have the same columns too. */
-static int64_t count_twins(const struct xs_product *product, int64_t i, int64_t end)
+static int64_t count_twins(const struct xs_spgemm_run *product, int64_t i, int64_t end)
 {
     int64_t next = i + 1;
     while (!product->job->has_mask && next < end && xs_csr_repeats(&product->a.csr, next))
@@ -57,7 +57,7 @@ static bool surely_fills_top(const struct xs_row_product *row, int64_t top_k)
     return false;
 }
 
-static bool count_rows(const struct xs_product *product, struct xs_accumulator *acc,
+static bool count_rows(const struct xs_spgemm_run *product, struct xs_accumulator *acc,
                        struct xs_range rows, const void *context)
 {
     int64_t *counts = (int64_t *)context;
@@ -74,7 +74,7 @@ static bool count_rows(const struct xs_product *product, struct xs_accumulator *
 }
 
 /* Keeps those that there are, if they are small enough. */
-static xishu_status make_bitmaps(struct xs_product *product, int64_t max_bytes)
+static xishu_status make_bitmaps(struct xs_spgemm_run *product, int64_t max_bytes)
 {
     if (product->bitmaps.bytes > max_bytes)
         xs_row_bitmaps_free(&product->bitmaps);
@@ -84,7 +84,7 @@ static xishu_status make_bitmaps(struct xs_product *product, int64_t max_bytes)
                                &product->bitmaps);
 }
 
-xishu_status xs_count_whole(struct xs_product *product, int64_t *counts)
+xishu_status xs_count_whole(struct xs_spgemm_run *product, int64_t *counts)
 {
     struct xs_accumulator_shape shape = shape_of(product);
     shape.sums = 0;
@@ -93,7 +93,7 @@ xishu_status xs_count_whole(struct xs_product *product, int64_t *counts)
 }
 
 /* The first row of a group adds up all of them. */
-static void sum_in_group(const struct xs_product *product, struct xs_accumulator *acc, int64_t i,
+static void sum_in_group(const struct xs_spgemm_run *product, struct xs_accumulator *acc, int64_t i,
                          struct xs_row columns, void *sums)
 {
     const struct xs_row_groups_kernels *kernels = product->groups;
@@ -105,7 +105,7 @@ static void sum_in_group(const struct xs_product *product, struct xs_accumulator
     kernels->collect(&group, lane, columns.columns, columns.count, sums);
 }
 
-static bool fill_rows(const struct xs_product *product, struct xs_accumulator *acc,
+static bool fill_rows(const struct xs_spgemm_run *product, struct xs_accumulator *acc,
                       struct xs_range rows, const void *context)
 {
     const struct xs_output *out = context;
@@ -137,14 +137,14 @@ static bool fill_rows(const struct xs_product *product, struct xs_accumulator *a
 }
 
 /* A fifth of the result, which by now has its room. Top-k's is small by design, and no guide. */
-static int64_t room_for_bitmaps(const struct xs_product *product, const struct xs_output *out)
+static int64_t room_for_bitmaps(const struct xs_spgemm_run *product, const struct xs_output *out)
 {
     const int64_t entry_bytes =
         xs_index_size(out->columns.wide) + xs_size_of(product->job->algebra.result);
     return product->job->top_k ? INT64_MAX : out->offsets[product->rows.count] / 5 * entry_bytes;
 }
 
-xishu_status xs_fill_whole(struct xs_product *product, const struct xs_output *out)
+xishu_status xs_fill_whole(struct xs_spgemm_run *product, const struct xs_output *out)
 {
     struct xs_accumulator_shape shape = shape_of(product);
     shape.held_values = xs_holds_values(product, out);

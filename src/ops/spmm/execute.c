@@ -25,7 +25,7 @@ static bool scalar_is(const union xs_scalar *x, aclDataType type, int number)
                                 : x->i32 == number;
 }
 
-static void choose_kernels(struct xs_product *p)
+static void choose_kernels(struct xs_spmm_run *p)
 {
     const struct xs_spmm_job *job = p->job;
     const enum xs_isa isa = xs_isa();
@@ -47,7 +47,7 @@ static void choose_kernels(struct xs_product *p)
 }
 
 /* Bends the model's tactics to what the layouts need and the scratch allows. */
-static void fit_passes(struct xs_product *p)
+static void fit_passes(struct xs_spmm_run *p)
 {
     const xishu_dense *b = &p->job->b, *c = &p->job->c;
     const struct xs_plan_summary *summary = &p->plan->summary;
@@ -77,7 +77,7 @@ static void fit_passes(struct xs_product *p)
     p->ld = xs_round_up(width, width > line / 2 ? line : line / 2);
 }
 
-static void choose_stores(struct xs_product *p)
+static void choose_stores(struct xs_spmm_run *p)
 {
     const xishu_dense *c = &p->job->c;
     const struct xs_type *type = &xs_types[p->job->a.type];
@@ -94,7 +94,7 @@ static void choose_stores(struct xs_product *p)
         p->store = XS_STORE_STREAMED;
 }
 
-static void group_stripes(struct xs_product *p, int threads)
+static void group_stripes(struct xs_spmm_run *p, int threads)
 {
     const struct xs_cut_counts *counts = &p->plan->summary.counts;
     const int64_t for_cache = xs_ceil_div(counts->blocks * counts->most_rows, XS_STRIPE_ROWS);
@@ -106,7 +106,7 @@ static void group_stripes(struct xs_product *p, int threads)
     p->groups = xs_min(counts->blocks, xs_round_up(for_cache, step));
 }
 
-static struct xs_worker_layout lay_out_worker(const struct xs_product *p)
+static struct xs_worker_layout lay_out_worker(const struct xs_spmm_run *p)
 {
     const struct xs_plan_summary *summary = &p->plan->summary;
     const struct xs_cut_counts *counts = &summary->counts;
@@ -131,7 +131,7 @@ static struct xs_worker_layout lay_out_worker(const struct xs_product *p)
 }
 
 /* Lays the scratch out from `base`, which may be NULL, and returns its size. */
-static int64_t lay_out_scratch(struct xs_product *p, int threads, char *base)
+static int64_t lay_out_scratch(struct xs_spmm_run *p, int threads, char *base)
 {
     const int64_t partial_bytes = p->plan->summary.counts.slots * p->ld * p->sum_size;
     int64_t bytes = 0;
@@ -151,7 +151,7 @@ static int64_t lay_out_scratch(struct xs_product *p, int threads, char *base)
 
 static void pack_b(void *context, int64_t task, int worker)
 {
-    const struct xs_product *p = context;
+    const struct xs_spmm_run *p = context;
     const xishu_dense *b = &p->job->b;
     const int64_t lo = task * PACK_ROWS;
     (void)worker;
@@ -161,7 +161,7 @@ static void pack_b(void *context, int64_t task, int worker)
 
 static void join_pieces(void *context, int64_t index, int worker)
 {
-    const struct xs_product *p = context;
+    const struct xs_spmm_run *p = context;
     const struct xs_split_row *split = &p->plan->split_rows[index];
     const int64_t offset = split->slot_lo * p->ld * p->sum_size;
     (void)worker;
@@ -172,7 +172,7 @@ static void join_pieces(void *context, int64_t index, int worker)
                       xs_strided_from(&p->job->c, split->row, p->j));
 }
 
-static void run_pass(struct xs_product *p, int64_t pass, int threads)
+static void run_pass(struct xs_spmm_run *p, int64_t pass, int threads)
 {
     const struct xs_cut_counts *counts = &p->plan->summary.counts;
     p->j = pass * p->tactics.pass_width;
@@ -189,7 +189,7 @@ static void run_pass(struct xs_product *p, int64_t pass, int threads)
 }
 
 struct private_passes {
-    const struct xs_product *product;
+    const struct xs_spmm_run *product;
     char *scratch;
     int64_t bytes; /* For each worker. */
 };
@@ -197,13 +197,13 @@ struct private_passes {
 static void run_private_pass(void *context, int64_t pass, int worker)
 {
     const struct private_passes *passes = context;
-    struct xs_product own = *passes->product;
+    struct xs_spmm_run own = *passes->product;
     lay_out_scratch(&own, 1, passes->scratch + worker * passes->bytes);
     run_pass(&own, pass, 1);
 }
 
 /* Threads that take a whole pass each find their packed B in their own cache, and never wait. */
-static bool passes_can_be_private(struct xs_product *p, int64_t passes, int threads)
+static bool passes_can_be_private(struct xs_spmm_run *p, int64_t passes, int threads)
 {
     const double shares = (double)p->job->c.cols / (double)p->tactics.pass_width / threads;
     return threads > 1 && p->tactics.pack_b &&
@@ -211,7 +211,7 @@ static bool passes_can_be_private(struct xs_product *p, int64_t passes, int thre
            lay_out_scratch(p, 1, NULL) <= 4 * xs_cpu()->l2_bytes;
 }
 
-static xishu_status run_passes(struct xs_product *p, int threads)
+static xishu_status run_passes(struct xs_spmm_run *p, int threads)
 {
     const int64_t passes = xs_ceil_div(p->job->c.cols, p->tactics.pass_width);
     const int64_t to_run = p->job->rehearsal ? 0 : passes;
@@ -229,7 +229,7 @@ static xishu_status run_passes(struct xs_product *p, int threads)
     char *scratch = bytes <= STACK_SCRATCH ? on_stack : xs_scratch(bytes);
     if (!scratch)
         return XISHU_ERROR_MEMORY;
-    struct xs_product shared = *p;
+    struct xs_spmm_run shared = *p;
     lay_out_scratch(&shared, threads, scratch);
     for (int64_t pass = 0; pass < to_run; pass++)
         run_pass(&shared, pass, threads);
@@ -237,7 +237,7 @@ static xishu_status run_passes(struct xs_product *p, int threads)
 }
 
 /* Settles how the product will run, and returns the threads that it is worth. */
-static int prepare(struct xs_product *p)
+static int prepare(struct xs_spmm_run *p)
 {
     const struct xs_spmm_job *job = p->job;
     const struct xs_plan_summary *summary = &p->plan->summary;
@@ -253,22 +253,22 @@ static int prepare(struct xs_product *p)
     return threads;
 }
 
-static struct xs_product product_of(const struct xs_spmm_job *job, const struct xs_plan *plan,
-                                    const struct xs_rows *unplanned)
+static struct xs_spmm_run product_of(const struct xs_spmm_job *job, const struct xs_plan *plan,
+                                     const struct xs_rows *unplanned)
 {
     const struct xs_type *type = &xs_types[job->a.type];
-    struct xs_product p = {.job = job,
-                           .plan = plan,
-                           .unplanned = unplanned,
-                           .value_size = type->size,
-                           .sum_size = xs_size_of(type->sum)};
+    struct xs_spmm_run p = {.job = job,
+                            .plan = plan,
+                            .unplanned = unplanned,
+                            .value_size = type->size,
+                            .sum_size = xs_size_of(type->sum)};
     choose_kernels(&p);
     return p;
 }
 
 struct xs_tactics xs_spmm_tactics(const struct xs_spmm_job *job, const struct xs_plan *plan)
 {
-    struct xs_product p = product_of(job, plan, NULL);
+    struct xs_spmm_run p = product_of(job, plan, NULL);
     prepare(&p);
     p.tactics.stream_c = p.store == XS_STORE_STREAMED;
     return p.tactics;
@@ -285,6 +285,6 @@ xishu_status xs_spmm_execute(const struct xs_spmm_job *job, const struct xs_plan
             xs_scale_dense(&job->c, job->a.type, &job->scaling.beta);
         return XISHU_OK;
     }
-    struct xs_product p = product_of(job, plan, unplanned);
+    struct xs_spmm_run p = product_of(job, plan, unplanned);
     return run_passes(&p, prepare(&p));
 }

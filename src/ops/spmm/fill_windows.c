@@ -93,10 +93,11 @@ struct writer {
     int32_t *col, *source;
 };
 
-static struct xs_window write_window(struct chains *c, int32_t row, int height, struct writer *w)
+static struct xs_row_window write_window(struct chains *c, int32_t row, int height,
+                                         struct writer *w)
 {
     const int32_t lo = c->start[row], hi = c->start[row + height];
-    struct xs_window window = {.height = (uint16_t)height};
+    struct xs_row_window window = {.height = (uint16_t)height};
     int32_t *col[XS_WINDOW_MASKS], *source[XS_WINDOW_MASKS], counts[XS_WINDOW_MASKS] = {0};
 
     /* Backwards, each entry takes over the mask of the next in its chain. */
@@ -144,11 +145,11 @@ int32_t xs_fill_windows(const struct xs_rows *a, const struct xs_plan *plan, int
     int32_t count = 0;
     for (int32_t row = 0; row < block->rows; row += heights[row])
         count++;
-    if (count * (int64_t)(sizeof(struct xs_window) / sizeof(int32_t)) >
+    if (count * (int64_t)(sizeof(struct xs_row_window) / sizeof(int32_t)) >
         3 * block->rows + 4 + block->entries)
         return 0;
 
-    struct xs_window *windows = (struct xs_window *)xs_plan_tables(plan, index);
+    struct xs_row_window *windows = (struct xs_row_window *)xs_plan_tables(plan, index);
     struct writer w = {a, block->entry_lo, (int32_t *)plan->columns.data + block->entry_lo,
                        (int32_t *)plan->source.data + block->entry_lo};
     for (int32_t row = 0; row < block->rows; row += heights[row])

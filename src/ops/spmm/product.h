@@ -9,7 +9,7 @@ struct xs_worker_layout {
     int64_t tile, stripe, start, columns, values, bytes;
 };
 
-struct xs_product {
+struct xs_spmm_run {
     const struct xs_spmm_job *job;
     const struct xs_plan *plan;
     const struct xs_rows *unplanned; /* If not NULL, the plan has only its cuts. */
@@ -30,7 +30,7 @@ struct xs_product {
     int64_t j, n; /* The current pass. */
 };
 
-/* Tasks of xs_parallel_for, over a struct xs_product. */
+/* Tasks of xs_parallel_for, over a struct xs_spmm_run. */
 void xs_multiply_block(void *product, int64_t index, int worker);
 void xs_multiply_stripes(void *product, int64_t task, int worker);
 
@@ -45,7 +45,7 @@ static inline bool xs_has_wide_columns(const struct xs_sparse *a)
 }
 
 /* Whether the kernels can read an unplanned matrix's columns where they are. */
-static inline bool xs_columns_suit(const struct xs_product *p)
+static inline bool xs_columns_suit(const struct xs_spmm_run *p)
 {
     return !p->unplanned->columns.wide && p->unplanned->columns.base == 0 &&
            !xs_has_wide_columns(&p->job->a);

@@ -24,7 +24,7 @@ static int32_t chained_length(int32_t rows, int32_t entries)
 }
 
 /* The block's values [lo, hi) in the plan's order, as an array that starts at its first entry. */
-static const void *ordered_values(const struct xs_product *p, const struct xs_block *block,
+static const void *ordered_values(const struct xs_spmm_run *p, const struct xs_block *block,
                                   int64_t lo, int64_t hi, char *scratch)
 {
     if (p->plan->packed)
@@ -36,7 +36,7 @@ static const void *ordered_values(const struct xs_product *p, const struct xs_bl
     return gathered;
 }
 
-static struct xs_spmm_rows planned_rows(const struct xs_product *p, int64_t index, int64_t stripe,
+static struct xs_spmm_rows planned_rows(const struct xs_spmm_run *p, int64_t index, int64_t stripe,
                                         char *scratch)
 {
     const struct xs_plan *plan = p->plan;
@@ -66,7 +66,7 @@ static struct xs_spmm_rows planned_rows(const struct xs_product *p, int64_t inde
     return rows;
 }
 
-static struct xs_spmm_rows unplanned_rows(const struct xs_product *p, const struct xs_block *block,
+static struct xs_spmm_rows unplanned_rows(const struct xs_spmm_run *p, const struct xs_block *block,
                                           char *scratch)
 {
     const struct xs_indices_kernels *kernels = xs_indices_tables[xs_isa()];
@@ -101,7 +101,7 @@ static struct xs_spmm_rows unplanned_rows(const struct xs_product *p, const stru
 
 /* ---- C's side ---- */
 
-static struct xs_spmm_panel start_panel(const struct xs_product *p, int64_t offset, int64_t n)
+static struct xs_spmm_panel start_panel(const struct xs_spmm_run *p, int64_t offset, int64_t n)
 {
     const bool packed = p->tactics.pack_b;
     struct xs_spmm_panel panel;
@@ -122,7 +122,7 @@ static void aim_at_sums(struct xs_spmm_panel *panel, void *sums, int64_t ld)
     panel->store = XS_STORE_SUMS;
 }
 
-static void aim_at_c(const struct xs_product *p, struct xs_spmm_panel *panel, int64_t row,
+static void aim_at_c(const struct xs_spmm_run *p, struct xs_spmm_panel *panel, int64_t row,
                      int64_t j)
 {
     panel->out = xs_dense_at(&p->job->c, row, j);
@@ -130,7 +130,7 @@ static void aim_at_c(const struct xs_product *p, struct xs_spmm_panel *panel, in
     panel->store = p->store;
 }
 
-static void finish(const struct xs_product *p, const void *sums, int64_t ld, int64_t row,
+static void finish(const struct xs_spmm_run *p, const void *sums, int64_t ld, int64_t row,
                    int64_t rows, int64_t j, int64_t n)
 {
     p->panels->finish(sums, ld, rows, n, &p->job->scaling, xs_strided_from(&p->job->c, row, j));
@@ -138,12 +138,12 @@ static void finish(const struct xs_product *p, const void *sums, int64_t ld, int
 
 /* ---- Blocks ---- */
 
-static void multiply_windows(const struct xs_product *p, int64_t index, struct xs_spmm_panel *panel,
-                             char *scratch)
+static void multiply_windows(const struct xs_spmm_run *p, int64_t index,
+                             struct xs_spmm_panel *panel, char *scratch)
 {
     const struct xs_block *block = &p->plan->blocks[index];
     const struct xs_spmm_windows windows = {
-        p->plan->forms[index].windows, (const struct xs_window *)xs_plan_tables(p->plan, index),
+        p->plan->forms[index].windows, (const struct xs_row_window *)xs_plan_tables(p->plan, index),
         xs_indices_from(p->plan->columns, block->entry_lo).data,
         ordered_values(p, block, 0, block->entries, scratch)};
     panel->prefetch = p->tactics.prefetch;
@@ -156,7 +156,7 @@ static void multiply_windows(const struct xs_product *p, int64_t index, struct x
         finish(p, panel->out, p->ld, block->row_lo, block->rows, p->j, p->n);
 }
 
-static void multiply_through_tile(const struct xs_product *p, int64_t row_lo,
+static void multiply_through_tile(const struct xs_spmm_run *p, int64_t row_lo,
                                   struct xs_spmm_rows rows, struct xs_spmm_panel *panel, char *tile)
 {
     const int32_t *scattered = p->plan->summary.strategy.reorder ? rows.target : NULL;
@@ -172,7 +172,7 @@ static void multiply_through_tile(const struct xs_product *p, int64_t row_lo,
 
 void xs_multiply_block(void *product, int64_t index, int worker)
 {
-    const struct xs_product *p = product;
+    const struct xs_spmm_run *p = product;
     const struct xs_block *block = &p->plan->blocks[index];
     char *scratch = p->worker_scratch + worker * p->worker.bytes;
     struct xs_spmm_panel panel = start_panel(p, 0, p->n);
@@ -206,7 +206,7 @@ void xs_multiply_block(void *product, int64_t index, int worker)
 
 /* Copies the stripe's rows of B to where they fill L1 without conflicts, and points the panel
  * there. The kernel adds each entry's whole column number, so the base lies before the copy. */
-static void pack_stripe(const struct xs_product *p, int64_t stripe, struct xs_strided b,
+static void pack_stripe(const struct xs_spmm_run *p, int64_t stripe, struct xs_strided b,
                         struct xs_spmm_panel *panel, char *copy)
 {
     const int64_t height = p->plan->summary.strategy.stripe_columns, first = stripe * height;
@@ -219,7 +219,7 @@ static void pack_stripe(const struct xs_product *p, int64_t stripe, struct xs_st
 
 void xs_multiply_stripes(void *product, int64_t task, int worker)
 {
-    const struct xs_product *p = product;
+    const struct xs_spmm_run *p = product;
     const struct xs_plan *plan = p->plan;
     const int64_t tiles = xs_ceil_div(p->n, p->stripe_width), group = task / tiles,
                   offset = task % tiles * p->stripe_width;

@@ -9,8 +9,8 @@
 #include "runtime/scratch.h"
 
 /* Gathers the arrays that are not A's own into one block. */
-static struct xs_layout *pack(const struct xs_operand *operand, bool copies_values,
-                              struct xs_labels rows, struct xs_labels cols)
+static struct xs_vector_layout *pack(const struct xs_csr_operand *operand, bool copies_values,
+                                     struct xs_labels rows, struct xs_labels cols)
 {
     enum { OFFSETS, COLUMNS, VALUES, ROW_LABELS, COLUMN_LABELS, ARRAYS };
     const struct xs_csr m = operand->csr;
@@ -23,17 +23,17 @@ static struct xs_layout *pack(const struct xs_operand *operand, bool copies_valu
         cols.of ? 8 * cols.count : -1,
     };
     int64_t total = 0, at[ARRAYS];
-    xs_place(&total, sizeof(struct xs_layout));
+    xs_place(&total, sizeof(struct xs_vector_layout));
     for (int i = 0; i < ARRAYS; i++)
         at[i] = xs_place(&total, xs_max(bytes[i], 0));
 
-    struct xs_layout *layout = xs_alloc(total, 1);
+    struct xs_vector_layout *layout = xs_alloc(total, 1);
     if (!layout)
         return NULL;
     for (int i = 0; i < ARRAYS; i++)
         if (bytes[i] >= 0)
             arrays[i] = memcpy((char *)layout + at[i], arrays[i], (size_t)bytes[i]);
-    *layout = (struct xs_layout){
+    *layout = (struct xs_vector_layout){
         {m.rows, m.cols, arrays[OFFSETS], arrays[COLUMNS], arrays[VALUES], m.value_size},
         {rows.count, arrays[ROW_LABELS]},
         {cols.count, arrays[COLUMN_LABELS]},
@@ -42,26 +42,26 @@ static struct xs_layout *pack(const struct xs_operand *operand, bool copies_valu
 }
 
 static xishu_status make(const struct xs_vector_job *job, bool by_columns, bool copies_values,
-                         struct xs_layout **out)
+                         struct xs_vector_layout **out)
 {
     const struct xs_sparse transposed = xs_sparse_transposed(job->a);
     const struct xs_sparse *m = by_columns ? &transposed : &job->a;
-    struct xs_operand operand = {0};
-    struct xs_operand_form form = {.rows = {m->rows, NULL},
-                                   .algebra = &job->algebra,
-                                   .conjugate = (job->flags & XISHU_CONJUGATE_LEFT) != 0,
-                                   .threads = job->threads};
+    struct xs_csr_operand operand = {0};
+    struct xs_csr_form form = {.rows = {m->rows, NULL},
+                               .algebra = &job->algebra,
+                               .conjugate = (job->flags & XISHU_CONJUGATE_LEFT) != 0,
+                               .threads = job->threads};
 
     xishu_status status = xs_label_rows(by_columns ? &job->a : &transposed, false, &form.cols);
     if (status == XISHU_OK && by_columns)
         status = xs_label_rows(m, xs_has_idle_rows(m), &form.rows);
     if (status == XISHU_OK)
-        status = xs_operand_of(m, &form, &operand);
+        status = xs_csr_operand_of(m, &form, &operand);
     if (status == XISHU_OK) {
         *out = pack(&operand, copies_values, form.rows, form.cols);
         status = *out ? XISHU_OK : XISHU_ERROR_MEMORY;
     }
-    xs_operand_free(&operand);
+    xs_csr_operand_free(&operand);
     xs_free(form.rows.of);
     xs_free(form.cols.of);
     return status;
@@ -69,7 +69,7 @@ static xishu_status make(const struct xs_vector_job *job, bool by_columns, bool 
 
 /* A layout with positions, unless duplicates leave a sum without one. */
 static xishu_status make_positions(const struct xs_vector_job *job, bool by_columns,
-                                   struct xs_layout **out)
+                                   struct xs_vector_layout **out)
 {
     struct xs_vector_job numbered = *job;
     int64_t *positions = xs_alloc(job->a.nnz, sizeof *positions);
@@ -104,10 +104,10 @@ static struct xs_cache_key key_for(const struct xs_vector_job *job, bool by_colu
 }
 
 static xishu_status find_or_make(const struct xs_vector_job *job, bool by_columns, bool positions,
-                                 const struct xs_layout **out)
+                                 const struct xs_vector_layout **out)
 {
     const struct xs_cache_key key = key_for(job, by_columns, positions);
-    struct xs_layout *made;
+    struct xs_vector_layout *made;
     *out = xs_plan_cache_find(job->plans, key);
     if (*out)
         return XISHU_OK;
@@ -119,13 +119,13 @@ static xishu_status find_or_make(const struct xs_vector_job *job, bool by_column
 }
 
 xishu_status xs_get_layout(const struct xs_vector_job *job, bool by_columns,
-                           const struct xs_layout **out)
+                           const struct xs_vector_layout **out)
 {
     if (job->plans && !(job->values_may_change && job->algebra.reads_values))
         return find_or_make(job, by_columns, false, out);
 
-    const struct xs_layout *kept = NULL;
-    struct xs_layout *made;
+    const struct xs_vector_layout *kept = NULL;
+    struct xs_vector_layout *made;
     if (job->plans && (by_columns || !xs_is_stored_by_rows(&job->a)))
         XS_TRY(find_or_make(job, by_columns, true, &kept));
     if (!kept || !kept->has_positions) {
@@ -152,8 +152,8 @@ static void load_values(const struct xs_vector_job *job, struct xs_row positions
         xs_conjugate_values(values, positions.count, algebra->sum);
 }
 
-xishu_status xs_pick_rows(const struct xs_vector_job *job, const struct xs_layout *layout,
-                          struct xs_row *picks, const struct xs_layout **out)
+xishu_status xs_pick_rows(const struct xs_vector_job *job, const struct xs_vector_layout *layout,
+                          struct xs_row *picks, const struct xs_vector_layout **out)
 {
     const struct xs_csr *from = &layout->csr;
     const int64_t size = job->algebra.sum_size, rows = picks ? picks->count : 0;
@@ -168,8 +168,8 @@ xishu_status xs_pick_rows(const struct xs_vector_job *job, const struct xs_layou
     if (!block)
         return XISHU_ERROR_MEMORY;
 
-    struct xs_layout *picked = (struct xs_layout *)block;
-    *picked = (struct xs_layout){*from, layout->rows, layout->cols, .temporary = true};
+    struct xs_vector_layout *picked = (struct xs_vector_layout *)block;
+    *picked = (struct xs_vector_layout){*from, layout->rows, layout->cols, .temporary = true};
     picked->csr.values = block + values_at;
     picked->csr.value_size = size;
     *out = picked;
@@ -193,7 +193,7 @@ xishu_status xs_pick_rows(const struct xs_vector_job *job, const struct xs_layou
     return XISHU_OK;
 }
 
-void xs_release_layout(const struct xs_layout *layout)
+void xs_release_layout(const struct xs_vector_layout *layout)
 {
     if (layout && layout->temporary)
         xs_free(layout);

@@ -15,7 +15,7 @@ static void stage_x(const struct xs_vector_job *job, const xishu_dense *x, struc
         xs_conjugate_values(staged, labels.count, algebra->sum);
 }
 
-static xishu_status multiply(const struct xs_vector_job *job, const struct xs_layout *a,
+static xishu_status multiply(const struct xs_vector_job *job, const struct xs_vector_layout *a,
                              const xishu_dense *x, const xishu_dense *y)
 {
     const struct xs_algebra *algebra = &job->algebra;
@@ -44,7 +44,7 @@ static xishu_status multiply(const struct xs_vector_job *job, const struct xs_la
 xishu_status xs_semiring_spmv(const struct xs_vector_job *job, const xishu_dense *x,
                               const xishu_dense *y)
 {
-    const struct xs_layout *a;
+    const struct xs_vector_layout *a;
     XS_TRY(xs_get_layout(job, false, &a));
     const xishu_status status = multiply(job, a, x, y);
     xs_release_layout(a);

@@ -145,10 +145,10 @@ static xishu_status push(const struct vector_product *p, const struct xs_csr *co
     return collect(p, &room, listed, y);
 }
 
-static xishu_status pick_and_push(struct vector_product p, const struct xs_layout *columns,
+static xishu_status pick_and_push(struct vector_product p, const struct xs_vector_layout *columns,
                                   int64_t terms, struct xs_sparse *y)
 {
-    const struct xs_layout *picked = NULL;
+    const struct xs_vector_layout *picked = NULL;
     if (columns->has_positions)
         XS_TRY(xs_pick_rows(p.job, columns, &p.x, &picked));
     const xishu_status status = push(&p, picked ? &picked->csr : &columns->csr, terms, y);
@@ -160,7 +160,7 @@ static xishu_status pick_and_push(struct vector_product p, const struct xs_layou
 static xishu_status pull(const struct vector_product *p, struct xs_sparse *y)
 {
     const struct xs_sparse *a = &p->job->a;
-    const struct xs_layout *rows;
+    const struct xs_vector_layout *rows;
     struct dense_room room;
     XS_TRY(xs_get_layout(p->job, false, &rows));
     xishu_status status = reserve(p, a->rows, a->cols, &room);
@@ -202,18 +202,18 @@ static bool pulling_is_faster(const struct vector_product *p, int64_t terms)
 }
 
 /* `columns` is NULL to pull. */
-static xishu_status multiply(const struct xs_vector_job *job, const struct xs_layout *columns,
-                             const struct xs_sparse *x, struct xs_sparse *y)
+static xishu_status multiply(const struct xs_vector_job *job,
+                             const struct xs_vector_layout *columns, const struct xs_sparse *x,
+                             struct xs_sparse *y)
 {
     const struct xs_sparse x_as_row = xs_sparse_transposed(*x);
-    const struct xs_operand_form form = {{1, NULL},
-                                         columns ? columns->rows
-                                                 : (struct xs_labels){x->rows, NULL},
-                                         &job->algebra,
-                                         (job->flags & XISHU_CONJUGATE_RIGHT) != 0,
-                                         job->threads};
-    struct xs_operand operand;
-    xishu_status status = xs_operand_of(&x_as_row, &form, &operand);
+    const struct xs_csr_form form = {{1, NULL},
+                                     columns ? columns->rows : (struct xs_labels){x->rows, NULL},
+                                     &job->algebra,
+                                     (job->flags & XISHU_CONJUGATE_RIGHT) != 0,
+                                     job->threads};
+    struct xs_csr_operand operand;
+    xishu_status status = xs_csr_operand_of(&x_as_row, &form, &operand);
     if (status == XISHU_OK) {
         struct vector_product p = {job, job->algebra,
                                    columns ? columns->cols : (struct xs_labels){job->a.rows, NULL},
@@ -223,7 +223,7 @@ static xishu_status multiply(const struct xs_vector_job *job, const struct xs_la
         status = !columns || pulling_is_faster(&p, terms) ? pull(&p, y)
                                                           : pick_and_push(p, columns, terms, y);
     }
-    xs_operand_free(&operand);
+    xs_csr_operand_free(&operand);
     return status;
 }
 
@@ -231,7 +231,7 @@ xishu_status xs_spmspv(const struct xs_vector_job *job, const struct xs_sparse *
                        struct xs_sparse *y)
 {
     /* For a single use, one pass over the rows beats turning them into columns. */
-    const struct xs_layout *columns = NULL;
+    const struct xs_vector_layout *columns = NULL;
     if (job->plans || !xs_is_stored_by_rows(&job->a) || !can_pull(&job->a))
         XS_TRY(xs_get_layout(job, true, &columns));
     const xishu_status status = multiply(job, columns, x, y);
