@@ -35,6 +35,11 @@ static struct xs_number element_value(const xishu_dense *d, int64_t i, int64_t j
     return xs_load_number(xs_dense_at(d, i, j), d->type);
 }
 
+static bool is_zero(struct xs_number x)
+{
+    return x.real == 0 && x.imaginary == 0;
+}
+
 /* ---- Symmetry ---- */
 
 static bool same(long double a, long double b)
@@ -61,16 +66,18 @@ static xishu_status lopsided(const struct writer *w, int64_t row, int64_t col)
 static bool diagonal_fits(const struct writer *w, struct xs_number x)
 {
     return w->banner.symmetry != XISHU_SYMMETRY_SKEW ||
-           (x.real == 0 && x.imaginary == 0 && w->banner.field != XISHU_FIELD_PATTERN);
+           (is_zero(x) && w->banner.field != XISHU_FIELD_PATTERN);
 }
 
 static xishu_status check_dense_symmetry(const struct writer *w)
 {
     for (int64_t j = 0; j < w->cols; j++)
         for (int64_t i = j; i < w->rows; i++) {
-            const struct xs_number below = element_value(w->dense, i, j);
+            const struct xs_number below = element_value(w->dense, i, j),
+                                   above = element_value(w->dense, j, i);
+            /* A pattern drops the values, but a zero is no entry. */
             if (!(i == j ? diagonal_fits(w, below)
-                         : mirrors(w, below, element_value(w->dense, j, i))))
+                         : mirrors(w, below, above) && is_zero(below) == is_zero(above)))
                 return lopsided(w, i, j);
         }
     return XISHU_OK;
@@ -176,7 +183,7 @@ static xishu_status write_lines(struct writer *w)
     for (int64_t j = 0; j < w->cols && w->rows > 0; j++)
         for (int64_t i = 0; i < w->rows; i++) {
             const struct xs_number x = element_value(w->dense, i, j);
-            if (w->banner.layout == XISHU_LAYOUT_ARRAY || x.real != 0 || x.imaginary != 0)
+            if (w->banner.layout == XISHU_LAYOUT_ARRAY || !is_zero(x))
                 XS_TRY(write_line(w, i, j, x));
         }
     return XISHU_OK;
