@@ -191,6 +191,81 @@ static void duplicates_round_once_or_fail(void **state)
     xishu_matrix_free(m);
 }
 
+/* Through a conversion and through a lookup, which must agree. NULL if the sum does not fit. */
+static void check_sum(aclDataType type, int64_t count, const void *values, const void *sum)
+{
+    const int32_t *zeros = buffer(count, 4);
+    const xishu_status expected = sum ? XISHU_OK : XISHU_ERROR_VALUE;
+    union xs_scalar found;
+    xishu_matrix *m, *out;
+    assert_ok(xishu_matrix_from_coo(1, 1, count, zeros, zeros, values, ACL_INT32, type, &m));
+    assert_int_equal(xishu_matrix_sum_duplicates(m, &out), expected);
+    assert_int_equal(xishu_matrix_get(m, 0, 0, &found, NULL), expected);
+    if (sum) {
+        assert_memory_equal(xishu_matrix_values(out), sum, xs_size_of(type));
+        assert_memory_equal(&found, sum, xs_size_of(type));
+    }
+    xishu_matrix_free(out);
+    xishu_matrix_free(m);
+}
+
+static void only_the_whole_sum_of_duplicates_need_fit(void **state)
+{
+    const int64_t big = INT64_MAX;
+    check_sum(ACL_INT64, 7, (int64_t[]){big, big, big, 5, -big, -big, -big}, &(int64_t){5});
+    check_sum(ACL_INT64, 2, (int64_t[]){big, 1}, NULL);
+    check_sum(ACL_UINT64, 2, (uint64_t[]){UINT64_MAX - 1, 1}, &(uint64_t){UINT64_MAX});
+    check_sum(ACL_UINT64, 2, (uint64_t[]){UINT64_MAX, 1}, NULL);
+    check_sum(ACL_BOOL, 3, (uint8_t[]){1, 1, 0}, &(uint8_t){1});
+    check_sum(ACL_FLOAT, 2, (float[]){3e38F, 3e38F}, NULL);
+    check_sum(ACL_FLOAT, 2, (float[]){INFINITY, 1}, &(float){INFINITY});
+    check_sum(ACL_DOUBLE, 3, (double[]){1e308, 1e308, -1e308}, &(double){1e308});
+}
+
+static void columns_past_32_bits_survive_every_format_with_rows(void **state)
+{
+    static const xishu_format tour[] = {XISHU_FORMAT_CSR, XISHU_FORMAT_BITMAP, XISHU_FORMAT_ELL,
+                                        XISHU_FORMAT_BSR, XISHU_FORMAT_COO,    XISHU_FORMAT_DOK};
+    const int64_t far = ((int64_t)1 << 40) + 1;
+    int64_t rows[4], cols[4];
+    xishu_matrix *m, *next;
+    assert_ok(xishu_matrix_from_coo(3, far + 1, 4, (int64_t[]){2, 0, 2, 2},
+                                    (int64_t[]){far, far - 9, 1, far}, (float[]){1, 2, 3, 4},
+                                    ACL_INT64, ACL_FLOAT, &m));
+    for (size_t i = 0; i < COUNT_OF(tour); i++, m = next) {
+        next = in_format(m, tour[i], 2, 2);
+        xishu_matrix_free(m);
+    }
+    assert_ok(xishu_matrix_set(m, 1, far - 1, &(float){7}));
+    assert_ok(xishu_matrix_drop_zeros(m, &next));
+    xishu_matrix_free(m);
+    m = in_format(next, XISHU_FORMAT_CSR, 0, 0);
+    assert_int_equal(xishu_matrix_nnz(m), 4);
+    assert_ok(xishu_matrix_coords(m, rows, cols));
+    assert_memory_equal(rows, ((int64_t[]){0, 1, 2, 2}), sizeof rows);
+    assert_memory_equal(cols, ((int64_t[]){far - 9, far - 1, 1, far}), sizeof cols);
+    assert_memory_equal(xishu_matrix_values(m), ((float[]){2, 7, 3, 5}), 4 * sizeof(float));
+    xishu_matrix_free(next);
+    xishu_matrix_free(m);
+}
+
+/* The matrix is too tall to keep a flag for each diagonal. */
+static void far_diagonals_are_each_stored_once(void **state)
+{
+    const int64_t far = (int64_t)1 << 40;
+    xishu_matrix *m;
+    assert_ok(xishu_matrix_from_coo(far + 2, 2, 3, (int64_t[]){far + 1, 0, far},
+                                    (int64_t[]){1, 1, 0}, (float[]){1, 2, 3}, ACL_INT64, ACL_FLOAT,
+                                    &m));
+    xishu_matrix *dia = in_format(m, XISHU_FORMAT_DIA, 0, 0);
+    const xishu_arrays a = arrays_in(dia);
+    assert_int_equal(a.outer_count, 2);
+    assert_memory_equal(a.outer, ((int64_t[]){-far, 1}), 2 * sizeof(int64_t));
+    assert_memory_equal(a.values, ((float[]){3, 1, 0, 2}), 4 * sizeof(float));
+    xishu_matrix_free(dia);
+    xishu_matrix_free(m);
+}
+
 static void blow_ups_are_refused_with_their_size(void **state)
 {
     const struct sample scattered = sample_of(random_pattern(20000, 20000, 2), ACL_FLOAT);
@@ -208,6 +283,9 @@ static void blow_ups_are_refused_with_their_size(void **state)
     xishu_format_options options = {.block_rows = 2, .max_bytes = 71};
     assert_fails(xishu_matrix_convert(m, XISHU_FORMAT_BSR, &options, &out), XISHU_ERROR_VALUE,
                  "72 bytes");
+    assert_fails(
+        xishu_matrix_convert(m, XISHU_FORMAT_CSC, &(xishu_format_options){.max_bytes = 47}, &out),
+        XISHU_ERROR_VALUE, "about 48 bytes");
     options.max_bytes++;
     assert_ok(xishu_matrix_convert(m, XISHU_FORMAT_BSR, &options, &out));
     xishu_matrix_free(out);
@@ -327,6 +405,9 @@ int main(void)
         TEST(tidying_does_only_what_is_asked),
         TEST(tidying_keeps_every_format),
         TEST(duplicates_round_once_or_fail),
+        TEST(only_the_whole_sum_of_duplicates_need_fit),
+        TEST(columns_past_32_bits_survive_every_format_with_rows),
+        TEST(far_diagonals_are_each_stored_once),
         TEST(blow_ups_are_refused_with_their_size),
         TEST(vast_shapes_cost_only_their_entries),
         TEST(the_analyser_knows_a_pattern_when_it_sees_one),

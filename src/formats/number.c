@@ -118,3 +118,20 @@ xishu_status xs_convert_scalar(double x, aclDataType type, const char *name, uni
         xs_prefix_message("%s", name);
     return status;
 }
+
+void xs_add_to_total(struct xs_total *total, const void *value, aclDataType type)
+{
+    const struct xs_number x = xs_load_number(value, type);
+    const long double before = total->sum.real, after = before + x.real;
+    /* 64-bit integers may outgrow even a long double, and then cancel. */
+    if (xs_types[type].kind == XS_INTEGER)
+        total->rounded_away +=
+            fabsl(before) >= fabsl(x.real) ? x.real - (after - before) : before - (after - x.real);
+    total->sum = (struct xs_number){after, total->sum.imaginary + x.imaginary};
+}
+
+xishu_status xs_store_total(struct xs_total total, void *to, aclDataType type)
+{
+    total.sum.real = type == ACL_BOOL ? total.sum.real != 0 : total.sum.real + total.rounded_away;
+    return xs_store_number(total.sum, to, type);
+}

@@ -18,4 +18,13 @@ xishu_status xs_store_number(struct xs_number x, void *to, aclDataType type);
 /* The same for an argument such as alpha, which the message names. */
 xishu_status xs_convert_scalar(double x, aclDataType type, const char *name, union xs_scalar *out);
 
+/* A sum of duplicates, which starts as zeros. One of integers is exact. */
+struct xs_total {
+    struct xs_number sum;
+    long double rounded_away;
+};
+
+void xs_add_to_total(struct xs_total *total, const void *value, aclDataType type);
+xishu_status xs_store_total(struct xs_total total, void *to, aclDataType type);
+
 #endif

@@ -23,15 +23,10 @@ xishu_status xs_sum_values(const void *values, int64_t count, aclDataType type, 
 {
     if ((type == ACL_FLOAT || type == ACL_DOUBLE) && sum_floats(values, count, type, total))
         return XISHU_OK;
-    struct xs_number sum = {0, 0};
-    for (int64_t p = 0; p < count; p++) {
-        const struct xs_number x = xs_load_number(xs_at(values, p * xs_size_of(type)), type);
-        sum.real += x.real;
-        sum.imaginary += x.imaginary;
-    }
-    if (type == ACL_BOOL)
-        sum.real = sum.real != 0;
-    return xs_store_number(sum, total, type);
+    struct xs_total sum = {0};
+    for (int64_t p = 0; p < count; p++)
+        xs_add_to_total(&sum, xs_at(values, p * xs_size_of(type)), type);
+    return xs_store_total(sum, total, type);
 }
 
 void xs_conjugate_values(void *values, int64_t count, aclDataType type)

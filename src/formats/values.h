@@ -50,8 +50,8 @@ static inline bool xs_leaves_sums(const struct xs_scaling *s, aclDataType type)
                              : type == ACL_DOUBLE && s->alpha.f64 == 1 && s->beta.f64 == 0;
 }
 
-/* *total = the sum of `count` values, rounded once. Fails if the type cannot hold it. `total` may
- * be one of them. */
+/* *total = the sum of `count` values, added in fp64 or wider. Fails if the type cannot hold it.
+ * `total` may be one of them. */
 xishu_status xs_sum_values(const void *values, int64_t count, aclDataType type, void *total);
 
 /* Negates the imaginary parts, if there are any. */

@@ -26,7 +26,7 @@ xishu_status xs_matrix_make_dok(xishu_matrix **matrix)
 struct search {
     const struct xs_sparse *a;
     int64_t row, col, matches, position;
-    struct xs_number total;
+    struct xs_total total;
 };
 
 static xishu_status consider(void *context, int64_t row, int64_t col, int64_t position)
@@ -34,10 +34,7 @@ static xishu_status consider(void *context, int64_t row, int64_t col, int64_t po
     struct search *s = context;
     if (row == s->row && col == s->col) {
         const aclDataType type = s->a->type;
-        const struct xs_number x =
-            xs_load_number(xs_at(s->a->values, position * xs_size_of(type)), type);
-        s->total.real = type == ACL_BOOL ? s->total.real || x.real : s->total.real + x.real;
-        s->total.imaginary += x.imaginary;
+        xs_add_to_total(&s->total, xs_at(s->a->values, position * xs_size_of(type)), type);
         s->position = position;
         s->matches++;
     }
@@ -70,7 +67,7 @@ xishu_status xs_matrix_get(const xishu_matrix *matrix, int64_t row, int64_t col,
     else
         search(&s);
     if (s.matches > 1)
-        XS_TRY(xs_store_number(s.total, &found, a->type));
+        XS_TRY(xs_store_total(s.total, &found, a->type));
     else if (s.position >= 0)
         xs_copy_value(&found, 0, a->values, s.position, size);
     memcpy(value, &found, (size_t)size);
