@@ -30,7 +30,8 @@ coverage:
 	find build/coverage -name '*.gcda' -delete
 	OMP_THREAD_LIMIT=1 ctest --test-dir build/coverage --output-on-failure -j $$(nproc)
 	.cache/venv/bin/gcovr --filter src/ --merge-mode-functions merge-use-line-min --merge-lines \
-	    --gcov-ignore-parse-errors all --txt build/coverage/missed.txt --print-summary build/coverage/src
+	    --gcov-ignore-parse-errors negative_hits.warn --txt build/coverage/missed.txt \
+	    --print-summary build/coverage/src
 
 lint:
 	scripts/setup build test bench lint python

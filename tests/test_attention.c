@@ -1,4 +1,5 @@
 /* xishu/attention.h against plain loops. */
+#include "support/caches.h"
 #include "support/stacks.h"
 
 #define INVALID XISHU_ERROR_VALUE
@@ -149,12 +150,13 @@ static void empty_long_and_threaded_patterns(void **state)
     check_everything(pruned_pattern(60, 400, 0.3), 0, 0, 1, 40);
 }
 
-/* y outgrows L1 in the first, which gets windows, and L2 in the others, which are prefetched. */
+/* y outgrows L1 in the first two, which get windows, and L2 in the others, which are prefetched. */
 static void sddmm_in_every_order(void **state)
 {
     const struct {
         int64_t rows, cols, longest, width;
-    } cases[] = {{40, 600, 80, 32}, {150, 6000, 30, 100}, {1000, 120000, 9, 32}};
+    } cases[] = {
+        {40, 600, 80, 32}, {30, 2500, 400, 16}, {150, 6000, 30, 100}, {1000, 120000, 9, 32}};
     for (size_t c = 0; c < COUNT_OF(cases); c++) {
         const struct graph g = make_graph(
             random_pattern(cases[c].rows, cases[c].cols, cases[c].longest), 0, ACL_FLOAT);
@@ -174,6 +176,26 @@ static void sddmm_in_every_order(void **state)
         }
         xishu_matrix_free(g.a);
     }
+}
+
+/* Looking ahead reads indices, and must stop where they do. */
+static void narrow_heads_that_leave_the_cache(void **state)
+{
+    const struct graph g = make_graph(random_pattern(80, 300, 5), 0, ACL_FLOAT);
+    const xishu_stack x = random_stack(ACL_FLOAT, g.rows, 8, 8, SIDE_BY_SIDE),
+                      y = random_stack(ACL_FLOAT, g.cols, 8, 8, SIDE_BY_SIDE),
+                      out = blank_stack(ACL_FLOAT, g.nnz, 1, 8, SIDE_BY_SIDE);
+    double complex *dots = expectation(&out);
+    FOR_EACH_ENTRY(g, p)
+        for (int64_t h = 0; h < x.count; h++)
+            for (int64_t j = 0; j < x.first.cols; j++)
+                EXPECTED(dots, out, p, 0, h) +=
+                    stack_at(&x, g.row[p], h, j) * stack_at(&y, g.col[p], h, j);
+    FOR_EACH_MACHINE() {
+        assert_ok(xishu_sddmm(g.a, &x, &y, &out.first));
+        assert_stack(&out, dots, 0);
+    }
+    xishu_matrix_free(g.a);
 }
 
 static void softmax_holds_its_precision_over_the_whole_range(void **state)
@@ -350,6 +372,7 @@ int main(void)
         TEST(sddmm_at_every_width),
         TEST(empty_long_and_threaded_patterns),
         TEST(sddmm_in_every_order),
+        TEST(narrow_heads_that_leave_the_cache),
         TEST(softmax_holds_its_precision_over_the_whole_range),
         TEST(softmax_of_extreme_scores),
         TEST(an_infinity_counts_once_and_only_in_its_own_product),

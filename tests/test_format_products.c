@@ -82,6 +82,22 @@ static void block_kernels_take_every_width_and_height(void **state)
             }
 }
 
+/* They have a kernel of their own, if no block overhangs. */
+static void blocks_of_four_by_four_take_every_width(void **state)
+{
+    const struct storage storage = {.format = XISHU_FORMAT_BSR, .block_rows = 4, .block_cols = 4};
+    FOR_EACH_ISA(isa)
+        for (size_t t = 0; t < 4; t++)
+            for (int64_t n = 2; n <= 68; n += n < 18 ? 1 : 2) {
+                guard_starts(n % 3 == 0);
+                const struct sample a = sample_of(random_pattern(10, 24, 3), float_types[t]);
+                xishu_matrix *m = matrix_of(&a, storage, XISHU_ARRAYS_BORROW);
+                check_spmm(&a, m, n, random_between(0, 14));
+                xishu_matrix_free(m);
+                free_buffers();
+            }
+}
+
 static void long_tall_and_wide_products_are_cut_up(void **state)
 {
     const struct storage shapes[] = {
@@ -144,6 +160,21 @@ static xishu_matrix *sparse_from(aclsparseHandle_t handle, aclsparseDnMatDescr_t
     xishu_matrix *m;
     assert_ok(xishu_matrix_from_arrays(&a, 0, &m));
     return m;
+}
+
+static void types_without_a_kernel_are_refused(void **state)
+{
+    int32_t x = 1, y = 7;
+    const xishu_dense from = xishu_row_major(&x, ACL_INT32, 1, 1),
+                      to = xishu_row_major(&y, ACL_INT32, 1, 1);
+    xishu_matrix *m;
+    assert_ok(xishu_matrix_from_dense(&from, XISHU_FORMAT_CSR, NULL, &m));
+    assert_fails(xishu_spmm(1, m, &from, 0, &to), XISHU_ERROR_TYPE,
+                 "ACL_INT32, which SpMM does not take");
+    assert_fails(xishu_spmv(1, m, &from, 0, &to), XISHU_ERROR_TYPE,
+                 "ACL_INT32, which SpMV does not take");
+    assert_int_equal(y, 7);
+    xishu_matrix_free(m);
 }
 
 static void descriptors_go_to_dense_and_back(void **state)
@@ -251,7 +282,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(spmm_takes_every_format_and_type),
         TEST(block_kernels_take_every_width_and_height),
+        TEST(blocks_of_four_by_four_take_every_width),
         TEST(long_tall_and_wide_products_are_cut_up),
+        TEST(types_without_a_kernel_are_refused),
         TEST(descriptors_go_to_dense_and_back),
         TEST(bad_conversions_write_nothing),
     };

@@ -1,6 +1,7 @@
 /* What the built-in and custom semirings mean. */
 #include <stdatomic.h>
 
+#include "formats/number.h"
 #include "support/sparse_product.h"
 
 #define CSR XISHU_FORMAT_CSR
@@ -107,23 +108,26 @@ static void a_custom_semiring_need_not_commute(void **state)
 
 static aclDataType custom_type;
 
+static double value_at(const void *x)
+{
+    return (double)xs_load_number(x, custom_type).real;
+}
+
 static void custom_max(void *out, const void *x, const void *y)
 {
-    memcpy(out, get(x, custom_type, 0) > get(y, custom_type, 0) ? x : y,
-           (size_t)xs_size_of(custom_type));
+    memcpy(out, value_at(x) > value_at(y) ? x : y, (size_t)xs_size_of(custom_type));
 }
 
 static void custom_min(void *out, const void *x, const void *y)
 {
     multiplications++;
-    memcpy(out, get(x, custom_type, 0) < get(y, custom_type, 0) ? x : y,
-           (size_t)xs_size_of(custom_type));
+    memcpy(out, value_at(x) < value_at(y) ? x : y, (size_t)xs_size_of(custom_type));
 }
 
 static xishu_semiring custom_max_min(aclDataType type)
 {
     void *least = buffer(1, xs_size_of(type));
-    put(least, type, 0, -100);
+    assert_ok(xs_store_number((struct xs_number){type == ACL_UINT16 ? 0 : -100, 0}, least, type));
     custom_type = type;
     return (xishu_semiring){XISHU_CUSTOM_SEMIRING, type, custom_max, custom_min, least};
 }
@@ -143,8 +147,8 @@ static void multiply_complex(void *out, const void *x, const void *y)
 
 static void custom_semirings_of_every_size_match_built_in_ones(void **state)
 {
-    const aclDataType types[] = {ACL_INT8,   ACL_FLOAT16,   ACL_FLOAT,
-                                 ACL_DOUBLE, ACL_COMPLEX64, ACL_COMPLEX128};
+    const aclDataType types[] = {ACL_INT8,  ACL_INT16,  ACL_UINT16,    ACL_BF16,      ACL_FLOAT16,
+                                 ACL_FLOAT, ACL_DOUBLE, ACL_COMPLEX64, ACL_COMPLEX128};
     for (size_t t = 0; t < COUNT_OF(types); t++) {
         const xishu_matrix *a = any_operand(20, 15, 5, types[t]),
                            *b = any_operand(15, 30, 9, types[t]);
@@ -163,6 +167,31 @@ static void custom_semirings_of_every_size_match_built_in_ones(void **state)
         assert_same_bits(c, spgemm_of(a, b, &built_in));
         free_operands();
     }
+}
+
+static void add_floats(void *out, const void *x, const void *y)
+{
+    *(float *)out = *(const float *)x + *(const float *)y;
+}
+
+static void multiply_floats(void *out, const void *x, const void *y)
+{
+    *(float *)out = *(const float *)x * *(const float *)y;
+}
+
+/* B's rows are so much longer than the mask's that they are searched, and the matches fill a batch.
+ */
+static void a_search_finds_what_the_mask_wants(void **state)
+{
+    const struct pattern two = {1, 120, 2, (int64_t[]){0, 2}, (int64_t[]){3, 119}};
+    const xishu_matrix *a = operand_of(pruned_pattern(1, 200, 1), ACL_FLOAT, CSR),
+                       *b = operand_of(pruned_pattern(200, 120, 0.9), ACL_FLOAT, CSR),
+                       *mask = operand_of(two, ACL_BOOL, CSR);
+    const xishu_semiring plus_times = {XISHU_CUSTOM_SEMIRING, ACL_FLOAT, add_floats,
+                                       multiply_floats, &(float){0}};
+    assert_product(spgemm_of(a, b, &(xishu_spgemm_options){plus_times, .mask = mask}), a, b,
+                   &(xishu_spgemm_options){.mask = mask});
+    free_operands();
 }
 
 static void masks_skip_the_multiplications_that_they_rule_out(void **state)
@@ -191,6 +220,7 @@ int main(void)
         TEST(top_k_keeps_a_nan_and_breaks_ties_by_column),
         TEST(a_custom_semiring_need_not_commute),
         TEST(custom_semirings_of_every_size_match_built_in_ones),
+        TEST(a_search_finds_what_the_mask_wants),
         TEST(masks_skip_the_multiplications_that_they_rule_out),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

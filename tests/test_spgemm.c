@@ -114,6 +114,11 @@ static void rows_that_fill_up_early_and_rows_that_stay_scattered(void **state)
         check(operand_of(pruned_pattern(12, 150, 0.5), ACL_FLOAT, CSR),
               operand_of(pruned_pattern(150, cols, 0.12), ACL_FLOAT, CSR), none);
 
+    /* A long row is sorted by digits, of which there may be an odd or an even number. */
+    for (int64_t cols = 1 << 24; cols <= 1 << 30; cols *= 64)
+        check(operand_of(pruned_pattern(2, 8, 1), ACL_FLOAT, CSR),
+              operand_of(random_pattern(8, cols, 300), ACL_FLOAT, CSR), none);
+
     /* Just too wide for the cache, so that long rows go dense and short ones do not. */
     const int64_t wide = xs_min(xs_cpu()->l3_bytes / 32, 1 << 21) + 1000;
     check(operand_of(lopsided_pattern(300, 400, 24, 2000), ACL_FLOAT, CSR),

@@ -204,6 +204,48 @@ static void a_product_too_large_for_its_offsets_gives_its_size(void **state)
     free_operands();
 }
 
+/* With a matC that is empty CSR, and is then destroyed. */
+static void refuse_result(struct phases t, int64_t cols, aclDataType type, aclsparseStatus_t status,
+                          const char *text)
+{
+    size_t size;
+    assert_ok(aclsparseCreateCsr(&t.c, t.rows, cols, 0, NULL, NULL, NULL, index_type(false),
+                                 index_type(false), 0, type));
+    assert_fails(aclsparseSpGEMMCompute(ARGUMENTS(&t), &size, NULL), status, text);
+    assert_ok(aclsparseDestroySpMat(t.c));
+}
+
+static void a_result_that_cannot_hold_the_product_is_refused(void **state)
+{
+    const int64_t wide = (int64_t)1 << 32;
+    const xishu_matrix *a = operand_of(banded_pattern(3, 1), ACL_FLOAT, XISHU_FORMAT_CSR);
+    struct phases t =
+        open_phases(a, PLAIN, spread_out(csr_of(3, 2, 2, ACL_FLOAT), 1, wide / 2), PLAIN, false, 0);
+    refuse_result(t, 5, ACL_FLOAT, INVALID, "matC is 3 x 5, but the product is 3 x 4294967296");
+    refuse_result(t, wide, ACL_DOUBLE, ACL_SPARSE_STATUS_NOT_SUPPORTED, "it must be ACL_FLOAT");
+    refuse_result(t, wide, ACL_FLOAT, INVALID, "need 64-bit indices");
+    close_phases(&t);
+
+    t = open_phases(a, PLAIN, a, PLAIN, false, 0);
+    struct phases other = t;
+    size_t size;
+    assert_ok(
+        aclsparseCreateCoo(&other.c, 3, 3, 0, NULL, NULL, NULL, index_type(false), 0, ACL_FLOAT));
+    assert_fails(aclsparseSpGEMMCompute(ARGUMENTS(&other), &size, NULL),
+                 ACL_SPARSE_STATUS_NOT_SUPPORTED, "matC is COO, not CSR");
+    assert_ok(aclsparseDestroySpMat(other.c));
+    assert_ok(compute(&t));
+    other.c = describe(a, false, 0);
+    assert_fails(aclsparseSpGEMMCopy(ARGUMENTS(&other)), INVALID,
+                 "matC has 7 entries, but the product has 9");
+    assert_ok(aclsparseDestroySpMat(other.c));
+    assert_ok(aclsparseCsrSetStridedBatch(t.a, 2, 0, 0));
+    assert_fails(aclsparseSpGEMMCompute(ARGUMENTS(&t), &size, NULL),
+                 ACL_SPARSE_STATUS_NOT_SUPPORTED, "matA is a batch of 2");
+    close_phases(&t);
+    free_operands();
+}
+
 static void misuse_is_refused(void **state)
 {
     const xishu_matrix *m = operand_of(banded_pattern(600, 1), ACL_FLOAT, XISHU_FORMAT_CSR);
@@ -260,6 +302,7 @@ int main(void)
         TEST(every_type_operation_width_and_base),
         TEST(copy_scales_and_follows_the_values),
         TEST(a_product_too_large_for_its_offsets_gives_its_size),
+        TEST(a_result_that_cannot_hold_the_product_is_refused),
         TEST(misuse_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -346,6 +346,11 @@ static void check_far_row(aclDataType type, int64_t rows, int64_t ld, bool wide)
     free_buffers();
 }
 
+static void unplanned_cuts_may_outgrow_the_stack(void **state)
+{
+    check_spmm(lopsided_pattern(120000, 50, 1, 9000), 1, (struct spmm_options){.unplanned = true});
+}
+
 static void addresses_are_computed_in_64_bits(void **state)
 {
     FOR_EACH_ISA(isa) {
@@ -400,6 +405,7 @@ int main(void)
         TEST(a_buffer_without_this_plan_still_gives_the_right_answer),
         TEST(one_plan_serves_any_b_and_c),
         TEST(inputs_and_the_plan_are_only_read),
+        TEST(unplanned_cuts_may_outgrow_the_stack),
         TEST(addresses_are_computed_in_64_bits),
         TEST(a_tiny_product_allocates_nothing),
         TEST(the_buffer_is_at_most_three_times_the_matrix),

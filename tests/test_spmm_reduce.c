@@ -1,4 +1,5 @@
 /* xishu/spmm_reduce.h against plain loops. */
+#include "support/caches.h"
 #include "support/stacks.h"
 
 #define INVALID XISHU_ERROR_VALUE
@@ -164,6 +165,16 @@ static void narrow_heads_side_by_side(void **state)
                                     FOR_EACH_HEAD, heads, width, true);
 }
 
+/* Looking ahead reads indices, and must stop where they do. */
+static void operands_that_leave_the_cache(void **state)
+{
+    pretend_caches(MACHINES - 1);
+    for (xishu_reduction kind = XISHU_REDUCE_MEAN; kind <= XISHU_REDUCE_MAX; kind++)
+        check_reduction(random_pattern(130, 200, 4), kind == XISHU_REDUCE_MAX ? 0 : 2, ACL_FLOAT,
+                        kind, OWN, 1, 128, true);
+    pretend_caches(0);
+}
+
 static void empty_and_threaded_patterns(void **state)
 {
     for (xishu_reduction kind = 0; kind <= XISHU_REDUCE_MIN; kind++) {
@@ -285,6 +296,7 @@ int main(void)
         TEST(every_format_type_and_reduction),
         TEST(every_length_of_stretch),
         TEST(narrow_heads_side_by_side),
+        TEST(operands_that_leave_the_cache),
         TEST(empty_and_threaded_patterns),
         TEST(ties_infinities_and_empty_rows),
         TEST(bad_arguments),

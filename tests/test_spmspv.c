@@ -174,27 +174,44 @@ static void a_dense_vector_gives_what_a_full_sparse_one_does(void **state)
 
 static void borrowed_values_are_read_afresh(void **state)
 {
-    for (int form = 0; form < 8; form++) {
+    const xishu_vector_options options = {.flags = XISHU_CONJUGATE_LEFT};
+    for (int form = 0; form < 16; form++) {
+        const aclDataType type = form & 8 ? ACL_COMPLEX64 : ACL_BF16;
         const struct pattern pattern =
             form & 4 ? random_pattern(60, 60, 40) : pruned_pattern(60, 60, 0.5);
         xishu_arrays arrays;
         xishu_matrix *a;
-        assert_ok(
-            xishu_matrix_arrays(operand_of(pattern, ACL_BF16, form & 1 ? COO : CSR), &arrays));
-        void *values = buffer_of(arrays.values, arrays.nnz, 2);
+        assert_ok(xishu_matrix_arrays(operand_of(pattern, type, form & 1 ? COO : CSR), &arrays));
+        void *values = buffer_of(arrays.values, arrays.nnz, xs_size_of(type));
         arrays.values = values;
         assert_ok(xishu_matrix_from_arrays(
             &arrays, XISHU_ARRAYS_BORROW | (form & 2 ? XISHU_ARRAYS_NO_PLANS : 0), &a));
         keep(a);
         for (int use = 0; use < 2; use++) {
-            check(a, vector_of(60, 6, ACL_BF16, COO), (xishu_vector_options){0});
-            check(transpose_of(a), vector_of(60, 40, ACL_BF16, COO), (xishu_vector_options){0});
-            check_dense(a, ACL_BF16, (xishu_vector_options){0});
+            check(a, vector_of(60, 6, type, COO), options);
+            check(transpose_of(a), vector_of(60, 40, type, COO), options);
+            check_dense(a, type, options);
             for (int64_t p = 0; p < arrays.nnz; p++)
-                put(values, ACL_BF16, p, (double)random_between(-3, 3));
+                put(values, form & 8 ? ACL_FLOAT : type, p, (double)random_between(-3, 3));
         }
         free_operands();
     }
+}
+
+static void a_dense_vector_may_be_longer_than_31_bits(void **state)
+{
+    const int64_t far = ((int64_t)1 << 31) + 5;
+    int8_t *x = buffer(far + 1, 1);
+    int32_t y[2];
+    xishu_matrix *a;
+    x[far] = 3, x[5] = -2;
+    assert_ok(xishu_matrix_from_coo(2, far + 1, 3, (int64_t[]){1, 0, 1}, (int64_t[]){far, far, 5},
+                                    (int8_t[]){100, 7, 10}, ACL_INT64, ACL_INT8, &a));
+    const xishu_dense from = xishu_row_major(x, ACL_INT8, far + 1, 1),
+                      to = xishu_row_major(y, ACL_INT32, 2, 1);
+    assert_ok(xishu_semiring_spmv(keep(a), &from, NULL, &to));
+    assert_true(y[0] == 21 && y[1] == 280);
+    free_operands();
 }
 
 static void an_empty_row_gives_the_identity(void **state)
@@ -304,6 +321,7 @@ int main(void)
         TEST(pushing_and_pulling_give_the_same_bits),
         TEST(borrowed_values_are_read_afresh),
         TEST(a_dense_vector_gives_what_a_full_sparse_one_does),
+        TEST(a_dense_vector_may_be_longer_than_31_bits),
         TEST(an_empty_row_gives_the_identity),
         TEST(a_custom_semiring_takes_the_matrix_on_its_left),
         TEST(bad_arguments),

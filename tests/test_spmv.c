@@ -240,6 +240,47 @@ static void large_matrices_reach_every_packing(void **state)
     }
 }
 
+static void a_scattered_stretch_of_a_band_is_packed_another_way(void **state)
+{
+    enum { ROWS = 16000, SCATTERED = 400 };
+    const struct pattern band = banded_pattern(ROWS, 5);
+    for (int64_t p = 0; p < band.offsets[SCATTERED]; p++)
+        band.columns[p] = random_between(0, ROWS - 1);
+    const struct product p = product_of(sample_of(band, ACL_FLOAT), 0, false);
+    FOR_EACH_ISA(isa) {
+        const struct call c = start_csr_call(&p, CONSTANT_VALUES);
+        assert_ok(CALL(aclsparseSpMV, c, c.buffer));
+        assert_result(&p, c.y_values, 1, "CSR");
+        if (isa == XS_ISA_PORTABLE) /* The choice follows the length of a vector. */
+            assert_int_equal(packings_in(&c), 1 << XS_PACK_SORTED | 1 << XS_PACK_DIAGONALS);
+        end_call(&c);
+    }
+}
+
+static void columns_past_31_bits(void **state)
+{
+    static const xishu_format formats[] = {XISHU_FORMAT_CSR, XISHU_FORMAT_COO, XISHU_FORMAT_BSR,
+                                           XISHU_FORMAT_ELL, XISHU_FORMAT_BITMAP};
+    const int64_t far = ((int64_t)1 << 31) + 5;
+    const struct sample a = {
+        2,        far + 1, 3, (int64_t[]){1, 0, 1}, (int64_t[]){far, far, 5}, (float[]){100, 7, 10},
+        ACL_FLOAT};
+    const struct product p = {.a = a,
+                              .alpha = 1,
+                              .m = 2,
+                              .k = a.cols,
+                              .x = buffer(a.cols, 4),
+                              .y = buffer(2, 4),
+                              .expected = (double complex[]){21, 280}};
+    put(p.x, ACL_FLOAT, far, 3);
+    put(p.x, ACL_FLOAT, 5, -2);
+    FOR_EACH_ISA(isa)
+        for (size_t f = 0; f < COUNT_OF(formats); f++)
+            for (unsigned flags = 0; flags <= (XISHU_ARRAYS_BORROW | XISHU_ARRAYS_NO_PLANS);
+                 flags++)
+                check_matrix(&p, (struct storage){formats[f], 2, 2, .wide = true}, flags, false);
+}
+
 static void every_format_is_cut_into_tasks(void **state)
 {
     assert_ok(xishu_set_num_threads(3));
@@ -461,6 +502,8 @@ int main(void)
         TEST(every_format_and_type),
         TEST(every_descriptor_and_operation),
         TEST(large_matrices_reach_every_packing),
+        TEST(a_scattered_stretch_of_a_band_is_packed_another_way),
+        TEST(columns_past_31_bits),
         TEST(every_format_is_cut_into_tasks),
         TEST(tasks_never_outnumber_their_bound),
         TEST(spmm_may_share_the_buffer),
