@@ -18,7 +18,9 @@ set(environment OMP_WAIT_POLICY=passive XISHU_ISA= XISHU_STRICT= XISHU_NUM_THREA
     LOCPATH=${CMAKE_CURRENT_BINARY_DIR}/locales)
 
 if(CMAKE_CROSSCOMPILING)
-  list(APPEND environment EMULATED=1)
+  list(APPEND environment THREADS_AFTER_FORK_BREAK=qemu-user)
+elseif(CMAKE_C_FLAGS MATCHES "sanitize=thread")
+  list(APPEND environment THREADS_AFTER_FORK_BREAK=ThreadSanitizer)
 endif()
 
 # A locale with a decimal comma, for test_files.

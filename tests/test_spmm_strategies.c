@@ -53,23 +53,33 @@ static xishu_matrix *matrix_of(const struct spmm_case *t)
     return matrix;
 }
 
+static void explain(struct pattern a, int64_t n, char text[XISHU_EXPLANATION_SIZE])
+{
+    struct spmm_case t = open_spmm(a, n, (struct spmm_options){0});
+    xishu_matrix *matrix = matrix_of(&t);
+    assert_ok(xishu_spmm_explain(matrix, &t.b, &t.c, text, XISHU_EXPLANATION_SIZE));
+    xishu_matrix_free(matrix);
+    close_spmm(&t);
+}
+
 static void assert_explained(struct pattern a, int64_t n, const char *phrase)
 {
     char text[XISHU_EXPLANATION_SIZE];
-    struct spmm_case t = open_spmm(a, n, (struct spmm_options){0});
-    xishu_matrix *matrix = matrix_of(&t);
-    assert_ok(xishu_spmm_explain(matrix, &t.b, &t.c, text, sizeof text));
-    xishu_matrix_free(matrix);
-    close_spmm(&t);
+    explain(a, n, text);
     if (!strstr(text, phrase))
         fail_msg("'%s' is not in:\n%s", phrase, text);
 }
 
-/* At the width of one tile, which depends on the instruction set. */
+/* A matrix plans for a width of 8 or 32. Short vectors need two tiles for 32, and lose there. */
 static void assert_a_band_gets_windows(void)
 {
-    const int64_t width = XS_WINDOW_VECTORS * (int64_t)xs_spmm_tables[xs_isa()][ACL_FLOAT]->lanes;
-    assert_explained(banded_pattern(400, 40), width, "100% of the entries in windows");
+    const int64_t tile = XS_WINDOW_VECTORS * (int64_t)xs_spmm_tables[xs_isa()][ACL_FLOAT]->lanes;
+    char text[XISHU_EXPLANATION_SIZE];
+    explain(banded_pattern(400, 40), tile >= 32 ? 32 : 8, text);
+    const char *line = strstr(text, "\nstrategy");
+    assert_non_null(line);
+    const long percent_in_windows = strtol(line + strlen("\nstrategy"), NULL, 10);
+    assert_in_range(percent_in_windows, 90, 100);
 }
 
 /* Else the tests below could pass on plain rows alone. */

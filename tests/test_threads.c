@@ -302,14 +302,14 @@ static void a_forked_child_multiplies_on_threads_and_streams(void **state)
     caller.matrix = matrix;
     keep_multiplying(&caller);
 
-    const bool emulated = getenv("EMULATED");
-    if (emulated)
-        print_message("The child starts no thread: that would crash qemu-user itself.\n");
+    const char *fragile_tool = getenv("THREADS_AFTER_FORK_BREAK");
+    if (fragile_tool)
+        print_message("The child starts no thread: that would break %s itself.\n", fragile_tool);
     const pid_t child = fork();
     assert_true(child >= 0);
     if (child == 0)
         alarm(120); /* A hang becomes a failure. */
-    if (child == 0 && emulated) {
+    if (child == 0 && fragile_tool) {
         caller.wrong += xishu_set_num_threads(1) != XISHU_OK;
         caller.on_a_stream = false;
     }

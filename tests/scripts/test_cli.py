@@ -79,8 +79,9 @@ class CommandLine(ProductTest):
         text = self.output(XISHU, "info", "band.mtx")
         self.assertRegex(text, r"\n +CSR +109 KiB +1\.00\n")
         self.assertIn("advice: DIA\n", text)
-        facts = json.loads(self.output(XISHU, "info", "--json", "-t", "fp64", "band.mtx"))
+        facts = json.loads(self.output(XISHU, "info", "--json", "band.mtx"))
         self.assertEqual((facts["advice"], facts["plan"]["format"]), ("DIA", "DIA"))
+        facts = json.loads(self.output(XISHU, "info", "--json", "-t", "fp64", "band.mtx"))
         sizes = {row["format"]: row["bytes"] for row in facts["formats"]}
         self.assertEqual((len(sizes), sizes["COO"]), (8, 12000 * 16))
         self.assert_fails("info band.mtx -t int3", "-t is 'int3'")
