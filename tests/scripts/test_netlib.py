@@ -24,6 +24,12 @@ class Netlib(ProductTest):
         needed = re.findall(r"=> (\S*lib[at]san\S*)", self.output("ldd", LIBRARY))
         return " ".join([*needed, str(LIBRARY)])
 
+    def built_isas(self):
+        tables = self.symbols(BUILD / "lib" / "libxishu.a")
+        isas = [x for x in ("portable", "neon", "avx2", "avx512") if f"xs_gemm_{x}_f32" in tables]
+        self.assertIn("portable", isas)
+        return isas
+
     def summary(self, program, input_name, routine, symbol, isa):
         """Runs a tester on one routine, and makes sure that it was ours."""
         folder = self.netlib_folder()
@@ -56,7 +62,7 @@ class Netlib(ProductTest):
         self.assertEqual(len(re.findall(rf"{name} +PASSED THE", summary)), passes, summary)
 
     def test_each_routine_passes_through_both_interfaces(self):
-        for isa in "portable", "avx2", "avx512":
+        for isa in self.built_isas():
             for routine in ROUTINES:
                 kind, level = routine[0], 3 if routine.endswith("gemm") else 2
                 with self.subTest(routine=routine, isa=isa):
