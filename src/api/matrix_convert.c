@@ -1,8 +1,8 @@
 #include "api/making.h"
 #include "formats/analyser.h"
-#include "formats/canonical.h"
 #include "formats/convert.h"
 #include "formats/densify.h"
+#include "formats/filters.h"
 #include "ops/matrix/elements.h"
 
 const char *xishu_format_name(xishu_format format)

@@ -1,8 +1,7 @@
 /* DIA. */
-#include <stdlib.h>
-
 #include "formats/builders.h"
 #include "formats/canonical.h"
+#include "formats/distinct.h"
 #include "formats/values.h"
 #include "runtime/memory.h"
 
@@ -39,19 +38,10 @@ static xishu_status list_entry(void *context, int64_t row, int64_t col, int64_t 
     return XISHU_OK;
 }
 
-static int compare_offsets(const void *left, const void *right)
-{
-    const int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
-    return (a > b) - (a < b);
-}
-
 static xishu_status sort_diagonals(const struct xs_sparse *a, struct search *s)
 {
     xs_sparse_visit(a, list_entry, s);
-    qsort(s->offsets, (size_t)a->nnz, sizeof *s->offsets, compare_offsets);
-    for (int64_t p = 0; p < a->nnz; p++)
-        if (p == 0 || s->offsets[p] != s->offsets[s->count - 1])
-            s->offsets[s->count++] = s->offsets[p];
+    s->count = xs_keep_distinct(s->offsets, a->nnz);
     return XISHU_OK;
 }
 

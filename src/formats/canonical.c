@@ -1,8 +1,8 @@
 #include "formats/canonical.h"
 
-#include <stdatomic.h>
-
 #include "formats/entries.h"
+#include "formats/filters.h"
+#include "formats/order.h"
 #include "formats/regroup.h"
 #include "formats/values.h"
 #include "runtime/memory.h"
@@ -10,63 +10,6 @@
 #include "runtime/settings.h"
 
 enum { CHUNK = 8192 };
-
-static int threads_to_scan(int threads, int64_t count)
-{
-    return xs_threads_for(threads, (double)count / 2);
-}
-
-/* ---- Order ---- */
-
-struct survey {
-    const struct xs_sparse *a;
-    atomic_bool falls, repeats;
-};
-
-/* Compares each of the entries [lo, hi) with the one before it. */
-static struct xs_steps steps_in_lines(const struct xs_sparse *a, int64_t lo, int64_t hi)
-{
-    /* All neighbours at once, and then back out those that lie in different lines. */
-    const struct xs_indices none = {0};
-    struct xs_steps steps =
-        xs_indices_tables[xs_isa()]->count_steps(none, xs_indices_from(a->inner, lo - 1), hi - lo);
-    for (int64_t line = xs_line_of(a->outer, xs_sparse_lines(a), lo - 1) + 1, last = 0;; line++) {
-        const int64_t p = xs_index(a->outer, line);
-        if (p >= hi)
-            return steps;
-        const int64_t step = p == last ? 1 : xs_index(a->inner, p) - xs_index(a->inner, p - 1);
-        steps.falls -= step < 0;
-        steps.repeats -= step == 0;
-        last = p;
-    }
-}
-
-static void survey_chunk(void *context, int64_t chunk, int worker)
-{
-    struct survey *s = context;
-    const struct xs_sparse *a = s->a;
-    const int64_t lo = 1 + chunk * CHUNK, hi = xs_min(lo + CHUNK, a->nnz);
-    (void)worker;
-    if (s->falls)
-        return;
-    const struct xs_steps steps =
-        a->format != XISHU_FORMAT_COO
-            ? steps_in_lines(a, lo, hi)
-            : xs_indices_tables[xs_isa()]->count_steps(xs_indices_from(a->outer, lo - 1),
-                                                       xs_indices_from(a->inner, lo - 1), hi - lo);
-    if (steps.falls)
-        s->falls = true;
-    if (steps.repeats && !s->repeats)
-        s->repeats = true;
-}
-
-enum xs_order xs_order_of(const struct xs_sparse *a, int threads)
-{
-    struct survey s = {.a = a};
-    xs_parallel_for(threads_to_scan(threads, a->nnz), xs_ceil_div(a->nnz - 1, CHUNK), survey_chunk,
-                    &s);
-    return s.falls ? XS_UNSORTED : s.repeats ? XS_SORTED : XS_CANONICAL;
-}
 
 /* ---- Copies that keep the order ---- */
 
@@ -125,8 +68,8 @@ static xishu_status copy_as_csr(const struct xs_sparse *a, int threads, struct x
                (size_t)((a->rows + 1) * xs_index_size(out->outer.wide)));
     else if (a->format == XISHU_FORMAT_CSR)
         copy_indices(out->outer, a->outer, 0, a->rows + 1);
-    xs_parallel_for(threads_to_scan(threads, a->nnz), xs_ceil_div(a->nnz, CHUNK), copy_chunk,
-                    (struct xs_sparse[]){*a, *out});
+    xs_parallel_for(xs_threads_for(threads, (double)a->nnz / 2), xs_ceil_div(a->nnz, CHUNK),
+                    copy_chunk, (struct xs_sparse[]){*a, *out});
     return XISHU_OK;
 }
 
@@ -224,89 +167,12 @@ static xishu_status sort(const struct xs_sparse *a, int threads, struct xs_spars
     return status;
 }
 
-/* ---- Filters, which close their gaps in place. To them COO is a single line. ---- */
-
-static int64_t line_count(const struct xs_sparse *a)
-{
-    return a->format == XISHU_FORMAT_COO ? 1 : a->nnz ? xs_sparse_lines(a) : 0;
-}
-
-static int64_t line_end(const struct xs_sparse *a, int64_t line)
-{
-    return a->format == XISHU_FORMAT_COO ? a->nnz : xs_index(a->outer, line + 1);
-}
-
-static void end_line(const struct xs_sparse *a, int64_t line, int64_t kept)
-{
-    if (a->format != XISHU_FORMAT_COO)
-        xs_set_index((void *)a->outer.data, a->outer.wide, line + 1, kept);
-}
-
-INLINE void move_entry(const struct xs_sparse *a, int64_t to, int64_t from, int64_t size)
-{
-    if (to == from)
-        return;
-    if (a->format == XISHU_FORMAT_COO)
-        xs_set_index((void *)a->outer.data, a->outer.wide, to, xs_index(a->outer, from));
-    xs_set_index((void *)a->inner.data, a->inner.wide, to, xs_index(a->inner, from));
-    xs_copy_value(a->values, to, a->values, from, size);
-}
-
-INLINE bool same_place(const struct xs_sparse *a, int64_t p, int64_t q)
-{
-    return xs_index(a->inner, p) == xs_index(a->inner, q) &&
-           (a->format != XISHU_FORMAT_COO || xs_index(a->outer, p) == xs_index(a->outer, q));
-}
-
-/* Frees A on failure. */
-static xishu_status sum_neighbours(struct xs_sparse *a)
-{
-    const int64_t size = xs_size_of(a->type);
-    int64_t kept = 0;
-    for (int64_t line = 0, lines = line_count(a), p = 0; line < lines; line++) {
-        for (int64_t end = line_end(a, line), next; p < end; p = next) {
-            for (next = p + 1; next < end && same_place(a, p, next);)
-                next++;
-            void *run = xs_at(a->values, p * size);
-            const xishu_status status =
-                next - p > 1 ? xs_sum_values(run, next - p, a->type, run) : XISHU_OK;
-            if (status != XISHU_OK) {
-                const int64_t i = a->format == XISHU_FORMAT_COO ? xs_index(a->outer, p) : line;
-                const int64_t j = xs_index(a->inner, p);
-                xs_prefix_message("the sum of the entries at (%" PRId64 ", %" PRId64 ")",
-                                  a->format == XISHU_FORMAT_CSC ? j : i,
-                                  a->format == XISHU_FORMAT_CSC ? i : j);
-                xs_sparse_free(a);
-                return status;
-            }
-            move_entry(a, kept++, p, size);
-        }
-        end_line(a, line, kept);
-    }
-    a->nnz = kept;
-    return XISHU_OK;
-}
-
-void xs_drop_zeros(struct xs_sparse *a)
-{
-    const int64_t size = xs_size_of(a->type);
-    const uint64_t magnitude = xs_magnitude_bits(a->type);
-    int64_t kept = 0;
-    for (int64_t line = 0, lines = line_count(a), p = 0; line < lines; line++) {
-        for (const int64_t end = line_end(a, line); p < end; p++)
-            if (!xs_is_zero(a->values, p, size, magnitude))
-                move_entry(a, kept++, p, size);
-        end_line(a, line, kept);
-    }
-    a->nnz = kept;
-}
-
 static xishu_status settle(struct xs_sparse *a, bool sum_duplicates, enum xs_order known,
                            int threads)
 {
     if (!sum_duplicates || known == XS_CANONICAL || xs_order_of(a, threads) == XS_CANONICAL)
         return XISHU_OK;
-    return sum_neighbours(a);
+    return xs_sum_neighbours(a);
 }
 
 xishu_status xs_sorted_csr(const struct xs_sparse *a, bool sum_duplicates, int threads,

@@ -1,14 +1,9 @@
-/* Sorting entries, summing duplicates and dropping zeros. Every matrix here is checked, and every
- * result has arrays from xs_alloc, whose indices count from 0. */
+/* Sorting entries, and summing duplicates. Every matrix here is checked, and every result has
+ * arrays from xs_alloc, whose indices count from 0. */
 #ifndef XS_FORMATS_CANONICAL_H
 #define XS_FORMATS_CANONICAL_H
 
 #include "formats/sparse.h"
-
-enum xs_order { XS_UNSORTED, XS_SORTED, XS_CANONICAL /* Sorted, and no duplicates. */ };
-
-/* Of a plain matrix: by `outer`, and then by `inner`. */
-enum xs_order xs_order_of(const struct xs_sparse *a, int threads);
 
 /* Any format's entries by row and then column. Duplicates that stay keep their order. */
 xishu_status xs_sorted_csr(const struct xs_sparse *a, bool sum_duplicates, int threads,
@@ -27,8 +22,5 @@ static inline bool xs_is_hypersparse(int64_t lines, int64_t nnz)
 {
     return lines > 16 * nnz + (1 << 16);
 }
-
-/* In place, for a plain matrix that owns its arrays. */
-void xs_drop_zeros(struct xs_sparse *a);
 
 #endif

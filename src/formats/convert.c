@@ -4,6 +4,7 @@
 
 #include "formats/analyser.h"
 #include "formats/canonical.h"
+#include "formats/filters.h"
 #include "formats/sizes.h"
 #include "runtime/memory.h"
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "formats/canonical.h"
+#include "formats/order.h"
 #include "formats/values.h"
 #include "runtime/memory.h"
 #include "runtime/parallel.h"

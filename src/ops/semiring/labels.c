@@ -1,8 +1,7 @@
 #include "ops/semiring/labels.h"
 
-#include <stdlib.h>
-
 #include "formats/canonical.h"
+#include "formats/distinct.h"
 #include "formats/rows.h"
 #include "formats/values.h"
 #include "runtime/memory.h"
@@ -15,26 +14,17 @@ static xishu_status append_row(void *context, int64_t row, int64_t col, int64_t 
     return XISHU_OK;
 }
 
-static int compare(const void *a, const void *b)
-{
-    return (*(const int64_t *)a > *(const int64_t *)b) -
-           (*(const int64_t *)a < *(const int64_t *)b);
-}
-
 xishu_status xs_label_rows(const struct xs_sparse *a, bool squeeze, struct xs_labels *out)
 {
     *out = (struct xs_labels){a->rows, NULL};
     if (!squeeze && a->rows < INT32_MAX)
         return XISHU_OK;
 
-    int64_t *rows = xs_alloc(a->nnz, sizeof *rows), *end = rows, count = 0;
+    int64_t *rows = xs_alloc(a->nnz, sizeof *rows), *end = rows;
     if (!rows)
         return XISHU_ERROR_MEMORY;
     xs_sparse_visit(a, append_row, &end);
-    qsort(rows, (size_t)(end - rows), sizeof *rows, compare);
-    for (const int64_t *row = rows; row < end; row++)
-        if (count == 0 || *row != rows[count - 1])
-            rows[count++] = *row;
+    const int64_t count = xs_keep_distinct(rows, end - rows);
     *out = (struct xs_labels){count, rows};
     if (count < INT32_MAX)
         return XISHU_OK;
@@ -50,10 +40,7 @@ bool xs_has_idle_rows(const struct xs_sparse *a)
 
 int64_t xs_number_of(struct xs_labels labels, int64_t index)
 {
-    if (!labels.of)
-        return index;
-    const int64_t *found = bsearch(&index, labels.of, (size_t)labels.count, sizeof index, compare);
-    return found ? found - labels.of : -1;
+    return labels.of ? xs_find_distinct(labels.of, labels.count, index) : index;
 }
 
 void xs_write_labels(struct xs_labels labels, const int32_t *numbers, int64_t count,

@@ -1,6 +1,7 @@
 #include "ops/semiring/operand.h"
 
 #include "formats/canonical.h"
+#include "formats/order.h"
 #include "formats/rows.h"
 #include "formats/values.h"
 #include "runtime/memory.h"
