@@ -108,6 +108,27 @@ static void a_cut_or_foreign_meta_is_refused(void **state)
     assert_fails(xishu_block_check(&whole), PARSE, "does not start");
 }
 
+/* Threads would otherwise update one value from two rows. */
+static void rows_that_overlap_get_no_gradient(void **state)
+{
+    const float elements[3][8] = {{1, 2}, {3}, {4}};
+    const xishu_dense dense = xishu_row_major(elements, ACL_FLOAT, 3, 8);
+    const xishu_block_tensor tensor =
+        compressed((xishu_block_shape){2, 1, 3, 8}, &dense,
+                   &(xishu_block_options){.block_size = 4, .density_threshold = 1});
+    const xishu_dense indices = xishu_row_major((int64_t[]){0, 2}, ACL_INT64, 2, 1),
+                      grad_out = random_matrix(ACL_FLOAT, 2, 8);
+    xishu_block_gradient gradient = {.scattered = {buffer(4, 8), buffer(4, 4), 4, 0}};
+    assert_ok(xishu_block_retrieve_backward(&tensor, &indices, &grad_out, &gradient));
+
+    /* meta ends with the offsets 0, 2, 3 and 4, and a word of columns. */
+    uint64_t *last_start = (uint64_t *)tensor.meta + tensor.meta_bytes / 8 - 3;
+    assert_int_equal(*last_start, 3);
+    *last_start = 1;
+    assert_fails(xishu_block_retrieve_backward(&tensor, &indices, &grad_out, &gradient), PARSE,
+                 "two scattered rows overlap");
+}
+
 /* Each word of meta takes each kind of damage. Guard pages catch any stray access. */
 static void damage_gives_an_error_or_other_rows(void **state)
 {
@@ -156,6 +177,7 @@ int main(void)
         TEST(version_1_is_read_in_place),
         TEST(meta_needs_no_alignment_and_rows_may_be_padded),
         TEST(a_cut_or_foreign_meta_is_refused),
+        TEST(rows_that_overlap_get_no_gradient),
         TEST(damage_gives_an_error_or_other_rows),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -88,6 +88,27 @@ static void dense_matrices_come_back_whole(void **state)
         }
 }
 
+static void impossible_dense_matrices_are_refused(void **state)
+{
+    float elements[9];
+    const struct {
+        xishu_dense dense;
+        const char *text;
+    } cases[] = {{{elements, ACL_FLOAT, -3, 3, 3, 1}, "is -3 x 3"},
+                 {{elements, ACL_FLOAT, 3, INT64_MAX, 0, 0}, "from 0 to 2^48"},
+                 {{elements, ACL_FLOAT, 3, 3, 1, -((int64_t)1 << 48)}, "reaches past 2^48"},
+                 {{(void *)(UINTPTR_MAX - 15), ACL_FLOAT, 3, 3, 3, 1}, "past the end of memory"}};
+    xishu_matrix *m = three_by_three(), *out;
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        assert_fails(xishu_matrix_from_dense(&cases[i].dense, XISHU_FORMAT_CSR, NULL, &out),
+                     XISHU_ERROR_VALUE, cases[i].text);
+        assert_fails(xishu_matrix_to_dense(m, &cases[i].dense), XISHU_ERROR_VALUE, cases[i].text);
+    }
+    assert_fails(xishu_matrix_to_dense(m, &(xishu_dense){elements, ACL_INT32, 3, 3, 3, 1}),
+                 XISHU_ERROR_TYPE, "is ACL_INT32, but");
+    xishu_matrix_free(m);
+}
+
 static void large_sorts_agree_on_any_threads(void **state)
 {
     const struct sample by_rows = sample_of(lopsided_pattern(900, 300, 60, 20000), ACL_FLOAT);
@@ -401,6 +422,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(every_format_converts_to_every_other),
         TEST(dense_matrices_come_back_whole),
+        TEST(impossible_dense_matrices_are_refused),
         TEST(large_sorts_agree_on_any_threads),
         TEST(tidying_does_only_what_is_asked),
         TEST(tidying_keeps_every_format),
