@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import scipy.sparse
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 
 import xishu
 
+ROOT = Path(__file__).resolve().parents[2]
 FORMATS = ["csr", "csc", "coo", "bsr", "ell", "dia", "dok", "bitmap"]
 M = np.array([[1, 2], [0, 3]], np.float32)
 

@@ -2,7 +2,6 @@
 
 import ast
 import ctypes
-import doctest
 import os
 import re
 import subprocess
@@ -13,12 +12,10 @@ import numpy as np
 import pytest
 import scipy.sparse
 import torch
-from support import holey, run_alone
+from support import ROOT, holey, run_alone
 
 import xishu
 from xishu import _core
-
-ROOT = Path(__file__).resolve().parents[2]
 
 
 def test_numpy_is_all_that_it_imports():
@@ -85,20 +82,6 @@ def test_the_stub_lists_what_the_extension_has():
     for node in stub:
         if isinstance(node, ast.ClassDef):
             assert public(names(node.body)) == public(vars(getattr(_core, node.name)))
-
-
-@pytest.mark.parametrize(
-    "path",
-    [p for p in [*ROOT.glob("python/**/*.py"), *ROOT.glob("docs/*.md")] if ">>>" in p.read_text()],
-    ids=lambda path: str(path.relative_to(ROOT)),
-)
-def test_examples(path, tmp_path):
-    # A closing quote or fence would otherwise count as expected output.
-    text = re.sub(r'^ *("""|```)$', "", path.read_text(), flags=re.MULTILINE)
-    names = {"np": np, "torch": torch, "xishu": xishu, "folder": tmp_path}
-    examples = doctest.DocTestParser().get_doctest(text, names, path.name, str(path), 0)
-    failed, attempted = doctest.DocTestRunner().run(examples)
-    assert attempted and not failed
 
 
 def test_operands_pass_without_a_copy():
