@@ -18,11 +18,11 @@ from csr_block_ops._lookups import (
     retrieve_mm,
     sparse_block_mm,
 )
-from csr_block_ops._tables import Info, check, describe, stored_rows, update
+from csr_block_ops._tables import TableInfo, check, describe, stored_rows, update
 
 __all__ = [
     "BlockSparseEmbedding",
-    "Info",
+    "TableInfo",
     "check",
     "compress",
     "compress_rows",

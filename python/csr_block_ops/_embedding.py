@@ -32,6 +32,8 @@ class BlockSparseEmbedding(torch.nn.Module):
     [[-1.0], [0.0], [0.0]]
     """
 
+    __module__ = "csr_block_ops"  # Pickles name the class by this.
+
     meta: Tensor
 
     def __init__(
@@ -57,15 +59,20 @@ class BlockSparseEmbedding(torch.nn.Module):
 
     @classmethod
     def empty(
-        cls, shape: Sequence[int], *, dtype: torch.dtype | None = None, **options: Any
+        cls,
+        shape: Sequence[int],
+        *,
+        dtype: torch.dtype | None = None,
+        mode: Literal["sum", "mean"] = "sum",
+        sparse: bool = True,
+        fused: bool = False,
     ) -> "BlockSparseEmbedding":
         """A table with no rows yet, for `insert` or `load_state_dict`."""
         if len(shape) not in (2, 3):
             raise ValueError(f"shape has {len(shape)} dimensions, not 2 or 3")
         indices = torch.empty(0, len(shape) - 1, dtype=torch.int64)
-        return cls(
-            *compress_rows(indices, torch.empty(0, shape[-1], dtype=dtype), shape), **options
-        )
+        data, meta = compress_rows(indices, torch.empty(0, shape[-1], dtype=dtype), shape)
+        return cls(data, meta, mode=mode, sparse=sparse, fused=fused)
 
     @property
     def data(self) -> list[Tensor]:

@@ -5,16 +5,11 @@ gradients of `data` are COO tensors of the rows touched; otherwise they are as l
 `out` takes a result that needs no gradient.
 """
 
-from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
-import numpy as np
-import torch
 from torch import Tensor
 
-from csr_block_ops import _gradients
 from csr_block_ops._arguments import (
-    TABLE,
     Data,
     as_indices,
     as_offsets,
@@ -22,10 +17,11 @@ from csr_block_ops._arguments import (
     as_table,
     as_values,
 )
+from csr_block_ops._lookup_operator import define_lookup
 from xishu import _core
 from xishu._arrays import Array, choose, deliver, destination, empty
-from xishu._torch.library import Operator, apply_thread_setting, is_observed
-from xishu._torch.tensors import is_compiling, needs_gradient, promote_for_product, result_tensor
+from xishu._torch.library import Operator
+from xishu._torch.tensors import needs_gradient, promote_for_product
 
 MODES = {"sum": 0, "mean": 1}
 _ACTIVATIONS = {"relu": 1, "gelu": 2}
@@ -147,111 +143,6 @@ def sparse_block_mm(rows: Any, weights: Any, *, out: Tensor | None = None) -> Te
     )
 
 
-class _Lookup(Operator):
-    def shortcut(self, data: Data, meta: Tensor, *operands: Any, out: Any) -> Tensor | None:
-        """The result, if the arguments are right as they are and nothing needs a gradient.
-
-        Checking them in Python takes longer than looking up a few hundred rows. The library checks
-        them anyway, and what it refuses goes the long way, to be converted or explained.
-        """
-        if out is not None or is_compiling() or type(data) is not list or len(data) != 2:
-            return None
-        arguments = [*data, meta, *operands]
-        if is_observed(arguments):
-            return None
-        is_recording = torch.is_grad_enabled()
-        try:
-            for place, x in enumerate(arguments):
-                if place < 4 or isinstance(x, Tensor):
-                    if (is_recording and x.requires_grad) or x.dtype is torch.bfloat16:
-                        return None
-                    arguments[place] = x.numpy()
-                elif isinstance(x, (np.ndarray, list, tuple)):
-                    return None
-            apply_thread_setting()
-            return result_tensor(self._compute(*arguments))
-        except (AttributeError, IndexError, RuntimeError, TypeError, ValueError):
-            return None
-
-
-def _lookup(
-    name: str,
-    operands: str,
-    *,
-    differentiable: int,
-    shape: Callable[..., tuple[int, int]],
-    forward: Callable[..., None],
-    backward: Callable[..., tuple[int, int]],
-) -> _Lookup:
-    """An operator of (dense, scattered, meta, indices, *operands, sparse_grad), with its backward.
-
-    The first `differentiable` operands have gradients. `shape(width, indices, *operands)` is the
-    result's. The backward operator returns the gradients of `data` and then the operands'.
-    Those that are not needed are empty.
-    """
-    inputs = f"{TABLE}, Tensor indices, {operands}bool sparse_grad"
-
-    def compute(
-        dense: Array, scattered: Array, meta: Array, *rest: Any, out: Array | None = None
-    ) -> Array:
-        table, arguments = (dense, scattered, meta), rest[:-1]
-        inputs = () if out is None else [*table, *(x for x in rest if isinstance(x, np.ndarray))]
-        result = destination(shape(dense.shape[1], *arguments), dense.dtype, out, inputs)
-        forward(table, *arguments, result)
-        return deliver(result, out)
-
-    def trace(dense: Tensor, scattered: Tensor, meta: Tensor, *rest: Any) -> Tensor:
-        return dense.new_empty(shape(dense.shape[1], *rest[:-1]))
-
-    def compute_gradients(
-        dense: Array, scattered: Array, meta: Array, indices: Array, *rest: Any
-    ) -> tuple[Any, ...]:
-        table = dense, scattered, meta
-        *given, is_sparse, grad, (needs_stored, *needs) = rest
-        others = [
-            empty(x.shape, x.dtype) if need else None for x, need in zip(given, needs, strict=False)
-        ]
-        entries = _gradients.room_for(table, indices) if needs_stored else None
-        counts = backward(table, indices, *given, grad, entries, *others)
-        finish = _gradients.as_sparse if is_sparse else _gradients.spread
-        stored = finish(table, _gradients.written(entries, *counts)) if entries else (None, None)
-        return tuple(np.empty(0, dense.dtype) if x is None else x for x in (*stored, *others))
-
-    def trace_gradients(
-        dense: Tensor, scattered: Tensor, meta: Tensor, indices: Tensor, *rest: Any
-    ) -> tuple[Tensor, ...]:
-        *given, is_sparse, _, (needs_stored, *needs) = rest
-        stored = [
-            _gradients.trace(x, is_sparse) if needs_stored else x.new_empty(0)
-            for x in (dense, scattered)
-        ]
-        return *stored, *(
-            dense.new_empty(x.shape if need else 0) for x, need in zip(given, needs, strict=False)
-        )
-
-    gradients = _gradients.GradientOperator(
-        f"block_{name}_backward",
-        f"({inputs}, Tensor grad, bool[] needs) -> (Tensor, Tensor{', Tensor' * differentiable})",
-        compute=compute_gradients,
-        trace=trace_gradients,
-    )
-
-    def differentiate(needs: Sequence[bool], grad: Tensor, *saved: Any) -> list[Tensor | None]:
-        wanted = [needs[0] or needs[1], *needs[4 : 4 + differentiable]]
-        dense, scattered, *others = gradients.call(*saved, grad.to_dense(), wanted)
-        found = dense, scattered, None, None, *others
-        return [x if need else None for x, need in zip(found, needs, strict=False)]
-
-    return _Lookup(
-        f"block_{name}",
-        f"({inputs}) -> Tensor",
-        compute=compute,
-        trace=trace,
-        save=lambda needs, _, *arguments: arguments,
-        differentiate=differentiate,
-    )
-
-
 def _bag_shape(
     width: int, indices: Any, weights: Any, offsets: Any, mode: int, has_last: bool
 ) -> tuple[int, int]:
@@ -260,7 +151,7 @@ def _bag_shape(
     return offsets.shape[0] - int(has_last), width
 
 
-_retrieve = _lookup(
+_retrieve = define_lookup(
     "retrieve",
     "",
     differentiable=0,
@@ -269,7 +160,7 @@ _retrieve = _lookup(
     backward=_core.block_retrieve_backward,
 )
 
-_retrieve_mm = _lookup(
+_retrieve_mm = define_lookup(
     "retrieve_mm",
     "Tensor weights, Tensor? bias, int activation, ",
     differentiable=2,
@@ -278,7 +169,7 @@ _retrieve_mm = _lookup(
     backward=_core.block_retrieve_mm_backward,
 )
 
-_retrieve_bag = _lookup(
+_retrieve_bag = define_lookup(
     "retrieve_bag",
     "Tensor? weights, Tensor offsets, int mode, bool include_last_offset, ",
     differentiable=1,
@@ -287,7 +178,7 @@ _retrieve_bag = _lookup(
     backward=_core.block_retrieve_bag_backward,
 )
 
-_retrieve_attention = _lookup(
+_retrieve_attention = define_lookup(
     "retrieve_attention",
     "Tensor queries, Tensor offsets, float scale, ",
     differentiable=1,

@@ -16,8 +16,10 @@ from xishu._torch.tensors import to_array
 
 
 @dataclass(frozen=True)
-class Info:
+class TableInfo:
     """The header of a `meta`. `blocks` counts those that hold a stored row."""
+
+    __module__ = "csr_block_ops"
 
     shape: tuple[int, ...]
     block_size: int
@@ -28,7 +30,7 @@ class Info:
     version: int
 
 
-def describe(meta: Tensor) -> Info:
+def describe(meta: Tensor) -> TableInfo:
     """The shape of a compressed tensor and how it is stored, in constant time.
 
     >>> from csr_block_ops import compress, describe
@@ -68,8 +70,8 @@ def update(data: Data, meta: Tensor, gradients: Sequence[Tensor | None], alpha: 
         torch.autograd.graph.increment_version(changed)
 
 
-def read_header(meta: Array) -> Info:
-    return Info(**_core.block_describe(meta))
+def read_header(meta: Array) -> TableInfo:
+    return TableInfo(**_core.block_describe(meta))
 
 
 def list_rows(table: Table) -> Array:

@@ -9,15 +9,15 @@ Wherever a sparse matrix is taken, one of SciPy or PyTorch works too, in place. 
 the dense operand's kind, and a sparse one of A's kind. Tensors carry gradients.
 """
 
-import importlib
 from typing import TYPE_CHECKING
 
 from xishu import _core
 from xishu._dense_operators import addmm, axpby, gather, mm, scatter, spvv
 from xishu._files import read, write
-from xishu._matrix import Estimate, Matrix
-from xishu._operators import linear, sddmm, softmax, spgemm, spmm, spmspv, spmv
+from xishu._matrix import FormatEstimate, Matrix
+from xishu._operators import linear, sddmm, softmax, spmm
 from xishu._semiring import Semiring
+from xishu._semiring_operators import spgemm, spmspv, spmv
 from xishu._settings import (
     get_gemm_schedule,
     get_isa,
@@ -29,7 +29,7 @@ from xishu._settings import (
 
 __version__ = _core.version()
 __all__ = [
-    "Estimate",
+    "FormatEstimate",
     "Matrix",
     "Semiring",
     "addmm",
@@ -63,5 +63,10 @@ else:
     def __getattr__(name: str) -> object:
         """These import Dask and PyTorch, and so wait until they are asked for."""
         if name in ("dask", "nn"):
-            return importlib.import_module(f"xishu.{name}")
+            from importlib import import_module
+
+            return import_module(f"xishu.{name}")
         raise AttributeError(f"module 'xishu' has no attribute {name!r}")
+
+
+del TYPE_CHECKING

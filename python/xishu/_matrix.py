@@ -19,6 +19,7 @@ from xishu._arrays import (
     is_tensor,
 )
 from xishu._numpy.spmm import DirectProduct
+from xishu._semiring_operators import spgemm
 from xishu._sparse import FORMAT_NAMES, FORMATS, Layout, Sparse
 from xishu._untraced import untraced
 
@@ -28,8 +29,10 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Estimate:
+class FormatEstimate:
     """What a matrix would be like in one format. Nothing is timed."""
+
+    __module__ = "xishu"
 
     format: str
     block_shape: tuple[int, int] | None
@@ -223,12 +226,12 @@ class Matrix(_operands.Operand):
         """A copy without its stored zeros. BSR drops only whole blocks."""
         return self._remade(_core.Matrix.drop_zeros)
 
-    def analyse(self) -> list[Estimate]:
+    def analyse(self) -> list[FormatEstimate]:
         """An estimate of size and speed for each format."""
         a = _kinds.numpy_bits(self._sparse)
         estimates, advice = _sparse.valued_matrix(a, a.values.dtype).analyse()
         return [
-            Estimate(FORMAT_NAMES[f], (r, c) if r and c else None, int(n), s, no, i == advice)
+            FormatEstimate(FORMAT_NAMES[f], (r, c) if r and c else None, int(n), s, no, i == advice)
             for i, (f, r, c, n, s, no) in enumerate(estimates)
         ]
 
@@ -273,12 +276,12 @@ class Matrix(_operands.Operand):
         elif self._state.own and is_tensor(other) and _torch.products.is_plain(other):
             product = _torch.products.direct(self._direct or self._make_direct(), other)
         elif _operands.is_sparse(other):
-            return _operators.spgemm(self, other)
+            return spgemm(self, other)
         return _operators.spmm(self, other) if product is None else product
 
     def __rmatmul__(self, other: Any) -> Any:
         if _operands.is_sparse(other):
-            return _operators.spgemm(other, self)
+            return spgemm(other, self)
         return _operators.linear(other, self.T)
 
     # These four are what scipy.sparse.linalg asks of an operator.

@@ -32,6 +32,8 @@ class Semiring:
            [2., 3.]])
     """
 
+    __module__ = "xishu"
+
     def __init__(self, add: Any, multiply: Any, identity: complex, dtype: DTypeLike) -> None:
         self.dtype = library_type(np.dtype(dtype), "a semiring")
         self._functions = add, multiply  # Their code lives only as long as they do.

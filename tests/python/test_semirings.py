@@ -64,7 +64,7 @@ def test_vector_products(a, x, semiring, complement):
     options = {"semiring": semiring, "mask": mask, "complement": complement}
     assert_same(xishu.spmv(a, full.values, **options), np.where(mask != complement, y, identity))
     out = np.full(7, 99.0)
-    assert_same(xishu.spmv(a, full.values, out, **options), np.where(mask != complement, y, 99))
+    assert_same(xishu.spmv(a, full.values, out=out, **options), np.where(mask != complement, y, 99))
 
 
 def test_top_k():

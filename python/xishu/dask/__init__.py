@@ -9,8 +9,8 @@ array([[3.],
 """
 
 try:
-    import dask.array  # noqa: F401
-    import distributed  # noqa: F401
+    import dask.array as _array  # noqa: F401
+    import distributed as _distributed  # noqa: F401
 except ImportError as error:
     raise ImportError('xishu.dask needs Dask: pip install "xishu[dask]"') from error
 

@@ -1,22 +1,16 @@
-"""Pruned layers for PyTorch models."""
+"""A linear layer with a sparse weight."""
 
-from collections import Counter
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.utils import prune
 
 import xishu
 from xishu import Matrix, _kinds
 from xishu._sparse import Sparse
 from xishu._torch import tensors
-
-__all__ = ["SparseLinear", "sparsify"]
-
-ModuleT = TypeVar("ModuleT", bound=nn.Module)
 
 
 class SparseLinear(nn.Module):
@@ -35,6 +29,8 @@ class SparseLinear(nn.Module):
     True
     """
 
+    __module__ = "xishu.nn"  # Pickles name the class by this.
+
     values: Tensor
     bias: Tensor | None
 
@@ -48,7 +44,6 @@ class SparseLinear(nn.Module):
         self.out_features, self.in_features = matrix.shape
         if bias is not None and bias.shape != (self.out_features,):
             raise ValueError(f"bias has shape {tuple(bias.shape)}, not ({self.out_features},)")
-        self.frozen = frozen
         if frozen:
             self.register_buffer("values", None)
         else:
@@ -61,12 +56,16 @@ class SparseLinear(nn.Module):
     @classmethod
     def from_dense(cls, linear: nn.Linear, *, frozen: bool = False) -> "SparseLinear":
         """A copy of `linear` without its zero weights, also if torch.nn.utils.prune made them."""
-        layer = cls(_pruned(linear, "weight"), _pruned(linear, "bias"), frozen=frozen)
+        layer = cls(after_pruning(linear, "weight"), after_pruning(linear, "bias"), frozen=frozen)
         for name, parameter in layer.named_parameters():
             source = "weight" if name == "values" else name
             trained = getattr(linear, f"{source}_orig", getattr(linear, source)).requires_grad
             parameter.requires_grad_(trained and not frozen)
         return layer.train(linear.training)
+
+    @property
+    def frozen(self) -> bool:
+        return "values" in self._buffers
 
     @property
     def weight(self) -> Matrix:
@@ -151,62 +150,7 @@ class SparseLinear(nn.Module):
         return values
 
 
-def sparsify(
-    model: ModuleT, *, tokens: int = 128, max_density: float | None = None, frozen: bool = False
-) -> ModuleT:
-    """Swaps, in place, each nn.Linear that would run faster as a SparseLinear. Returns the model.
-
-    The choice is an estimate for calls with `tokens` rows of input; `max_density` replaces it with
-    a plain threshold. Subclasses, and layers with hooks or a shared weight, are left alone.
-
-    >>> model = torch.nn.Sequential(torch.nn.Linear(512, 512), torch.nn.Linear(512, 2))
-    >>> _ = torch.nn.init.eye_(model[0].weight)
-    >>> [type(layer).__name__ for layer in xishu.nn.sparsify(model)]
-    ['SparseLinear', 'Linear']
-    """
-    if tokens < 1 or not (max_density is None or 0 <= max_density <= 1):
-        raise ValueError("tokens must be positive, and max_density from 0 to 1")
-    owners = Counter(id(p) for module in model.modules() for p in module.parameters(recurse=False))
-
-    def is_worth_swapping(layer: nn.Linear) -> bool:
-        hooks = [*layer._forward_hooks.values(), *layer._forward_pre_hooks.values()]
-        hooks += [*layer._backward_hooks.values(), *layer._backward_pre_hooks.values()]
-        if not all(isinstance(hook, prune.BasePruningMethod) for hook in hooks):
-            return False
-        if "forward" in vars(layer):  # Some libraries hook a layer by replacing its method.
-            return False
-        if any(owners[id(p)] > 1 or not p.is_cpu for p in layer.parameters()):
-            return False
-        weight: Tensor = _pruned(layer, "weight")
-        nnz = int(weight.count_nonzero())
-        if max_density is not None:
-            return nnz <= max_density * weight.numel()
-        return _runs_faster(layer.out_features, layer.in_features, nnz, tokens)
-
-    swaps: dict[nn.Module | None, Any] = {
-        layer: SparseLinear.from_dense(layer, frozen=frozen)
-        for layer in model.modules()
-        if type(layer) is nn.Linear and is_worth_swapping(layer)
-    }
-    for parent in list(model.modules()):
-        for name, child in list(parent._modules.items()):
-            if child in swaps:
-                setattr(parent, name, swaps[child])
-    result: ModuleT = swaps.get(model, model)
-    return result
-
-
-def _runs_faster(rows: int, cols: int, nnz: int, tokens: int) -> bool:
-    """Costs count dense multiply-adds, and were fitted to bench/python.py's layer on Zen 3.
-
-    An entry costs 1.6 to 1.9 of them there; the margin is for processors with wider vectors. Both
-    sides read their weights once, and the sparse one also transposes its input and output.
-    """
-    dense = rows * cols * (tokens + 7)
-    return nnz * (2.5 * tokens + 12) + (rows + cols) * 32 * tokens + 3.8e6 < dense
-
-
-def _pruned(linear: nn.Linear, name: str) -> Any:
+def after_pruning(linear: nn.Linear, name: str) -> Any:
     """torch.nn.utils.prune brings the attribute itself up to date only in a forward pass."""
     if hasattr(linear, f"{name}_mask"):
         return (getattr(linear, f"{name}_orig") * getattr(linear, f"{name}_mask")).detach()

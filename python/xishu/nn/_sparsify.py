@@ -1,0 +1,66 @@
+"""Choosing the layers of a model that gain from being sparse."""
+
+from collections import Counter
+from typing import Any, TypeVar
+
+from torch import Tensor, nn
+from torch.nn.utils import prune
+
+from xishu.nn._linear import SparseLinear, after_pruning
+
+ModuleT = TypeVar("ModuleT", bound=nn.Module)
+
+
+def sparsify(
+    model: ModuleT, *, tokens: int = 128, max_density: float | None = None, frozen: bool = False
+) -> ModuleT:
+    """Swaps, in place, each nn.Linear that would run faster as a SparseLinear. Returns the model.
+
+    The choice is an estimate for calls with `tokens` rows of input; `max_density` replaces it with
+    a plain threshold. Subclasses, and layers with hooks or a shared weight, are left alone.
+
+    >>> model = torch.nn.Sequential(torch.nn.Linear(512, 512), torch.nn.Linear(512, 2))
+    >>> _ = torch.nn.init.eye_(model[0].weight)
+    >>> [type(layer).__name__ for layer in xishu.nn.sparsify(model)]
+    ['SparseLinear', 'Linear']
+    """
+    if tokens < 1 or not (max_density is None or 0 <= max_density <= 1):
+        raise ValueError("tokens must be positive, and max_density from 0 to 1")
+    owners = Counter(id(p) for module in model.modules() for p in module.parameters(recurse=False))
+
+    def is_worth_swapping(layer: nn.Linear) -> bool:
+        hooks = [*layer._forward_hooks.values(), *layer._forward_pre_hooks.values()]
+        hooks += [*layer._backward_hooks.values(), *layer._backward_pre_hooks.values()]
+        if not all(isinstance(hook, prune.BasePruningMethod) for hook in hooks):
+            return False
+        if "forward" in vars(layer):  # Some libraries hook a layer by replacing its method.
+            return False
+        if any(owners[id(p)] > 1 or not p.is_cpu for p in layer.parameters()):
+            return False
+        weight: Tensor = after_pruning(layer, "weight")
+        nnz = int(weight.count_nonzero())
+        if max_density is not None:
+            return nnz <= max_density * weight.numel()
+        return _runs_faster(layer.out_features, layer.in_features, nnz, tokens)
+
+    swaps: dict[nn.Module | None, Any] = {
+        layer: SparseLinear.from_dense(layer, frozen=frozen)
+        for layer in model.modules()
+        if type(layer) is nn.Linear and is_worth_swapping(layer)
+    }
+    for parent in list(model.modules()):
+        for name, child in list(parent._modules.items()):
+            if child in swaps:
+                setattr(parent, name, swaps[child])
+    result: ModuleT = swaps.get(model, model)
+    return result
+
+
+def _runs_faster(rows: int, cols: int, nnz: int, tokens: int) -> bool:
+    """Costs count dense multiply-adds, and were fitted to bench/python.py's layer on Zen 3.
+
+    An entry costs 1.6 to 1.9 of them there; the margin is for processors with wider vectors. Both
+    sides read their weights once, and the sparse one also transposes its input and output.
+    """
+    dense = rows * cols * (tokens + 7)
+    return nnz * (2.5 * tokens + 12) + (rows + cols) * 32 * tokens + 3.8e6 < dense

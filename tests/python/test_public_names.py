@@ -1,0 +1,107 @@
+"""The public names are frozen, and docs/python-reference.md gives each with its signature."""
+
+import inspect
+import pkgutil
+import re
+
+import numpy as np
+import pytest
+import torch
+from support import ROOT, M
+
+import csr_block_ops
+import xishu
+
+# A release may add to these, but never take from them.
+FROZEN = {
+    "xishu": """FormatEstimate Matrix Semiring addmm axpby gather get_gemm_schedule get_isa
+        get_num_threads linear mm read release_memory scatter sddmm set_gemm_schedule
+        set_num_threads softmax spgemm spmm spmspv spmv spvv write""",
+    "xishu.Matrix": """T analyse astype block_shape conj coords drop_zeros dtype empty format
+        from_coo from_csc from_csr matmat matvec ndim nnz rmatmat rmatvec shape sort spy
+        sum_duplicates to to_dense to_scipy to_torch values with_values""",
+    "xishu.FormatEstimate": "advised block_shape format nbytes refused speed",
+    "xishu.Semiring": "dtype",
+    "xishu.nn": "SparseLinear sparsify",
+    "xishu.nn.SparseLinear": """bias forward from_dense frozen in_features out_features values
+        weight""",
+    "xishu.dask": "PartitionedMatrix ShardedTable partition shard_table spmm stack_tables",
+    "xishu.dask.PartitionedMatrix": "bytes_delivered dtype nnz row_chunks shape",
+    "xishu.dask.ShardedTable": "batch_chunks dtype indexed_retrieve shape",
+    "csr_block_ops": """BlockSparseEmbedding TableInfo check compress compress_rows decompress
+        describe indexed_retrieve insert_rows retrieve_attention retrieve_bag retrieve_mm
+        sparse_block_mm stored_rows update""",
+    "csr_block_ops.TableInfo": """block_size blocks dense_rows scattered_rows scattered_values shape
+        version""",
+    "csr_block_ops.BlockSparseEmbedding": """data dense empty forward fused insert meta mode
+        scattered sgd_step shape sparse""",
+}
+MODULES = [xishu, xishu.nn, xishu.dask, csr_block_ops]
+ONLY_RETURNED = {"FormatEstimate", "PartitionedMatrix", "ShardedTable", "TableInfo"}
+
+
+@pytest.fixture(scope="module")
+def owners():
+    """The modules, and an instance of each class under the name that a pickle would give it."""
+    a, table = xishu.Matrix(M), csr_block_ops.compress(M)
+    instances = [
+        a,
+        a.analyse()[0],
+        xishu.Semiring(1, 1, 0, float),
+        xishu.nn.SparseLinear(a),
+        xishu.dask.partition(a),
+        xishu.dask.shard_table(*table),
+        csr_block_ops.describe(table[1]),
+        csr_block_ops.BlockSparseEmbedding(*table),
+    ]
+    classes = {f"{type(x).__module__}.{type(x).__name__}": x for x in instances}
+    return {module.__name__: module for module in MODULES} | classes
+
+
+def public_names(owner):
+    names = {name for name in dir(owner) if not name.startswith("_")}
+    if isinstance(owner, torch.nn.Module):
+        return names - (set(dir(torch.nn.Module())) - {"forward"})
+    return names - {"nn", "dask"} if owner is xishu else names
+
+
+def spelled(owner, name):
+    """As the reference has it: with a signature, but no annotations, if users call it."""
+    member = getattr(owner, name)
+    if name in ONLY_RETURNED or not (inspect.isroutine(member) or inspect.isclass(member)):
+        return name
+    parameters = inspect.signature(member).parameters.values()
+    signature = inspect.Signature([p.replace(annotation=p.empty) for p in parameters])
+    return name + str(signature).replace(repr(np.float64), "np.float64").replace("'", '"')
+
+
+def documented():
+    """What the first column of the table under each heading holds."""
+    text = (ROOT / "docs/python-reference.md").read_text()
+    parts = re.split(r"^##+ (.*)$", text, flags=re.MULTILINE)[1:]
+    return {
+        heading: sorted(re.findall("`(.*?)`", " ".join(re.findall(r"(?m)^\|(.*?)\|", body))))
+        for heading, body in zip(parts[::2], parts[1::2], strict=True)
+    }
+
+
+def test_the_names_are_the_frozen_ones(owners):
+    found = {path: public_names(owner) for path, owner in owners.items()}
+    assert found == {path: set(names.split()) for path, names in FROZEN.items()}
+
+
+@pytest.mark.parametrize("module", MODULES, ids=lambda module: module.__name__)
+def test_a_module_exports_its_names_and_has_no_other_public_part(module):
+    assert set(module.__all__) == public_names(module)
+    parts = {part.name for part in pkgutil.iter_modules(module.__path__, f"{module.__name__}.")}
+    assert {part for part in parts if "._" not in part} <= FROZEN.keys()
+    for name in module.__all__:
+        if inspect.isclass(getattr(module, name)):
+            assert f"{module.__name__}.{name}" in FROZEN
+
+
+def test_the_reference_has_every_name_and_signature(owners):
+    assert documented() == {
+        path: sorted(spelled(owner, name) for name in public_names(owner))
+        for path, owner in owners.items()
+    }
