@@ -13,7 +13,7 @@ from csr_block_ops._lookups import MODES, indexed_retrieve, retrieve_bag
 from csr_block_ops._tables import aligned, check, describe, update
 from xishu._arrays import choose
 from xishu._torch.library import is_observed
-from xishu._torch.tensors import NUMPY_TYPES, to_tensor
+from xishu._torch.tensors import NUMPY_TYPES, replace_data, to_tensor
 
 
 class BlockSparseEmbedding(torch.nn.Module):
@@ -183,12 +183,8 @@ class BlockSparseEmbedding(torch.nn.Module):
                     state[name] = values
 
     def _adopt(self, data: Data, meta: Tensor) -> None:
-        """Keeps the Parameter objects, which optimisers hold."""
         for parameter, values in zip(self.data, data, strict=True):
-            parameter.grad = None
-            # Only a change of type makes autograd forget the shape that a live graph recorded.
-            parameter.data = torch.empty(0, dtype=torch.complex64)
-            parameter.data = values
+            replace_data(parameter, values)
         self.meta = meta
         self._notes.clear()
 

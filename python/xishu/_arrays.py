@@ -81,6 +81,30 @@ def is_integer(dtype: DType) -> bool:
     return dtype.kind in "biu"
 
 
+def is_half(dtype: DType) -> bool:
+    """float16, or either bfloat16."""
+    return dtype.itemsize == 2 and dtype.kind in "fV"
+
+
+def check_fits(number: complex, dtype: DType) -> None:
+    """Refuses a number that `dtype` would change by more than the rounding of a float."""
+    fits = dtype.kind == "c" or number.imag == 0
+    if fits and is_integer(dtype):
+        low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+        fits = low <= number.real <= high and number.real % 1 == 0
+    if not fits:
+        raise ValueError(f"{number} does not fit in {'bfloat16' if dtype.kind == 'V' else dtype}")
+
+
+def as_element(x: object, dtype: DType, name: str) -> Array:
+    """An array of the one number `x`, which fits `dtype` but is not yet of it."""
+    array = as_array(x, name)
+    if array.size != 1:
+        raise ValueError(f"{name} must be one number, but it has shape {array.shape}")
+    check_fits(array.item(), dtype)
+    return array.reshape(1) if dtype.kind == "c" else array.reshape(1).real
+
+
 def promote(first: DType, second: DType) -> DType:
     """NumPy's promotion, with float32 for bfloat16 wherever NumPy has no rule for it."""
     if first == second:
@@ -93,6 +117,10 @@ def promote(first: DType, second: DType) -> DType:
 
 def product_type(dtype: DType) -> DType:
     return INT32 if dtype == INT8 else dtype
+
+
+def sum_type(dtype: DType) -> DType:
+    return FLOAT32 if is_half(dtype) else dtype
 
 
 def choose(options: Mapping[str, T], choice: str, name: str) -> T:

@@ -7,7 +7,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from xishu import _torch
-from xishu._arrays import Array, as_array, as_indices, is_integer, is_tensor, promote
+from xishu._arrays import (
+    INT64,
+    Array,
+    as_array,
+    as_indices,
+    check_fits,
+    is_integer,
+    is_tensor,
+    promote,
+)
 from xishu._numpy import dense, vectors
 
 if TYPE_CHECKING:
@@ -152,7 +161,8 @@ def _promoted(operands: dict[str, Any], *scalars: complex) -> list[Array]:
             dtype = promote(dtype, np.dtype(complex if is_integer(dtype) else np.complex64))
         elif isinstance(scalar, float) and is_integer(dtype):
             dtype = np.dtype(float)
+        elif dtype.kind == "b" and scalar not in (0, 1):
+            dtype = INT64
     for number in numbers:
-        if dtype.kind in "iu" and not np.iinfo(dtype).min <= number <= np.iinfo(dtype).max:
-            raise ValueError(f"{number} does not fit in {dtype}")
+        check_fits(number, dtype)
     return [array.astype(dtype, copy=False) for array in arrays]

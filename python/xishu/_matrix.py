@@ -12,6 +12,7 @@ from xishu import _core, _kinds, _operands, _operators, _pickles, _scipy, _spars
 from xishu._arrays import (
     Array,
     as_array,
+    as_element,
     as_indices,
     choose,
     deliver,
@@ -206,7 +207,10 @@ class Matrix(_operands.Operand):
         <xishu.Matrix 4 x 4, float64, bsr, 8 entries (50% full)>
         """
         code = choose({**FORMATS, "auto": 0}, format, "format")
-        rows, cols = block_shape if isinstance(block_shape, Sequence) else (block_shape,) * 2
+        sides = block_shape if isinstance(block_shape, Sequence) else (block_shape,) * 2
+        if len(sides) != 2:
+            raise ValueError(f"block_shape must be a number or a pair, not {block_shape}")
+        rows, cols = sides
         sizes = (
             _size(rows, "block_shape"),
             _size(cols, "block_shape"),
@@ -316,7 +320,7 @@ class Matrix(_operands.Operand):
 
     def __setitem__(self, index: tuple[int, int], value: complex) -> None:
         """Stores one element of a DOK matrix. Matrices that were made from it do not change."""
-        number = _operands.as_values(value, "the value").reshape(1)
+        number = as_element(value, _kinds.bits_of(self._state.values).dtype, "the value")
         array = np.array(_kinds.bits_of(_kinds.cast(number, self.dtype)))
         self._edit().set(*self._place(index), array)
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from xishu import _sparse
-from xishu._arrays import FLOAT32, INT32, Array, as_array, as_indices
+from xishu._arrays import FLOAT32, INT32, Array, as_array, as_indices, is_half
 from xishu._sparse import FORMATS, NO_MASKS, Layout, Pattern, Sparse
 
 
@@ -51,7 +51,7 @@ def to_scipy(a: Sparse, *, copy: bool = True, like: Any = None) -> Any:
     kind = "matrix" if isinstance(like, scipy.sparse.spmatrix) else "array"
     (outer, inner, _, layout), name = a.pattern, _sparse.format_name(a.pattern.layout)
     values = _sparse.entry_values(a)
-    if values.dtype.itemsize == 2 and values.dtype.kind in "fV":  # SciPy has no half types.
+    if is_half(values.dtype):  # SciPy has no half types.
         values = values.astype(FLOAT32)
 
     def make(format: str, *arrays: Array | tuple[Array, Array]) -> Any:

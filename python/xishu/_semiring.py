@@ -1,12 +1,12 @@
 """Semirings that the user defines."""
 
 import ctypes
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from xishu._arrays import library_type
+from xishu._arrays import as_element, library_type
 from xishu._numpy.semirings import Description
 
 
@@ -38,7 +38,11 @@ class Semiring:
         self.dtype = library_type(np.dtype(dtype), "a semiring")
         self._functions = add, multiply  # Their code lives only as long as they do.
         addresses = _address(add, "add"), _address(multiply, "multiply")
-        self._description: Description = (*addresses, np.array([identity], self.dtype))
+        start = as_element(identity, self.dtype, "identity").astype(self.dtype)
+        self._description: Description = (*addresses, start)
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a Semiring cannot be pickled: its addresses hold in this process alone")
 
 
 def describe(semiring: str | Semiring) -> Description:

@@ -140,6 +140,7 @@ def test_spy_shows_each_entry_at_any_scale():
         (TypeError, "numbers", lambda: xishu.Matrix("graph.mtx")),
         (TypeError, "numbers", lambda: xishu.Matrix(M, dtype=object)),
         (ValueError, "one of csr", lambda: xishu.Matrix(M).to("lil")),
+        (ValueError, "a pair", lambda: xishu.Matrix(M).to("bsr", block_shape=(1, 2, 3))),
         (ValueError, "positive", lambda: xishu.Matrix(M).to("bsr", block_shape=0)),
         (ValueError, r"shape \(3,\)", lambda: xishu.Matrix(M).with_values([1.0])),
         (ValueError, r"shape \(1,\)", lambda: xishu.Matrix.from_coo([0], [0], [1, 2], (1, 1))),
@@ -167,3 +168,15 @@ def test_heads_merge_in_a_matrix_of_more_than_2_to_the_63_elements():
     far = 2**40 - 1
     a = xishu.Matrix.from_coo([far, 0, far], [1, far, 1], [[1, 2], [3, 4], [5, 6]], (far + 1,) * 2)
     assert a.sum_duplicates().values.tolist() == [[3, 4], [6, 8]]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "value"),
+    [("i1", 300), ("u8", -1), ("i4", np.nan), ("i4", 2.5), (bool, 2), ("f4", 1j), ("f4", [1, 2])],
+)
+def test_an_edit_that_would_change_the_number_is_refused(dtype, value):
+    a = xishu.Matrix.empty((1, 1), dtype)
+    a[0, 0] = 1 + 0j
+    with pytest.raises(ValueError, match="does not fit|one number"):
+        a[0, 0] = value
+    assert a[0, 0] == 1

@@ -3,6 +3,7 @@ import io
 
 import pytest
 import torch
+from support import run_alone
 from torch import nn
 from torch.nn.utils import prune
 from torch.testing import assert_close
@@ -128,3 +129,50 @@ def test_sparsify_loses_no_hook():
     layers[2].forward = torch.relu
     model = xishu.nn.sparsify(torch.nn.Sequential(*layers), max_density=1)
     assert [new is old for new, old in zip(model, layers, strict=True)] == [True, True, True, False]
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.complex64])
+def test_it_trains_on_after_loading_more_entries_while_a_graph_lives(dtype):
+    layer, x = SparseLinear(torch.eye(3, dtype=dtype)), torch.ones(1, 3)
+    earlier = layer(x)
+    layer.load_state_dict(SparseLinear(torch.ones(3, 3, dtype=dtype)).state_dict())
+    layer(x).real.sum().backward()
+    assert earlier.grad_fn and layer.values.grad.tolist() == [1] * 9
+
+
+def test_a_bias_may_be_any_array():
+    layer = SparseLinear([[1.0, 2.0]], [10.0])
+    assert layer(torch.ones(2)).tolist() == [13]
+
+
+@pytest.mark.parametrize(
+    ("error", "message", "call"),
+    [
+        (TypeError, "weight is torch.int64", lambda: SparseLinear([[1, 2]])),
+        (TypeError, "bias is torch.int64", lambda: SparseLinear([[1.0]], [1])),
+        (ValueError, "bias has shape", lambda: SparseLinear([[1.0]], [1.0, 2.0])),
+        (ValueError, "heads", lambda: SparseLinear(xishu.Matrix([[1]]).with_values([[1.0, 2.0]]))),
+        (TypeError, "nn.Linear", lambda: SparseLinear.from_dense(torch.eye(2))),
+        (TypeError, "nn.Module", lambda: sparsify({})),
+    ],
+)
+def test_bad_arguments(error, message, call):
+    with pytest.raises(error, match=message):
+        call()
+
+
+def test_another_process_loads_an_exported_model(tmp_path):
+    class Model(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.layer = SparseLinear(torch.tensor([[1.0, 2.0], [0.0, 3.0]]))
+
+        def forward(self, x):
+            return xishu.mm(self.layer(x), x)
+
+    torch.export.save(torch.export.export(Model(), (torch.zeros(2, 2),)), tmp_path / "model.pt2")
+    run_alone(f"""
+import torch, xishu.nn
+model = torch.export.load({str(tmp_path / "model.pt2")!r}).module()
+assert model(torch.eye(2)).tolist() == [[1, 0], [2, 3]]
+""")

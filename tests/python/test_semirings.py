@@ -1,4 +1,5 @@
 import ctypes
+import pickle
 
 import ml_dtypes
 import numpy as np
@@ -127,3 +128,11 @@ def test_a_custom_semiring_is_called_from_the_threads():
 def test_bad_arguments(error, message, arguments):
     with pytest.raises(error, match=message):
         xishu.spgemm(**{"A": xishu.Matrix(M), "B": xishu.Matrix(M), **arguments})
+
+
+def test_a_semiring_has_an_exact_identity_and_stays_in_its_process():
+    for identity in np.inf, 0.5, 2**31:
+        with pytest.raises(ValueError, match="does not fit in int32"):
+            xishu.Semiring(1, 1, identity, np.int32)
+    with pytest.raises(TypeError, match="cannot be pickled"):
+        pickle.dumps(xishu.Semiring(1, 1, 0, np.int32))

@@ -330,3 +330,15 @@ def test_a_python_number_does_not_widen_a_tensor():
 def test_functional_linear_takes_a_matrix_by_keyword():
     a, x = Matrix(torch.eye(2)), torch.ones(2)
     assert torch.nn.functional.linear(input=x, weight=a, bias=x).tolist() == [2, 2]
+
+
+@pytest.mark.parametrize("kind", [np.array, torch.tensor])
+def test_no_python_integer_is_lost_in_a_narrow_type(kind):
+    eye = kind([[True, False], [False, True]])
+    assert xishu.addmm(5, eye, eye).tolist() == [[6, 5], [5, 6]]
+    assert xishu.addmm(eye, eye, eye, alpha=3).tolist() == [[4, 0], [0, 4]]
+    assert xishu.addmm(eye, eye, eye).dtype == eye.dtype
+    assert xishu.axpby(eye[0], [0], eye[0, :1], alpha=3).tolist() == [4, 0]
+    assert xishu.scatter(eye[0], 1, 5).tolist() == [1, 5]
+    with pytest.raises(ValueError, match="300 does not fit in int8"):
+        xishu.scatter(kind(np.zeros(2, np.int8)), 0, 300)

@@ -9,12 +9,12 @@ from xishu._arrays import (
     BFLOAT16_BITS,
     FLOAT32,
     Array,
-    DType,
     check_out,
     deliver,
     destination,
     is_integer,
     product_type,
+    sum_type,
 )
 from xishu._integers import exact_product
 
@@ -50,7 +50,7 @@ def axpby(
         scales = np.array([alpha, beta]).astype(y.dtype)
         return deliver(scales[0] * sums + scales[1] * y, out)
     result = _start_from(y, indices, values, out)
-    scalars = np.array([alpha, beta], _sum_type(y.dtype))
+    scalars = np.array([alpha, beta], sum_type(y.dtype))
     _core.axpby(result, indices.reshape(-1), values.reshape(-1), scalars)
     return deliver(result, out)
 
@@ -61,13 +61,9 @@ def spvv(y: Array, indices: Array, values: Array) -> Array:
     if is_integer(y.dtype):
         dtype = product_type(y.dtype)
         return exact_product(lambda p, q: spvv(p, indices, q), y, values, values.size, dtype)
-    total = np.empty(1, _sum_type(y.dtype))
+    total = np.empty(1, sum_type(y.dtype))
     _core.spvv(y, indices.reshape(-1), values.reshape(-1), total)
     return total.reshape(()).astype(FLOAT32 if y.dtype == BFLOAT16_BITS else y.dtype)
-
-
-def _sum_type(dtype: DType) -> DType:
-    return FLOAT32 if dtype.itemsize == 2 else dtype
 
 
 def _start_from(y: Array, indices: Array, values: Array, out: Array | None) -> Array:

@@ -20,6 +20,13 @@ __all__ = [
     "vectors",
 ]
 
+
+def register_operators() -> None:
+    """A saved graph names its operators, and so needs them before any has been called."""
+    for name in __all__:
+        importlib.import_module(f"{__name__}.{name}")
+
+
 if TYPE_CHECKING:
     from xishu._torch import (
         attention,

@@ -110,6 +110,15 @@ def cast(tensor: Tensor, dtype: torch.dtype) -> Tensor:
     return tensor if tensor.dtype is dtype else tensor.to(dtype)
 
 
+def replace_data(parameter: Tensor, values: Tensor) -> None:
+    """Gives a Parameter, which optimisers may hold, values of another shape."""
+    parameter.grad = None
+    # Only a change of type makes autograd forget the shape that a live graph recorded.
+    other = torch.float32 if values.is_complex() else torch.complex64
+    parameter.data = torch.empty(0, dtype=other)
+    parameter.data = values
+
+
 def values_as(a: Sparse, dtype: torch.dtype) -> Any:
     """Own values are left alone: their matrix converts them once, and keeps the result."""
     return a.values if a.own else cast(own_tensor(a.values), dtype)
@@ -163,7 +172,11 @@ def scaled_type(dtype: torch.dtype, *scalars: complex) -> torch.dtype:
     """The type of values of `dtype` once they are multiplied by Python's scalars."""
     if any(isinstance(scalar, complex) for scalar in scalars):
         return torch.promote_types(dtype, torch.complex64)
-    return floating(dtype) if any(isinstance(scalar, float) for scalar in scalars) else dtype
+    if any(isinstance(scalar, float) for scalar in scalars):
+        return floating(dtype)
+    if dtype is torch.bool and any(scalar not in (0, 1) for scalar in scalars):
+        return torch.int64
+    return dtype
 
 
 def conjugate(scalar: complex) -> complex:

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from xishu._arrays import check_fits
 from xishu._numpy import vectors
 from xishu._torch import tensors
 from xishu._torch.library import Operator
@@ -35,7 +36,10 @@ def _operands(
 ) -> tuple[Tensor, Tensor, Tensor]:
     y = tensors.as_tensor(y, "y")
     if type(values) in (int, float, complex):  # It sets the type's kind, but not its size.
-        values = torch.tensor(values, dtype=tensors.scaled_type(y.dtype, values))
+        dtype = tensors.scaled_type(y.dtype, values)
+        if tensors.is_integer(dtype):
+            check_fits(values, tensors.NUMPY_TYPES[dtype])
+        values = torch.tensor(values, dtype=dtype)
     values = tensors.as_tensor(values, "values")
     dtype = tensors.scaled_type(tensors.promote(y, values), *scalars)
     return y.to(dtype), tensors.as_index_tensor(indices, "indices"), values.to(dtype)

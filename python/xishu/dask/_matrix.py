@@ -11,7 +11,7 @@ import numpy as np
 from dask.base import tokenize
 
 from xishu import _kinds, _operands, _operators
-from xishu._arrays import Array, DType, as_array, choose, is_tensor, library_type
+from xishu._arrays import Array, DType, as_array, choose, library_type
 from xishu._matrix import Matrix
 from xishu._numpy.spmm import REDUCTIONS, spmm_shape
 from xishu._operators import Reduction
@@ -182,7 +182,7 @@ def _as_dense(B: Any) -> Array | da.Array:
 
 
 def _refuse_gradient(x: Any, name: str) -> None:
-    if is_tensor(x) and _kinds.needs_gradient(x):
+    if _kinds.needs_gradient(x):
         raise TypeError(f"{name} requires a gradient, which a dask.array cannot carry; detach it")
 
 

@@ -9,7 +9,7 @@ from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import Task, TaskRef
 
 from xishu import _operators
-from xishu._arrays import FLOAT32, Array, DType, as_array
+from xishu._arrays import Array, DType, as_array, sum_type
 from xishu._operators import Reduction
 from xishu.dask import _cluster
 from xishu.dask._routes import Delivery, Routes
@@ -103,11 +103,10 @@ def _accumulate(
     earlier: Partial | None, chunk: Chunk, block: Block, deliveries: list[Delivery], *pieces: Any
 ) -> Partial:
     """Half types stay in float32, and a mean stays a sum, until the last step."""
-    is_half = chunk.dtype.itemsize == 2 and chunk.dtype.kind in "fV"
-    c = np.empty(chunk.shape, FLOAT32 if is_half else chunk.dtype)
+    c = np.empty(chunk.shape, sum_type(chunk.dtype))
     b = _operand(chunk, block, deliveries, pieces)
     is_sum = chunk.reduce in ("sum", "mean")
-    if is_half or chunk.reduce == "mean":
+    if c.dtype != chunk.dtype or chunk.reduce == "mean":
         b = b.astype(c.dtype, copy=False)
     _operators.spmm(block.matrix, b, "sum" if is_sum else chunk.reduce, c)
     counts = np.diff(block.rows.offsets).reshape(_replace((1,) * c.ndim, chunk.axis, -1))

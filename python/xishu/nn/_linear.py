@@ -34,7 +34,7 @@ class SparseLinear(nn.Module):
     values: Tensor
     bias: Tensor | None
 
-    def __init__(self, weight: Any, bias: Tensor | None = None, *, frozen: bool = False) -> None:
+    def __init__(self, weight: Any, bias: Any = None, *, frozen: bool = False) -> None:
         super().__init__()
         with torch.no_grad():
             matrix = Matrix(weight).to("csr")
@@ -42,6 +42,12 @@ class SparseLinear(nn.Module):
             matrix._sparse._replace(values=tensors.own_tensor(matrix._sparse.values))
         )
         self.out_features, self.in_features = matrix.shape
+        if matrix._sparse.values.ndim != 1:
+            raise ValueError("weight has heads, but a layer takes one value for each entry")
+        bias = None if bias is None else tensors.as_tensor(bias, "bias")
+        for name, x in ("weight", matrix), ("bias", bias):
+            if x is not None and not frozen and tensors.is_integer(x.dtype):
+                raise TypeError(f"{name} is {x.dtype}, which cannot train; convert it, or freeze")
         if bias is not None and bias.shape != (self.out_features,):
             raise ValueError(f"bias has shape {tuple(bias.shape)}, not ({self.out_features},)")
         if frozen:
@@ -56,6 +62,8 @@ class SparseLinear(nn.Module):
     @classmethod
     def from_dense(cls, linear: nn.Linear, *, frozen: bool = False) -> "SparseLinear":
         """A copy of `linear` without its zero weights, also if torch.nn.utils.prune made them."""
+        if not isinstance(linear, nn.Linear):
+            raise TypeError(f"linear must be an nn.Linear, not {type(linear).__name__}")
         layer = cls(after_pruning(linear, "weight"), after_pruning(linear, "bias"), frozen=frozen)
         for name, parameter in layer.named_parameters():
             source = "weight" if name == "values" else name
@@ -146,7 +154,7 @@ class SparseLinear(nn.Module):
         if self.frozen:
             return self.values
         if self.values.shape != values.shape:
-            self.values.data, self.values.grad = torch.empty_like(values), None
+            tensors.replace_data(self.values, torch.empty_like(values))
         return values
 
 

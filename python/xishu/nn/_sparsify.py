@@ -24,6 +24,8 @@ def sparsify(
     >>> [type(layer).__name__ for layer in xishu.nn.sparsify(model)]
     ['SparseLinear', 'Linear']
     """
+    if not isinstance(model, nn.Module):
+        raise TypeError(f"model must be an nn.Module, not {type(model).__name__}")
     if tokens < 1 or not (max_density is None or 0 <= max_density <= 1):
         raise ValueError("tokens must be positive, and max_density from 0 to 1")
     owners = Counter(id(p) for module in model.modules() for p in module.parameters(recurse=False))
