@@ -113,6 +113,8 @@ class BlockSparseEmbedding(torch.nn.Module):
 
     def sgd_step(self, lr: float) -> None:
         """Subtracts `lr` times the sparse or fused gradients, and clears them."""
+        if not self.sparse:
+            raise ValueError("sgd_step takes sparse gradients; with sparse=False, use an optimiser")
         data = self.data
         gradients = [values.grad for values in data]
         if any(gradient is not None for gradient in gradients):

@@ -115,3 +115,8 @@ def test_a_fused_step_is_the_ordinary_one(mode):
             table.sgd_step(0.25)
     assert_close(*map(dense_of, tables))
     assert not torch.allclose(dense_of(tables[0]), mixed())
+
+
+def test_dense_gradients_are_left_to_an_optimiser():
+    with pytest.raises(ValueError, match="sparse=False"):
+        BlockSparseEmbedding.empty((2, 2), sparse=False).sgd_step(1)

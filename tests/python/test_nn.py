@@ -3,7 +3,6 @@ import io
 
 import pytest
 import torch
-from support import run_alone
 from torch import nn
 from torch.nn.utils import prune
 from torch.testing import assert_close
@@ -159,20 +158,3 @@ def test_a_bias_may_be_any_array():
 def test_bad_arguments(error, message, call):
     with pytest.raises(error, match=message):
         call()
-
-
-def test_another_process_loads_an_exported_model(tmp_path):
-    class Model(nn.Module):
-        def __init__(self):
-            super().__init__()
-            self.layer = SparseLinear(torch.tensor([[1.0, 2.0], [0.0, 3.0]]))
-
-        def forward(self, x):
-            return xishu.mm(self.layer(x), x)
-
-    torch.export.save(torch.export.export(Model(), (torch.zeros(2, 2),)), tmp_path / "model.pt2")
-    run_alone(f"""
-import torch, xishu.nn
-model = torch.export.load({str(tmp_path / "model.pt2")!r}).module()
-assert model(torch.eye(2)).tolist() == [[1, 0], [2, 3]]
-""")

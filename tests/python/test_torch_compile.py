@@ -118,14 +118,21 @@ def test_inference_mode_autocast_and_out(dense):
 
 
 def test_exported_and_traced_models_stand_alone(tmp_path):
-    model = torch.nn.Sequential(xishu.nn.SparseLinear(M, torch.ones(2)))
-    x, y = torch.randn(3, 2), torch.randn(3, 2)
-    expected = model(y)
+    class Model(torch.nn.Sequential):
+        def forward(self, x):
+            return xishu.mm(self[0](x), x)
+
+    model, x = Model(xishu.nn.SparseLinear(M, torch.ones(2))), torch.randn(2, 2)
     torch.export.save(torch.export.export(model, (x,)), tmp_path / "exported.pt2")
     traced = torch.jit._trace.trace(model, x)  # Later releases of PyTorch have it only here.
     del model
-    assert_close(torch.export.load(tmp_path / "exported.pt2").module()(y), expected)
-    assert_close(traced(y), expected)
+    expected = [[2, 1], [3, 4]]
+    assert traced(torch.eye(2)).tolist() == expected
+    run_alone(f"""
+import torch, xishu.nn
+model = torch.export.load({str(tmp_path / "exported.pt2")!r}).module()
+assert model(torch.eye(2)).tolist() == {expected}
+""")
 
 
 def test_what_cannot_be_traced_runs_between_graphs():
