@@ -22,7 +22,7 @@ struct aclScalar {
 };
 
 /* An operator's tensors, in the order that AclSetTensorAddr counts those that it has. */
-enum xs_role { XS_SELF, XS_LEFT, XS_RIGHT, XS_OUT, XS_ROLES };
+enum xs_tensor_role { XS_SELF, XS_LEFT, XS_RIGHT, XS_OUT, XS_ROLES };
 
 struct aclOpExecutor {
     struct xs_product product; /* The first of the batch. Its pointers are set for each run. */

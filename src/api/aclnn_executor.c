@@ -14,7 +14,7 @@ struct bound {
     const char *missing; /* The name of a tensor that has elements and no data. */
 };
 
-static enum xs_role first_role(const aclOpExecutor *e)
+static enum xs_tensor_role first_role(const aclOpExecutor *e)
 {
     return e->product.has_addend ? XS_SELF : XS_LEFT;
 }
@@ -26,7 +26,7 @@ static void bind(const aclOpExecutor *e, struct bound *b)
                         {&x->addend, &x->a, &x->b, &x->out},
                         {e->names->addend, e->names->a, e->names->b, e->names->out},
                         NULL};
-    for (enum xs_role role = first_role(e); role < XS_ROLES; role++) {
+    for (enum xs_tensor_role role = first_role(e); role < XS_ROLES; role++) {
         const struct xs_binding *tensor = &e->tensors[role];
         xishu_dense *view = b->views[role];
         if (tensor->data)
@@ -37,7 +37,8 @@ static void bind(const aclOpExecutor *e, struct bound *b)
 }
 
 /* Of the whole batch. */
-static struct xs_span span_of(const aclOpExecutor *e, const struct bound *b, enum xs_role role)
+static struct xs_span span_of(const aclOpExecutor *e, const struct bound *b,
+                              enum xs_tensor_role role)
 {
     struct xs_span span = xs_dense_span(b->views[role], b->names[role]);
     if (span.lo == span.hi)
@@ -85,7 +86,7 @@ static xishu_status check_data(const aclOpExecutor *e, const struct bound *b)
     XS_TRY(xs_check_product_data(&b->product, e->names));
     if (e->batch > 1 && !xs_dense_is_empty(&b->product.out))
         XS_TRY(check_batch_data(e, b));
-    for (enum xs_role role = first_role(e); role < XS_ROLES && xs_strict(); role++)
+    for (enum xs_tensor_role role = first_role(e); role < XS_ROLES && xs_strict(); role++)
         XS_TRY(xs_strict_on_device(span_of(e, b, role)));
     return XISHU_OK;
 }
