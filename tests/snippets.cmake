@@ -10,6 +10,7 @@ foreach(page IN LISTS pages)
   while(text MATCHES "```c\n(([^`]|`[^`])*)```(.*)")
     set(code "${CMAKE_MATCH_1}")
     set(text "${CMAKE_MATCH_3}")
+    string(REPLACE "\n" "\n    " code "    ${code}") # As deep as the code around it.
     math(EXPR number "${number} + 1")
     set(snippet snippets/${name}_${number}.inc)
     if(NOT runner MATCHES "#include \"${snippet}\"")
