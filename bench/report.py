@@ -94,7 +94,8 @@ def summary_row(race: Race) -> list[str]:
 def cell(case: Case) -> str:
     if case.operations:
         return f"{case.ratio:.2f}× ({case.operations / case.seconds / 1e9:.3g})"
-    return f"{case.ratio:.2f}× ({case.seconds * 1e3:.3g} ms)"
+    time = f"{case.seconds:.3g} s" if case.seconds >= 0.9995 else f"{case.seconds * 1e3:.3g} ms"
+    return f"{case.ratio:.2f}× ({time})"
 
 
 def detail(race: Race) -> str:
