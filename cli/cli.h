@@ -73,6 +73,9 @@ xishu_matrix *read_matrix(const char *path, aclDataType type, xishu_banner *bann
 void write_matrix(const char *path, const xishu_matrix *matrix, const xishu_banner *banner);
 void write_dense(const char *path, const xishu_dense *dense);
 
+/* Starts a write and cancels it, which fails where a real one could not start. */
+void rehearse_write(const char *path);
+
 /* ---- analysis.c ---- */
 
 /* Of the matrix's pattern, as if its values had this type. */

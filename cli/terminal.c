@@ -141,3 +141,19 @@ void write_dense(const char *path, const xishu_dense *dense)
     start_writing(path);
     end_writing(xishu_write_dense(path, dense, NULL, &reporter));
 }
+
+static int cancel(void *unused, double done)
+{
+    (void)unused;
+    (void)done;
+    return 1;
+}
+
+void rehearse_write(const char *path)
+{
+    const xishu_dense empty = xishu_row_major(NULL, ACL_FLOAT, 0, 0);
+    start_writing(path);
+    const xishu_status status =
+        xishu_write_dense(path, &empty, NULL, &(xishu_progress){cancel, NULL});
+    end_writing(status == XISHU_ERROR_CANCELLED ? XISHU_OK : status);
+}

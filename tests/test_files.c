@@ -292,6 +292,18 @@ static void a_link_is_followed_to_a_file_that_is_not_there_yet(void **state)
     assert_int_equal(remove_files(), 4);
 }
 
+static void the_name_of_another_format_is_not_written(void **state)
+{
+    static const char *const names[] = {"a.smtx", "a.smtx.gz", "A.NPZ", "a.mtx.bz2", "a.tar.gz"};
+    const xishu_dense d = {(double[]){7}, ACL_DOUBLE, 1, 1, 1, 1};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        assert_fails(xishu_write_dense(save(names[i], "old", 3), &d, NULL, NULL), XISHU_ERROR_VALUE,
+                     "is not written; name a .mtx or .mtx.gz file");
+        assert_string_equal(contents(names[i]), "old");
+    }
+    assert_ok(xishu_write_dense("a.smtx.mtx", &d, NULL, NULL));
+}
+
 static void an_archive_is_named_as_one(void **state)
 {
     char tar[512] = "m/m.mtx", text[512];
@@ -380,6 +392,7 @@ int main(void)
         TEST(a_file_is_rewritten_under_its_own_banner),
         TEST(a_failed_write_leaves_the_old_file),
         TEST(a_link_is_followed_to_a_file_that_is_not_there_yet),
+        TEST(the_name_of_another_format_is_not_written),
         TEST(an_archive_is_named_as_one),
         TEST(a_file_cannot_unpack_without_end),
         TEST(every_allocation_may_fail),

@@ -33,6 +33,24 @@ static int folder_length(const char *path)
     return slash ? (int)(slash + 1 - path) : 0;
 }
 
+static bool ends_with(const char *path, const char *ending)
+{
+    const size_t length = strlen(path), ending_length = strlen(ending);
+    return length >= ending_length && strcasecmp(path + length - ending_length, ending) == 0;
+}
+
+/* Other programs go by the name, and would fail on Matrix Market text under one of these. */
+static xishu_status check_name(const char *path)
+{
+    static const char *const endings[] = {".smtx", ".smtx.gz", ".npy", ".npz", ".tar", ".tar.gz",
+                                          ".tgz",  ".zip",     ".bz2", ".xz",  ".zst"};
+    for (size_t i = 0; i < COUNT_OF(endings); i++)
+        if (ends_with(path, endings[i]))
+            return XS_FAIL(XISHU_ERROR_VALUE, "%s is not written; name a .mtx or .mtx.gz file",
+                           endings[i]);
+    return XISHU_OK;
+}
+
 /* N if the path is /dev/fd/N by any name, or else -1. */
 static int descriptor_named(const char *path)
 {
@@ -119,16 +137,16 @@ static xishu_status start_zlib(struct xs_output *out, bool compress)
 
 xishu_status xs_output_open(const char *path, struct xs_output **out)
 {
-    struct xs_output *opened = xs_alloc_zeroed(1, sizeof *opened);
     *out = NULL;
+    XS_TRY(check_name(path));
+    struct xs_output *opened = xs_alloc_zeroed(1, sizeof *opened);
     if (!opened)
         return XISHU_ERROR_MEMORY;
     opened->descriptor = -1;
 
-    const size_t length = strlen(path);
     xishu_status status = create(opened, path);
     if (status == XISHU_OK)
-        status = start_zlib(opened, length >= 3 && strcasecmp(path + length - 3, ".gz") == 0);
+        status = start_zlib(opened, ends_with(path, ".gz"));
     if (status != XISHU_OK)
         return xs_output_close(opened, status);
     *out = opened;

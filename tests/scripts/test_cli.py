@@ -47,8 +47,15 @@ class CommandLine(ProductTest):
 
     def test_a_bad_output_name_is_refused_before_the_input_is_read(self):
         self.assert_fails("spmm absent.mtx -o no/c.mtx", "no/c.mtx: cannot create")
-        self.assert_fails("spmm absent.mtx -o .", ".: cannot write: Is a directory")
-        self.assert_fails("spmm absent.mtx -o c.smtx", ".smtx is read but not written")
+        self.assert_fails("spmm absent.mtx -o .", ".: cannot open: Is a directory")
+        self.assert_fails("spmm absent.mtx -o c.smtx", "c.smtx: .smtx is not written")
+        self.assert_fails("convert absent.mtx c.mtx.bz2", ".bz2 is not written")
+
+    def test_trying_the_output_name_changes_no_file(self):
+        for output in "m.mtx", "new.mtx.gz":
+            self.assert_fails(f"convert absent.mtx {output}", "absent.mtx: cannot open")
+        self.assertEqual([path.name for path in self.folder.iterdir()], ["m.mtx"])
+        self.assertEqual(self.load("m.mtx"), M)
 
     def test_explain_gives_the_choice_and_its_reasons(self):
         text = self.output(XISHU, "spmm", "m.mtx", "--explain")
