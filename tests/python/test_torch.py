@@ -342,3 +342,11 @@ def test_no_python_integer_is_lost_in_a_narrow_type(kind):
     assert xishu.scatter(eye[0], 1, 5).tolist() == [1, 5]
     with pytest.raises(ValueError, match="300 does not fit in int8"):
         xishu.scatter(kind(np.zeros(2, np.int8)), 0, 300)
+
+
+@pytest.mark.parametrize("call", [xishu.Matrix, xishu.softmax])
+def test_coo_of_whole_rows_is_not_taken_for_a_column_with_heads(call):
+    rows = torch.tensor([[1.0, 2.0], [3.0, 4.0]]).to_sparse(1)
+    with pytest.raises(ValueError, match="whole rows"):
+        call(rows)
+    assert call(rows.to_dense().to_sparse()).shape == (2, 2)

@@ -26,6 +26,10 @@ def from_torch(a: Tensor, name: str) -> Sparse:
     count, shape = math.prod(batch), a.shape[len(batch) : a.ndim - a.dense_dim()]
     if a.dense_dim() > 1 or not shape:
         raise ValueError(f"{name} of shape {tuple(a.shape)} is no matrix, with or without heads")
+    if a.dense_dim() and len(shape) == 1:
+        raise ValueError(
+            f"{name} stores whole rows, as its sparse_dim() is 1; use .to_dense().to_sparse()"
+        )
     if a.layout == torch.sparse_coo:
         return _from_coo(_differentiable(a), batch, shape)
 
