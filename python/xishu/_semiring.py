@@ -49,7 +49,7 @@ def describe(semiring: str | Semiring) -> Description:
     if isinstance(semiring, Semiring):
         return semiring._description
     if not isinstance(semiring, str):
-        raise TypeError(f"semiring must be a name or an xishu.Semiring, not {semiring!r}")
+        raise TypeError(f"semiring must be a name or a xishu.Semiring, not {semiring!r}")
     return semiring
 
 

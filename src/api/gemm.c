@@ -169,7 +169,7 @@ static xishu_status check_schedule(xishu_schedule schedule)
 {
     if ((unsigned)schedule <= XISHU_SCHEDULE_STREAM_K)
         return XISHU_OK;
-    return XS_FAIL(XISHU_ERROR_VALUE, "schedule is %d, which is not an xishu_schedule",
+    return XS_FAIL(XISHU_ERROR_VALUE, "schedule is %d, which is not a xishu_schedule",
                    (int)schedule);
 }
 

@@ -1,4 +1,4 @@
-/* How every function that makes an xishu_matrix begins. */
+/* How every function that makes a xishu_matrix begins. */
 #ifndef XS_API_MAKING_H
 #define XS_API_MAKING_H
 

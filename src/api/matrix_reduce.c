@@ -25,7 +25,7 @@ static xishu_status take_inputs(struct reduction *r, xishu_reduction kind, const
     r->kind = kind;
     XS_TRY(xs_start_call(&r->call, a));
     if ((unsigned)kind > XISHU_REDUCE_MIN)
-        return XS_FAIL(XISHU_ERROR_VALUE, "reduction is %d, which is not an xishu_reduction",
+        return XS_FAIL(XISHU_ERROR_VALUE, "reduction is %d, which is not a xishu_reduction",
                        (int)kind);
     const xishu_dense own = xishu_row_major(a->view.values, a->view.type, a->view.nnz, 1);
     XS_TRY(xs_take_features(&r->call, b, "b", XS_EACH_COLUMN, XS_INPUT, &r->b));
