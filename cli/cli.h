@@ -44,8 +44,9 @@ int parse_choice(const char *text, const char *option, const char *const *words,
 
 /* ---- output.c ---- */
 
-/* Refuses, before any long work, a file that could not be written at its end. */
-void check_output_name(const char *path);
+/* The path to write, where "-" is standard output. Refuses, before any long work, a file that could
+ * not be written at its end. */
+const char *checked_output(const char *name);
 
 /* Where a command prints its report: standard error if `output` (or NULL) is standard output. */
 FILE *report_stream(const char *output);
@@ -69,7 +70,7 @@ void show_progress(double done);
 void end_progress(void);
 
 /* With progress. An interrupt while writing leaves no file behind. */
-xishu_matrix *read_matrix(const char *path, aclDataType type, xishu_banner *banner);
+xishu_matrix *read_matrix(const char *name, aclDataType type, xishu_banner *banner);
 void write_matrix(const char *path, const xishu_matrix *matrix, const xishu_banner *banner);
 void write_dense(const char *path, const xishu_dense *dense);
 

@@ -1,6 +1,6 @@
 #include "cli.h"
 
-enum { FORMAT, FIELD, SYMMETRY, SORT, SUM_DUPLICATES, DROP_ZEROS };
+enum { LAYOUT, FIELD, SYMMETRY, SORT, SUM_DUPLICATES, DROP_ZEROS };
 
 static int chosen(const struct arguments *args, int option, const char *name,
                   const char *const *words, size_t count)
@@ -25,12 +25,11 @@ static xishu_matrix *tidied(xishu_matrix *matrix, const struct arguments *args)
 
 static void convert(const struct arguments *args)
 {
-    const char *out = args->files[1];
-    const int layout = chosen(args, FORMAT, "--format", layout_words, COUNT_OF(layout_words));
+    const int layout = chosen(args, LAYOUT, "--layout", layout_words, COUNT_OF(layout_words));
     const int field = chosen(args, FIELD, "--field", field_words, COUNT_OF(field_words));
     const int symmetry =
         chosen(args, SYMMETRY, "--symmetry", symmetry_words, COUNT_OF(symmetry_words));
-    check_output_name(out);
+    const char *out = checked_output(args->files[1]);
 
     xishu_banner banner;
     xishu_matrix *matrix = tidied(read_matrix(args->files[0], ACL_DT_UNDEFINED, &banner), args);
@@ -58,7 +57,7 @@ const struct command convert_command = {
     .max_files = 2,
     .options =
         {
-            [FORMAT] = {"format", 0, "WORD", "coordinate or array (default: as IN)"},
+            [LAYOUT] = {"layout", 0, "WORD", "coordinate or array (default: as IN)"},
             [FIELD] = {"field", 0, "WORD", "real, integer, complex, or pattern to drop the values"},
             [SYMMETRY] = {"symmetry", 0, "WORD", "general, symmetric, skew-symmetric or hermitian"},
             [SORT] = {"sort", 0, NULL, "order the entries by row and then column"},

@@ -92,7 +92,7 @@ static void print_json(const struct summary *s)
     printf("{\n  \"rows\": %" PRId64 ",\n  \"cols\": %" PRId64 ",\n  \"nnz\": %" PRId64 ",\n",
            s->rows, s->cols, s->nnz);
     printf("  \"density\": %.9g,\n", ratio((double)s->nnz, (double)s->rows * (double)s->cols));
-    printf("  \"format\": \"%s\",\n  \"field\": \"%s\",\n  \"symmetry\": \"%s\",\n",
+    printf("  \"layout\": \"%s\",\n  \"field\": \"%s\",\n  \"symmetry\": \"%s\",\n",
            layout_words[s->banner.layout], field_words[s->banner.field],
            symmetry_words[s->banner.symmetry]);
     printf("  \"row_lengths\": {\n    \"min\": %" PRId64

@@ -62,9 +62,8 @@ static void spgemm(const struct arguments *args)
     aclDataType type = ACL_DT_UNDEFINED;
     if (options[TYPE])
         type = types[parse_choice(options[TYPE], "--type", type_words, COUNT_OF(type_words))];
-    FILE *report = report_stream(options[OUTPUT]);
-    if (options[OUTPUT])
-        check_output_name(options[OUTPUT]);
+    const char *output = options[OUTPUT] ? checked_output(options[OUTPUT]) : NULL;
+    FILE *report = report_stream(output);
 
     xishu_matrix *a = read_matrix(args->files[0], type, NULL);
     xishu_matrix *b = read_matrix(args->files[1], type, NULL);
@@ -91,8 +90,8 @@ static void spgemm(const struct arguments *args)
             options[SEMIRING] ? options[SEMIRING] : "plus_times", 1e3 * seconds,
             xishu_get_num_threads());
     fflush(report);
-    if (options[OUTPUT])
-        write_matrix(options[OUTPUT], c, NULL);
+    if (output)
+        write_matrix(output, c, NULL);
     xishu_matrix_free(a);
     xishu_matrix_free(b);
     xishu_matrix_free(mask);

@@ -147,9 +147,8 @@ static void spmm(const struct arguments *args)
     const struct precision *precision = &precisions[kind];
     const int64_t width =
         options[WIDTH] ? parse_count(options[WIDTH], "-n", 1, INT32_MAX) : DEFAULT_WIDTH;
-    FILE *report = report_stream(options[OUTPUT]);
-    if (options[OUTPUT])
-        check_output_name(options[OUTPUT]);
+    const char *output = options[OUTPUT] ? checked_output(options[OUTPUT]) : NULL;
+    FILE *report = report_stream(output);
 
     xishu_matrix *a = read_matrix(args->files[0], precision->values, NULL);
     const int64_t m = xishu_matrix_rows(a), k = xishu_matrix_cols(a);
@@ -175,8 +174,8 @@ static void spmm(const struct arguments *args)
     if (options[CHECK])
         compare_with_plain_loop(report, a, &b, &c, precision);
     fflush(report);
-    if (options[OUTPUT])
-        write_dense(options[OUTPUT], &c);
+    if (output)
+        write_dense(output, &c);
     aclrtFree(b.data);
     aclrtFree(c.data);
     xishu_matrix_free(a);

@@ -91,8 +91,9 @@ static int report(void *unused, double done)
 
 static const xishu_progress reporter = {report, NULL};
 
-xishu_matrix *read_matrix(const char *path, aclDataType type, xishu_banner *banner)
+xishu_matrix *read_matrix(const char *name, aclDataType type, xishu_banner *banner)
 {
+    const char *path = strcmp(name, "-") == 0 ? "/dev/stdin" : name;
     xishu_matrix *matrix;
     start_progress("reading", path);
     check(xishu_read_matrix(path, type, banner, &reporter, &matrix));

@@ -56,15 +56,15 @@ def write(
         choose(_FIELDS, field, "field"),
         choose(_SYMMETRIES, symmetry, "symmetry"),
     ]
+    name = _encode(path)
+    os.stat(os.fsdecode(os.path.dirname(name)) or os.curdir)  # As in `read`.
     if _operands.is_sparse(A):
         a = _kinds.numpy_bits(_operands.as_sparse(A, "A"))
-        _core.write_matrix(
-            _encode(path), _sparse.valued_matrix(a, a.values.dtype), banner, progress
-        )
+        _core.write_matrix(name, _sparse.valued_matrix(a, a.values.dtype), banner, progress)
     else:
         dense = as_array(A, "A")
         matrix = dense[:, None] if dense.ndim == 1 else dense
-        _core.write_dense(_encode(path), matrix, banner, progress)
+        _core.write_dense(name, matrix, banner, progress)
 
 
 def _encode(path: Path) -> bytes:

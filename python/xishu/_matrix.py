@@ -200,8 +200,9 @@ class Matrix(_operands.Operand):
         """A copy in another format, with its entries sorted and duplicates summed.
 
         The formats are csr, csc, coo, bsr, ell, dia, dok and bitmap; "auto" follows `analyse`.
-        `block_shape` is for bsr and bitmap, or the height of ell's slices. A result larger than
-        `max_bytes` is refused beforehand: by default 256 MiB or ten times the source, if more.
+        `block_shape` is for bsr and bitmap, or the height of ell's slices; the others ignore it.
+        A result larger than `max_bytes` is refused beforehand: by default 256 MiB or ten times the
+        source, if more.
 
         >>> xishu.Matrix(np.eye(4)).to("bsr", block_shape=2)
         <xishu.Matrix 4 x 4, float64, bsr, 8 entries (50% full)>

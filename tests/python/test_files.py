@@ -43,7 +43,7 @@ def test_progress_can_stop_the_work(tmp_path):
 def test_errors(tmp_path):
     with pytest.raises(FileNotFoundError):
         xishu.read(tmp_path / "absent")
-    with pytest.raises(OSError, match="absent"):
+    with pytest.raises(FileNotFoundError, match="absent"):
         xishu.write(tmp_path / "absent" / "a.mtx", M)
     with pytest.raises(ValueError, match="null"):
         xishu.write(tmp_path / "a\0b", M)

@@ -103,10 +103,15 @@ class CommandLine(ProductTest):
             text = self.output(XISHU, "convert", "messy.mtx", "/dev/stdout", *flags)
             self.assertEqual(text, COORDINATE + "2 2 " + entries)
 
+    def test_a_dash_is_standard_input_or_output(self):
+        pipeline = f"{XISHU} convert m.mtx - | {XISHU} spmm - m.mtx -o -"
+        self.assertEqual(self.output("sh", "-c", pipeline), ARRAY + "2 2\n1\n0\n8\n9\n")
+        self.assertEqual(os.listdir(self.folder), ["m.mtx"])
+
     def test_convert(self):
         self.output(XISHU, "convert", "m.mtx", "m.mtx.gz")
         self.assertEqual(gzip.decompress((self.folder / "m.mtx.gz").read_bytes()).decode(), M)
-        self.output(XISHU, "convert", "m.mtx.gz", "m.mtx", "--format", "array")
+        self.output(XISHU, "convert", "m.mtx.gz", "m.mtx", "--layout", "array")
         self.assertEqual(self.load("m.mtx"), ARRAY + "2 2\n1\n0\n2\n3\n")
         self.save("w.smtx", "1, 2, 1\n0 1\n1\n")
         self.assertEqual(
