@@ -8,6 +8,7 @@ import torch
 
 import xishu
 from harness.race import Race, Side, Suite
+from harness.tensors import csr_tensor
 
 WIDTH = 128
 
@@ -22,15 +23,7 @@ LINEAR = Race("`SparseLinear`, against a dense 768 → 3072 layer", detailed=Tru
 
 def csr_tensors(a: Any) -> dict[str, torch.Tensor]:
     """With each type of index, since neither is always the faster."""
-    return {
-        f"PyTorch, {dtype}": torch.sparse_csr_tensor(
-            torch.tensor(a.indptr, dtype=dtype),
-            torch.tensor(a.indices, dtype=dtype),
-            torch.tensor(a.data),
-            a.shape,
-        )
-        for dtype in (torch.int32, torch.int64)
-    }
+    return {f"PyTorch, {dtype}": csr_tensor(a, dtype) for dtype in (torch.int32, torch.int64)}
 
 
 def race_products(suite: Suite, name: str, a: Any) -> None:
@@ -54,7 +47,7 @@ def race_training(suite: Suite, name: str, a: Any) -> None:
         c = matrix.with_values(values) @ b
         return c, *torch.autograd.grad(c, (values, b), grad)
 
-    peer = csr_tensors(a)["PyTorch, torch.int64"].requires_grad_()
+    peer = csr_tensor(a, torch.int64).requires_grad_()
 
     def theirs() -> tuple[torch.Tensor, ...]:
         c = torch.sparse.mm(peer, b, "sum")

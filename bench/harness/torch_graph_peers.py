@@ -13,15 +13,10 @@ from torch.nn import functional
 
 import xishu
 from graph_networks import Network
+from harness.tensors import csr_tensor
 
 Product = Callable[[Tensor], Tensor]
 Attend = Callable[[Tensor, Tensor, Tensor], Tensor]
-
-
-def csr_tensor(a: Any, index_type: torch.dtype = torch.int32) -> Tensor:
-    a = scipy.sparse.csr_array(a)
-    offsets, columns = (torch.tensor(x, dtype=index_type) for x in (a.indptr, a.indices))
-    return torch.sparse_csr_tensor(offsets, columns, torch.tensor(a.data).float(), a.shape)
 
 
 def _times(a: Tensor, b: Tensor) -> Tensor:
