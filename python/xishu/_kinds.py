@@ -18,6 +18,10 @@ def bits_of(x: Any) -> Array:
     return array
 
 
+def copy_of(x: Any) -> Any:
+    return x.clone() if is_tensor(x) else x.copy()
+
+
 def numpy_pattern(pattern: Pattern) -> Pattern:
     if type(pattern.outer) is np.ndarray:
         return pattern
@@ -80,8 +84,7 @@ def snapshot(a: Sparse) -> Sparse:
     arrays = numpy_bits(a)
     if can_be_own(a.values):
         return sparse_of_kind(_sparse.copy(arrays.pattern, _sparse.slot_values(arrays)), a.values)
-    values = a.values.clone() if is_tensor(a.values) else a.values.copy()
-    return Sparse(_sparse.copy(arrays.pattern, None).pattern, values)
+    return Sparse(_sparse.copy(arrays.pattern, None).pattern, copy_of(a.values))
 
 
 def add_at(values: Any, index: tuple[Array, ...], shape: tuple[int, ...]) -> Any:

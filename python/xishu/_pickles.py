@@ -3,7 +3,7 @@
 from typing import Any
 
 from xishu import _kinds, _operands, _sparse
-from xishu._arrays import as_indices, is_tensor
+from xishu._arrays import as_indices
 from xishu._sparse import Layout, Pattern, Sparse
 
 _VERSION = 1
@@ -14,14 +14,11 @@ def state_of(a: Sparse) -> dict[str, Any]:
     # Copies, since some picklers hand an array over as it is, or move it to shared memory.
     pattern = _kinds.numpy_pattern(a.pattern)
     indices = {name: getattr(pattern, name).copy() for name in _INDICES}
-    values = a.values
-    if a.own:
-        values = values.clone() if is_tensor(values) else values.copy()
     return {
         "version": _VERSION,
         **pattern.layout._asdict(),
         **indices,
-        "values": values,
+        "values": _kinds.copy_of(a.values) if a.own else a.values,
         "own": a.own,
     }
 

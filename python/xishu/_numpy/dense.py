@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from xishu import _core
-from xishu._arrays import Array, deliver, destination, empty, is_integer, product_type
+from xishu._arrays import Array, deliver, destination, is_integer, product_type
 from xishu._integers import exact_product
 
 
@@ -32,7 +32,7 @@ def addmm(
     shape = addmm_shape(() if addend is None else addend.shape, a.shape, b.shape)
     if is_integer(a.dtype):
         dtype = product_type(a.dtype)
-        product = exact_product(matmul, a, b, len(b), dtype)
+        product = exact_product(lambda p, q: addmm(None, p, q, 0, 1), a, b, len(b), dtype)
         scales = np.array([beta, alpha]).astype(dtype)
         scaled = scales[1] * product
         return deliver(scaled if addend is None else scales[0] * addend + scaled, out)
@@ -45,12 +45,6 @@ def addmm(
     c = destination(shape, a.dtype, out, inputs)
     _core.addmm(addend, a, b, beta, alpha, c)
     return deliver(c, out)
-
-
-def matmul(a: Array, b: Array) -> Array:
-    c = empty((a.shape[0], b.shape[1]), a.dtype)
-    _core.addmm(None, a, b, 0, 1, c)
-    return c
 
 
 def _is_same_view(x: Array, y: Array) -> bool:
