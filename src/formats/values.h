@@ -38,11 +38,6 @@ INLINE bool xs_is_zero(const void *values, int64_t p, int64_t size, uint64_t mag
     return !((words[0] | words[1]) & magnitude_bits);
 }
 
-static inline bool xs_scalar_is_zero(const union xs_scalar *x, aclDataType type)
-{
-    return xs_is_zero(x, 0, xs_size_of(type), xs_magnitude_bits(type));
-}
-
 /* Whether alpha * sums + beta * C is just the sums, for a C of this type. */
 static inline bool xs_leaves_sums(const struct xs_scaling *s, aclDataType type)
 {

@@ -70,7 +70,6 @@ INLINE sum vec_total(vec v)
     return vec_first(v);
 }
 
-/* One value as a sum. */
 /* x, for indices that count from `base`. */
 INLINE const sum *rebased(const void *x, int base)
 {

@@ -2,6 +2,7 @@
 
 #include "formats/values.h"
 #include "kernels/bsr_spmm.h"
+#include "ops/rowwise/scalars.h"
 #include "runtime/parallel.h"
 #include "runtime/scratch.h"
 #include "runtime/settings.h"
@@ -57,7 +58,7 @@ static void run_task(void *context, int64_t task, int worker)
     const struct xs_bsr_spmm_kernels *kernels = xs_bsr_spmm_tables[p->isa][a->type];
     const struct stint *stint = &p->stints[task / p->panels];
     const int64_t j = task % p->panels * p->width, n = xs_min(p->width, p->n - j);
-    const bool scaled_away = xs_scalar_is_zero(&p->job->scaling.alpha, xs_types[a->type].sum);
+    const bool scaled_away = xs_scalar_equals(&p->job->scaling.alpha, a->type, 0);
     struct xs_block_line line = {.cols = a->cols,
                                  .block_cols = a->block_cols,
                                  .block_area = a->block_rows * a->block_cols,
@@ -162,7 +163,7 @@ xishu_status xs_bsr_spmm(const struct xs_spmm_job *job)
     for (; p.first_col < c->cols; p.first_col += at_a_time) {
         p.n = xs_min(at_a_time, c->cols - p.first_col);
         p.panels = xs_ceil_div(p.n, p.width);
-        if (packs && !xs_scalar_is_zero(&job->scaling.alpha, xs_types[a->type].sum))
+        if (packs && !xs_scalar_equals(&job->scaling.alpha, a->type, 0))
             xs_parallel_for(threads, xs_ceil_div(b->rows, PACKED_ROWS), pack_rows, &p);
         xs_parallel_for(threads, stints * p.panels, run_task, &p);
     }

@@ -3,18 +3,10 @@
 
 enum { BYTES_AHEAD = 6144, LEAST_AHEAD = 4, MOST_AHEAD = 32, LONG_ROW = 4 * XS_CACHE_LINE };
 
-/* The other operands take a quarter of each cache. */
-struct xs_cache_room xs_room_for_rows(int64_t row_bytes)
-{
-    const int64_t bytes = xs_max(8, row_bytes);
-    return (struct xs_cache_room){xs_max(1, xs_cpu()->l1_bytes * 3 / 4 / bytes),
-                                  xs_max(1, xs_cpu()->l2_bytes * 3 / 4 / bytes)};
-}
-
 int xs_prefetch_for(const struct xs_rows *a, int64_t row_bytes, const struct xs_traits *traits)
 {
     /* Over short rows the core runs far enough ahead by itself, unless they leave L3. */
-    const double l3_share = 0.4 * (double)xs_min(xs_cpu()->l3_bytes, 32 << 20);
+    const double l3_share = 0.4 * (double)xs_usable_l3_bytes();
     const bool leaves_l3 = (double)a->cols * (double)row_bytes > l3_share;
     const bool wanted =
         row_bytes >= LONG_ROW ? traits->l2_misses >= 0.125 : leaves_l3 && traits->l2_misses >= 0.3;

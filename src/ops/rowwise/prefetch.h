@@ -4,9 +4,6 @@
 
 #include "ops/spmm/locality.h"
 
-/* How many rows of this size each cache has room for. */
-struct xs_cache_room xs_room_for_rows(int64_t row_bytes);
-
 /* How many entries ahead: at least 4, or 0 for not at all. */
 int xs_prefetch_for(const struct xs_rows *a, int64_t row_bytes, const struct xs_traits *traits);
 

@@ -17,14 +17,6 @@ enum {
     STACK_SCRATCH = 4096,     /* So that a tiny product allocates nothing. */
 };
 
-/* xs_scalar_equals without its long double, as a tiny product asks three times. */
-static bool scalar_is(const union xs_scalar *x, aclDataType type, int number)
-{
-    return type == ACL_FLOAT    ? x->f32 == (float)number
-           : type == ACL_DOUBLE ? x->f64 == number
-                                : x->i32 == number;
-}
-
 static void choose_kernels(struct xs_spmm_run *p)
 {
     const struct xs_spmm_job *job = p->job;
@@ -81,8 +73,8 @@ static void choose_stores(struct xs_spmm_run *p)
 {
     const xishu_dense *c = &p->job->c;
     const struct xs_type *type = &xs_types[p->job->a.type];
-    const bool overwrites = scalar_is(&p->job->scaling.beta, type->sum, 0);
-    const bool unscaled = overwrites && scalar_is(&p->job->scaling.alpha, type->sum, 1);
+    const bool overwrites = xs_scalar_equals(&p->job->scaling.beta, p->job->a.type, 0);
+    const bool unscaled = overwrites && xs_scalar_equals(&p->job->scaling.alpha, p->job->a.type, 1);
     p->store = unscaled && type->result == type->sum ? XS_STORE_SUMS : XS_STORE_SCALED;
     if (!p->tactics.stream_c || !overwrites || p->tiled || p->multiply != p->kernels->rows)
         return;
@@ -280,7 +272,7 @@ xishu_status xs_spmm_execute(const struct xs_spmm_job *job, const struct xs_plan
     if (xs_dense_is_empty(&job->c))
         return XISHU_OK;
     if (plan->summary.traits.entries == 0 ||
-        scalar_is(&job->scaling.alpha, xs_types[job->a.type].sum, 0)) {
+        xs_scalar_equals(&job->scaling.alpha, job->a.type, 0)) {
         if (!job->rehearsal)
             xs_scale_dense(&job->c, job->a.type, &job->scaling.beta);
         return XISHU_OK;

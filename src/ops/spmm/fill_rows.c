@@ -1,25 +1,7 @@
-#include <string.h>
-
+#include "ops/rowwise/lengths.h"
 #include "ops/spmm/fill.h"
 
-/* Orders a block's rows from longest to shortest, so that the kernel's branches are predictable
- * and rows that advance together end together. A stable radix sort on 16 bits. */
-static void bin_rows(const int32_t *length, int32_t count, int32_t *order)
-{
-    int32_t sorted[XS_BLOCK_MAX_ROWS], any = 0;
-    for (int32_t i = 0; i < count; i++)
-        any |= length[i];
-    for (int shift = 0; shift <= 8 && any >> shift; shift += 8) {
-        int32_t next[257] = {0};
-        for (int32_t i = 0; i < count; i++)
-            next[256 - (length[i] >> shift & 255)]++;
-        for (int digit = 1; digit < 256; digit++)
-            next[digit] += next[digit - 1];
-        for (int32_t i = 0; i < count; i++)
-            sorted[next[255 - (length[order[i]] >> shift & 255)]++] = order[i];
-        memcpy(order, sorted, (size_t)count * sizeof *order);
-    }
-}
+_Static_assert((int)XS_BLOCK_MAX_ROWS <= (int)XS_MAX_ORDERED_ROWS, "a block is ordered at once");
 
 static void copy_entries(const struct xs_rows *a, int64_t from, int64_t count,
                          const struct xs_plan *plan, int64_t to)
@@ -60,7 +42,8 @@ bool xs_fill_rows(const struct xs_ordered_rows *ordered, const struct xs_plan *p
     const struct xs_block *block = &plan->blocks[index];
     const bool piece = block->slot >= 0;
     int64_t from[XS_BLOCK_MAX_ROWS], end[XS_BLOCK_MAX_ROWS];
-    int32_t length[XS_BLOCK_MAX_ROWS], order[XS_BLOCK_MAX_ROWS], written = 0;
+    int32_t length[XS_BLOCK_MAX_ROWS], written = 0;
+    uint16_t order[XS_BLOCK_MAX_ROWS];
 
     for (int32_t i = 0; i < block->rows; i++) {
         from[i] = piece ? block->entry_lo : xs_index(a->offsets, block->row_lo + i);
@@ -78,10 +61,10 @@ bool xs_fill_rows(const struct xs_ordered_rows *ordered, const struct xs_plan *p
             length[i] = stripe + 1 < summary->stripes
                             ? count_before(a->columns, from[i], end[i], limit)
                             : (int32_t)(end[i] - from[i]);
-            order[i] = i;
+            order[i] = (uint16_t)i;
         }
         if (bin)
-            bin_rows(length, block->rows, order);
+            xs_order_by_length(length, block->rows, order);
 
         for (int32_t i = 0; i < block->rows; i++) {
             const int32_t row = order[i];

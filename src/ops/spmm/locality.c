@@ -5,6 +5,19 @@
 #include "kernels/spmm.h"
 #include "runtime/memory.h"
 
+/* The other operands take a quarter of each cache. */
+struct xs_cache_room xs_room_for_rows(int64_t row_bytes)
+{
+    const int64_t bytes = xs_max(8, row_bytes);
+    return (struct xs_cache_room){xs_max(1, xs_cpu()->l1_bytes * 3 / 4 / bytes),
+                                  xs_max(1, xs_cpu()->l2_bytes * 3 / 4 / bytes)};
+}
+
+int64_t xs_usable_l3_bytes(void)
+{
+    return xs_min(xs_cpu()->l3_bytes, 32 << 20);
+}
+
 /* A cache is modelled by a clock that ticks at each miss: a row of B is still there if fewer
  * misses than the cache has room for have come since it was fetched. */
 struct last_use {

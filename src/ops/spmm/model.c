@@ -85,12 +85,9 @@ static double tiles_of(const struct xs_spmm_job *job, int64_t tile_width)
     return (double)xs_ceil_div(pass_width(job), tile_width);
 }
 
-/* A and C take a quarter of each cache. */
 struct xs_cache_room xs_room_for_b(const struct xs_spmm_job *job)
 {
-    const int64_t bytes = xs_max(8, row_bytes(job, job->b.type));
-    return (struct xs_cache_room){xs_max(1, xs_cpu()->l1_bytes * 3 / 4 / bytes),
-                                  xs_max(1, xs_cpu()->l2_bytes * 3 / 4 / bytes)};
+    return xs_room_for_rows(row_bytes(job, job->b.type));
 }
 
 /* ---- Strategy ---- */
@@ -185,12 +182,11 @@ static double cycles_in_stripes(const struct xs_spmm_job *job, const struct xs_t
            (double)a->rows * (double)xs_ceil_div(a->cols, columns) * visit + packing;
 }
 
-/* A large L3 is shared with many other cores, so no more than 32 MB of it counts. */
 static bool leaves_the_caches(const struct xs_spmm_job *job)
 {
     const double bytes = (double)job->b.rows * (double)row_bytes(job, job->b.type) +
                          (double)job->c.rows * (double)row_bytes(job, job->c.type);
-    return bytes >= 0.45 * (double)xs_min(xs_cpu()->l3_bytes, 32 << 20);
+    return bytes >= 0.45 * (double)xs_usable_l3_bytes();
 }
 
 /* The fall in L2 misses that repays writing C out of order. That costs little if whole lines are

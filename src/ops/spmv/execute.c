@@ -158,7 +158,7 @@ xishu_status xs_spmv_execute(const struct xs_spmv_job *job, const struct xs_spmv
                         job->y.row_stride == 1 && xs_leaves_sums(&job->scaling, a->type)};
     r.kernels = xs_spmv_tables[r.isa][a->type];
     if (a->nnz == 0 || a->cols == 0 || a->rows == 0 ||
-        xs_scalar_is_zero(&job->scaling.alpha, sum_type)) {
+        xs_scalar_equals(&job->scaling.alpha, a->type, 0)) {
         const xishu_dense as_row = xs_dense_transposed(job->y);
         xs_scale_dense(&as_row, a->type, &job->scaling.beta);
         return XISHU_OK;

@@ -2,31 +2,22 @@
 
 #include "formats/packing.h"
 #include "formats/values.h"
+#include "ops/rowwise/lengths.h"
 
 static int32_t length_of(struct xs_indices offsets, int64_t row)
 {
     return (int32_t)(xs_index(offsets, row + 1) - xs_index(offsets, row));
 }
 
-/* From longest to shortest, by a radix sort of two 8-bit digits. */
 static void order_by_length(struct xs_indices offsets, int32_t count, uint16_t *order)
 {
-    _Static_assert(XS_SPMV_TASK_ENTRIES <= UINT16_MAX, "a length has two digits");
-    uint16_t length[XS_SPMV_TASK_ROWS], by_low_digit[XS_SPMV_TASK_ROWS];
-    for (int32_t i = 0; i < count; i++) {
-        length[i] = (uint16_t)length_of(offsets, i);
-        order[i] = (uint16_t)i;
-    }
-    for (int shift = 0; shift <= 8; shift += 8) {
-        const uint16_t *from = shift ? by_low_digit : order;
-        uint16_t *to = shift ? order : by_low_digit, next[257] = {0};
-        for (int32_t i = 0; i < count; i++)
-            next[256 - (length[i] >> shift & 255)]++;
-        for (int digit = 1; digit < 256; digit++)
-            next[digit] += next[digit - 1];
-        for (int32_t i = 0; i < count; i++)
-            to[next[255 - (length[from[i]] >> shift & 255)]++] = from[i];
-    }
+    _Static_assert(XS_SPMV_TASK_ENTRIES <= UINT16_MAX &&
+                       (int)XS_SPMV_TASK_ROWS <= (int)XS_MAX_ORDERED_ROWS,
+                   "a task is ordered at once");
+    int32_t length[XS_SPMV_TASK_ROWS] = {0};
+    for (int32_t i = 0; i < count; i++)
+        length[i] = length_of(offsets, i);
+    xs_order_by_length(length, count, order);
 }
 
 /* One walk serves to measure and then, with `out`, to write. */
