@@ -170,6 +170,19 @@ INLINE void put_results(result *c, vu32 results, bool stream)
         raw_store(c, results);
 }
 
+/* scale() for a tile. With the test of beta inside the loop, clang 14 can fail to unroll it. */
+INLINE void tile_scale(vec *total, struct scaling s, const result *c, struct tile t)
+{
+    UNROLL
+    for (int v = 0; v < t.vectors; v++)
+        total[v] = times_scalar(s.alpha, total[v]);
+    if (s.beta == 0)
+        return;
+    UNROLL
+    for (int v = 0; v < t.vectors; v++)
+        total[v] += times_scalar(s.beta, vec_load_results(c + tile_offset(t, v), tile_lanes(t)));
+}
+
 /* out[row, tile] = total + earlier, scaled if `out` says so. `earlier` may be NULL. */
 INLINE void tile_store(vec *total, const sum *earlier, struct out_rows out, int32_t row,
                        struct tile t)
@@ -198,9 +211,7 @@ INLINE void tile_store(vec *total, const sum *earlier, struct out_rows out, int3
     }
 
     /* Vectors may overlap, so all of the old C is read before any is written. */
-    UNROLL
-    for (int v = 0; v < t.vectors; v++)
-        total[v] = scale(total[v], out.scaling, c + tile_offset(t, v), tile_lanes(t));
+    tile_scale(total, out.scaling, c, t);
     if (RESULT_IS_SUM && stream) {
         UNROLL
         for (int v = 0; v < t.vectors; v++)
