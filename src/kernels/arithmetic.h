@@ -17,17 +17,16 @@ INLINE struct scaling scaling_of(const struct xs_scaling *scalars)
     return s;
 }
 
-/* A complex product with 1 would turn an infinite part's neighbour into NaN. */
-INLINE vec times_scalar(sum scalar, vec v)
-{
-    return IS_COMPLEX && scalar == 1 ? v : vec_mul(vec_splat(scalar), v);
-}
-
 /* alpha * total + beta * c[0:n] */
 INLINE vec scale(vec total, struct scaling s, const result *c, int64_t n)
 {
-    total = times_scalar(s.alpha, total);
-    return s.beta == 0 ? total : total + times_scalar(s.beta, vec_load_results(c, n));
+    /* A complex product with 1 would turn an infinite part's neighbour into NaN. */
+    if (!IS_COMPLEX || s.alpha != 1)
+        total = vec_mul(vec_splat(s.alpha), total);
+    if (s.beta == 0)
+        return total;
+    const vec old = vec_load_results(c, n);
+    return total + (IS_COMPLEX && s.beta == 1 ? old : vec_mul(vec_splat(s.beta), old));
 }
 
 /* *total += x, and *error gains exactly what that addition lost. Unlike Kahan's first form, this

@@ -170,17 +170,11 @@ INLINE void put_results(result *c, vu32 results, bool stream)
         raw_store(c, results);
 }
 
-/* scale() for a tile. With the test of beta inside the loop, clang 14 can fail to unroll it. */
 INLINE void tile_scale(vec *total, struct scaling s, const result *c, struct tile t)
 {
     UNROLL
     for (int v = 0; v < t.vectors; v++)
-        total[v] = times_scalar(s.alpha, total[v]);
-    if (s.beta == 0)
-        return;
-    UNROLL
-    for (int v = 0; v < t.vectors; v++)
-        total[v] += times_scalar(s.beta, vec_load_results(c + tile_offset(t, v), tile_lanes(t)));
+        total[v] = scale(total[v], s, c + tile_offset(t, v), tile_lanes(t));
 }
 
 /* out[row, tile] = total + earlier, scaled if `out` says so. `earlier` may be NULL. */
@@ -210,8 +204,12 @@ INLINE void tile_store(vec *total, const sum *earlier, struct out_rows out, int3
         return;
     }
 
-    /* Vectors may overlap, so all of the old C is read before any is written. */
-    tile_scale(total, out.scaling, c, t);
+    /* Vectors may overlap, so all of the old C is read before any is written. Clang 14 can fail
+     * to unroll the loop unless beta is tested outside it. */
+    if (out.scaling.beta == 0)
+        tile_scale(total, (struct scaling){out.scaling.alpha, 0}, c, t);
+    else
+        tile_scale(total, out.scaling, c, t);
     if (RESULT_IS_SUM && stream) {
         UNROLL
         for (int v = 0; v < t.vectors; v++)
