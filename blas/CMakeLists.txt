@@ -1,4 +1,4 @@
-add_library(xishu_blas_objects OBJECT cblas.c fortran.c products.c xerbla.c)
+add_library(xishu_blas_objects OBJECT cblas.c fortran.c products.c report.c)
 target_include_directories(xishu_blas_objects PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_compile_options(xishu_blas_objects PRIVATE -fvisibility=hidden)
 

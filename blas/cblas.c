@@ -14,13 +14,13 @@ static int swapped(int position, int one, int other)
 static void report_gemm(const char *routine, int bad)
 {
     if (bad)
-        cblas_xerbla(swapped(swapped(bad, 4, 5), 9, 11), routine, "");
+        blas_report_c(routine, swapped(swapped(bad, 4, 5), 9, 11));
 }
 
 static void report_gemv(const char *routine, int bad)
 {
     if (bad)
-        cblas_xerbla(swapped(bad, 3, 4), routine, "");
+        blas_report_c(routine, swapped(bad, 3, 4));
 }
 
 void cblas_sgemm(CBLAS_LAYOUT layout, CBLAS_TRANSPOSE trans_a, CBLAS_TRANSPOSE trans_b, int m,

@@ -1,6 +1,4 @@
 /* The Fortran names. The lengths of the one-letter strings are passed too, and not needed. */
-#include <string.h>
-
 #include "products.h"
 
 typedef void gemm(const char *trans_a, const char *trans_b, const int *m, const int *n,
@@ -19,14 +17,14 @@ static CBLAS_TRANSPOSE op(const char *letter)
     return lower == 'n'   ? CblasNoTrans
            : lower == 't' ? CblasTrans
            : lower == 'c' ? CblasConjTrans
+           : lower == 'r' ? CblasConjNoTrans /* As in OpenBLAS. */
                           : 0;
 }
 
 static void report(const char *routine, int bad)
 {
-    const int position = bad - 1; /* There is no layout argument. */
     if (bad)
-        xerbla_(routine, &position, strlen(routine));
+        blas_report_fortran(routine, bad - 1); /* There is no layout argument. */
 }
 
 void sgemm_(const char *trans_a, const char *trans_b, const int *m, const int *n, const int *k,

@@ -82,14 +82,24 @@ static bool is_layout(CBLAS_LAYOUT layout)
 
 static bool is_transpose(CBLAS_TRANSPOSE trans)
 {
-    return trans >= CblasNoTrans && trans <= CblasConjTrans;
+    return trans >= CblasNoTrans && trans <= CblasConjNoTrans;
+}
+
+static bool transposes(CBLAS_TRANSPOSE trans)
+{
+    return trans == CblasTrans || trans == CblasConjTrans;
+}
+
+static bool conjugates(CBLAS_TRANSPOSE trans)
+{
+    return trans == CblasConjTrans || trans == CblasConjNoTrans;
 }
 
 /* Views op(values), which is rows x cols. False if `ld` is too small. */
 static bool view(const void *values, aclDataType type, CBLAS_LAYOUT layout, CBLAS_TRANSPOSE trans,
                  int rows, int cols, int ld, xishu_dense *out)
 {
-    const bool by_rows = (layout == CblasRowMajor) == (trans == CblasNoTrans);
+    const bool by_rows = (layout == CblasRowMajor) != transposes(trans);
     *out = (xishu_dense){(void *)values, type, rows, cols, by_rows ? ld : 1, by_rows ? 1 : ld};
     return ld >= 1 && ld >= (by_rows ? cols : rows);
 }
@@ -121,8 +131,8 @@ int blas_gemm(aclDataType type, CBLAS_LAYOUT layout, CBLAS_TRANSPOSE trans_a,
     if (bad || m == 0 || n == 0)
         return bad;
     multiply(alpha, &left, &right, beta, &out,
-             (trans_a == CblasConjTrans ? XISHU_GEMM_CONJUGATE_A : 0) |
-                 (trans_b == CblasConjTrans ? XISHU_GEMM_CONJUGATE_B : 0));
+             (conjugates(trans_a) ? XISHU_GEMM_CONJUGATE_A : 0) |
+                 (conjugates(trans_b) ? XISHU_GEMM_CONJUGATE_B : 0));
     return 0;
 }
 
@@ -130,7 +140,7 @@ int blas_gemv(aclDataType type, CBLAS_LAYOUT layout, CBLAS_TRANSPOSE trans, int 
               const void *alpha, const void *a, int lda, const void *x, int incx, const void *beta,
               void *y, int incy)
 {
-    const int rows = trans == CblasNoTrans ? m : n, cols = trans == CblasNoTrans ? n : m;
+    const int rows = transposes(trans) ? n : m, cols = transposes(trans) ? m : n;
     xishu_dense matrix;
     const int bad = !is_layout(layout)                                        ? 1
                     : !is_transpose(trans)                                    ? 2
@@ -143,6 +153,6 @@ int blas_gemv(aclDataType type, CBLAS_LAYOUT layout, CBLAS_TRANSPOSE trans, int 
     if (bad || m == 0 || n == 0) /* Unlike GEMM, an empty sum does not even scale y. */
         return bad;
     const xishu_dense in = column(x, type, cols, incx), out = column(y, type, rows, incy);
-    multiply(alpha, &matrix, &in, beta, &out, trans == CblasConjTrans ? XISHU_GEMM_CONJUGATE_A : 0);
+    multiply(alpha, &matrix, &in, beta, &out, conjugates(trans) ? XISHU_GEMM_CONJUGATE_A : 0);
     return 0;
 }

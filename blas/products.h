@@ -16,7 +16,8 @@ int blas_gemv(aclDataType type, CBLAS_LAYOUT layout, CBLAS_TRANSPOSE trans, int 
               const void *alpha, const void *a, int lda, const void *x, int incx, const void *beta,
               void *y, int incy);
 
-/* Fortran passes a string's length after the other arguments. */
-XISHU_API void xerbla_(const char *routine, const int *position, size_t length);
+/* Reports a bad argument, by its position from 1, as each interface does. */
+void blas_report_fortran(const char *routine, int position);
+void blas_report_c(const char *routine, int position);
 
 #endif

@@ -11,7 +11,8 @@ typedef enum CBLAS_LAYOUT { CblasRowMajor = 101, CblasColMajor = 102 } CBLAS_LAY
 typedef enum CBLAS_TRANSPOSE {
     CblasNoTrans = 111,
     CblasTrans = 112,
-    CblasConjTrans = 113
+    CblasConjTrans = 113,
+    CblasConjNoTrans = 114 /* The conjugate alone, as in OpenBLAS. */
 } CBLAS_TRANSPOSE;
 
 /* c = alpha * op(a) * op(b) + beta * c */
@@ -42,9 +43,10 @@ XISHU_API void cblas_zgemv(CBLAS_LAYOUT layout, CBLAS_TRANSPOSE trans, int m, in
                            const void *alpha, const void *a, int lda, const void *x, int incx,
                            const void *beta, void *y, int incy);
 
-/* Called with the position, from 1, of a bad argument; the routine then returns. This one prints a
- * line to stderr. A program may define its own. */
-XISHU_API void cblas_xerbla(int position, const char *routine, const char *format, ...);
+/* Called with the position, from 1, of a bad argument; the routine then returns. The library does
+ * not define it: the program or its full BLAS may. If neither does, a line goes to stderr. */
+__attribute__((visibility("default"))) void cblas_xerbla(int position, const char *routine,
+                                                         const char *format, ...);
 
 XISHU_END_DECLS
 

@@ -2,15 +2,34 @@
 
 import os
 import re
+import shlex
 import subprocess
 import unittest
 from pathlib import Path
 
-from product import BUILD, ProductTest
+from product import BUILD, SOURCE, ProductTest
 
 LIBRARY = BUILD / "lib" / "libxishu_blas.so"
 ROUTINES = [kind + name for kind in "sdcz" for name in ("gemm", "gemv")]
 SIZES = {"gemm": "0 1 2 5 9 33", "gemv": "0 1 2 7 31 65"}  # The shipped inputs stop at 9.
+
+# A library with handlers and a routine of its own, as LAPACK has.
+HOST_LIBRARY = r"""
+#include <stdio.h>
+void xerbla_(const char *name, const int *bad, size_t n) { printf("%.*s %d\n", (int)n, name, *bad); }
+void cblas_xerbla(int bad, const char *name, const char *format, ...) { printf("%s %d\n", name, bad); }
+void factor(void) { xerbla_("DGETRF", &(int){4}, 6); cblas_xerbla(6, "cblas_dtrsm", ""); }
+"""
+BAD_CALLS = """
+#include <xishu/blas.h>
+void dgemv_(const char *, int *, int *, void *, void *, int *, void *, int *, void *, void *, int *);
+static void call_badly(void) {
+    int one = 1, bad = -1;
+    double x = 0;
+    dgemv_("N", &bad, &one, &x, &x, &one, &x, &one, &x, &x, &one);
+    cblas_dgemv(CblasColMajor, CblasNoTrans, bad, 1, 1, &x, 1, &x, 1, 0, &x, 1);
+}
+"""
 
 
 class Netlib(ProductTest):
@@ -73,12 +92,47 @@ class Netlib(ProductTest):
                     summary = self.summary(*files, routine, f"cblas_{routine}", isa)
                     self.check(summary, f"cblas_{routine}", 3)  # Results in both layouts
 
+    def compile(self, name, source, *options):
+        self.save("source.c", source)
+        compiler = [os.environ["CC"], *shlex.split(os.environ["CFLAGS"]), f"-I{SOURCE}/include"]
+        self.output(*compiler, "source.c", "-o", name, *options, f"-Wl,-rpath,{LIBRARY.parent}")
+        return self.folder / name
+
+    def test_the_handlers_of_another_library_serve_its_routines_and_ours(self):
+        host = self.compile("libhost.so", HOST_LIBRARY, "-shared", "-fPIC")
+        main = "void factor(void); int main(void) { factor(); call_badly(); }"
+        program = self.compile("program", BAD_CALLS + main, host, LIBRARY)
+        self.assertEqual(
+            self.output(program, LD_PRELOAD=self.preloads()).splitlines(),
+            ["DGETRF 4", "cblas_dtrsm 6", "DGEMV  2", "cblas_dgemv 3"],
+        )
+
+    def test_a_library_that_is_opened_later_keeps_its_handlers(self):
+        host = self.compile("libhost.so", HOST_LIBRARY, "-shared", "-fPIC")
+        source = """
+            #include <dlfcn.h>
+            int main(int count, char **paths) {
+                ((void (*)(void))dlsym(dlopen(paths[1], RTLD_NOW), "factor"))();
+            }"""
+        program = self.compile("program", source, "-ldl")
+        self.assertEqual(
+            self.output(program, host, LD_PRELOAD=self.preloads()), "DGETRF 4\ncblas_dtrsm 6\n"
+        )
+
+    def test_with_no_handler_a_bad_argument_is_printed(self):
+        program = self.compile("program", BAD_CALLS + "int main(void) { call_badly(); }", LIBRARY)
+        result = self.attempt(program)
+        self.assertEqual(result.returncode, 0)
+        self.assertEqual(
+            result.stderr.splitlines(),
+            ["DGEMV : argument 2 is not valid", "cblas_dgemv: argument 3 is not valid"],
+        )
+
     def test_it_exports_only_blas(self):
         listing = self.output("nm", "--dynamic", "--defined-only", LIBRARY)
-        names = [*ROUTINES, "xerbla"]
         self.assertEqual(
             set(re.findall(r"^\w+ \w ([a-zA-Z]\w*)$", listing, re.M)),
-            {f"{name}_" for name in names} | {f"cblas_{name}" for name in names},
+            {f"{name}_" for name in ROUTINES} | {f"cblas_{name}" for name in ROUTINES},
         )
 
 
