@@ -1,4 +1,5 @@
 /* The parallel loop, concurrent callers and forks. */
+#include <limits.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
@@ -6,11 +7,15 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "runtime/capacity.h"
 #include "runtime/memory.h"
 #include "runtime/parallel.h"
 #include "runtime/stream.h"
 #include "support/acl_calls.h"
 #include "support/spmm_case.h"
+
+/* NULL in a build without OpenMP. */
+__attribute__((weak)) void omp_set_num_threads(int count);
 
 enum { CALLERS = 8, ROWS = 2000, WIDTH = 8 };
 
@@ -332,16 +337,32 @@ static void the_thread_count_is_checked(void **state)
     assert_fails(xishu_set_num_threads(1025), XISHU_ERROR_VALUE, "count is 1025");
     assert_int_equal(xishu_get_num_threads(), 5);
     assert_ok(xishu_set_num_threads(0));
-    assert_int_equal(xishu_get_num_threads(), xs_default_team_size());
+    assert_int_equal(xishu_get_num_threads(), xs_default_team_size(xs_cpu_quota("")));
+}
+
+static void the_default_count_keeps_to_the_quota_unless_one_was_chosen(void **state)
+{
+    const int setting = xs_default_team_size(INT_MAX);
+    assert_int_equal(xs_default_team_size(setting + 1), setting);
+    const char *variable = getenv("OMP_NUM_THREADS");
+    if (variable && *variable && omp_set_num_threads)
+        assert_int_equal(xs_default_team_size(1), setting);
+    else
+        assert_int_equal(xs_default_team_size(1), 1);
+    if (omp_set_num_threads) {
+        omp_set_num_threads(setting + 1000);
+        assert_int_equal(xs_default_team_size(1), setting + 1000);
+        omp_set_num_threads(setting);
+    }
 }
 
 static void the_hosts_openmp_setting_is_left_alone(void **state)
 {
-    const int before = xs_default_team_size();
+    const int before = xs_default_team_size(INT_MAX);
     struct caller caller = make_caller(lopsided_pattern(ROWS, 300, 8, 5000), 3);
     assert_ok(xishu_set_num_threads(before + 1));
     assert_ok(call_spmm(&caller.t));
-    assert_int_equal(xs_default_team_size(), before);
+    assert_int_equal(xs_default_team_size(INT_MAX), before);
     close_spmm(&caller.t);
 }
 
@@ -358,6 +379,7 @@ int main(void)
         TEST(a_caller_that_never_synchronizes_queues_only_so_much),
         TEST(a_forked_child_multiplies_on_threads_and_streams),
         TEST(the_thread_count_is_checked),
+        TEST(the_default_count_keeps_to_the_quota_unless_one_was_chosen),
         TEST(the_hosts_openmp_setting_is_left_alone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -13,7 +13,8 @@ def set_num_threads(count: int | None) -> None:
     """Sets the threads of later calls.
 
     None or 0 restores the default: XISHU_NUM_THREADS, or else OpenMP's setting, which is also what
-    `torch.set_num_threads` changes.
+    `torch.set_num_threads` changes. While that is simply the number of CPUs, the CPU quota of a
+    container or service lowers it.
 
     >>> xishu.set_num_threads(3)
     >>> xishu.get_num_threads()

@@ -3,11 +3,13 @@
 #include <pthread.h>
 #include <stdalign.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 
 #ifdef _OPENMP
 #include <omp.h>
 #endif
 
+#include "runtime/float_mode.h"
 #include "runtime/thread_pool.h"
 
 /* Workers past this many start by taking from others, which keeps the loop's frame small. */
@@ -23,6 +25,7 @@ struct loop {
     void *context;
     int64_t count, tasks_per_step;
     int workers, runs;
+    xs_float_mode float_mode; /* The caller's. */
     struct run run[MAX_RUNS];
 };
 
@@ -41,12 +44,8 @@ static int64_t take_step(struct run *run, bool owner)
     }
 }
 
-static void work(void *context, int worker)
+static void run_steps(struct loop *loop, int worker)
 {
-    struct loop *loop = context;
-    if (worker >= loop->workers)
-        return;
-
     for (int offset = 0; offset < loop->runs; offset++) {
         const int victim = (worker + offset) % loop->runs;
         for (int64_t step; (step = take_step(&loop->run[victim], victim == worker)) >= 0;) {
@@ -55,6 +54,20 @@ static void work(void *context, int worker)
             for (int64_t i = lo; i < hi; i++)
                 loop->task(loop->context, i, worker);
         }
+    }
+}
+
+static void work(void *context, int worker)
+{
+    struct loop *loop = context;
+    if (worker == 0) {
+        run_steps(loop, worker);
+    } else if (worker < loop->workers) {
+        xs_float_mode own; /* An OpenMP thread goes back to the host's work. */
+        xs_get_float_mode(&own);
+        xs_set_float_mode(&loop->float_mode);
+        run_steps(loop, worker);
+        xs_set_float_mode(&own);
     }
 }
 
@@ -83,9 +96,19 @@ static void run_team(int threads, struct loop *loop)
     work(loop, omp_get_thread_num());
 }
 
-int xs_default_team_size(void)
+/* What OpenMP's setting is while nobody has chosen one; 0 if the environment has. */
+static int unchosen_setting;
+
+__attribute__((constructor)) static void note_unchosen_setting(void)
 {
-    return omp_get_max_threads();
+    const char *chosen = getenv("OMP_NUM_THREADS");
+    unchosen_setting = chosen && *chosen ? 0 : omp_get_num_procs();
+}
+
+int xs_default_team_size(int cpu_quota)
+{
+    const int setting = omp_get_max_threads();
+    return setting == unchosen_setting ? (int)xs_min(setting, cpu_quota) : setting;
 }
 
 #else
@@ -96,9 +119,9 @@ static void run_team(int threads, struct loop *loop)
     xs_pool_run(loop->workers, work, loop);
 }
 
-int xs_default_team_size(void)
+int xs_default_team_size(int cpu_quota)
 {
-    return xs_allowed_cpus();
+    return (int)xs_min(xs_allowed_cpus(), cpu_quota);
 }
 
 #endif
@@ -112,6 +135,7 @@ void xs_parallel_for_team(int threads, int64_t count, xs_task *task, void *conte
     loop.tasks_per_step = xs_ceil_div(count, INT32_MAX);
     loop.workers = (int)xs_min(threads, count);
     loop.runs = (int)xs_min(loop.workers, MAX_RUNS);
+    xs_get_float_mode(&loop.float_mode);
 
     const uint64_t steps = (uint64_t)xs_ceil_div(count, loop.tasks_per_step);
     for (int r = 0; r < loop.runs; r++) {

@@ -11,6 +11,7 @@ typedef void xs_task(void *context, int64_t index, int worker);
 void xs_parallel_for_team(int threads, int64_t count, xs_task *task, void *context);
 
 /* Runs task(context, i, worker) for every i in [0, count), and returns when all are done.
+ * Every task runs in the caller's floating-point mode.
  *
  * Each worker starts on its own run of neighbouring tasks, so a repeated call finds its data in
  * the same core's cache, and then takes from the ends of the others' runs. Pass all of the job's
@@ -30,7 +31,9 @@ static inline int xs_threads_for(int threads, double cycles)
     return cycles >= 12000 ? threads : 1; /* A region costs about 3000 cycles on Zen 4. */
 }
 
-/* OpenMP's setting for this thread, or else the number of CPUs that the process may use. */
-int xs_default_team_size(void);
+/* The number of CPUs that the process may use, up to its quota. If the host has set OpenMP to
+ * another number for this thread, that one: a team of a different size would restart its threads.
+ */
+int xs_default_team_size(int cpu_quota);
 
 #endif

@@ -6,13 +6,14 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "runtime/capacity.h"
 #include "runtime/error.h"
 #include "runtime/parallel.h"
 
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static atomic_bool loaded, strict_mode;
 static atomic_int isa, chosen_threads;
-static int environment_threads;
+static int environment_threads, cpu_quota;
 static char complaint[160];
 
 static void store_isa(int cap)
@@ -59,6 +60,7 @@ static void read_environment(void)
     store_isa(read_isa_cap());
     strict_mode = read_number("XISHU_STRICT", 0, 1);
     environment_threads = read_number("XISHU_NUM_THREADS", 0, XS_MAX_THREADS);
+    cpu_quota = xs_cpu_quota("");
     loaded = true;
 }
 
@@ -105,7 +107,7 @@ int xs_threads(void)
     if (chosen)
         return chosen;
     return environment_threads ? environment_threads
-                               : (int)xs_clamp(xs_default_team_size(), 1, XS_MAX_THREADS);
+                               : (int)xs_clamp(xs_default_team_size(cpu_quota), 1, XS_MAX_THREADS);
 }
 
 void xs_set_threads(int count)

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "runtime/error.h"
+#include "runtime/float_mode.h"
 #include "runtime/memory.h"
 #include "runtime/thread_pool.h"
 
@@ -20,6 +21,7 @@ struct queued_job {
     struct queued_job *next;
     struct xs_stream *stream;
     struct xs_job job;
+    xs_float_mode float_mode;
     alignas(max_align_t) char args[];
 };
 
@@ -79,6 +81,7 @@ static void *execute(void *unused)
             pthread_cond_wait(&job_added, &mutex);
             continue;
         }
+        xs_set_float_mode(&next->float_mode);
         run_job(next->stream, &next->job);
         head = next->next;
         if (!head)
@@ -103,6 +106,7 @@ static xishu_status enqueue(struct xs_stream *stream, const struct xs_job *job)
         return XISHU_ERROR_MEMORY;
     *queued = (struct queued_job){.stream = stream, .job = *job};
     queued->job.args = memcpy(queued->args, job->args, job->args_bytes);
+    xs_get_float_mode(&queued->float_mode);
 
     *tail = queued;
     tail = &queued->next;
