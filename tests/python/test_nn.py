@@ -2,7 +2,10 @@ import copy
 import io
 
 import pytest
+import safetensors.torch
 import torch
+import transformers
+from support import ROOT
 from torch import nn
 from torch.nn.utils import prune
 from torch.testing import assert_close
@@ -158,3 +161,214 @@ def test_a_bias_may_be_any_array():
 def test_bad_arguments(error, message, call):
     with pytest.raises(error, match=message):
         call()
+
+
+@either
+@pytest.mark.parametrize("name", ["trainable", "frozen"])
+def test_version_1_loads_whole(name, frozen):
+    """The samples were saved by the first release, from this weight and bias."""
+    weight, bias = torch.tensor([[0, 1.5, 0, -2], [0, 0, 0, 0], [3, 0, 0, 4]]), torch.arange(3.0)
+    stem = ROOT / "tests/samples" / f"sparse-linear-v1-{name}"
+    loaded = SparseLinear(torch.ones(3, 4), torch.zeros(3), frozen=frozen)
+    loaded.load_state_dict(torch.load(f"{stem}-state.pt"))
+    whole = torch.load(f"{stem}-whole.pt", weights_only=False)
+    assert whole.frozen == (name == "frozen") and not whole.training
+    for layer in loaded, whole, copy.deepcopy(whole):
+        x = torch.eye(4, requires_grad=True)
+        assert torch.equal(layer(x), weight.T + bias) and layer.weight.nnz == 4
+        layer(x).sum().backward()
+        assert torch.equal(x.grad[0], weight.sum(0))
+        assert layer.frozen or layer.values.grad.tolist() == [1] * 4
+
+
+@pytest.mark.parametrize("way", ["made", "swapped", "unpickled", "assigned", "converted"])
+def test_gradients_pass_through_a_frozen_layer_from_inference_mode(way):
+    dense, x = pruned(20, 12), torch.randn(3, 20, requires_grad=True)
+    layer = SparseLinear.from_dense(dense, frozen=True)
+    with torch.inference_mode():
+        if way == "made":
+            layer = SparseLinear(dense.weight.clone(), dense.bias.clone(), frozen=True)
+        elif way == "swapped":
+            layer = sparsify(dense, max_density=1, frozen=True)
+        elif way == "unpickled":
+            layer = torch.load(saved(layer), weights_only=False)
+        elif way == "assigned":
+            layer.load_state_dict(torch.load(saved(layer.state_dict())), assign=True)
+        else:
+            layer.double().float()
+        layer(x)
+    assert_close(*(torch.autograd.grad(m(x).sum(), x) for m in (layer, dense)))
+
+
+@pytest.mark.parametrize("width", [3, 2**15, 2**15 + 1])
+@pytest.mark.parametrize("value", [0, 2])
+def test_the_last_column_and_no_entries(width, value):
+    weight, x = torch.zeros(2, width), torch.randn(width)
+    weight[1, -1] = value
+    layer = SparseLinear(torch.eye(2, width))
+    layer.load_state_dict(torch.load(saved(SparseLinear(weight).state_dict())))
+    assert_close(layer(x), weight @ x)
+    assert_close(layer.weight + 0, weight)
+
+
+def test_damaged_and_mixed_patterns_are_refused():
+    layer, other = (SparseLinear.from_dense(pruned(20, 12)) for _ in range(2))
+    averaged = torch.optim.swa_utils.AveragedModel(layer, use_buffers=True)
+    averaged.update_parameters(layer)
+    with pytest.raises(ValueError, match="different patterns"):
+        averaged.update_parameters(other)
+    with pytest.raises(RuntimeError, match="not of shape"):
+        SparseLinear(torch.ones(12, 21), torch.ones(12)).load_state_dict(layer.state_dict())
+    layer(torch.ones(20))
+    layer.columns.data.fill_(99)
+    with pytest.raises((ValueError, IndexError)):
+        layer(torch.ones(20))
+
+
+def test_a_layer_of_zeros_can_still_train():
+    model = nn.Sequential(nn.Linear(512, 512), pruned(512, 512, 0.95), nn.Linear(512, 512))
+    for weight in model[0].weight, model[1].weight_orig, model[2].weight:
+        nn.init.zeros_(weight)
+    assert SparseLinear.from_dense(model[0]).weight.nnz == 512 * 512
+    assert sparsify(model[2], frozen=True).weight.nnz == 0
+    sparsify(model)
+    assert type(model[0]) is nn.Linear and model[1].weight.nnz == model[1].values.numel() == 13107
+    model[1](torch.ones(512)).sum().backward()
+    assert model[1].values.grad.all()
+
+
+def test_sparsify_loses_nothing_that_was_added_or_tied():
+    layers = [nn.Linear(4, 4) for _ in range(7)]
+    layers[0].weight.register_hook(torch.neg)
+    layers[1].register_state_dict_post_hook(lambda *_: None)
+    layers[2].register_buffer("scale", torch.ones(1))
+    layers[3].adapter = nn.ReLU()
+    layers[4].weight = nn.Parameter(layers[5].weight.detach().T)
+    model = sparsify(nn.Sequential(*layers), max_density=1)
+    assert [type(layer) for layer in model] == [nn.Linear] * 6 + [SparseLinear]
+
+
+def test_sparse_layers_can_be_tied():
+    first, second = (SparseLinear.from_dense(pruned(20, 12, a, False)) for a in (0.9, 0.5))
+    second.weight, x = first.weight, torch.randn(20)
+    assert second.values is first.values and torch.equal(first(x), second(x))
+    with pytest.raises(TypeError, match="tied"):
+        second.weight = torch.ones(12, 20)
+
+
+READS = {
+    "arithmetic": lambda w: 2 * w - w / 3 + (-w) ** 2,
+    "methods": lambda w: w.float().view(-1).norm() + w.abs().max(),
+    "slices": lambda w: w[2:5, ::2] + w[1][3],
+    "joined": lambda w: torch.cat([w, w]),
+    "transposed": lambda w: w.T.contiguous() + w.t() + w.transpose(0, 1),
+    "products": lambda w: torch.ones(12) @ w @ w.T @ (w @ w.T),
+    "as an input": lambda w: nn.functional.linear(w, torch.ones(2, 20)),
+    "converted": lambda w: w.to(torch.float64).to("cpu") + w.to("cpu") + w.detach() + w.data,
+    "described": lambda w: (
+        w.sum() * torch.ones(w.size(), dtype=w.dtype, device=w.device) * w.numel()
+    ),
+    "looked up": lambda w: nn.functional.embedding(torch.tensor([3, 3, 1]), weight=w),
+}
+
+
+@pytest.mark.parametrize("read", READS)
+def test_the_weight_reads_as_a_tensor(read):
+    dense = pruned(20, 12)
+    layer = SparseLinear.from_dense(dense)
+    results = [READS[read](module.weight) for module in (layer, dense)]
+    assert_close(*results)
+    for result in results:
+        result.sum().backward()
+    assert_close(layer.values.grad, dense.weight_orig.grad[dense.weight_mask.bool()])
+
+
+def test_the_weight_is_a_matrix():
+    dense = pruned(20, 12)
+    weight, expected = SparseLinear.from_dense(dense).weight, dense.weight.detach()
+    assert isinstance(weight, xishu.Matrix) and "24 entries" in repr(weight)
+    with torch.no_grad():
+        for a in (
+            weight,
+            weight.to("coo"),
+            xishu.Matrix(weight),
+            torch.load(saved(weight), weights_only=False),
+        ):
+            assert_close(a.to_dense(), expected)
+            assert_close(xishu.spmm(a, torch.eye(20)), expected)
+        assert_close(weight.with_values(2 * weight.values).to_dense(), 2 * expected)
+        assert (weight.to_scipy().toarray() == expected.numpy()).all()
+        assert weight[3, 4] == expected[3, 4]
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda w: w.mul_(2),
+        lambda w: w.data.zero_(),
+        lambda w: w.detach().T.fill_(1),
+        lambda w: w.__iadd__(1),
+        lambda w: w.__setitem__(0, 1),
+        lambda w: setattr(w, "data", torch.ones(2, 2)),
+        lambda w: setattr(w, "requires_grad", False),
+        lambda w: torch.add(w, 1, out=w),
+        lambda w: w[0].zero_(),
+        lambda w: w.data.view(-1)[:2].fill_(1),
+        nn.init.normal_,
+        nn.init.xavier_uniform_,
+        nn.init.zeros_,
+    ],
+)
+def test_a_write_to_the_weight_is_refused(write):
+    with pytest.raises(RuntimeError, match="read-only"), torch.no_grad():
+        write(SparseLinear(torch.eye(2)).weight)
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+def test_attention_reads_the_weight_of_its_projection(compiled):
+    attention, x = nn.MultiheadAttention(8, 2, batch_first=True).eval(), torch.randn(2, 3, 8)
+    expected = attention(x, x, x)
+    attention.out_proj = SparseLinear.from_dense(attention.out_proj)
+    if compiled:
+        attention.compile(fullgraph=True, backend="aot_eager")
+    with torch.no_grad():
+        assert_close(attention(x, x, x), expected)
+    attention(x, x, x)[0].sum().backward()
+    assert attention.out_proj.values.grad.any()
+
+
+SMALL = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "vocab_size": 30}
+MODELS = {
+    "wavlm": {
+        "conv_dim": [8],
+        "conv_stride": [2],
+        "conv_kernel": [3],
+        "num_conv_pos_embedding_groups": 2,
+    },
+    "bert": {},
+    "llama": {},
+    "t5": {"d_ff": 24, "d_kv": 8},
+}
+
+
+@either
+@pytest.mark.parametrize("name", MODELS)
+def test_transformers_run_and_never_load_with_random_layers(name, frozen, tmp_path):
+    config = transformers.AutoConfig.for_model(name, intermediate_size=24, **SMALL, **MODELS[name])
+    model = transformers.AutoModel.from_config(config).eval()
+    other, x = (
+        copy.deepcopy(model),
+        torch.randn(1, 20) if name == "wavlm" else torch.arange(9)[None],
+    )
+    extra = {"decoder_input_ids": x} if name == "t5" else {}
+    for layer in model.modules():
+        if isinstance(layer, nn.Linear):
+            prune.remove(prune.l1_unstructured(layer, "weight", 0.8), "weight")
+    expected = model(x, **extra)[0]
+    assert_close(sparsify(model, max_density=1, frozen=frozen)(x, **extra)[0], expected)
+
+    model.save_pretrained(tmp_path)
+    with pytest.raises(RuntimeError, match="mismatch"):
+        transformers.AutoModel.from_pretrained(tmp_path)
+    safetensors.torch.load_model(sparsify(other, max_density=1), tmp_path / "model.safetensors")
+    assert_close(other(x, **extra)[0], expected)

@@ -23,8 +23,8 @@ FROZEN = {
     "xishu.FormatEstimate": "advised block_shape format nbytes refused speed",
     "xishu.Semiring": "dtype",
     "xishu.nn": "SparseLinear sparsify",
-    "xishu.nn.SparseLinear": """bias forward from_dense frozen in_features out_features values
-        weight""",
+    "xishu.nn.SparseLinear": """bias columns forward from_dense frozen in_features offsets
+        out_features values weight""",
     "xishu.dask": "PartitionedMatrix ShardedTable partition shard_table spmm stack_tables",
     "xishu.dask.PartitionedMatrix": "bytes_delivered dtype nnz row_chunks shape",
     "xishu.dask.ShardedTable": "batch_chunks dtype indexed_retrieve shape",

@@ -7,17 +7,20 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-import xishu
-from xishu import Matrix, _kinds
-from xishu._sparse import Sparse
+from xishu import Matrix
 from xishu._torch import tensors
+from xishu.nn import _pattern
+from xishu.nn._pattern import Indices
+from xishu.nn._weight import Weight
+
+_PATTERN = ("offsets", "columns")
 
 
 class SparseLinear(nn.Module):
     """nn.Linear with a sparse weight of shape [out_features, in_features]. Its pattern is fixed.
 
-    The parameters are `values`, one for each entry, and `bias`. A `frozen` layer is for serving:
-    its values are a buffer that must not be written, which lets the plans repack them for speed.
+    The parameters are `values`, one for each entry, and `bias`; the pattern is in buffers. A
+    `frozen` layer is for serving: its values are a buffer too, and nothing in it trains.
 
     >>> dense = torch.nn.Linear(4, 2)
     >>> _ = torch.nn.init.eye_(dense.weight)
@@ -31,40 +34,48 @@ class SparseLinear(nn.Module):
 
     __module__ = "xishu.nn"  # Pickles name the class by this.
 
+    offsets: Tensor
+    columns: Tensor
     values: Tensor
     bias: Tensor | None
 
+    @torch.inference_mode(False)  # Whose tensors could never be saved for a backward pass.
     def __init__(self, weight: Any, bias: Any = None, *, frozen: bool = False) -> None:
         super().__init__()
         with torch.no_grad():
             matrix = Matrix(weight).to("csr")
-        matrix = Matrix._wrap(
-            matrix._sparse._replace(values=tensors.own_tensor(matrix._sparse.values))
-        )
+            values = tensors.as_tensor(matrix.values, "weight").clone()
         self.out_features, self.in_features = matrix.shape
-        if matrix._sparse.values.ndim != 1:
+        if values.ndim != 1:
             raise ValueError("weight has heads, but a layer takes one value for each entry")
         bias = None if bias is None else tensors.as_tensor(bias, "bias")
-        for name, x in ("weight", matrix), ("bias", bias):
+        for name, x in ("weight", values), ("bias", bias):
             if x is not None and not frozen and tensors.is_integer(x.dtype):
                 raise TypeError(f"{name} is {x.dtype}, which cannot train; convert it, or freeze")
         if bias is not None and bias.shape != (self.out_features,):
             raise ValueError(f"bias has shape {tuple(bias.shape)}, not ({self.out_features},)")
         if frozen:
-            self.register_buffer("values", None)
+            self.register_buffer("values", values)
         else:
-            self.values = nn.Parameter(matrix.values)
-        self._adopt(matrix)
+            self.values = nn.Parameter(values)
+        self._buffers.update(_pattern_buffers(matrix))
         self.register_parameter("bias", None)
         if bias is not None:
             self.bias = nn.Parameter(bias.detach().clone(), requires_grad=not frozen)
 
     @classmethod
     def from_dense(cls, linear: nn.Linear, *, frozen: bool = False) -> "SparseLinear":
-        """A copy of `linear` without its zero weights, also if torch.nn.utils.prune made them."""
+        """A copy of `linear` without its pruned weights, which are those that are zero.
+
+        A layer of nothing but zeros has yet to train, so unless `frozen` it keeps every weight, or
+        those that the mask of torch.nn.utils.prune keeps.
+        """
         if not isinstance(linear, nn.Linear):
             raise TypeError(f"linear must be an nn.Linear, not {type(linear).__name__}")
-        layer = cls(after_pruning(linear, "weight"), after_pruning(linear, "bias"), frozen=frozen)
+        weight = tensors.require_cpu(_after_pruning(linear, "weight"), "the weight")
+        places = kept_places(linear, frozen)
+        matrix = Matrix(places).with_values(weight[places])
+        layer = cls(matrix, _after_pruning(linear, "bias"), frozen=frozen)
         for name, parameter in layer.named_parameters():
             source = "weight" if name == "values" else name
             trained = getattr(linear, f"{source}_orig", getattr(linear, source)).requires_grad
@@ -76,49 +87,65 @@ class SparseLinear(nn.Module):
         return "values" in self._buffers
 
     @property
-    def weight(self) -> Matrix:
-        """The weight as a Matrix over `values`."""
-        values, own = tensors.require_cpu(self.values, "the weight"), self.frozen
-        return self._matrix._derive(lambda a: Sparse(a.pattern, values, own))
+    def weight(self) -> Any:
+        """A Matrix over `values`, which also serves as a read-only dense tensor."""
+        parts = self.offsets, self.columns, self.values, self.in_features
+        return _pattern.to_dense(*parts) if torch.compiler.is_compiling() else Weight.over(*parts)
+
+    @weight.setter
+    def weight(self, given: Any) -> None:
+        """Ties this layer's weight to that of another SparseLinear."""
+        # functional_call sets every key of a state_dict, and afterwards puts back what it found.
+        if isinstance(given, Tensor) and given.shape == (2,) and given.dtype == torch.int64:
+            self._is_lent = True
+        elif not vars(self).pop("_is_lent", False):
+            if not isinstance(given, Weight) or given._transposed:
+                raise TypeError("weight can only be tied to a SparseLinear's; change `values`")
+            if given.shape != self.weight.shape:
+                raise ValueError(f"weight has shape {given.shape}, not {self.weight.shape}")
+            offsets, columns, self.values, _ = given._parts
+            self.offsets, self.columns = offsets, columns
 
     def forward(self, input: Tensor) -> Tensor:
-        return xishu.linear(input, self.weight, self.bias)
+        return _pattern.linear(
+            self.offsets, self.columns, self.values, input, self.bias, self.in_features
+        )
 
     def extra_repr(self) -> str:
         shape = f"in_features={self.in_features}, out_features={self.out_features}"
         frozen = ", frozen=True" if self.frozen else ""
-        return f"{shape}, nnz={self._matrix.nnz}, bias={self.bias is not None}{frozen}"
+        return f"{shape}, nnz={len(self.values)}, bias={self.bias is not None}{frozen}"
 
-    def _adopt(self, matrix: Matrix) -> None:
-        """Takes the pattern of a CSR matrix and, if frozen, its own values."""
-        if self.frozen:
-            self._matrix, self.values = matrix, matrix._sparse.values
-        else:  # A byte for each value is the least that a matrix can hold.
-            self._matrix = Matrix(matrix.with_values(torch.ones(matrix.nnz, dtype=torch.bool)))
-
-    def _refreeze(self) -> None:
-        if self.frozen and self.values.is_cpu and self.values is not self._matrix._sparse.values:
-            self._adopt(Matrix(self._matrix.with_values(self.values)))
-
+    @torch.inference_mode(False)
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> "SparseLinear":
+        before = {name: getattr(self, name) for name in _PATTERN}
         nn.Module._apply(self, fn, recurse)
-        self._refreeze()
+        for name, old in before.items():
+            new = getattr(self, name)
+            if new.dtype != old.dtype:  # Module.type converts integers too.
+                new = old.to(new.device)
+            self._buffers[name] = new if type(new) is Indices else new.as_subclass(Indices)
         return self
 
+    @torch.inference_mode(False)
     def __setstate__(self, state: dict[str, Any]) -> None:
         nn.Module.__setstate__(self, state)
-        self._refreeze()
+        if "_matrix" in state:  # Version 1 held the pattern so.
+            self._buffers.update(_pattern_buffers(vars(self).pop("_matrix")))
+        for name in _PATTERN:
+            self._buffers[name] = _ordinary(getattr(self, name)).as_subclass(Indices)
+        if self.frozen:
+            self.values = _ordinary(self.values)
 
-    # The pattern is saved as `offsets` and `columns`. They are no buffers, since loading would
-    # overwrite those in place, under the plans.
     def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
         super()._save_to_state_dict(destination, prefix, keep_vars)
-        offsets, columns, _, _ = _kinds.numpy_pattern(self._matrix._sparse.pattern)
-        narrow = np.int16 if self.in_features <= 2**15 else columns.dtype
-        destination[prefix + "offsets"] = torch.from_numpy(offsets.copy())
-        destination[prefix + "columns"] = torch.from_numpy(columns.astype(narrow))
-        if self.frozen:
-            destination[prefix + "values"] = self.values.clone()
+        if not keep_vars:
+            columns = _pattern.unpack(self.columns, self.in_features)
+            destination[prefix + "columns"] = columns.as_subclass(Indices)
+            # Under this key, the shape makes a dense layer refuse the state. Lenient loaders, such
+            # as from_pretrained, would otherwise go on with a random weight.
+            shape = self.out_features, self.in_features
+            destination[prefix + "weight"] = torch.tensor(shape, device="cpu")
 
     def _load_from_state_dict(
         self,
@@ -130,37 +157,83 @@ class SparseLinear(nn.Module):
         unexpected_keys: list[str],
         error_msgs: list[str],
     ) -> None:
-        keys = [prefix + name for name in ("offsets", "columns", "values")]
-        given = [key for key in keys if key in state_dict]
-        rest = {key: value for key, value in state_dict.items() if key not in keys[:2]}
-        if given == keys:
-            try:
-                rest[keys[2]] = self._load_weight(*(state_dict[key] for key in keys))
-            except (ValueError, TypeError, IndexError) as error:
-                error_msgs.append(f"While loading the sparse weight {keys[2]}: {error}")
-                return
-        else:  # Values mean nothing without their pattern.
-            missing_keys.extend(key for key in keys[:2] if key not in given)
-            rest.pop(keys[2], None)
-        super()._load_from_state_dict(
-            rest, prefix, local_metadata, strict, missing_keys, unexpected_keys, error_msgs
-        )
+        """Takes any pattern of this shape. It is checked after the hooks, which may rename keys."""
+        rest = prefix, local_metadata, strict, missing_keys, unexpected_keys, error_msgs
+        hooks = self._load_state_dict_pre_hooks
+        for hook in hooks.values():
+            hook(state_dict, *rest)
+        state = dict(state_dict)
+        try:
+            self._prepare(state, prefix, local_metadata.get("assign_to_params_buffers", False))
+        except (ValueError, TypeError, IndexError) as error:
+            error_msgs.append(f"While loading the sparse weight {prefix}values: {error}")
+            return
+        self._load_state_dict_pre_hooks = type(hooks)()
+        try:
+            super()._load_from_state_dict(state, *rest)
+        finally:
+            self._load_state_dict_pre_hooks = hooks
 
-    def _load_weight(self, offsets: Tensor, columns: Tensor, values: Tensor) -> Tensor:
-        """Takes the pattern, and returns the values for Module to load."""
-        values = values.detach().to(self.values.dtype)
-        columns = columns.int() if columns.dtype == torch.int16 else columns
-        self._adopt(Matrix.from_csr(offsets, columns, values, self._matrix.shape))
-        if self.frozen:
-            return self.values
+    @torch.inference_mode(False)
+    def _prepare(self, state: dict[str, Any], prefix: str, assign: bool) -> None:
+        """Checks the state, and makes it and this layer's tensors fit each other."""
+        shape = self.out_features, self.in_features
+        noted = torch.as_tensor(state.pop(prefix + "weight", shape), device="cpu")
+        if noted.shape != (2,) or tuple(noted.tolist()) != shape:
+            raise ValueError(f"it is dense, or not of shape {shape}")
+        keys = [prefix + name for name in (*_PATTERN, "values")]
+        missing = [key for key in keys if key not in state]
+        if missing == keys:
+            return
+        if missing:  # Values mean nothing without their pattern.
+            raise ValueError(f"Missing key(s): {', '.join(missing)}")
+        offsets, columns, values = (state[key] for key in keys)
+        matrix = _pattern.checked_matrix(offsets.cpu(), columns.cpu(), values.detach().cpu(), shape)
+        if values.ndim != 1:
+            raise ValueError(f"values has shape {tuple(values.shape)}, not ({matrix.nnz},)")
+
+        for name, new in _pattern_buffers(matrix).items():
+            state[prefix + name], old = new, getattr(self, name)
+            if (old.shape, old.dtype) != (new.shape, new.dtype):
+                self._buffers[name] = new.to(old.device).as_subclass(Indices)
+        if self.frozen and assign:
+            state[keys[2]] = _ordinary(values.detach())
         if self.values.shape != values.shape:
-            tensors.replace_data(self.values, torch.empty_like(values))
-        return values
+            blank = self.values.new_empty(values.shape)
+            if self.frozen:
+                self.values = blank
+            elif blank.is_meta:
+                self.values = nn.Parameter(blank, self.values.requires_grad)
+            else:
+                tensors.replace_data(self.values, blank)
 
 
-def after_pruning(linear: nn.Linear, name: str) -> Any:
+def kept_places(linear: nn.Linear, frozen: bool) -> Tensor:
+    """Where `from_dense` puts entries."""
+    places: Tensor = _after_pruning(linear, "weight") != 0
+    if frozen or places.any():
+        return places
+    return getattr(linear, "weight_mask", ~places) != 0
+
+
+def _after_pruning(linear: nn.Linear, name: str) -> Any:
     """torch.nn.utils.prune brings the attribute itself up to date only in a forward pass."""
     if hasattr(linear, f"{name}_mask"):
         return (getattr(linear, f"{name}_orig") * getattr(linear, f"{name}_mask")).detach()
     value = getattr(linear, name)
     return None if value is None else value.detach()
+
+
+def _pattern_buffers(matrix: Matrix) -> dict[str, Tensor]:
+    """Of a CSR matrix."""
+    (rows, columns), (height, width) = matrix.coords, matrix.shape
+    offsets = torch.from_numpy(np.searchsorted(rows, np.arange(height + 1)))
+    narrow = torch.from_numpy(columns).to(_pattern.column_type(width))
+    return {
+        "offsets": (offsets.int() if matrix.nnz < 2**31 else offsets).as_subclass(Indices),
+        "columns": (narrow.view(torch.uint8) if matrix.nnz else narrow.byte()).as_subclass(Indices),
+    }
+
+
+def _ordinary(tensor: Tensor) -> Tensor:
+    return tensor.clone() if tensor.is_inference() else tensor

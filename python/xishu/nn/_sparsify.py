@@ -3,10 +3,11 @@
 from collections import Counter
 from typing import Any, TypeVar
 
+import torch
 from torch import Tensor, nn
 from torch.nn.utils import prune
 
-from xishu.nn._linear import SparseLinear, after_pruning
+from xishu.nn._linear import SparseLinear, kept_places
 
 ModuleT = TypeVar("ModuleT", bound=nn.Module)
 
@@ -17,7 +18,8 @@ def sparsify(
     """Swaps, in place, each nn.Linear that would run faster as a SparseLinear. Returns the model.
 
     The choice is an estimate for calls with `tokens` rows of input; `max_density` replaces it with
-    a plain threshold. Subclasses, and layers with hooks or a shared weight, are left alone.
+    a plain threshold. Subclasses, and layers with hooks, extra state or a shared weight, are left
+    alone.
 
     >>> model = torch.nn.Sequential(torch.nn.Linear(512, 512), torch.nn.Linear(512, 2))
     >>> _ = torch.nn.init.eye_(model[0].weight)
@@ -28,21 +30,16 @@ def sparsify(
         raise TypeError(f"model must be an nn.Module, not {type(model).__name__}")
     if tokens < 1 or not (max_density is None or 0 <= max_density <= 1):
         raise ValueError("tokens must be positive, and max_density from 0 to 1")
-    owners = Counter(id(p) for module in model.modules() for p in module.parameters(recurse=False))
+    owners = Counter(
+        _memory(x) for module in model.modules() for x in _own_tensors(module).values()
+    )
 
     def is_worth_swapping(layer: nn.Linear) -> bool:
-        hooks = [*layer._forward_hooks.values(), *layer._forward_pre_hooks.values()]
-        hooks += [*layer._backward_hooks.values(), *layer._backward_pre_hooks.values()]
-        if not all(isinstance(hook, prune.BasePruningMethod) for hook in hooks):
+        if not _is_plain(layer) or any(owners[_memory(p)] > 1 for p in layer.parameters()):
             return False
-        if "forward" in vars(layer):  # Some libraries hook a layer by replacing its method.
-            return False
-        if any(owners[id(p)] > 1 or not p.is_cpu for p in layer.parameters()):
-            return False
-        weight: Tensor = after_pruning(layer, "weight")
-        nnz = int(weight.count_nonzero())
+        nnz = int(kept_places(layer, frozen).count_nonzero())
         if max_density is not None:
-            return nnz <= max_density * weight.numel()
+            return nnz <= max_density * layer.out_features * layer.in_features
         return _runs_faster(layer.out_features, layer.in_features, nnz, tokens)
 
     swaps: dict[nn.Module | None, Any] = {
@@ -56,6 +53,30 @@ def sparsify(
                 setattr(parent, name, swaps[child])
     result: ModuleT = swaps.get(model, model)
     return result
+
+
+def _own_tensors(module: nn.Module) -> dict[str, Tensor]:
+    return dict([*module.named_parameters(recurse=False), *module.named_buffers(recurse=False)])
+
+
+def _memory(x: Tensor) -> int:
+    """Equal for tied tensors, also where one is a view of the other."""
+    return x.data_ptr() if type(x) in (Tensor, nn.Parameter) and x.layout == torch.strided else 0
+
+
+def _is_plain(layer: nn.Linear) -> bool:
+    """Whether a swap would lose nothing that was added to the layer, apart from its pruning."""
+    tables = [table for name, table in vars(layer).items() if name.endswith("_hooks")]
+    for x in layer.parameters():
+        tables += [x._backward_hooks or {}, x._post_accumulate_grad_hooks or {}]
+    names = {name.removesuffix("_orig").removesuffix("_mask") for name in _own_tensors(layer)}
+    return (
+        all(isinstance(hook, prune.BasePruningMethod) for t in tables for hook in t.values())
+        and "forward" not in vars(layer)  # Some libraries hook a layer by replacing its method.
+        and names <= {"weight", "bias"}
+        and not layer._modules
+        and all(type(x) is nn.Parameter and x.is_cpu for x in layer.parameters())
+    )
 
 
 def _runs_faster(rows: int, cols: int, nnz: int, tokens: int) -> bool:

@@ -1,0 +1,180 @@
+"""A layer's pattern as two tensors, CSR's offsets and columns, and the products over them.
+
+PyTorch's wrappers swap, stack, broadcast and overwrite a module's buffers without telling it. So
+the buffers are the only truth, and the Matrix that keeps the plans is a cache, checked on each use.
+"""
+
+import weakref
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+import xishu
+from xishu import Matrix
+
+
+class Indices(Tensor):
+    """Integers that survive averaging. AveragedModel and its like compute `d * a + (1 - d) * a` in
+    float32 and copy it back, which would truncate many an index to its neighbour."""
+
+    __torch_function__ = torch._C._disabled_torch_function_impl
+
+    def copy_(self, other: Tensor, non_blocking: bool = False) -> Tensor:
+        if not other.is_floating_point():
+            return super().copy_(other, non_blocking)
+        if not torch.allclose(other.double(), self.double(), rtol=1e-6, atol=0):
+            raise ValueError("SparseLinear layers with different patterns cannot be averaged")
+        return self
+
+    def detach(self) -> "Indices":
+        return super().detach().as_subclass(Indices)
+
+    data = property(detach, Tensor.data.__set__)  # type: ignore[assignment, attr-defined]
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Indices":
+        return self.clone().as_subclass(Indices)
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        """A plain tensor, which loads without Xishu."""
+        return super().detach().__reduce_ex__(protocol)
+
+
+def column_type(in_features: int) -> torch.dtype:
+    return (
+        torch.int16 if in_features <= 2**15 else torch.int32 if in_features <= 2**31 else torch.long
+    )
+
+
+def unpack(columns: Tensor, in_features: int) -> Tensor:
+    """A layer holds its columns as bytes, since torch.distributed cannot send int16."""
+    if columns.dtype != torch.uint8:
+        return columns
+    dtype = column_type(in_features)
+    return columns.contiguous().view(dtype) if columns.numel() else columns.to(dtype)
+
+
+def checked_matrix(offsets: Tensor, columns: Tensor, values: Tensor, shape: Any) -> Matrix:
+    columns = unpack(columns, shape[1])
+    columns = columns.int() if columns.dtype == torch.int16 else columns
+    return Matrix.from_csr(offsets, columns, values, shape)
+
+
+class _Known(NamedTuple):
+    contents: tuple[bytearray, ...]
+    matrix: Matrix
+
+
+# By the memory of the columns, and their place in it: vmap passes slices of one tensor.
+_known: weakref.WeakKeyDictionary[Any, dict[Any, _Known]] = weakref.WeakKeyDictionary()
+
+
+def matrix_of(offsets: Tensor, columns: Tensor, in_features: int) -> Matrix:
+    """The pattern with its plans. Contents are compared, as `.data` evades version counters."""
+    if not columns.is_cpu:
+        raise ValueError(f"the layer is on {columns.device}, but Xishu runs on the CPU; use .cpu()")
+    slices = _known.setdefault(columns.untyped_storage(), {})
+    key = columns.storage_offset(), offsets.dtype, columns.dtype, in_features
+    contents = offsets.contiguous().numpy().data, columns.contiguous().numpy().data
+    known = slices.get(key)
+    if known is None or known.contents != contents:
+        # A byte for each value is the least that a matrix can hold.
+        ones = torch.ones(len(unpack(columns, in_features)), dtype=torch.bool, device="cpu")
+        matrix = checked_matrix(offsets, columns, ones, (len(offsets) - 1, in_features))
+        known = slices[key] = _Known(tuple(map(bytearray, contents)), matrix)
+    return known.matrix
+
+
+def is_readable(pattern: Tensor) -> bool:
+    """False in a trace, for a batch of patterns under vmap, and on the meta device."""
+    return not (
+        torch.compiler.is_compiling()
+        or torch._C._get_tracing_state()
+        or torch._C._len_torch_dispatch_stack()
+        or type(pattern) not in (Indices, Tensor)
+        or pattern.is_meta
+        or torch._C._functorch.is_functorch_wrapped_tensor(pattern)
+    )
+
+
+def to_dense(offsets: Tensor, columns: Tensor, values: Tensor, in_features: int) -> Tensor:
+    """In PyTorch's own operators, so that gradients and every transform pass through."""
+    columns = unpack(columns, in_features).long()
+    entries = torch.arange(columns.shape[0], dtype=offsets.dtype, device=offsets.device)
+    rows = torch.searchsorted(offsets, entries, right=True) - 1
+    zeros = values.new_zeros(offsets.shape[0] - 1, in_features)
+    return zeros.index_put((rows, columns), values, accumulate=True)
+
+
+def linear(
+    offsets: Tensor, columns: Tensor, values: Tensor, x: Tensor, bias: Tensor | None, width: int
+) -> Tensor:
+    """x @ weight.T + bias, for a weight with `width` columns."""
+    if is_readable(columns):
+        return xishu.linear(x, matrix_of(offsets, columns, width).with_values(values), bias)
+    dtype = torch.promote_types(values.dtype, x.dtype)
+    dtype = dtype if bias is None else torch.promote_types(dtype, bias.dtype)
+    if torch.is_autocast_enabled("cpu") and dtype.is_floating_point and dtype != torch.float64:
+        dtype = torch.get_autocast_dtype("cpu")
+    bias = None if bias is None else bias.to(dtype)
+    result: Tensor = _product(offsets, columns, values.to(dtype), x.to(dtype), bias, width, False)
+    return result
+
+
+# These two operators put off finding the matrix until the pattern can be read.
+@torch.library.custom_op("xishu::layer_product", mutates_args=())
+def _product(
+    offsets: Tensor,
+    columns: Tensor,
+    values: Tensor,
+    x: Tensor,
+    bias: Tensor | None,
+    width: int,
+    transposed: bool,
+) -> Tensor:
+    weight = matrix_of(offsets, columns, width).with_values(values)
+    with torch.autocast("cpu", enabled=False):
+        return xishu.linear(x, weight.T if transposed else weight, bias)
+
+
+@torch.library.custom_op("xishu::layer_gradient", mutates_args=())
+def _values_gradient(offsets: Tensor, columns: Tensor, left: Tensor, right: Tensor) -> Tensor:
+    """left.T @ right at the entries."""
+    pattern = matrix_of(offsets, columns, right.shape[1])
+    with torch.autocast("cpu", enabled=False):
+        values: Tensor = xishu.sddmm(pattern, left.t(), right).values
+    return values
+
+
+@_product.register_fake
+def _(offsets: Any, _: Any, values: Any, x: Any, bias: Any, width: int, transposed: bool) -> Any:
+    shape = *x.shape[:-1], width if transposed else offsets.shape[0] - 1
+    return x.new_empty(shape, dtype=torch.int32 if x.dtype == torch.int8 else x.dtype)
+
+
+@_values_gradient.register_fake
+def _(offsets: Any, columns: Any, left: Any, right: Any) -> Any:
+    return left.new_empty(unpack(columns, right.shape[1]).shape)
+
+
+def _save(ctx: Any, inputs: Any, output: Tensor) -> None:
+    ctx.save_for_backward(*inputs[:4])
+    ctx.width, ctx.transposed = inputs[5:]
+
+
+def _differentiate(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+    offsets, columns, values, x = ctx.saved_tensors
+    grads, inputs = (v.unsqueeze(0).flatten(0, -2) for v in (grad, x.conj()))
+    found: list[Tensor | None] = [None] * 7
+    if ctx.needs_input_grad[2]:
+        sides = (inputs, grads) if ctx.transposed else (grads, inputs)
+        found[2] = _values_gradient(offsets, columns, *sides)
+    if ctx.needs_input_grad[3]:
+        back = not ctx.transposed
+        found[3] = _product(offsets, columns, values.conj(), grad, None, ctx.width, back)
+    if ctx.needs_input_grad[4]:
+        found[4] = grads.sum(0)
+    return tuple(found)
+
+
+_product.register_autograd(_differentiate, setup_context=_save)

@@ -1,0 +1,146 @@
+"""What `SparseLinear.weight` gives: a Matrix to Xishu, and a tensor to everyone else."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+from xishu import Matrix
+from xishu.nn import _pattern
+
+_PRODUCTS = {"linear", "matmul", "mm", "__matmul__"}
+# What the values can answer, without a dense copy.
+_OF_VALUES = {"device", "is_cpu", "is_cuda", "is_meta", "is_nested", "is_sparse", "layout"}
+_OF_VALUES |= {"requires_grad", "is_floating_point", "is_complex", "new_zeros", "new_empty"}
+_WRITES = {"__set__", "__setitem__", "register_hook", "register_post_accumulate_grad_hook"}
+_WRITES |= {f"__i{name}__" for name in ("add", "sub", "mul", "div", "truediv", "pow")}
+
+
+class Weight(Matrix, Tensor):  # type: ignore[misc]
+    """Products stay sparse. Any other function of PyTorch gets a dense copy that passes gradients
+    on, and so a write, which would be lost with that copy, is refused."""
+
+    _parts: tuple[Tensor, Tensor, Tensor, int]  # Offsets, columns, values and in_features.
+    _transposed: bool
+
+    @staticmethod
+    def over(
+        offsets: Tensor, columns: Tensor, values: Tensor, in_features: int, transposed: bool = False
+    ) -> "Weight":
+        weight = values.as_subclass(Weight)
+        weight._parts, weight._transposed = (offsets, columns, values, in_features), transposed
+        return weight
+
+    @property
+    def _matrix(self) -> Matrix:
+        offsets, columns, values, in_features = self._parts
+        matrix = _pattern.matrix_of(offsets, columns, in_features).with_values(values)
+        return matrix.T if self._transposed else matrix
+
+    def _dense(self) -> Tensor:
+        dense = _pattern.to_dense(*self._parts)
+        return dense.t() if self._transposed else dense
+
+    def __getattr__(self, name: str) -> Any:
+        """Matrix's methods find their state here."""
+        if name in Matrix.__annotations__:
+            return getattr(self._matrix, name)
+        raise AttributeError(f"a SparseLinear's weight has no attribute {name!r}")
+
+    @property
+    def shape(self) -> Any:
+        sides = self._parts[0].shape[0] - 1, self._parts[3]
+        return torch.Size(sides[::-1] if self._transposed else sides)
+
+    @property
+    def dtype(self) -> Any:
+        return self._parts[2].dtype
+
+    @property
+    def T(self) -> "Weight":  # type: ignore[override]
+        return Weight.over(*self._parts, not self._transposed)
+
+    def t(self) -> "Weight":
+        return self.T
+
+    def size(self, dim: int | None = None) -> Any:  # type: ignore[override]
+        return self.shape if dim is None else self.shape[dim]
+
+    def detach(self) -> "Weight":
+        offsets, columns, values, in_features = self._parts
+        return Weight.over(offsets, columns, values.detach(), in_features, self._transposed)
+
+    def to(self, *args: Any, **kwargs: Any) -> Any:
+        """Matrix's if given a format, and otherwise Tensor's."""
+        first = args[0] if args else kwargs.get("format")
+        is_format = isinstance(first, str) and not first.startswith(("cpu", "cuda", "meta"))
+        return (Matrix if is_format else Tensor).to(self, *args, **kwargs)
+
+    def __getitem__(self, index: Any) -> Any:
+        is_element = isinstance(index, tuple) and [type(i) for i in index] == [int, int]
+        return self._matrix[index] if is_element else Tensor.__getitem__(self, index)
+
+    __setitem__ = Tensor.__setitem__  # type: ignore[assignment]
+
+    def __matmul__(self, other: Any) -> Any:
+        return torch.matmul(self, other) if isinstance(other, Tensor) else self._matrix @ other
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return object.__new__, (Matrix,), self._matrix.__getstate__()
+
+    def __deepcopy__(self, memo: Any) -> Any:
+        return Matrix(self.detach())
+
+    @classmethod
+    def __torch_function__(
+        cls, function: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        name, kwargs = getattr(function, "__name__", ""), kwargs or {}
+        if name == "__get__":
+            name = function.__self__.__name__  # type: ignore[attr-defined]
+        if name == "data":
+            return args[0].detach()
+        if name in _OF_VALUES:
+            return function(args[0]._parts[2], *args[1:], **kwargs)
+
+        _refuse_writes(name, args, kwargs)
+
+        weights = [x for x in args if isinstance(x, Weight)]
+        is_sparse = name in _PRODUCTS and len(weights) == 1 and not kwargs
+        is_sparse = is_sparse and (name != "linear" or weights[0] is args[1])
+        if is_sparse and _pattern.is_readable(weights[0]._parts[1]):
+            return function(*[x._matrix if x is weights[0] else x for x in args])
+        return _DenseView.__torch_function__(function, types, args, kwargs)
+
+
+class _DenseView(Tensor):
+    """A view of a weight's dense copy, such as `weight[0]`. It is as read-only as the weight."""
+
+    @classmethod
+    def __torch_function__(
+        cls, function: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        _refuse_writes(getattr(function, "__name__", ""), args, kwargs or {})
+        copies = []
+
+        def plain(x: Tensor) -> Tensor:
+            copies.append(x._dense() if isinstance(x, Weight) else x.as_subclass(Tensor))
+            return copies[-1]
+
+        def guarded(x: Tensor) -> Tensor:
+            is_view = any(torch._C._is_alias_of(x, copy) for copy in copies)
+            return x.as_subclass(_DenseView) if is_view else x
+
+        args, kwargs = tree_map_only((Weight, _DenseView), plain, (args, kwargs or {}))
+        return tree_map_only(Tensor, guarded, function(*args, **kwargs))
+
+
+def _refuse_writes(name: str, args: Any, kwargs: dict[str, Any]) -> None:
+    written = [kwargs.get("out")]
+    if name in _WRITES or (name.endswith("_") and not name.endswith("__")):
+        written.append(args[0] if args else kwargs.get("tensor"))
+    if any(isinstance(x, Weight | _DenseView) for x in tree_leaves(written)):
+        # No TypeError, which `+=` would take as a cue to try `+`.
+        raise RuntimeError(f"a SparseLinear's weight is read-only ({name}); change its `values`")
