@@ -367,6 +367,9 @@ static xishu_estimate advice_for(struct pattern pattern, xishu_format planned)
     }
     xishu_matrix *chosen = in_format(m, XISHU_FORMAT_AUTO, 0, 0);
     assert_int_equal(xishu_matrix_format(chosen), analysis.estimates[analysis.advice].format);
+    xishu_matrix *distinct = in_format(m, XISHU_FORMAT_CSR, 0, 0);
+    assert_int_equal(xishu_matrix_entry_count(chosen), xishu_matrix_entry_count(distinct));
+    xishu_matrix_free(distinct);
     xishu_matrix_free(chosen);
     xishu_matrix_free(m);
     return analysis.estimates[analysis.advice];
@@ -387,6 +390,11 @@ static void the_analyser_knows_a_pattern_when_it_sees_one(void **state)
                          XISHU_FORMAT_CSR);
         const xishu_estimate best = advice_for(blocks, XISHU_FORMAT_BSR);
         assert_true(best.format == XISHU_FORMAT_BSR && best.block_rows == 16);
+
+        /* One gap, which BSR would fill with an entry. */
+        blocks.offsets[512] = --blocks.nnz;
+        assert_int_not_equal(advice_for(blocks, XISHU_FORMAT_BSR).format, XISHU_FORMAT_BSR);
+        blocks.offsets[512] = ++blocks.nnz;
     }
 }
 

@@ -75,7 +75,7 @@ typedef struct xishu_format_options {
 } xishu_format_options;
 
 /* A copy in `format`, with its entries sorted and duplicates summed. Stored zeros stay, and those
- * that BSR adds to fill its blocks are entries too. */
+ * that BSR adds to fill its blocks are entries too. XISHU_FORMAT_AUTO never adds an entry. */
 XISHU_API xishu_status xishu_matrix_convert(const xishu_matrix *matrix, xishu_format format,
                                             const xishu_format_options *options,
                                             xishu_matrix **out);

@@ -127,17 +127,32 @@ static xishu_estimate estimate_plan(const struct xs_sparse *a, const xishu_estim
                             .speed = csr_cycles / best.cycles};
 }
 
-static int advise(const xishu_analysis *analysis)
+static int advise(const xishu_analysis *analysis, bool allow_bsr)
 {
     int best = 0;
     for (int i = 1; i < analysis->count; i++) {
         const xishu_estimate *e = &analysis->estimates[i], *so_far = &analysis->estimates[best];
         const double to_beat = best == 0 ? margin : so_far->speed;
+        if (e->format == XISHU_FORMAT_BSR && !allow_bsr)
+            continue;
         /* A refused format gives way to any smaller one. */
         if (so_far->refused ? e->bytes < so_far->bytes : !e->refused && e->speed > to_beat)
             best = i;
     }
     return best;
+}
+
+/* The zeros that fill a BSR block are entries, so BSR is advised only if every block is full. */
+static xishu_status settle_advice(const struct xs_sparse *a, xishu_analysis *analysis)
+{
+    const int fastest = advise(analysis, a->format == XISHU_FORMAT_CSR);
+    const xishu_estimate *e = &analysis->estimates[fastest];
+    struct xs_census whole = {0, (double)a->nnz};
+    if (e->format == XISHU_FORMAT_BSR) /* The estimate's sample may have missed a gap. */
+        XS_TRY(xs_count_blocks(a, (struct xs_layout){e->format, e->block_rows, e->block_cols}, 1,
+                               INFINITY, &whole));
+    analysis->advice = whole.values == (double)a->nnz ? fastest : advise(analysis, false);
+    return XISHU_OK;
 }
 
 /* A is sorted CSR or, if it is hypersparse, COO. */
@@ -162,7 +177,7 @@ static xishu_status analyse_sorted(const struct xs_sparse *a, double limit, xish
                              .bytes = bytes,
                              .speed = csr_cycles / xs_layout_cycles(a, layout, census)};
     }
-    analysis.advice = advise(&analysis);
+    XS_TRY(settle_advice(a, &analysis));
     analysis.plan = estimate_plan(a, &analysis.estimates[0], csr_cycles);
     *out = analysis;
     return XISHU_OK;
