@@ -23,6 +23,10 @@ INT8, INT32, INT64 = np.dtype(np.int8), np.dtype(np.int32), np.dtype(np.int64)
 
 _LIBRARY_TYPES = frozenset(map(np.dtype, "?bhilqBHILQefdFD"))
 
+# The least magnitudes that round to infinity, by the bytes of a float. bfloat16's is apart.
+_OVERFLOWS = {2: 65520.0, 4: 2.0**128 - 2.0**103, 8: math.inf}
+_BFLOAT16_OVERFLOW = 2.0**128 - 2.0**119
+
 # Below this size malloc reuses memory by itself, and is quicker.
 _SMALLEST_POOLED_BYTES = 32 << 10
 
@@ -64,7 +68,7 @@ def as_array(x: object, name: str) -> Array:
     if isinstance(x, np.ma.MaskedArray):
         raise TypeError(f"{name} is a masked array; say what its gaps hold with .filled()")
     array = np.asarray(x)
-    return array.astype(library_type(array.dtype, name), copy=False)
+    return narrow(array, library_type(array.dtype, name))
 
 
 def as_indices(x: object, name: str) -> Array:
@@ -89,11 +93,52 @@ def is_half(dtype: DType) -> bool:
 def check_fits(number: complex, dtype: DType) -> None:
     """Refuses a number that `dtype` would change by more than the rounding of a float."""
     fits = dtype.kind == "c" or number.imag == 0
-    if fits and is_integer(dtype):
+    if is_integer(dtype):
         low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-        fits = low <= number.real <= high and number.real % 1 == 0
+        fits = fits and low <= number.real <= high and number.real % 1 == 0
+    else:
+        size = dtype.itemsize // 2 if dtype.kind == "c" else dtype.itemsize
+        overflow = _BFLOAT16_OVERFLOW if dtype.kind == "V" else _OVERFLOWS[size]
+        for part in abs(number.real), abs(number.imag):
+            fits = fits and not (part != math.inf and float(part) >= overflow)
     if not fits:
         raise ValueError(f"{number} does not fit in {'bfloat16' if dtype.kind == 'V' else dtype}")
+
+
+def check_range(values: Array, dtype: DType) -> None:
+    """Likewise for a cast, which may also drop fractions, and make anything true or false."""
+    if dtype.kind == "b" or values.dtype == dtype or np.can_cast(values.dtype, dtype):
+        return
+    if values.dtype.kind == "V":
+        values = (values.view(np.uint16).astype(np.uint32) << 16).view(FLOAT32)
+    if values.dtype.kind == "c":
+        if dtype.kind != "c" and values.imag.any():
+            check_fits(values[values.imag != 0][0].item(), dtype)
+        check_range(values.imag, dtype)
+        values = values.real
+    extremes = np.array([values.min(initial=0), values.max(initial=0)])
+    if values.dtype.kind == "f" and is_integer(dtype):
+        extremes = np.trunc(extremes)
+    elif not np.isfinite(extremes).all():
+        return check_range(values[np.isfinite(values)], dtype)
+    for number in extremes.tolist():
+        check_fits(number, dtype)
+
+
+def narrow(values: Array, dtype: DType) -> Array:
+    """The values as `dtype`, without a copy if they are, unless one is beyond its range."""
+    if values.dtype == dtype:
+        return values
+    check_range(values, dtype)
+    is_real = values.dtype.kind == "c" and dtype.kind not in "cb"
+    return (values.real if is_real else values).astype(dtype)
+
+
+def as_scales(numbers: Sequence[complex], dtype: DType) -> Array:
+    """Factors such as alpha and beta. A negative one serves unsigned types too, as they wrap."""
+    for number in numbers:
+        check_fits(abs(number) if dtype.kind == "u" else number, dtype)
+    return np.array(numbers).astype(dtype)
 
 
 def as_element(x: object, dtype: DType, name: str) -> Array:
@@ -116,7 +161,8 @@ def promote(first: DType, second: DType) -> DType:
 
 
 def product_type(dtype: DType) -> DType:
-    return INT32 if dtype == INT8 else dtype
+    """Every product of 8- or 16-bit integers is summed in 32, as a semiring's is."""
+    return np.dtype(f"{dtype.kind}4") if dtype.kind in "iu" and dtype.itemsize < 4 else dtype
 
 
 def sum_type(dtype: DType) -> DType:
@@ -175,5 +221,6 @@ def deliver(result: Array, out: Array | None) -> Array:
     if out is None:
         return result
     if result is not out:
-        np.copyto(check_out(out, result.shape, result.dtype), result)
+        check_range(result, check_out(out, result.shape, result.dtype).dtype)
+        np.copyto(out, result)
     return out

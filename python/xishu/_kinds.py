@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from xishu import _sparse, _torch
-from xishu._arrays import Array, as_array, is_tensor, library_type
+from xishu import _arrays, _sparse, _torch
+from xishu._arrays import Array, as_array, check_range, is_tensor, library_type, narrow
 from xishu._sparse import Pattern, Sparse
 
 
@@ -60,14 +60,36 @@ def twin(a: Sparse) -> Sparse | None:
 
 
 def cast(values: Any, dtype: Any) -> Any:
-    """The values as `dtype`, NumPy's or PyTorch's, and of that kind."""
+    """The values as `dtype`, unless one is beyond its range.
+
+    They are of the dtype's kind, NumPy's or PyTorch's, except that a gradient is never lost.
+    """
     if dtype is None:
         return values
-    if type(dtype).__module__ == "torch":
-        return _torch.tensors.require_cpu(
-            _torch.tensors.as_tensor(values, "values").to(dtype), "dtype"
-        )
-    return as_array(values, "values").astype(library_type(np.dtype(dtype), "dtype"), copy=False)
+    if type(dtype).__module__ != "torch":
+        dtype = library_type(np.dtype(dtype), "dtype")
+        if not needs_gradient(values):
+            return narrow(as_array(values, "values"), dtype)
+        dtype = _torch.tensors.torch_type(dtype)
+    tensor = _torch.tensors.as_tensor(values, "values")
+    check_range(bits_of(tensor), _torch.tensors.numpy_type(dtype))
+    return tensor.to(dtype)
+
+
+def entry_values(a: Sparse) -> Any:
+    """A value for each entry and none for padding, of the values' kind."""
+    if not a.own or a.pattern.layout.slots == a.pattern.layout.nnz:
+        return a.values
+    return of_kind(_sparse.entry_values(numpy_bits(a)), a.values)
+
+
+def deliver(result: Any, out: Any) -> Any:
+    """Gives an array or a tensor to the caller, in `out` if there is one."""
+    if not is_tensor(result):
+        return _arrays.deliver(result, out)
+    if is_tensor(out) and not _torch.library.is_observed([result]):
+        _torch.tensors.check_copy(result, out)
+    return _torch.library.deliver(result, out)
 
 
 def needs_gradient(values: Any) -> bool:
@@ -85,14 +107,3 @@ def snapshot(a: Sparse) -> Sparse:
     if can_be_own(a.values):
         return sparse_of_kind(_sparse.copy(arrays.pattern, _sparse.slot_values(arrays)), a.values)
     return Sparse(_sparse.copy(arrays.pattern, None).pattern, copy_of(a.values))
-
-
-def add_at(values: Any, index: tuple[Array, ...], shape: tuple[int, ...]) -> Any:
-    """Zeros of `shape`, with a dimension for any heads, to which values are added at `index`."""
-    shape = (*shape, *values.shape[1:])
-    if is_tensor(values):
-        places = tuple(of_kind(i, values) for i in index)
-        return values.new_zeros(shape).index_put(places, values, accumulate=True)
-    sums = np.zeros(shape, values.dtype)
-    np.add.at(sums, index, values)
-    return sums

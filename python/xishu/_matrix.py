@@ -8,15 +8,23 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from xishu import _core, _kinds, _operands, _operators, _pickles, _scipy, _sparse, _torch
+from xishu import (
+    _conversions,
+    _core,
+    _kinds,
+    _operands,
+    _operators,
+    _pickles,
+    _scipy,
+    _sparse,
+    _torch,
+)
 from xishu._arrays import (
     Array,
     as_array,
     as_element,
     as_indices,
     choose,
-    deliver,
-    destination,
     is_tensor,
 )
 from xishu._numpy.spmm import DirectProduct
@@ -68,9 +76,12 @@ class Matrix(_operands.Operand):
     def __init__(self, a: Any, *, dtype: Any = None, format: str | None = None) -> None:
         if _operands.is_sparse(a):
             source = _operands.as_sparse(a, "a")
-            self._hold(_kinds.snapshot(source._replace(values=_kinds.cast(source.values, dtype))))
+            if dtype is not None:  # Padding may hold anything, and so is left out.
+                source = Sparse(source.pattern, _kinds.cast(_kinds.entry_values(source), dtype))
+            self._hold(_kinds.snapshot(source))
         else:
-            dense = _kinds.cast(_operands.as_values(a, "a"), dtype)
+            given = _operands.as_values(a, "a")
+            dense = _kinds.cast(given.detach() if is_tensor(given) else given, dtype)
             array = _kinds.bits_of(dense)
             entries = _sparse.unpack(_core.Matrix.from_dense(array), array.dtype)
             self._hold(_kinds.sparse_of_kind(entries, dense))
@@ -183,13 +194,23 @@ class Matrix(_operands.Operand):
         return self._derive(lambda a: _sparse.with_values(a.pattern, given))
 
     def astype(self, dtype: Any) -> "Matrix":
-        """A copy with values of a NumPy or PyTorch dtype."""
+        """A copy with values of a NumPy or PyTorch dtype. One beyond its range is refused.
+
+        The values are of the dtype's kind, but those that need a gradient stay a tensor.
+        """
         return Matrix(self, dtype=dtype)
 
+    @untraced
     def conj(self) -> "Matrix":
-        """The complex conjugate."""
-        return self.with_values(self.values.conj()) if "complex" in str(self.dtype) else self
+        """A copy with the complex conjugates."""
+        a = self._sparse
+        if "complex" in str(self.dtype):
+            a = a._replace(values=a.values.conj())
+        elif a.own:  # Arrays that never change can be shared.
+            return self._wrap(a)
+        return self._wrap(_kinds.snapshot(a))
 
+    @untraced
     def to(
         self,
         format: str,
@@ -199,7 +220,8 @@ class Matrix(_operands.Operand):
     ) -> "Matrix":
         """A copy in another format, with its entries sorted and duplicates summed.
 
-        The formats are csr, csc, coo, bsr, ell, dia, dok and bitmap; "auto" follows `analyse`.
+        The formats are csr, csc, coo, bsr, ell, dia, dok and bitmap; "auto" follows `analyse`,
+        and never adds an entry, as bsr does to fill its blocks.
         `block_shape` is for bsr and bitmap, or the height of ell's slices; the others ignore it.
         A result larger than `max_bytes` is refused beforehand: by default 256 MiB or ten times the
         source, if more.
@@ -217,24 +239,27 @@ class Matrix(_operands.Operand):
             _size(cols, "block_shape"),
             _size(max_bytes, "max_bytes"),
         )
-        return self._merged(lambda matrix: matrix.convert(code, *sizes))
+        return self._wrap(_conversions.merged(self._sparse, lambda a: a.convert(code, *sizes)))
 
+    @untraced
     def sum_duplicates(self) -> "Matrix":
         """A sorted copy in the same format, with one entry in each place."""
-        return self._merged(_core.Matrix.sum_duplicates)
+        return self._wrap(_conversions.merged(self._sparse, _core.Matrix.sum_duplicates))
 
+    @untraced
     def sort(self) -> "Matrix":
         """A copy ordered by row and then column (CSC: the other way), duplicates included."""
-        return self._remade(_core.Matrix.sort)
+        return self._wrap(_conversions.rearranged(self._sparse, _core.Matrix.sort))
 
+    @untraced
     def drop_zeros(self) -> "Matrix":
-        """A copy without its stored zeros. BSR drops only whole blocks."""
-        return self._remade(_core.Matrix.drop_zeros)
+        """A copy without the entries that are zero, in every head. BSR drops only whole blocks."""
+        drop = _core.Matrix.drop_zeros
+        return self._wrap(_conversions.rearranged(self._sparse, drop, drops_zeros=True))
 
     def analyse(self) -> list[FormatEstimate]:
-        """An estimate of size and speed for each format."""
-        a = _kinds.numpy_bits(self._sparse)
-        estimates, advice = _sparse.valued_matrix(a, a.values.dtype).analyse()
+        """An estimate of size and speed for each format, with one head."""
+        estimates, advice = _conversions.first_head(self._sparse).analyse()
         return [
             FormatEstimate(FORMAT_NAMES[f], (r, c) if r and c else None, int(n), s, no, i == advice)
             for i, (f, r, c, n, s, no) in enumerate(estimates)
@@ -243,18 +268,7 @@ class Matrix(_operands.Operand):
     @untraced
     def to_dense(self, out: Any = None) -> Any:
         """Every element: [rows, cols], or [rows, cols, heads]."""
-        a = self._sparse
-        if _kinds.can_be_own(a.values):
-            bits = _kinds.numpy_bits(a)
-            target = None if is_tensor(a.values) else out
-            array = destination(self.shape, bits.values.dtype, target, [bits.values])
-            _sparse.valued_matrix(bits, array.dtype).to_dense(array)
-            dense = _kinds.of_kind(array, a.values)
-        else:
-            dense = _kinds.add_at(a.values, self.coords, self.shape)
-        if not is_tensor(dense):
-            return deliver(dense, out)
-        return _torch.library.deliver(dense, out)
+        return _conversions.to_dense(self._sparse, out)
 
     @untraced
     def to_scipy(self) -> Any:
@@ -387,27 +401,6 @@ class Matrix(_operands.Operand):
     def _unpack(self, matrix: _core.Matrix) -> Sparse:
         model = self._state.values
         return _kinds.sparse_of_kind(_sparse.unpack(matrix, _kinds.bits_of(model).dtype), model)
-
-    @untraced
-    def _remade(self, make: Callable[[_core.Matrix], _core.Matrix]) -> "Matrix":
-        a = self._sparse
-        if not _kinds.can_be_own(a.values):
-            raise ValueError("this takes neither heads nor values that require a gradient")
-        # Of a snapshot, in case the result shares arrays with its source.
-        bits = _kinds.numpy_bits(a if a.own else _kinds.snapshot(a))
-        return self._wrap(self._unpack(make(_sparse.valued_matrix(bits, bits.values.dtype))))
-
-    @untraced
-    def _merged(self, make: Callable[[_core.Matrix], _core.Matrix]) -> "Matrix":
-        """Likewise, for any values, where `make` leaves one entry in each place."""
-        a = self._sparse
-        if _kinds.can_be_own(a.values):
-            return self._remade(make)
-        source = _kinds.numpy_pattern(a.pattern)
-        ones = Sparse(source, np.ones(self.nnz, np.float32))
-        pattern = _sparse.unpack(make(_sparse.valued_matrix(ones, ones.values.dtype))).pattern
-        values = _kinds.add_at(a.values, (_sparse.locate(source, pattern),), (pattern.layout.nnz,))
-        return self._wrap(Sparse(pattern, values))
 
     @untraced
     def _make_direct(self) -> DirectProduct:

@@ -40,6 +40,7 @@ def batch_shape(x: Any) -> tuple[int, ...]:
 
 
 def as_sparse(x: Any, name: str, *, batched: bool = False) -> Sparse:
+    """A vector is one column."""
     if isinstance(x, Operand):
         return x._sparse
     if is_scipy_sparse(x):
@@ -54,6 +55,12 @@ def as_sparse(x: Any, name: str, *, batched: bool = False) -> Sparse:
     return _torch.sparse_tensors.from_torch(x, name)
 
 
+def as_rows(x: Any, name: str, *, batched: bool = False) -> Sparse:
+    """Likewise for an operand that is taken row by row, where a vector is one row."""
+    a = as_sparse(x, name, batched=batched)
+    return a.transpose() if x.ndim == 1 else a
+
+
 def as_values(x: Any, name: str) -> Any:
     """A dense tensor as it is, and anything else as an array."""
     if is_tensor(x):
@@ -62,35 +69,48 @@ def as_values(x: Any, name: str) -> Any:
 
 
 def with_values(model: Any, a: Sparse, values: Any) -> Any:
-    """A result with the pattern and the kind of `model`, which `a` was made from."""
+    """A result with the pattern and the kind of `model`, which `as_rows` made `a` from."""
     if isinstance(model, Operand):
         return model.with_values(values)
-    if is_scipy_sparse(model):
-        return _to_scipy(model, Sparse(a.pattern, values), copy=True)
-    return _torch.sparse_tensors.like(model, a.pattern, _torch.tensors.as_tensor(values, "values"))
+    pattern = a.pattern.transpose() if model.ndim == 1 else a.pattern
+    if not is_scipy_sparse(model):
+        tensor = _torch.tensors.as_tensor(values, "values")
+        return _torch.sparse_tensors.like(model, pattern, tensor)
+    if model.ndim == 1:
+        return from_column(model, Sparse(pattern, values))
+    return _scipy.to_scipy(_for_scipy(Sparse(pattern, values)), like=model)
 
 
-def from_library(model: Any, matrix: _core.Matrix, *operands: Sparse) -> Any:
-    """A new matrix as a result of the kind of `model`, and tensors if any operand has them."""
+def from_library(matrix: _core.Matrix, *operands: Sparse, keep: bool) -> Sparse:
+    """A new matrix, whose values are a tensor if any operand's are. `keep` is for a Matrix."""
     values = [operand.values for operand in operands]
     tensor = next((v for v in values if is_tensor(v)), None)
     bfloat16 = next((v.dtype for v in values if not is_tensor(v) and v.dtype.kind == "V"), None)
-    result = _sparse.unpack(matrix, bfloat16, keep=isinstance(model, Operand))
-    return from_sparse(model, _kinds.sparse_of_kind(result, tensor))
+    return _kinds.sparse_of_kind(_sparse.unpack(matrix, bfloat16, keep=keep), tensor)
 
 
 def from_sparse(model: Any, a: Sparse) -> Any:
-    """Likewise for a new operand, whose arrays it gives away."""
+    """A result of the kind of `model`, from a new operand whose arrays it gives away."""
     if isinstance(model, Operand):
         return model._wrap(a)
     if is_scipy_sparse(model):
-        return _to_scipy(model, a, copy=False)
+        return _scipy.to_scipy(_for_scipy(a), copy=False, like=model)
     return _torch.sparse_tensors.to_torch(
         a, _torch.tensors.as_tensor(a.values, "values"), compressed=not model.is_sparse
     )
 
 
-def _to_scipy(model: Any, a: Sparse, *, copy: bool) -> Any:
+def from_column(model: Any, column: Sparse) -> Any:
+    """Likewise with one dimension, for a `model` of SciPy or PyTorch."""
+    if is_scipy_sparse(model):
+        return _scipy.to_vector(_for_scipy(column), model)
+    values = _torch.tensors.as_tensor(column.values, "values")
+    return _torch.sparse_tensors.to_vector(column, values)
+
+
+def _for_scipy(a: Sparse) -> Sparse:
     if _kinds.needs_gradient(a.values):
-        raise TypeError("a SciPy result cannot carry gradients; pass xishu.Matrix(A) for A")
-    return _scipy.to_scipy(_kinds.numpy_sparse(a), copy=copy, like=model)
+        raise TypeError(
+            "a SciPy result cannot carry gradients; pass xishu.Matrix of the SciPy operand"
+        )
+    return _kinds.numpy_sparse(a)

@@ -16,7 +16,7 @@ from xishu._arrays import (
 )
 from xishu._numpy import attention
 from xishu._numpy import spmm as products
-from xishu._operands import as_sparse
+from xishu._operands import as_rows
 from xishu._sparse import Sparse
 from xishu._untraced import traced_for_tensors
 
@@ -54,7 +54,14 @@ def spmm(A: SparseLike, B: Any, reduce: Reduction = "sum", out: Any = None) -> A
     choose(products.REDUCTIONS, reduce, "reduce")
     if _operands.batch_shape(A):
         return _torch.batches.spmm(A, B, reduce, out)
-    a = as_sparse(A, "A")
+    a = as_rows(A, "A")
+    if A.ndim == 1:
+        row = _spmm(a, B, reduce, None)
+        return _kinds.deliver(row.squeeze(max(row.ndim - 2, 0)), out)
+    return _spmm(a, B, reduce, out)
+
+
+def _spmm(a: Sparse, B: Any, reduce: str, out: Any) -> Any:
     if is_tensor(B):
         return _torch.products.spmm(a, B, reduce, out)
     a, b = _kinds.numpy_sparse(a), as_array(B, "B")
@@ -77,9 +84,15 @@ def linear(x: Any, A: SparseLike, bias: Any = None, out: Any = None) -> Any:
     >>> xishu.linear([[1.0, 1.0]], A, bias=[10.0, 20.0])
     array([[13., 23.]])
     """
-    a = as_sparse(A, "A")
+    a = as_rows(A, "A")
     if a.values.ndim != 1:
         raise ValueError("a matrix with heads can only be on the left of a product")
+    if A.ndim == 1:
+        return _kinds.deliver(_linear(a, x, bias, None).squeeze(-1), out)
+    return _linear(a, x, bias, out)
+
+
+def _linear(a: Sparse, x: Any, bias: Any, out: Any) -> Any:
     if is_tensor(x):
         return _torch.products.linear(a, x, bias, out)
     a, x = _kinds.numpy_sparse(a), as_array(x, "x")
@@ -104,7 +117,7 @@ def sddmm(A: SparseT, X: ArrayLike, Y: ArrayLike, op: Literal["dot", "add"] = "d
     array([11., 21., 22.])
     """
     is_dot = choose({"dot": True, "add": False}, op, "op")
-    a = as_sparse(A, "A", batched=True)
+    a = as_rows(A, "A", batched=True)
     x, y = _operands.as_values(X, "X"), _operands.as_values(Y, "Y")
     if _operands.batch_shape(A):
         x, y = _torch.batches.sddmm_operands(A, x, y, is_dot)
@@ -121,12 +134,12 @@ def sddmm(A: SparseT, X: ArrayLike, Y: ArrayLike, op: Literal["dot", "add"] = "d
 
 @traced_for_tensors
 def softmax(A: SparseT) -> SparseT:
-    """The softmax over each row's stored entries, for each head.
+    """The softmax over each row's stored entries, for each head. A vector is one row.
 
     >>> xishu.softmax(xishu.Matrix([[5.0, 5.0], [0.0, 3.0]])).values
     array([0.5, 0.5, 1. ])
     """
-    a = as_sparse(A, "A", batched=True)
+    a = as_rows(A, "A", batched=True)
     if is_tensor(a.values):
         return _like(A, a, _torch.attention.softmax(a))
     values = a.values.astype(FLOAT64) if is_integer(a.values.dtype) else a.values

@@ -1,4 +1,4 @@
-"""SciPy's sparse arrays and matrices. Only `to_scipy` imports SciPy."""
+"""SciPy's sparse arrays and matrices. SciPy is imported only to make one."""
 
 from typing import Any
 
@@ -46,13 +46,9 @@ def to_scipy(a: Sparse, *, copy: bool = True, like: Any = None) -> Any:
     """In the same format where SciPy has it, or else COO. A `*_matrix` only if `like` is one."""
     import scipy.sparse
 
-    if a.values.ndim != 1:
-        raise ValueError("a SciPy matrix cannot hold a value for each of several heads")
     kind = "matrix" if isinstance(like, scipy.sparse.spmatrix) else "array"
     (outer, inner, _, layout), name = a.pattern, _sparse.format_name(a.pattern.layout)
-    values = _sparse.entry_values(a)
-    if is_half(values.dtype):  # SciPy has no half types.
-        values = values.astype(FLOAT32)
+    values = _entry_values(a)
 
     def make(format: str, *arrays: Array | tuple[Array, Array]) -> Any:
         return getattr(scipy.sparse, f"{format}_{kind}")(arrays, shape=layout[:2], copy=copy)
@@ -64,6 +60,27 @@ def to_scipy(a: Sparse, *, copy: bool = True, like: Any = None) -> Any:
         if layout.rows % height == 0 and layout.cols % width == 0:
             return make(name, values.reshape(-1, height, width), inner, outer)
     if name == "dia" and not layout.transposed and len(outer):
-        return make(name, _sparse.pad(a.pattern, values).reshape(len(outer), -1), outer)
+        diagonals = make(name, _sparse.pad(a.pattern, values).reshape(len(outer), -1), outer)
+        if diagonals.nnz == layout.nnz:  # SciPy would make entries of any gaps.
+            return diagonals
     entries = make("coo", values, _sparse.coords(a.pattern))
     return entries.asformat(name) if name in ("csr", "csc", "dok") else entries
+
+
+def to_vector(column: Sparse, like: Any) -> Any:
+    """A copy with one dimension: CSR or DOK if `like` is such a vector, and otherwise COO."""
+    import scipy.sparse
+
+    values, shape = _entry_values(column).copy(), (column.pattern.layout.rows,)
+    places = _sparse.coords(column.pattern)[0]
+    if like.format == "csr" and len(like.shape) == 1:  # From COO, SciPy would sum duplicates.
+        return scipy.sparse.csr_array((values, places, [0, len(places)]), shape=shape)
+    entries = scipy.sparse.coo_array((values, (places,)), shape=shape)
+    return entries.todok() if like.format == "dok" and len(like.shape) == 1 else entries
+
+
+def _entry_values(a: Sparse) -> Array:
+    if a.values.ndim != 1:
+        raise ValueError("a SciPy matrix cannot hold a value for each of several heads")
+    values = _sparse.entry_values(a)
+    return values.astype(FLOAT32) if is_half(values.dtype) else values  # SciPy has no half types.

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from xishu import _core
-from xishu._arrays import BFLOAT16_BITS, INT64, Array, DType, empty
+from xishu._arrays import BFLOAT16_BITS, INT64, Array, DType, empty, narrow
 
 # The enumerators of xishu_format.
 FORMATS = {"csr": 1, "csc": 2, "coo": 3, "bsr": 6, "ell": 7, "dia": 8, "dok": 9, "bitmap": 10}
@@ -154,7 +154,7 @@ def valued_matrix(a: Sparse, dtype: DType) -> _core.Matrix:
     matrix = store.variant(None, pattern.layout.transposed)
     if values.dtype != dtype and BFLOAT16_BITS in (values.dtype, dtype):  # Beyond NumPy.
         return matrix.borrow_values(slot_values(a)).with_type(dtype)
-    return matrix.borrow_values(slot_values(a).astype(dtype, copy=False))
+    return matrix.borrow_values(narrow(slot_values(a), dtype))
 
 
 def pad(pattern: Pattern, values: Array) -> Array:
@@ -201,14 +201,17 @@ def format_name(layout: Layout) -> str:
     return {"csr": "csc", "csc": "csr"}.get(name, name) if layout.transposed else name
 
 
+def sort_keys(pairs: Array, layout: Layout) -> Array:
+    """A number for each row and column in `pairs`, which rises with the row and then the column."""
+    if layout.rows * layout.cols >= 2**63:
+        return np.unique(pairs, axis=1, return_inverse=True)[1].reshape(-1)
+    keys: Array = pairs[0] * layout.cols + pairs[1]
+    return keys
+
+
 def locate(entries: Pattern, within: Pattern) -> Array:
     """For each entry, its position in a pattern without duplicates; or -1 if it is not there."""
-    pairs = np.concatenate([coords(entries), coords(within)], axis=1)
-    rows, cols = entries.layout[:2]
-    if rows * cols < 2**63:
-        keys = pairs[0] * cols + pairs[1]
-    else:
-        keys = np.unique(pairs, axis=1, return_inverse=True)[1].reshape(-1)
+    keys = sort_keys(np.concatenate([coords(entries), coords(within)], axis=1), entries.layout)
     wanted, places = np.split(keys, [entries.layout.nnz])
     if not len(places):
         return np.full(len(wanted), -1)

@@ -158,6 +158,8 @@ def test_what_only_a_cluster_cannot_take(tmp_path):
         partition([*write_bands(tmp_path, a.to_dense(), []), tmp_path / "wide.mtx"])
     with pytest.raises(ValueError, match="blocks must be positive, not 0"):
         partition(a, blocks=0)
+    with pytest.raises(ValueError, match="A must have two dimensions"):
+        spmm(torch.ones(3).to_sparse(), np.ones((1, 2)))
     with pytest.raises(ValueError, match="compute_chunk_sizes"):
         spmm(a, b[b[:, 0] > 0])
     with pytest.raises(TypeError, match="B requires a gradient"):

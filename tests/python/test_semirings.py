@@ -79,7 +79,7 @@ def test_kinds_and_types():
     assert_same((xishu.Matrix(a) @ scipy.sparse.csc_array(b)).to_dense(), a @ b)
     assert_same((scipy.sparse.csr_array(b) @ xishu.Matrix(a)).toarray(), b @ a)
     vector = scipy.sparse.coo_array(b[:, 0])
-    assert_same(xishu.spmspv(scipy.sparse.csr_array(a), vector).toarray(), a @ b[:, :1])
+    assert_same(xishu.spmspv(scipy.sparse.csr_array(a), vector).toarray(), a @ b[:, 0])
     half = xishu.Matrix(a, dtype=ml_dtypes.bfloat16)
     assert_same((half @ half).to_dense(), (a @ a).astype(ml_dtypes.bfloat16))
 

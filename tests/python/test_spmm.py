@@ -54,8 +54,8 @@ def test_types_promote_as_in_numpy(first):
     for second in TYPES:
         b = numbers((7, 3), second)
         expected = a @ b
-        if expected.dtype == np.int8:
-            expected = expected.astype(np.int32)
+        if expected.dtype.kind in "iu" and expected.itemsize < 4:
+            expected = expected.astype(f"{expected.dtype.kind}4")
         for operand in xishu.Matrix(a), xishu.Matrix(a).with_values(a[a != 0]):
             assert_same(operand @ b, expected)
             assert_same(operand @ b[:, 0], expected[:, 0])

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from xishu import _core
-from xishu._arrays import Array, deliver, destination, is_integer, product_type
+from xishu._arrays import Array, as_scales, deliver, destination, is_integer, product_type
 from xishu._integers import exact_product
 
 
@@ -33,7 +33,7 @@ def addmm(
     if is_integer(a.dtype):
         dtype = product_type(a.dtype)
         product = exact_product(lambda p, q: addmm(None, p, q, 0, 1), a, b, len(b), dtype)
-        scales = np.array([beta, alpha]).astype(dtype)
+        scales = as_scales([beta, alpha], dtype)
         scaled = scales[1] * product
         return deliver(scaled if addend is None else scales[0] * addend + scaled, out)
 

@@ -5,7 +5,7 @@ from typing import TypeAlias
 import numpy as np
 
 from xishu import _core
-from xishu._arrays import BFLOAT16_BITS, INT32, Array, DType, deliver, destination
+from xishu._arrays import BFLOAT16_BITS, INT32, Array, DType, destination
 from xishu._numpy.spmm import spmm_shape
 from xishu._sparse import (
     FORMATS,
@@ -62,20 +62,26 @@ def spmspv(
 def spmv(
     a: Sparse, x: Array, semiring: Description, mask: Array | None, flags: int, out: Array | None
 ) -> Array:
+    """In `out` if that will do, where masked rows stay. In a new array they are the identity."""
     shape = spmm_shape(a.pattern.layout, a.values.shape, x.shape)
-    dtype = np.dtype(_core.semiring_result_type(semiring, x.dtype))
     inputs = (x, a.values) if mask is None else (x, a.values, mask)
-    y = destination(shape, x.dtype if dtype == BFLOAT16_BITS else dtype, out, inputs)
+    y = destination(shape, _result_type(semiring, x.dtype), out, inputs)
+    y = out if out is not None and y.base is out else y  # A subclass was viewed as a plain array.
     if mask is not None and y is not out:
-        y[...] = _identity(semiring, x.dtype, y.dtype) if out is None else out
+        y[...] = identity(semiring, x.dtype)
     _core.semiring_spmv(valued_matrix(a, x.dtype), x, semiring, mask, flags, y)
-    return deliver(y, out)
+    return y
 
 
-def _identity(semiring: Description, operands: DType, result: DType) -> Array:
-    """What a row without entries gives."""
-    nowhere, identity = np.empty(0, INT32), np.empty(1, result)
+def identity(semiring: Description, operands: DType) -> Array:
+    """What a row without entries gives, as an array of one."""
+    nowhere, y = np.empty(0, INT32), np.empty(1, _result_type(semiring, operands))
     pattern = Pattern(nowhere, nowhere, NO_MASKS, Layout(1, 1, 0, 0, FORMATS["coo"]))
     nothing = valued_matrix(Sparse(pattern, np.empty(0, operands)), operands)
-    _core.semiring_spmv(nothing, np.zeros(1, operands), semiring, None, 0, identity)
-    return identity
+    _core.semiring_spmv(nothing, np.zeros(1, operands), semiring, None, 0, y)
+    return y
+
+
+def _result_type(semiring: Description, operands: DType) -> DType:
+    dtype = np.dtype(_core.semiring_result_type(semiring, operands))
+    return operands if dtype == BFLOAT16_BITS else dtype

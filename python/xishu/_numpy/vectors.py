@@ -9,6 +9,7 @@ from xishu._arrays import (
     BFLOAT16_BITS,
     FLOAT32,
     Array,
+    as_scales,
     check_out,
     deliver,
     destination,
@@ -47,10 +48,10 @@ def axpby(
         sums = exact_product(
             lambda v, w: axpby(zeros, indices, v * w, 1, 0), values, ones, values.size, y.dtype
         )
-        scales = np.array([alpha, beta]).astype(y.dtype)
+        scales = as_scales([alpha, beta], y.dtype)
         return deliver(scales[0] * sums + scales[1] * y, out)
+    scalars = as_scales([alpha, beta], sum_type(y.dtype))
     result = _start_from(y, indices, values, out)
-    scalars = np.array([alpha, beta], sum_type(y.dtype))
     _core.axpby(result, indices.reshape(-1), values.reshape(-1), scalars)
     return deliver(result, out)
 

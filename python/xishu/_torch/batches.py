@@ -4,8 +4,8 @@ from typing import Any
 
 from torch import Tensor
 
+from xishu._kinds import deliver
 from xishu._torch import products, tensors
-from xishu._torch.library import deliver
 from xishu._torch.sparse_tensors import batch_shape, from_torch
 
 

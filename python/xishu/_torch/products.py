@@ -7,12 +7,12 @@ import torch
 from torch import Tensor
 
 from xishu._arrays import INT32, Array, empty
-from xishu._kinds import numpy_pattern
+from xishu._kinds import deliver, entry_values, numpy_pattern
 from xishu._numpy import attention
 from xishu._numpy import spmm as numpy_spmm
-from xishu._sparse import Pattern, Sparse
+from xishu._sparse import Pattern, Sparse, coords
 from xishu._torch import tensors
-from xishu._torch.library import Operator, apply_thread_setting, deliver, is_observed
+from xishu._torch.library import Operator, apply_thread_setting, is_observed
 
 Needs = Sequence[bool]
 Gradients = tuple[Tensor | None, ...]
@@ -28,6 +28,16 @@ def spmm(a: Sparse, b: Tensor, reduce: str, out: Any) -> Tensor:
     # Finding the winners costs time, and only gradients need them.
     track = reduce != "mean" and (tensors.needs_gradient(values) or tensors.needs_gradient(b))
     return deliver(_reduce.call(a.pattern, values, b, a.own, reduce, track)[0], out)
+
+
+def spmv_in_rows(a: Sparse, x: Tensor, wanted: Array) -> Tensor:
+    """a @ x with zeros in the other rows, from which not even a NaN reaches a gradient."""
+    numpy_spmm.spmm_shape(a.pattern.layout, a.values.shape, x.shape)
+    rows, _ = coords(numpy_pattern(a.pattern))
+    values = tensors.own_tensor(entry_values(a))
+    values = values.where(torch.from_numpy(wanted[rows]), values.new_zeros(()))
+    y = spmm(Sparse(a.pattern, values), x, "sum", None)
+    return y.where(torch.from_numpy(wanted.copy()), 0)
 
 
 def is_plain(*operands: Any) -> bool:

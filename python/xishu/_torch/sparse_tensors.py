@@ -10,7 +10,7 @@ from torch import Tensor
 
 from xishu import _kinds, _sparse
 from xishu._sparse import Pattern, Sparse
-from xishu._torch import tensors
+from xishu._torch import duplicates, tensors
 
 _BY_ROWS = (torch.sparse_csr, torch.sparse_bsr)
 _IN_BLOCKS = (torch.sparse_bsr, torch.sparse_bsc)
@@ -31,7 +31,10 @@ def from_torch(a: Tensor, name: str) -> Sparse:
             f"{name} stores whole rows, as its sparse_dim() is 1; use .to_dense().to_sparse()"
         )
     if a.layout == torch.sparse_coo:
-        return _from_coo(_differentiable(a), batch, shape)
+        entries = _from_coo(a, batch, shape)
+        if _kinds.needs_gradient(a) and not a.is_coalesced():
+            return Sparse(entries.pattern, duplicates.stored_values(a, entries.pattern))
+        return entries
 
     outer, inner = _compressed_indices(a)
     values = a.values().flatten(0, len(batch))
@@ -51,20 +54,19 @@ def from_torch(a: Tensor, name: str) -> Sparse:
 
 
 def like(model: Tensor, pattern: Pattern, values: Tensor) -> Tensor:
-    """A tensor with the indices of `model`, whose pattern that is, and other values."""
-    model = _differentiable(model).detach()
+    """A tensor with a copy of the indices of `model`, whose pattern that is, and other values."""
+    model = model.detach()
     shape = (*model.shape[: model.ndim - model.dense_dim()], *values.shape[1:])
 
     def build(v: Tensor) -> Tensor:
         if model.layout == torch.sparse_coo:
-            return _coo(model._indices(), v, shape, model.is_coalesced())
+            return _coo(model._indices().clone(), v, shape, model.is_coalesced())
         stored = model.values().shape[: model.values().ndim - model.dense_dim()]
         if model.layout == torch.sparse_bsc:
             turned = v.unflatten(0, (*stored[:-2], stored[-1], stored[-2]))
             v = turned.transpose(len(stored) - 2, len(stored) - 1).contiguous()
-        return _compressed(
-            *_compressed_indices(model), v.reshape(*stored, *values.shape[1:]), shape, model.layout
-        )
+        outer, inner = (x.clone() for x in _compressed_indices(model))
+        return _compressed(outer, inner, v.reshape(*stored, *values.shape[1:]), shape, model.layout)
 
     return _assemble(values, pattern, build)
 
@@ -89,14 +91,17 @@ def to_torch(a: Sparse, values: Tensor, *, compressed: bool = True) -> Tensor:
     return _assemble(values, a.pattern, lambda v: _coo(indices, v, shape, is_coalesced))
 
 
+def to_vector(column: Sparse, values: Tensor) -> Tensor:
+    """COO of one dimension."""
+    rows, cols = _sparse.coords(_kinds.numpy_pattern(column.pattern))
+    indices, shape = torch.from_numpy(rows[None]), (column.pattern.layout.rows,)
+    is_coalesced = _is_canonical(rows, cols)
+    return _assemble(values, column.pattern, lambda v: _coo(indices, v, shape, is_coalesced))
+
+
 def _is_canonical(lines: Any, places: Any) -> bool:
     steps = np.diff(lines)
     return bool(((steps > 0) | ((steps == 0) & (np.diff(places) > 0))).all())
-
-
-def _differentiable(a: Tensor) -> Tensor:
-    """PyTorch differentiates the values of COO only once it is coalesced."""
-    return a.coalesce() if a.layout == torch.sparse_coo and _kinds.needs_gradient(a) else a
 
 
 def _from_coo(a: Tensor, batch: tuple[int, ...], shape: tuple[int, ...]) -> Sparse:

@@ -6,7 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from xishu._arrays import BFLOAT16_BITS, Array, DType, as_array, as_indices
+from xishu import _arrays
+from xishu._arrays import BFLOAT16_BITS, Array, DType, as_array, as_indices, check_range
 from xishu._sparse import Pattern, Sparse
 
 _NAMES = "bool int8 int16 int32 int64 uint8 float16 float32 float64 complex64 complex128"
@@ -16,6 +17,7 @@ NUMPY_TYPES: dict[torch.dtype, DType] = {
     **{getattr(torch, f"uint{bits}"): np.dtype(f"uint{bits}") for bits in (16, 32, 64)},
 }
 _TORCH_TYPES = {dtype: torch_dtype for torch_dtype, dtype in NUMPY_TYPES.items()}
+_PRODUCT_TYPES = {key: _TORCH_TYPES[_arrays.product_type(t)] for key, t in NUMPY_TYPES.items()}
 
 is_compiling = torch.compiler.is_compiling
 
@@ -110,6 +112,12 @@ def cast(tensor: Tensor, dtype: torch.dtype) -> Tensor:
     return tensor if tensor.dtype is dtype else tensor.to(dtype)
 
 
+def check_copy(source: Tensor, target: Tensor) -> None:
+    """Refuses a value beyond the target's range, which `copy_` would wrap or make infinite."""
+    if torch.can_cast(source.dtype, target.dtype):
+        check_range(to_array(source), numpy_type(target.dtype))
+
+
 def replace_data(parameter: Tensor, values: Tensor) -> None:
     """Gives a Parameter, which optimisers may hold, values of another shape."""
     parameter.grad = None
@@ -136,7 +144,17 @@ def type_of(x: Any) -> torch.dtype:
     """Of a tensor, or of a sparse operand's NumPy values."""
     if isinstance(x, Tensor) or is_compiling():
         return own_tensor(x).dtype
-    return _TORCH_TYPES.get(x.dtype) or to_tensor(x[:0]).dtype
+    return torch_type(x.dtype)
+
+
+def torch_type(dtype: DType) -> torch.dtype:
+    return _TORCH_TYPES.get(dtype) or to_tensor(np.empty(0, dtype)).dtype
+
+
+def numpy_type(dtype: torch.dtype) -> DType:
+    if dtype not in NUMPY_TYPES:
+        raise TypeError(f"dtype is {dtype}, which Xishu does not take")
+    return NUMPY_TYPES[dtype]
 
 
 def is_integer(dtype: torch.dtype) -> bool:
@@ -165,7 +183,7 @@ def floating(dtype: torch.dtype) -> torch.dtype:
 
 
 def product_type(dtype: torch.dtype) -> torch.dtype:
-    return torch.int32 if dtype == torch.int8 else dtype
+    return _PRODUCT_TYPES[dtype]
 
 
 def scaled_type(dtype: torch.dtype, *scalars: complex) -> torch.dtype:

@@ -37,8 +37,7 @@ def _operands(
     y = tensors.as_tensor(y, "y")
     if type(values) in (int, float, complex):  # It sets the type's kind, but not its size.
         dtype = tensors.scaled_type(y.dtype, values)
-        if tensors.is_integer(dtype):
-            check_fits(values, tensors.NUMPY_TYPES[dtype])
+        check_fits(values, tensors.NUMPY_TYPES[dtype])
         values = torch.tensor(values, dtype=dtype)
     values = tensors.as_tensor(values, "values")
     dtype = tensors.scaled_type(tensors.promote(y, values), *scalars)
