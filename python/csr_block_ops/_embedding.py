@@ -1,28 +1,29 @@
 """A compressed tensor as a module."""
 
-from collections.abc import Sequence
-from typing import Any, Literal
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any, Literal, cast
 
 import torch
 from torch import Tensor
 
-from csr_block_ops import _fused
+from csr_block_ops import _fused, _wrappers
 from csr_block_ops._arguments import Data, as_indices, as_offsets, as_operand, as_table
-from csr_block_ops._building import compress_rows, insert_rows
+from csr_block_ops._building import compress_rows
+from csr_block_ops._insertion import Insertion, forget_history
 from csr_block_ops._lookups import MODES, indexed_retrieve, retrieve_bag
 from csr_block_ops._tables import aligned, check, describe, update
 from xishu._arrays import choose
 from xishu._torch.library import is_observed
-from xishu._torch.tensors import NUMPY_TYPES, replace_data, to_tensor
+from xishu._torch.tensors import NUMPY_TYPES, is_compiling, replace_data, to_tensor
 
 
-class BlockSparseEmbedding(torch.nn.Module):
+class BlockSparseEmbedding(torch.nn.EmbeddingBag):
     """An embedding table whose size follows the rows that it stores. Only those rows train.
 
     It shares the memory of `data` and `meta`. With `sparse`, a step of SGD, Adagrad or SparseAdam
     costs what the rows touched do; without, the gradients are dense and suit any optimiser.
-    `fused` is the fastest way to train, but only `sgd_step` can: the gradient is kept in a shorter
-    form than `.grad`, which optimisers do not see.
+    `fused` makes `sgd_step` faster, by writing the sparse gradients out only if `.grad` is read.
 
     >>> from csr_block_ops import BlockSparseEmbedding, compress_rows
     >>> table = BlockSparseEmbedding(*compress_rows([7, 9], torch.zeros(2, 1), (10**12, 1)))
@@ -34,7 +35,12 @@ class BlockSparseEmbedding(torch.nn.Module):
 
     __module__ = "csr_block_ops"  # Pickles name the class by this.
 
-    meta: Tensor
+    # DistributedDataParallel takes sparse gradients only from PyTorch's two embedding classes.
+    # Nothing else of the base applies, as there is no `weight`.
+    from_pretrained: Any = property()
+    reset_parameters: Any = property()
+
+    _was_resized = False  # Since DistributedDataParallel last called.
 
     def __init__(
         self,
@@ -45,7 +51,7 @@ class BlockSparseEmbedding(torch.nn.Module):
         sparse: bool = True,
         fused: bool = False,
     ) -> None:
-        super().__init__()
+        torch.nn.Module.__init__(self)
         check(data, meta)
         choose(MODES, mode, "mode")
         if fused and not sparse:
@@ -53,9 +59,10 @@ class BlockSparseEmbedding(torch.nn.Module):
         dense, scattered, meta = as_table(data, meta)
         self.dense = torch.nn.Parameter(dense.detach())
         self.scattered = torch.nn.Parameter(scattered.detach())
-        self.register_buffer("meta", meta)
+        self._buffers["meta"] = meta
+        self._shape = describe(meta).shape  # Outlives `to_empty`, which leaves garbage in `meta`.
         self.mode, self.sparse, self.fused = mode, sparse, fused
-        self._notes: list[_fused.Note] = []
+        self._protect_tensors()
 
     @classmethod
     def empty(
@@ -70,8 +77,9 @@ class BlockSparseEmbedding(torch.nn.Module):
         """A table with no rows yet, for `insert` or `load_state_dict`."""
         if len(shape) not in (2, 3):
             raise ValueError(f"shape has {len(shape)} dimensions, not 2 or 3")
-        indices = torch.empty(0, len(shape) - 1, dtype=torch.int64)
-        data, meta = compress_rows(indices, torch.empty(0, shape[-1], dtype=dtype), shape)
+        indices = torch.empty(0, len(shape) - 1, dtype=torch.int64, device="cpu")
+        rows = torch.empty(0, shape[-1], dtype=dtype, device="cpu")
+        data, meta = compress_rows(indices, rows, shape)
         return cls(data, meta, mode=mode, sparse=sparse, fused=fused)
 
     @property
@@ -80,27 +88,38 @@ class BlockSparseEmbedding(torch.nn.Module):
         return [self.dense, self.scattered]
 
     @property
+    def meta(self) -> Tensor:
+        """The index of the stored rows."""
+        meta = cast(Tensor, self._buffers["meta"])
+        return meta.plain() if not is_observed(()) and type(meta) is _wrappers.MetaBuffer else meta
+
+    @property
     def shape(self) -> tuple[int, ...]:
-        return describe(self.meta).shape
+        return self._shape
 
     def forward(self, indices: Any, offsets: Any = None, per_sample_weights: Any = None) -> Tensor:
         """`indexed_retrieve`, or `retrieve_bag` if there are offsets."""
         data, meta, weights = self.data, self.meta, per_sample_weights
         if offsets is None and weights is not None:
             raise ValueError("per_sample_weights needs offsets")
+        if self._was_resized and _wrappers.check_distributed_sizes() and not is_compiling():
+            self._was_resized = False
+        # `vmap` cannot stack sparse gradients.
+        sparse = self.sparse and not torch._C._are_functorch_transforms_active()
 
-        def look_up() -> Tensor:
+        def look_up(data: Data) -> Tensor:
             if offsets is None:
-                return indexed_retrieve(data, meta, indices, sparse_grad=self.sparse)
+                return indexed_retrieve(data, meta, indices, sparse_grad=sparse)
             return retrieve_bag(
-                data, meta, indices, offsets, self.mode, weights, sparse_grad=self.sparse
+                data, meta, indices, offsets, self.mode, weights, sparse_grad=sparse
             )
 
-        if not self._can_fuse(weights):
-            return look_up()
+        is_fused = self.fused and sparse and torch.is_grad_enabled() and _fused.can_note(data)
+        if not is_fused or getattr(weights, "requires_grad", False):
+            return look_up(data)
         result: Tensor = _fused.NotedLookup.apply(
-            self._notes,
             look_up,
+            meta,
             MODES[self.mode],
             as_indices(indices),
             None
@@ -115,19 +134,20 @@ class BlockSparseEmbedding(torch.nn.Module):
         """Subtracts `lr` times the sparse or fused gradients, and clears them."""
         if not self.sparse:
             raise ValueError("sgd_step takes sparse gradients; with sparse=False, use an optimiser")
-        data = self.data
+        data, meta = self.data, self.meta
+        if _fused.step(data, meta, -lr):
+            return
+        if any(map(_fused.was_applied, data)):
+            raise RuntimeError(
+                "the table has changed since its gradient was read, so this would be a second "
+                "step; leave its parameters out of the optimiser, or do not call sgd_step"
+            )
         gradients = [values.grad for values in data]
         if any(gradient is not None for gradient in gradients):
-            update(data, self.meta, gradients, -lr)
-            for values in data:
-                values.grad = None
-        _fused.apply(data, self.meta, self._notes, -lr)
+            update(data, meta, gradients, -lr)
+            self.zero_grad()
 
-    def zero_grad(self, set_to_none: bool = True) -> None:
-        """Drops fused gradients too, which a parent's `zero_grad` does not reach."""
-        self._notes.clear()
-        super().zero_grad(set_to_none)
-
+    @torch.inference_mode(False)
     @torch.no_grad()
     def insert(
         self,
@@ -137,58 +157,75 @@ class BlockSparseEmbedding(torch.nn.Module):
         replace: bool = False,
         optimizer: torch.optim.Optimizer | None = None,
     ) -> None:
-        """`insert_rows` in place. Rows move, so give the `optimizer` if it has state to move too.
+        """`insert_rows` in place. Rows move, and their gradients move with them.
 
-        Gradients are cleared, so take a pending step first.
+        So does the state of `optimizer`, in which new and replaced rows start afresh.
         """
-        indices = as_indices(indices)
-        data, meta = insert_rows(self.data, self.meta, indices, rows, replace=replace)
+        insertion = Insertion(self.data, self.meta, as_indices(indices), rows, replace)
+        data, meta = insertion.values(self.data)
+        gradients = insertion.gradients()
         if optimizer is not None:
-            self._move_state([optimizer.state.get(p, {}) for p in self.data], indices, replace)
+            forget_history(optimizer)
+            optimizer.state.update(insertion.states(optimizer))
         self._adopt(data, meta)
+        for values, gradient in zip(self.data, gradients, strict=True):
+            values.grad = gradient
+        self._protect_tensors()
 
     def extra_repr(self) -> str:
-        info = describe(self.meta)
-        stored = info.dense_rows + info.scattered_rows
-        return f"{info.shape}, stored_rows={stored}, mode={self.mode!r}, sparse={self.sparse}"
+        stored: int | None = None
+        with suppress(ValueError):  # On the meta device, or after `to_empty`.
+            info = describe(self.meta)
+            stored = info.dense_rows + info.scattered_rows
+        return f"{self.shape}, stored_rows={stored}, mode={self.mode!r}, sparse={self.sparse}"
 
-    def _can_fuse(self, weights: Any) -> bool:
-        """A trace, a frozen part, or weights that train need the ordinary backward pass."""
-        return (
-            self.fused
-            and torch.is_grad_enabled()
-            and not is_observed(())
-            and all(values.requires_grad for values in self.data)
-            and not getattr(weights, "requires_grad", False)
-        )
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        notes = state.pop("_notes", [])  # Where version 1 kept fused gradients.
+        super().__setstate__(state)
+        if "_shape" not in state:
+            self._shape = describe(self.meta).shape
+        self._protect_tensors()
+        for note in notes:
+            _fused.add_note(self.data, self.meta, note)
 
-    def _move_state(self, states: list[dict[str, Any]], indices: Tensor, replace: bool) -> None:
-        """Each statistic is data for the old meta, and zeros inserted give it the new layout."""
-        zeros = self.dense.new_zeros(1, self.dense.shape[1]).expand(len(indices), -1)
-        pairs = list(zip(states, self.data, strict=True))
-        names = {
-            n
-            for state, p in pairs
-            for n, x in state.items()
-            if getattr(x, "shape", None) == p.shape
-        }
-        moved = {}
-        for name in names:
-            old = [
-                state[name].to_dense() if name in state else torch.zeros_like(p)
-                for state, p in pairs
-            ]
-            moved[name] = insert_rows(old, self.meta, indices, zeros, replace=replace)[0]
-        for name, data in moved.items():
-            for state, values in zip(states, data, strict=True):
-                if name in state:
-                    state[name] = values
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Any:
+        meta = self.meta
+        super()._apply(fn, recurse)
+        if self.meta.dtype != meta.dtype:  # `Module.type` converts integers too.
+            self._buffers["meta"] = meta.to(self.meta.device)
+        self._protect_tensors()
+        return self
+
+    @torch.inference_mode(False)
+    def _protect_tensors(self) -> None:
+        """Adds what no copy, pickle or `state_dict` of the three tensors carries."""
+        self._buffers["meta"] = self.meta.as_subclass(_wrappers.MetaBuffer)
+        if not self.sparse:
+            _wrappers.hide_unused_gradient(self.data)
+
+    def _has_index(self, meta: Tensor) -> bool:
+        return not self.meta.is_meta and torch.equal(meta, self.meta)
 
     def _adopt(self, data: Data, meta: Tensor) -> None:
-        for parameter, values in zip(self.data, data, strict=True):
-            replace_data(parameter, values)
-        self.meta = meta
-        self._notes.clear()
+        self.zero_grad()
+        is_moved = not self._has_index(meta)
+        for name, values in zip(("dense", "scattered"), data, strict=True):
+            parameter = getattr(self, name)
+            if parameter.is_meta:
+                setattr(self, name, torch.nn.Parameter(values, parameter.requires_grad))
+            elif (parameter.shape, parameter.dtype) == (values.shape, values.dtype):
+                parameter.data = values
+            else:
+                replace_data(parameter, values)
+                self._was_resized = True
+            if is_moved:  # Refuses a backward pass over the old layout.
+                torch.autograd.graph.increment_version(parameter)
+        self._buffers["meta"] = meta
+
+    def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
+        super()._save_to_state_dict(destination, prefix, keep_vars)
+        if not keep_vars:
+            destination[prefix + "meta"] = destination[prefix + "meta"].as_subclass(Tensor)
 
     def _load_from_state_dict(
         self,
@@ -213,10 +250,12 @@ class BlockSparseEmbedding(torch.nn.Module):
                 return
             if local_metadata.get("assign_to_params_buffers"):
                 self._adopt([values.detach() for values in data], meta)
-            elif not torch.equal(meta, self.meta):
+            elif not self._has_index(meta):
                 dtype = NUMPY_TYPES[self.dense.dtype]
-                blank = [to_tensor(aligned(values.shape, dtype)) for values in data]
-                self._adopt(blank, torch.empty_like(meta))
+                with torch.inference_mode(False):  # Or the table could never train again.
+                    blank = [to_tensor(aligned(values.shape, dtype)) for values in data]
+                    self._adopt(blank, meta.clone())
         super()._load_from_state_dict(
             state_dict, prefix, local_metadata, strict, missing_keys, unexpected_keys, error_msgs
         )
+        self._protect_tensors()

@@ -1,25 +1,33 @@
-"""Gradient descent that never writes the table's gradient out.
+"""Gradients that are written out only if somebody reads them.
 
-A backward pass only notes the gradient of each lookup's result, which for bags is far smaller. The
-step then adds it straight to the rows.
+A backward pass just notes the gradient of each lookup's result, which for bags is far smaller than
+the table's. `step` adds the notes straight to the rows. Any use of `.grad` turns them into the
+ordinary sparse gradient first, so optimisers, clipping and `zero_grad` need know nothing of this.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
+from torch.nn import Parameter
 
+from csr_block_ops import _gradients
 from csr_block_ops._arguments import Data, as_arrays
+from csr_block_ops._wrappers import is_distributed
 from xishu import _core
-from xishu._arrays import Array
-from xishu._torch.library import apply_thread_setting
-from xishu._torch.tensors import to_array
+from xishu._arrays import INT64, Array
+from xishu._torch.library import apply_thread_setting, is_observed
+from xishu._torch.tensors import to_array, type_of
 
 
 class Note(NamedTuple):
-    """The arguments of `block_retrieve_bag_update` that follow the table."""
+    """The arguments of `block_retrieve_bag_update` that follow the table.
+
+    Version 1 pickles name this class, if they were made between a backward pass and its step.
+    """
 
     indices: Array
     weights: Array | None
@@ -28,43 +36,171 @@ class Note(NamedTuple):
     grad: Array
 
 
+class _Ledger(NamedTuple):
+    """The notes that a table's two parameters share."""
+
+    data: Data
+    meta: Tensor
+    notes: list[Note]
+
+    def close(self) -> None:
+        for values in self.data:
+            del vars(values)["ledger"]
+            values.__class__ = Parameter
+
+    def write_out(self) -> None:
+        with torch.inference_mode(False), torch.no_grad():
+            gradients = _gradients_of(self.data, self.meta, _joined(self.notes))
+            self.close()
+            for values, gradient in zip(self.data, gradients, strict=True):
+                values.grad = gradient if values.grad is None else values.grad.add_(gradient)
+                vars(values.grad)["read_at_version"] = values._version
+
+
+class _NotedParameter(Parameter):
+    """What a Parameter is while it has notes. The rest of the time PyTorch sees a plain one."""
+
+    ledger: _Ledger
+
+    @property
+    def grad(self) -> Tensor | None:
+        self.ledger.write_out()
+        return self.grad
+
+    @grad.setter
+    def grad(self, gradient: Tensor | None) -> None:
+        self.ledger.write_out()
+        self.grad = gradient
+
+    @grad.deleter
+    def grad(self) -> None:
+        self.grad = None
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+        self.ledger.write_out()
+        return self.__deepcopy__(memo)
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        self.ledger.write_out()
+        return self.__reduce_ex__(protocol)
+
+
 class NotedLookup(torch.autograd.Function):
-    """`look_up()`, whose backward pass appends to `notes`. With no offsets, each row is a bag."""
+    """`look_up(data)`, whose backward pass takes a note. With no offsets, each row is a bag."""
 
     @staticmethod
     def forward(
         ctx: Any,
-        notes: list[Note],
-        look_up: Any,
+        look_up: Callable[[Data], Tensor],
+        meta: Tensor,
         mode: int,
         indices: Tensor,
         weights: Tensor | None,
         offsets: Tensor | None,
         *data: Tensor,
     ) -> Any:
-        ctx.notes, ctx.mode = notes, mode
+        ctx.data, ctx.meta, ctx.mode = data, meta, mode  # Checkpointing would unpack stand-ins.
         ctx.save_for_backward(indices, weights, offsets, *data)
-        return look_up()
+        return look_up([values.detach() for values in data])
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, grad: Tensor) -> tuple[None, ...]:
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         # Copies, since the caller may refill its buffers before the step.
         indices, weights, offsets = (
             None if x is None else to_array(x).copy() for x in ctx.saved_tensors[:3]
         )
         assert indices is not None
         starts = np.arange(len(indices)) if offsets is None else offsets
-        ctx.notes.append(Note(indices, weights, starts, ctx.mode, to_array(grad.to_dense()).copy()))
-        return (None,) * len(ctx.needs_input_grad)
+        note = Note(indices, weights, starts, ctx.mode, to_array(grad.to_dense()).copy())
+        # False in `autograd.grad` and `backward(inputs=...)`, which choose where gradients go.
+        if torch.autograd._is_checkpoint_valid() and can_note(ctx.data):
+            add_note(ctx.data, ctx.meta, note)
+            return (None,) * 8
+        return (None,) * 6 + _gradients_of(ctx.data, ctx.meta, note)
 
 
-def apply(data: Data, meta: Tensor, notes: list[Note], alpha: float) -> None:
-    """Adds `alpha` times each note's gradient, and removes the note."""
-    table = as_arrays(data, meta)
+def can_note(data: Data) -> bool:
+    """Whether the gradients are bound for `.grad` alone, and no trace, hook or rank awaits them."""
+    return (
+        not is_observed(())
+        and not is_distributed()
+        and all(
+            type(values) in (Parameter, _NotedParameter)
+            and values.requires_grad
+            and not values._backward_hooks
+            and not values._post_accumulate_grad_hooks
+            for values in data
+        )
+    )
+
+
+def add_note(data: Data, meta: Tensor, note: Note) -> None:
+    ledger = _ledger_of(data, meta)
+    if ledger and ledger.notes[0].mode == note.mode:
+        ledger.notes.append(note)
+        return
+    for values in data:
+        if isinstance(values, _NotedParameter):
+            values.ledger.write_out()
+    ledger = _Ledger(data, meta, [note])
+    for values in data:
+        vars(values)["ledger"] = ledger
+        values.__class__ = _NotedParameter
+
+
+def step(data: Data, meta: Tensor, alpha: float) -> bool:
+    """Adds `alpha` times the notes and drops them, if they are the whole gradient."""
+    ledger = _ledger_of(data, meta)
+    if not ledger or any(super(Parameter, values).grad is not None for values in data):
+        return False
     apply_thread_setting()
-    while notes:
-        _core.block_retrieve_bag_update(table, *notes[0], alpha)
-        del notes[0]
-        for changed in data:
-            torch.autograd.graph.increment_version(changed)
+    _core.block_retrieve_bag_update(as_arrays(data, meta), *_joined(ledger.notes), alpha)
+    ledger.close()
+    for changed in data:
+        torch.autograd.graph.increment_version(changed)
+    return True
+
+
+def was_applied(values: Tensor) -> bool:
+    """Whether something has read the notes as `.grad`, and then changed the values."""
+    return getattr(values.grad, "read_at_version", values._version) != values._version
+
+
+def _ledger_of(data: Data, meta: Tensor) -> _Ledger | None:
+    """None also if the notes are another table's, which shares a parameter with this one."""
+    first, second = (vars(values).get("ledger") for values in data)
+    return first if first and first is second and first.meta.is_set_to(meta) else None
+
+
+def _joined(notes: list[Note]) -> Note:
+    """One note for all, so that half types add up in fp32, and a row is rounded once."""
+    if len(notes) == 1:
+        return notes[0]
+    firsts = np.cumsum([0, *(len(note.indices) for note in notes[:-1])])
+    weights = None
+    if any(note.weights is not None for note in notes):
+        dtype = type_of(notes[0].grad)
+        weights = np.concatenate(
+            [
+                to_array(torch.ones(len(n.indices), dtype=dtype))
+                if n.weights is None
+                else n.weights
+                for n in notes
+            ]
+        )
+    return Note(
+        np.concatenate([n.indices[:, None] if n.indices.ndim == 1 else n.indices for n in notes]),
+        weights,
+        np.concatenate([n.offsets.astype(INT64) + i for n, i in zip(notes, firsts, strict=True)]),
+        notes[0].mode,
+        np.concatenate([note.grad for note in notes]),
+    )
+
+
+def _gradients_of(data: Data, meta: Tensor, note: Note) -> tuple[Tensor, Tensor]:
+    table = as_arrays(data, meta)
+    entries = _gradients.room_for(table, note.indices)
+    apply_thread_setting()
+    counts = _core.block_retrieve_bag_backward(table, *note[:4], False, note.grad, entries, None)
+    return _gradients.as_sparse(table, _gradients.written(entries, *counts))

@@ -8,6 +8,7 @@ SHAPE = (3, 10, 5)
 # Whole, scattered and absent rows, with repeats; the second bag is empty.
 INDICES = torch.tensor([[0, 1], [1, 4], [2, 9], [0, 1], [0, 0], [2, 3], [1, 4], [0, 2]])
 OFFSETS = torch.tensor([0, 3, 3, 4])
+MODES = {"sparse": {}, "fused": {"fused": True}, "dense": {"sparse": False}}
 
 
 def mixed(dtype=torch.float64):
@@ -21,6 +22,10 @@ def mixed(dtype=torch.float64):
 
 def compressed(x):
     return ops.compress(x, block_size=4, density_threshold=0.5)
+
+
+def dense_of(table):
+    return ops.decompress(table.data, table.meta).detach()
 
 
 def rows_of(x, indices=INDICES):

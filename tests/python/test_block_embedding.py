@@ -2,11 +2,12 @@
 
 import copy
 import pickle
+from pathlib import Path
 
 import pytest
 import safetensors.torch
 import torch
-from block_support import INDICES, OFFSETS, SHAPE, compressed, mixed, rows_of
+from block_support import INDICES, MODES, OFFSETS, SHAPE, compressed, dense_of, mixed, rows_of
 from torch.testing import assert_close
 
 import csr_block_ops as ops
@@ -14,6 +15,7 @@ from csr_block_ops import BlockSparseEmbedding
 
 pytestmark = pytest.mark.filterwarnings("ignore:Sparse invariant")
 
+SAMPLES = Path(__file__).parents[1] / "samples"
 OPTIMIZERS = {
     "SGD": lambda p: torch.optim.SGD(p, 0.1),
     "momentum": lambda p: torch.optim.SGD(p, 0.1, momentum=0.9),
@@ -21,10 +23,6 @@ OPTIMIZERS = {
     "SparseAdam": lambda p: torch.optim.SparseAdam(list(p), 0.1),
     "Adam": lambda p: torch.optim.Adam(p, 0.1),
 }
-
-
-def dense_of(table):
-    return ops.decompress(table.data, table.meta).detach()
 
 
 @pytest.mark.parametrize("start", ["mixed", "empty"])
@@ -107,7 +105,6 @@ def test_a_fused_step_is_the_ordinary_one(mode):
         table.zero_grad()
         results = table(indices).mul_(2), table(indices, OFFSETS), table(indices, [0], weights)
         sum((result - 1).square().sum() for result in results).backward()
-        assert (table.dense.grad is None) == table.fused
         table(indices, OFFSETS, weights.requires_grad_()).sum().backward()
         assert weights.grad.any()
         indices.zero_()
@@ -120,3 +117,31 @@ def test_a_fused_step_is_the_ordinary_one(mode):
 def test_dense_gradients_are_left_to_an_optimiser():
     with pytest.raises(ValueError, match="sparse=False"):
         BlockSparseEmbedding.empty((2, 2), sparse=False).sgd_step(1)
+
+
+# The samples hold these values, compressed as `compressed` does.
+VERSION_1 = torch.tensor([[0.0, 0, 0], [1, 2, 3], [0, 0, 0], [4, 5, 6], [0, 7, 0]])
+
+
+@pytest.mark.parametrize("assign", [False, True])
+@pytest.mark.parametrize("mode", MODES)
+def test_a_version_1_state_dict_loads(mode, assign):
+    state = torch.load(SAMPLES / "embedding-v1-state.pt", weights_only=True)
+    table = BlockSparseEmbedding.empty((5, 3), **MODES[mode])
+    table.load_state_dict(state, assign=assign)
+    assert torch.equal(dense_of(table), VERSION_1)
+    assert_close(table.state_dict(), state, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_version_1_pickle_loads(mode):
+    """Each was saved after `table([1, 4], [0]).sum().backward()`. Only fused gradients stay."""
+    table = torch.load(SAMPLES / f"embedding-v1-{mode}.pt", weights_only=False)
+    assert (table.shape, table.mode) == ((5, 3), "mean")
+    assert (table.sparse, table.fused) == (mode != "dense", mode == "fused")
+    assert torch.equal(dense_of(table), VERSION_1)
+    table.insert([0], torch.zeros(1, 3))
+    if mode != "fused":
+        table([1, 4], [0]).sum().backward()
+    torch.optim.SGD(table.parameters(), 2).step()
+    assert table([1, 3, 4]).tolist() == [[0, 1, 2], [4, 5, 6], [0, 6, 0]]

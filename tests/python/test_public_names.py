@@ -59,7 +59,7 @@ def owners():
 
 
 def public_names(owner):
-    names = {name for name in dir(owner) if not name.startswith("_")}
+    names = {name for name in dir(owner) if not name.startswith("_") and hasattr(owner, name)}
     if isinstance(owner, torch.nn.Module):
         return names - (set(dir(torch.nn.Module())) - {"forward"})
     return names - {"nn", "dask"} if owner is xishu else names
