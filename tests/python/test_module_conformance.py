@@ -69,11 +69,10 @@ class Kind:
         """A step of SGD, or for a frozen layer the gradient of its input."""
         x = self.input(count)
         model(x.requires_grad_(x.is_floating_point())).square().mean().backward()
-        module = getattr(model, "module", model)
-        if getattr(module, "fused", False):
-            module.sgd_step(0.1)
-        else:
-            torch.optim.SGD(model.parameters(), 0.1).step()
+        for module in model.modules():
+            if getattr(module, "fused", False):
+                module.sgd_step(0.1)
+        torch.optim.SGD(model.parameters(), 0.1).step()
         model.zero_grad()
         return x.grad
 
@@ -86,6 +85,9 @@ class Kind:
 KINDS = {
     "linear": Kind(linears, {"frozen": False}),
     "linear-frozen": Kind(linears, {"frozen": True}),
+    "embedding-sparse": Kind(embeddings, {}),
+    "embedding-dense": Kind(embeddings, {"sparse": False}),
+    "embedding-fused": Kind(embeddings, {"fused": True}),
 }
 
 
@@ -228,12 +230,6 @@ def test_assign_takes_the_type_and_copying_keeps_it(kind):
     kind.check(module, peer.double(), torch.float64)
 
 
-def test_a_pytorch_module_refuses_the_state(kind):
-    module, peer = kind()
-    with pytest.raises(RuntimeError):
-        peer.load_state_dict(module.state_dict())
-
-
 @pytest.mark.parametrize("more", [0, 2])
 def test_use_and_loading_in_inference_mode(kind, more):
     (module, peer), (other, other_peer) = kind(0), kind(1, more)
@@ -306,7 +302,7 @@ def test_compile(kind):
 
 def test_export(kind):
     (module, peer), x = kind(), kind.input()
-    assert_close(torch.export.export(module, (x,)).module()(x), peer(x))
+    assert_close(torch.export.export(nn.Sequential(module), (x,)).module()(x), peer(x))
 
 
 def run_rank(rank, folder):
@@ -321,6 +317,10 @@ def run_rank(rank, folder):
             for _ in range(2):
                 kind.train(models[-1], 20 + rank)
         kind.check(*models)
+        if not kind.mode.get("frozen"):
+            models[0].module[0].load_state_dict(kind(0, 2)[0].state_dict())
+            with pytest.raises(RuntimeError, match="wrap the model again"):
+                kind.train(models[0])
     distributed.destroy_process_group()
 
 

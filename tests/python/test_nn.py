@@ -225,6 +225,66 @@ def test_damaged_and_mixed_patterns_are_refused():
         layer(torch.ones(20))
 
 
+def test_a_dense_layer_refuses_the_state_even_if_lenient():
+    with pytest.raises(RuntimeError, match="size mismatch"):
+        nn.Linear(2, 2).load_state_dict(SparseLinear(torch.eye(2)).state_dict(), strict=False)
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.parametrize("norm", [nn.utils.weight_norm, nn.utils.spectral_norm])
+def test_from_dense_takes_the_weight_that_a_norm_would_compute(norm):
+    dense, x = norm(nn.Linear(8, 6)).eval(), torch.randn(8)
+    for parameter in dense.parameters():
+        parameter.detach().add_(1)
+    assert_close(SparseLinear.from_dense(dense)(x), dense(x))
+
+
+def test_values_can_be_pruned_further():
+    first, second = (SparseLinear.from_dense(pruned(20, 12)) for _ in range(2))
+    for layer in first, second:
+        prune.l1_unstructured(layer, "values", 0.5)
+    second.load_state_dict(first.state_dict())
+    assert_close(second(torch.eye(20)), first(torch.eye(20)))
+
+
+def test_derivatives_under_vmap():
+    layer = SparseLinear(torch.randn(3, 4, dtype=torch.complex128).triu(), torch.ones(3).cdouble())
+    x = torch.randn(2, 4, dtype=torch.complex128, requires_grad=True)
+
+    def run(values, bias, x):
+        state = {"values": values, "bias": bias}
+        return torch.vmap(lambda row: torch.func.functional_call(layer, state, row))(x)
+
+    for check in torch.autograd.gradcheck, torch.autograd.gradgradcheck:
+        assert check(run, (layer.values, layer.bias, x), fast_mode=True)
+    with pytest.raises(NotImplementedError, match="forward-mode"):
+        torch.func.jvp(torch.vmap(layer), (x,), (x,))
+
+
+def test_a_meta_layer_gives_shapes_and_never_numbers():
+    layer = SparseLinear(torch.eye(2, 3)).to("meta")
+    assert layer(torch.ones(5, 3, device="meta")).shape == (5, 2)
+    with pytest.raises(ValueError, match="on meta"):
+        layer(torch.ones(5, 3))
+
+
+def test_symbolic_tracing_and_jagged_input():
+    dense, parts = pruned(20, 12), [torch.randn(2, 20), torch.randn(3, 20)]
+    layer = torch.fx.symbolic_trace(SparseLinear.from_dense(dense))
+    x = torch.nested.nested_tensor(parts, layout=torch.jagged)
+    assert_close((layer(x) - dense(x)).values(), torch.zeros(5, 12))
+
+
+@pytest.mark.filterwarnings("ignore:The PyTorch API of nested")
+def test_an_encoder_whose_first_layer_stays_dense():
+    model = nn.TransformerEncoder(nn.TransformerEncoderLayer(8, 2, 16, batch_first=True), 2).eval()
+    x, padding = torch.randn(2, 3, 8), torch.tensor([[False, False, True], [False] * 3])
+    with torch.no_grad():
+        expected = model(x, src_key_padding_mask=padding)
+        sparsify(model.layers[1], max_density=1)
+        assert_close(model(x, src_key_padding_mask=padding), expected)
+
+
 def test_a_layer_of_zeros_can_still_train():
     model = nn.Sequential(nn.Linear(512, 512), pruned(512, 512, 0.95), nn.Linear(512, 512))
     for weight in model[0].weight, model[1].weight_orig, model[2].weight:
@@ -281,6 +341,7 @@ def test_the_weight_reads_as_a_tensor(read):
     for result in results:
         result.sum().backward()
     assert_close(layer.values.grad, dense.weight_orig.grad[dense.weight_mask.bool()])
+    assert_close(layer.weight.grad.to_dense(), dense.weight_orig.grad)
 
 
 def test_the_weight_is_a_matrix():
@@ -298,7 +359,8 @@ def test_the_weight_is_a_matrix():
             assert_close(xishu.spmm(a, torch.eye(20)), expected)
         assert_close(weight.with_values(2 * weight.values).to_dense(), 2 * expected)
         assert (weight.to_scipy().toarray() == expected.numpy()).all()
-        assert weight[3, 4] == expected[3, 4]
+        assert weight[3, 4] == expected[3, 4] and not weight.detach().numpy().flags.writeable
+        assert_close(copy.deepcopy(weight).to_dense(), expected)
 
 
 @pytest.mark.parametrize(

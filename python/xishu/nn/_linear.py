@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.utils.spectral_norm import SpectralNorm
+from torch.nn.utils.weight_norm import WeightNorm
 
 from xishu import Matrix
 from xishu._torch import tensors
@@ -38,6 +40,7 @@ class SparseLinear(nn.Module):
     columns: Tensor
     values: Tensor
     bias: Tensor | None
+    _was_resized = False
 
     @torch.inference_mode(False)  # Whose tensors could never be saved for a backward pass.
     def __init__(self, weight: Any, bias: Any = None, *, frozen: bool = False) -> None:
@@ -72,10 +75,10 @@ class SparseLinear(nn.Module):
         """
         if not isinstance(linear, nn.Linear):
             raise TypeError(f"linear must be an nn.Linear, not {type(linear).__name__}")
-        weight = tensors.require_cpu(_after_pruning(linear, "weight"), "the weight")
+        weight = tensors.require_cpu(_current(linear, "weight"), "the weight")
         places = kept_places(linear, frozen)
         matrix = Matrix(places).with_values(weight[places])
-        layer = cls(matrix, _after_pruning(linear, "bias"), frozen=frozen)
+        layer = cls(matrix, _current(linear, "bias"), frozen=frozen)
         for name, parameter in layer.named_parameters():
             source = "weight" if name == "values" else name
             trained = getattr(linear, f"{source}_orig", getattr(linear, source)).requires_grad
@@ -107,6 +110,8 @@ class SparseLinear(nn.Module):
             self.offsets, self.columns = offsets, columns
 
     def forward(self, input: Tensor) -> Tensor:
+        if self._was_resized and not torch.compiler.is_compiling():
+            _check_distributed_sizes()
         return _pattern.linear(
             self.offsets, self.columns, self.values, input, self.bias, self.in_features
         )
@@ -181,6 +186,10 @@ class SparseLinear(nn.Module):
         noted = torch.as_tensor(state.pop(prefix + "weight", shape), device="cpu")
         if noted.shape != (2,) or tuple(noted.tolist()) != shape:
             raise ValueError(f"it is dense, or not of shape {shape}")
+        if "values" not in self._parameters | self._buffers:  # A hook makes them, as in pruning.
+            if prefix + "columns" in state:
+                state[prefix + "columns"] = state[prefix + "columns"].view(torch.uint8)
+            return
         keys = [prefix + name for name in (*_PATTERN, "values")]
         missing = [key for key in keys if key not in state]
         if missing == keys:
@@ -206,18 +215,24 @@ class SparseLinear(nn.Module):
                 self.values = nn.Parameter(blank, self.values.requires_grad)
             else:
                 tensors.replace_data(self.values, blank)
+                self._was_resized = True
 
 
 def kept_places(linear: nn.Linear, frozen: bool) -> Tensor:
     """Where `from_dense` puts entries."""
-    places: Tensor = _after_pruning(linear, "weight") != 0
+    places: Tensor = _current(linear, "weight") != 0
     if frozen or places.any():
         return places
     return getattr(linear, "weight_mask", ~places) != 0
 
 
-def _after_pruning(linear: nn.Linear, name: str) -> Any:
-    """torch.nn.utils.prune brings the attribute itself up to date only in a forward pass."""
+def _current(linear: nn.Linear, name: str) -> Any:
+    """Pruning and the norms bring the attribute itself up to date only in a forward pass."""
+    for hook in linear._forward_pre_hooks.values():
+        if isinstance(hook, WeightNorm) and hook.name == name:
+            return hook.compute_weight(linear).detach()
+        if isinstance(hook, SpectralNorm) and hook.name == name:
+            return hook.compute_weight(linear, do_power_iteration=False).detach()
     if hasattr(linear, f"{name}_mask"):
         return (getattr(linear, f"{name}_orig") * getattr(linear, f"{name}_mask")).detach()
     value = getattr(linear, name)
@@ -233,6 +248,18 @@ def _pattern_buffers(matrix: Matrix) -> dict[str, Tensor]:
         "offsets": (offsets.int() if matrix.nnz < 2**31 else offsets).as_subclass(Indices),
         "columns": (narrow.view(torch.uint8) if matrix.nnz else narrow.byte()).as_subclass(Indices),
     }
+
+
+def _check_distributed_sizes() -> None:
+    """DistributedDataParallel would leave a parameter that was resized out of its reduction."""
+    wrapper = nn.parallel.DistributedDataParallel._get_active_ddp_module()
+    if wrapper is not None:
+        size = sum(p.nbytes for p in wrapper._module_parameters if p.requires_grad)
+        if size != wrapper._get_ddp_logging_data()["total_parameter_size_bytes"]:
+            raise RuntimeError(
+                "a SparseLinear's number of entries changed after DistributedDataParallel wrapped "
+                "it; load the state first, or wrap the model again"
+            )
 
 
 def _ordinary(tensor: Tensor) -> Tensor:

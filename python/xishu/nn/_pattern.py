@@ -5,20 +5,23 @@ the buffers are the only truth, and the Matrix that keeps the plans is a cache, 
 """
 
 import weakref
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
 import xishu
 from xishu import Matrix
+from xishu._torch.library import is_observed
+from xishu._torch.tensors import product_type, promote_for_product
 
 
 class Indices(Tensor):
     """Integers that survive averaging. AveragedModel and its like compute `d * a + (1 - d) * a` in
     float32 and copy it back, which would truncate many an index to its neighbour."""
 
-    __torch_function__ = torch._C._disabled_torch_function_impl
+    __torch_function__: Any = torch._C._disabled_torch_function_impl
 
     def copy_(self, other: Tensor, non_blocking: bool = False) -> Tensor:
         if not other.is_floating_point():
@@ -30,7 +33,7 @@ class Indices(Tensor):
     def detach(self) -> "Indices":
         return super().detach().as_subclass(Indices)
 
-    data = property(detach, Tensor.data.__set__)  # type: ignore[assignment, attr-defined]
+    data = property(detach, Tensor.data.__set__)  # type: ignore[attr-defined]
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Indices":
         return self.clone().as_subclass(Indices)
@@ -61,7 +64,7 @@ def checked_matrix(offsets: Tensor, columns: Tensor, values: Tensor, shape: Any)
 
 
 class _Known(NamedTuple):
-    contents: tuple[bytearray, ...]
+    contents: tuple[bytearray | memoryview, ...]  # Copies; a bytearray compares by memcmp.
     matrix: Matrix
 
 
@@ -86,15 +89,8 @@ def matrix_of(offsets: Tensor, columns: Tensor, in_features: int) -> Matrix:
 
 
 def is_readable(pattern: Tensor) -> bool:
-    """False in a trace, for a batch of patterns under vmap, and on the meta device."""
-    return not (
-        torch.compiler.is_compiling()
-        or torch._C._get_tracing_state()
-        or torch._C._len_torch_dispatch_stack()
-        or type(pattern) not in (Indices, Tensor)
-        or pattern.is_meta
-        or torch._C._functorch.is_functorch_wrapped_tensor(pattern)
-    )
+    """False in a trace, under a transform such as vmap, and on the meta device."""
+    return not is_observed(()) and type(pattern) in (Indices, Tensor) and not pattern.is_meta
 
 
 def to_dense(offsets: Tensor, columns: Tensor, values: Tensor, in_features: int) -> Tensor:
@@ -106,16 +102,25 @@ def to_dense(offsets: Tensor, columns: Tensor, values: Tensor, in_features: int)
     return zeros.index_put((rows, columns), values, accumulate=True)
 
 
+@torch.fx.wrap
 def linear(
     offsets: Tensor, columns: Tensor, values: Tensor, x: Tensor, bias: Tensor | None, width: int
 ) -> Tensor:
     """x @ weight.T + bias, for a weight with `width` columns."""
+    if x.is_nested:  # nn.TransformerEncoder makes these of a padded batch.
+        if x.layout == torch.jagged:
+            rows, nested = linear(offsets, columns, values, x.values(), bias, width), cast(Any, x)
+            return torch.nested.nested_tensor_from_jagged(rows, nested.offsets(), nested.lengths())
+        parts = [linear(offsets, columns, values, part, bias, width) for part in x.unbind()]
+        return torch.nested.as_nested_tensor(parts)
     if is_readable(columns):
         return xishu.linear(x, matrix_of(offsets, columns, width).with_values(values), bias)
-    dtype = torch.promote_types(values.dtype, x.dtype)
-    dtype = dtype if bias is None else torch.promote_types(dtype, bias.dtype)
-    if torch.is_autocast_enabled("cpu") and dtype.is_floating_point and dtype != torch.float64:
-        dtype = torch.get_autocast_dtype("cpu")
+    if x.device != values.device:
+        raise ValueError(f"the layer is on {values.device}, but its input is on {x.device}")
+    operands = [values, x] if bias is None else [values, x, bias]
+    if not torch.compiler.is_compiling() and forward_ad._current_level >= 0:
+        raise NotImplementedError("SparseLinear has no forward-mode derivatives")
+    dtype = promote_for_product(*operands)
     bias = None if bias is None else bias.to(dtype)
     result: Tensor = _product(offsets, columns, values.to(dtype), x.to(dtype), bias, width, False)
     return result
@@ -149,7 +154,7 @@ def _values_gradient(offsets: Tensor, columns: Tensor, left: Tensor, right: Tens
 @_product.register_fake
 def _(offsets: Any, _: Any, values: Any, x: Any, bias: Any, width: int, transposed: bool) -> Any:
     shape = *x.shape[:-1], width if transposed else offsets.shape[0] - 1
-    return x.new_empty(shape, dtype=torch.int32 if x.dtype == torch.int8 else x.dtype)
+    return x.new_empty(shape, dtype=product_type(x.dtype))
 
 
 @_values_gradient.register_fake
@@ -159,22 +164,29 @@ def _(offsets: Any, columns: Any, left: Any, right: Any) -> Any:
 
 def _save(ctx: Any, inputs: Any, output: Tensor) -> None:
     ctx.save_for_backward(*inputs[:4])
-    ctx.width, ctx.transposed = inputs[5:]
+    ctx.options = inputs[5:]
 
 
 def _differentiate(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-    offsets, columns, values, x = ctx.saved_tensors
+    (offsets, columns, values, x), (width, transposed) = ctx.saved_tensors, ctx.options
     grads, inputs = (v.unsqueeze(0).flatten(0, -2) for v in (grad, x.conj()))
     found: list[Tensor | None] = [None] * 7
     if ctx.needs_input_grad[2]:
-        sides = (inputs, grads) if ctx.transposed else (grads, inputs)
+        sides = (inputs, grads) if transposed else (grads, inputs)
         found[2] = _values_gradient(offsets, columns, *sides)
     if ctx.needs_input_grad[3]:
-        back = not ctx.transposed
-        found[3] = _product(offsets, columns, values.conj(), grad, None, ctx.width, back)
+        found[3] = _product(offsets, columns, values.conj(), grad, None, width, not transposed)
     if ctx.needs_input_grad[4]:
         found[4] = grads.sum(0)
     return tuple(found)
 
 
+def _differentiate_again(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+    offsets, columns, left, right = ctx.saved_tensors
+    width = right.shape[1]
+    grad_left = _product(offsets, columns, grad, right.conj(), None, width, False)
+    return None, None, grad_left, _product(offsets, columns, grad, left.conj(), None, width, True)
+
+
 _product.register_autograd(_differentiate, setup_context=_save)
+_values_gradient.register_autograd(_differentiate_again, setup_context=_save)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.utils._pytree import tree_leaves, tree_map_only
@@ -18,7 +19,7 @@ _WRITES = {"__set__", "__setitem__", "register_hook", "register_post_accumulate_
 _WRITES |= {f"__i{name}__" for name in ("add", "sub", "mul", "div", "truediv", "pow")}
 
 
-class Weight(Matrix, Tensor):  # type: ignore[misc]
+class Weight(Matrix, Tensor):  # type: ignore[misc, override]
     """Products stay sparse. Any other function of PyTorch gets a dense copy that passes gradients
     on, and so a write, which would be lost with that copy, is refused."""
 
@@ -50,12 +51,12 @@ class Weight(Matrix, Tensor):  # type: ignore[misc]
         raise AttributeError(f"a SparseLinear's weight has no attribute {name!r}")
 
     @property
-    def shape(self) -> Any:
+    def shape(self) -> Any:  # type: ignore[override]
         sides = self._parts[0].shape[0] - 1, self._parts[3]
         return torch.Size(sides[::-1] if self._transposed else sides)
 
     @property
-    def dtype(self) -> Any:
+    def dtype(self) -> Any:  # type: ignore[override]
         return self._parts[2].dtype
 
     @property
@@ -65,12 +66,8 @@ class Weight(Matrix, Tensor):  # type: ignore[misc]
     def t(self) -> "Weight":
         return self.T
 
-    def size(self, dim: int | None = None) -> Any:  # type: ignore[override]
+    def size(self, dim: int | None = None) -> Any:
         return self.shape if dim is None else self.shape[dim]
-
-    def detach(self) -> "Weight":
-        offsets, columns, values, in_features = self._parts
-        return Weight.over(offsets, columns, values.detach(), in_features, self._transposed)
 
     def to(self, *args: Any, **kwargs: Any) -> Any:
         """Matrix's if given a format, and otherwise Tensor's."""
@@ -91,7 +88,8 @@ class Weight(Matrix, Tensor):  # type: ignore[misc]
         return object.__new__, (Matrix,), self._matrix.__getstate__()
 
     def __deepcopy__(self, memo: Any) -> Any:
-        return Matrix(self.detach())
+        with torch.no_grad():
+            return Matrix(self)
 
     @classmethod
     def __torch_function__(
@@ -100,12 +98,12 @@ class Weight(Matrix, Tensor):  # type: ignore[misc]
         name, kwargs = getattr(function, "__name__", ""), kwargs or {}
         if name == "__get__":
             name = function.__self__.__name__  # type: ignore[attr-defined]
-        if name == "data":
-            return args[0].detach()
+        if name == "grad":
+            offsets, columns, values, in_features = args[0]._parts
+            parts = offsets, columns, values.grad, in_features, args[0]._transposed
+            return None if values.grad is None else Weight.over(*parts)
         if name in _OF_VALUES:
             return function(args[0]._parts[2], *args[1:], **kwargs)
-
-        _refuse_writes(name, args, kwargs)
 
         weights = [x for x in args if isinstance(x, Weight)]
         is_sparse = name in _PRODUCTS and len(weights) == 1 and not kwargs
@@ -130,11 +128,14 @@ class _DenseView(Tensor):
             return copies[-1]
 
         def guarded(x: Tensor) -> Tensor:
-            is_view = any(torch._C._is_alias_of(x, copy) for copy in copies)
+            is_view = any(torch._C._is_alias_of(x, c) for c in copies)  # type: ignore[attr-defined]
             return x.as_subclass(_DenseView) if is_view else x
 
         args, kwargs = tree_map_only((Weight, _DenseView), plain, (args, kwargs or {}))
-        return tree_map_only(Tensor, guarded, function(*args, **kwargs))
+        result = function(*args, **kwargs)
+        if isinstance(result, np.ndarray):
+            result.flags.writeable = False
+        return tree_map_only(Tensor, guarded, result)
 
 
 def _refuse_writes(name: str, args: Any, kwargs: dict[str, Any]) -> None:
