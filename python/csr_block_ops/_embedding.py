@@ -40,6 +40,7 @@ class BlockSparseEmbedding(torch.nn.EmbeddingBag):
     from_pretrained: Any = property()
     reset_parameters: Any = property()
 
+    mode: Literal["sum", "mean"]
     _was_resized = False  # Since DistributedDataParallel last called.
 
     def __init__(
@@ -181,7 +182,7 @@ class BlockSparseEmbedding(torch.nn.EmbeddingBag):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         notes = state.pop("_notes", [])  # Where version 1 kept fused gradients.
-        super().__setstate__(state)
+        super().__setstate__(state)  # type: ignore[no-untyped-call]
         if "_shape" not in state:
             self._shape = describe(self.meta).shape
         self._protect_tensors()
@@ -190,7 +191,7 @@ class BlockSparseEmbedding(torch.nn.EmbeddingBag):
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Any:
         meta = self.meta
-        super()._apply(fn, recurse)
+        super()._apply(fn, recurse)  # type: ignore[no-untyped-call]
         if self.meta.dtype != meta.dtype:  # `Module.type` converts integers too.
             self._buffers["meta"] = meta.to(self.meta.device)
         self._protect_tensors()

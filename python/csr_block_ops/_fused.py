@@ -152,7 +152,7 @@ def add_note(data: Data, meta: Tensor, note: Note) -> None:
 def step(data: Data, meta: Tensor, alpha: float) -> bool:
     """Adds `alpha` times the notes and drops them, if they are the whole gradient."""
     ledger = _ledger_of(data, meta)
-    if not ledger or any(super(Parameter, values).grad is not None for values in data):
+    if not ledger or any(values._grad is not None for values in data):
         return False
     apply_thread_setting()
     _core.block_retrieve_bag_update(as_arrays(data, meta), *_joined(ledger.notes), alpha)
@@ -169,8 +169,10 @@ def was_applied(values: Tensor) -> bool:
 
 def _ledger_of(data: Data, meta: Tensor) -> _Ledger | None:
     """None also if the notes are another table's, which shares a parameter with this one."""
-    first, second = (vars(values).get("ledger") for values in data)
-    return first if first and first is second and first.meta.is_set_to(meta) else None
+    ledger: _Ledger | None = vars(data[0]).get("ledger")
+    if ledger is None or ledger.data[1] is not data[1]:
+        return None
+    return ledger if ledger.meta.is_set_to(meta) else None
 
 
 def _joined(notes: list[Note]) -> Note:
