@@ -33,6 +33,11 @@ def is_sparse(x: Any) -> bool:
     return isinstance(x, Operand) or is_sparse_tensor(x) or is_scipy_sparse(x)
 
 
+def is_vector(x: Any) -> bool:
+    """For a sparse operand. A Matrix never is one."""
+    return not isinstance(x, Operand) and x.ndim == 1
+
+
 def batch_shape(x: Any) -> tuple[int, ...]:
     if not isinstance(x, Operand) and is_sparse_tensor(x):
         return _torch.sparse_tensors.batch_shape(x)
@@ -58,7 +63,7 @@ def as_sparse(x: Any, name: str, *, batched: bool = False) -> Sparse:
 def as_rows(x: Any, name: str, *, batched: bool = False) -> Sparse:
     """Likewise for an operand that is taken row by row, where a vector is one row."""
     a = as_sparse(x, name, batched=batched)
-    return a.transpose() if x.ndim == 1 else a
+    return a.transpose() if is_vector(x) else a
 
 
 def as_values(x: Any, name: str) -> Any:
@@ -72,11 +77,11 @@ def with_values(model: Any, a: Sparse, values: Any) -> Any:
     """A result with the pattern and the kind of `model`, which `as_rows` made `a` from."""
     if isinstance(model, Operand):
         return model.with_values(values)
-    pattern = a.pattern.transpose() if model.ndim == 1 else a.pattern
+    pattern = a.pattern.transpose() if is_vector(model) else a.pattern
     if not is_scipy_sparse(model):
         tensor = _torch.tensors.as_tensor(values, "values")
         return _torch.sparse_tensors.like(model, pattern, tensor)
-    if model.ndim == 1:
+    if is_vector(model):
         return from_column(model, Sparse(pattern, values))
     return _scipy.to_scipy(_for_scipy(Sparse(pattern, values)), like=model)
 

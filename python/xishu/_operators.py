@@ -16,7 +16,7 @@ from xishu._arrays import (
 )
 from xishu._numpy import attention
 from xishu._numpy import spmm as products
-from xishu._operands import as_rows
+from xishu._operands import as_rows, is_vector
 from xishu._sparse import Sparse
 from xishu._untraced import traced_for_tensors
 
@@ -55,7 +55,7 @@ def spmm(A: SparseLike, B: Any, reduce: Reduction = "sum", out: Any = None) -> A
     if _operands.batch_shape(A):
         return _torch.batches.spmm(A, B, reduce, out)
     a = as_rows(A, "A")
-    if A.ndim == 1:
+    if is_vector(A):
         row = _spmm(a, B, reduce, None)
         return _kinds.deliver(row.squeeze(max(row.ndim - 2, 0)), out)
     return _spmm(a, B, reduce, out)
@@ -87,7 +87,7 @@ def linear(x: Any, A: SparseLike, bias: Any = None, out: Any = None) -> Any:
     a = as_rows(A, "A")
     if a.values.ndim != 1:
         raise ValueError("a matrix with heads can only be on the left of a product")
-    if A.ndim == 1:
+    if is_vector(A):
         return _kinds.deliver(_linear(a, x, bias, None).squeeze(-1), out)
     return _linear(a, x, bias, out)
 

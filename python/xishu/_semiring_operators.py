@@ -20,7 +20,7 @@ from xishu._arrays import (
     promote,
 )
 from xishu._numpy import semirings
-from xishu._operands import Operand, as_rows, as_sparse
+from xishu._operands import Operand, as_rows, as_sparse, is_vector
 from xishu._operators import SparseLike, SparseT, spmm
 from xishu._semiring import Semiring, describe
 from xishu._sparse import Pattern, Sparse
@@ -78,7 +78,7 @@ def spmv(
     if semiring == "plus_times" and mask is None:
         return spmm(A, x, out=out)
     a = as_rows(A, "A")
-    if A.ndim == 2:
+    if not is_vector(A):
         return _spmv(a, x, semiring, _row_mask(mask, a), flags, out)
     if mask is not None:
         raise ValueError("A is a vector, so the result is one number, which takes no mask")
@@ -89,6 +89,7 @@ def spmv(
 def _spmv(
     a: Sparse, x: Any, semiring: str | Semiring, mask: Array | None, flags: int, out: Any
 ) -> Any:
+    y: Any
     if not is_tensor(x):
         a = _kinds.numpy_sparse(a)
         array = narrow(x, _semiring_type(semiring, a.values, x))
@@ -141,7 +142,7 @@ def spgemm(
     ((array([0]), array([2])), array([5.]))
     """
     a, b = as_rows(A, "A"), as_sparse(B, "B")
-    as_mask = as_rows if A.ndim == 1 else as_sparse
+    as_mask = as_rows if is_vector(A) else as_sparse
     places = None if mask is None else as_mask(mask, "mask").pattern
     flags = _mask_flags(mask, complement)
     flags |= choose({"largest": 0, "smallest": _core.KEEP_SMALLEST}, keep, "keep")
@@ -149,7 +150,7 @@ def spgemm(
     if top_k is not None and not 0 < limit < 2**63:
         raise ValueError(f"top_k is {top_k}; it must be positive, or None for every entry")
 
-    if B.ndim == 1 and A.ndim == 2 and limit:
+    if limit and is_vector(B) and not is_vector(A):
         # top_k chooses within a row, so the product is turned: the built-in semirings commute.
         if isinstance(semiring, Semiring):
             raise ValueError("with top_k and a custom semiring, a vector must be on the left")
@@ -185,9 +186,9 @@ def _spgemm(
 
 def _product_of_kind(A: SparseLike, B: SparseLike, c: Sparse, semiring: str | Semiring) -> Any:
     """Without the dimension that each vector among A and B was lent."""
-    if A.ndim == 2 and B.ndim == 2:
+    if not is_vector(A) and not is_vector(B):
         return _operands.from_sparse(A, c)
-    if A.ndim == 2 or B.ndim == 2:
+    if is_vector(A) != is_vector(B):
         column = c if c.pattern.layout.cols == 1 else c.transpose()
         return _operands.from_column(B if isinstance(A, Operand) else A, column)
     if c.pattern.layout.nnz or _kinds.needs_gradient(c.values):

@@ -16,7 +16,8 @@ def spmm(a: Tensor, b: Any, reduce: str, out: Any) -> Tensor:
     if b.ndim == 2:
         b = b.expand(*batch, *b.shape)
     product = products.spmm(from_torch(a, "A"), _stacked(b, (*batch, cols), "B"), reduce, None)
-    return deliver(product.unflatten(0, (*batch, rows)), out)
+    c: Tensor = deliver(product.unflatten(0, (*batch, rows)), out)
+    return c
 
 
 def sddmm_operands(a: Any, x: Any, y: Any, is_dot: bool) -> tuple[Tensor, Tensor]:

@@ -27,7 +27,8 @@ def spmm(a: Sparse, b: Tensor, reduce: str, out: Any) -> Tensor:
         return _spmm(a.pattern, values, b, a.own, out=out)
     # Finding the winners costs time, and only gradients need them.
     track = reduce != "mean" and (tensors.needs_gradient(values) or tensors.needs_gradient(b))
-    return deliver(_reduce.call(a.pattern, values, b, a.own, reduce, track)[0], out)
+    c: Tensor = deliver(_reduce.call(a.pattern, values, b, a.own, reduce, track)[0], out)
+    return c
 
 
 def spmv_in_rows(a: Sparse, x: Tensor, wanted: Array) -> Tensor:

@@ -167,7 +167,7 @@ def _remembered(
 
 def _as_sparse(A: Any) -> Sparse:
     a = _operands.as_sparse(A, "A")
-    if A.ndim == 1:
+    if _operands.is_vector(A):
         raise ValueError(f"A must have two dimensions, but it has shape {tuple(A.shape)}")
     _refuse_gradient(a.values, "A")
     return _kinds.numpy_sparse(a)
