@@ -6,6 +6,7 @@ project(xishu VERSION ${version} LANGUAGES C
         DESCRIPTION "Sparse and dense matrix operators for CPUs")
 
 option(XISHU_OPENMP "Run threads on OpenMP, if the compiler has it" ON)
+option(XISHU_CLI "Build the xishu program (needs libarchive)" ON)
 option(XISHU_TESTS "Build the tests (needs cmocka)" OFF)
 option(XISHU_FUZZ "Build the fuzzers (needs clang)" OFF)
 option(XISHU_BENCH "Build the benchmarks (needs their peers)" OFF)
@@ -41,7 +42,9 @@ endif()
 enable_testing()
 add_subdirectory(src)
 add_subdirectory(blas)
-add_subdirectory(cli)
+if(XISHU_CLI)
+  add_subdirectory(cli)
+endif()
 add_subdirectory(examples)
 include(cmake/install.cmake)
 

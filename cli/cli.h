@@ -42,6 +42,20 @@ int64_t parse_count(const char *text, const char *option, int64_t lo, int64_t hi
 /* The place of `text` in `words`, whose NULLs are skipped. */
 int parse_choice(const char *text, const char *option, const char *const *words, size_t count);
 
+/* ---- input.c ---- */
+
+struct matrix_file {
+    xishu_matrix *matrix;
+    xishu_banner banner;
+    char *comments; /* Freed with free. */
+};
+
+/* From a file that may be compressed or an archive, where "-" is standard input. */
+struct matrix_file read_file(const char *name, aclDataType type);
+
+/* The same without the comments. `banner` may be NULL. */
+xishu_matrix *read_matrix(const char *name, aclDataType type, xishu_banner *banner);
+
 /* ---- output.c ---- */
 
 /* The path to write, where "-" is standard output. Refuses, before any long work, a file that could
@@ -69,9 +83,9 @@ void start_progress(const char *verb, const char *subject);
 void show_progress(double done);
 void end_progress(void);
 
-/* With progress. An interrupt while writing leaves no file behind. */
-xishu_matrix *read_matrix(const char *name, aclDataType type, xishu_banner *banner);
-void write_matrix(const char *path, const xishu_matrix *matrix, const xishu_banner *banner);
+/* With progress. An interrupt while writing leaves no file behind. `comments` may be NULL. */
+void write_matrix(const char *path, const xishu_matrix *matrix, const xishu_banner *banner,
+                  const char *comments);
 void write_dense(const char *path, const xishu_dense *dense);
 
 /* Starts a write and cancels it, which fails where a real one could not start. */
@@ -94,6 +108,9 @@ struct coords {
 
 struct coords coords_of(const xishu_matrix *matrix);
 void free_coords(struct coords coords);
+
+/* For a matrix of which only the pattern counts: the zeros of an array file are no part of that. */
+xishu_matrix *as_pattern(xishu_matrix *matrix, xishu_layout layout);
 
 /* A row-major copy in another type, freed with aclrtFree. */
 xishu_dense converted(const xishu_dense *from, aclDataType type, const char *what);

@@ -1,3 +1,5 @@
+#include <stdlib.h>
+
 #include "cli.h"
 
 enum { LAYOUT, FIELD, SYMMETRY, SORT, SUM_DUPLICATES, DROP_ZEROS };
@@ -31,11 +33,13 @@ static void convert(const struct arguments *args)
         chosen(args, SYMMETRY, "--symmetry", symmetry_words, COUNT_OF(symmetry_words));
     const char *out = checked_output(args->files[1]);
 
-    xishu_banner banner;
-    xishu_matrix *matrix = tidied(read_matrix(args->files[0], ACL_DT_UNDEFINED, &banner), args);
+    const struct matrix_file in = read_file(args->files[0], ACL_DT_UNDEFINED);
+    xishu_banner banner = in.banner;
+    xishu_matrix *matrix = tidied(in.matrix, args);
     if (layout == XISHU_LAYOUT_ARRAY && banner.field == XISHU_FIELD_PATTERN)
         banner.field = XISHU_FIELD_REAL;
     if (field == XISHU_FIELD_PATTERN) {
+        matrix = as_pattern(matrix, banner.layout);
         banner.layout = XISHU_LAYOUT_COORDINATE;
         banner.symmetry = banner.symmetry ? XISHU_SYMMETRY_SYMMETRIC : XISHU_SYMMETRY_GENERAL;
     }
@@ -45,7 +49,8 @@ static void convert(const struct arguments *args)
     banner.layout = layout < 0 ? banner.layout : (xishu_layout)layout;
     banner.field = field < 0 ? banner.field : (xishu_field)field;
     banner.symmetry = symmetry < 0 ? banner.symmetry : (xishu_symmetry)symmetry;
-    write_matrix(out, matrix, &banner);
+    write_matrix(out, matrix, &banner, in.comments);
+    free(in.comments);
     xishu_matrix_free(matrix);
 }
 

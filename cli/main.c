@@ -10,8 +10,10 @@ static const struct command *const commands[] = {&spmm_command, &spgemm_command,
 
 static void print_help(FILE *to)
 {
-    fprintf(to, "usage: xishu COMMAND [ARGUMENTS]\n\nSparse matrix operators, on Matrix Market "
-                "(.mtx) and DLMC (.smtx) files, gzipped or not.\n\n");
+    fprintf(
+        to,
+        "usage: xishu COMMAND [ARGUMENTS]\n\nSparse matrix operators, on Matrix Market "
+        "(.mtx) and DLMC (.smtx) files,\nwhich may be compressed, or in a tar or zip archive.\n\n");
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         fprintf(to, "  %-8s %-8s %s\n", commands[i]->name, commands[i]->files,
                 commands[i]->summary);

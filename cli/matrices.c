@@ -19,6 +19,16 @@ void free_coords(struct coords coords)
     aclrtFree(coords.row);
 }
 
+xishu_matrix *as_pattern(xishu_matrix *matrix, xishu_layout layout)
+{
+    if (layout != XISHU_LAYOUT_ARRAY)
+        return matrix;
+    xishu_matrix *nonzeros;
+    check(xishu_matrix_drop_zeros(matrix, &nonzeros));
+    xishu_matrix_free(matrix);
+    return nonzeros;
+}
+
 xishu_dense converted(const xishu_dense *from, aclDataType type, const char *what)
 {
     const xishu_dense to =

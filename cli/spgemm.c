@@ -49,6 +49,13 @@ static xishu_matrix *operand_of(xishu_matrix *matrix, aclDataType type, bool tra
     return next;
 }
 
+static xishu_matrix *read_mask(const char *name)
+{
+    xishu_banner banner;
+    xishu_matrix *matrix = read_matrix(name, ACL_DT_UNDEFINED, &banner);
+    return as_pattern(matrix, banner.layout);
+}
+
 static void describe(FILE *report, const char *name, const xishu_matrix *matrix)
 {
     fprintf(report, "%-16s %" PRId64 " x %" PRId64 ", %" PRId64 " entries\n", name,
@@ -67,7 +74,7 @@ static void spgemm(const struct arguments *args)
 
     xishu_matrix *a = read_matrix(args->files[0], type, NULL);
     xishu_matrix *b = read_matrix(args->files[1], type, NULL);
-    xishu_matrix *mask = options[MASK] ? read_matrix(options[MASK], ACL_DT_UNDEFINED, NULL) : NULL;
+    xishu_matrix *mask = options[MASK] ? read_mask(options[MASK]) : NULL;
     if (!options[TYPE])
         type = common_type(xishu_matrix_type(a), xishu_matrix_type(b));
     a = operand_of(a, type, options[TRANSPOSE_A] != NULL);
@@ -91,7 +98,7 @@ static void spgemm(const struct arguments *args)
             xishu_get_num_threads());
     fflush(report);
     if (output)
-        write_matrix(output, c, NULL);
+        write_matrix(output, c, NULL, NULL);
     xishu_matrix_free(a);
     xishu_matrix_free(b);
     xishu_matrix_free(mask);

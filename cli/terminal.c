@@ -91,16 +91,6 @@ static int report(void *unused, double done)
 
 static const xishu_progress reporter = {report, NULL};
 
-xishu_matrix *read_matrix(const char *name, aclDataType type, xishu_banner *banner)
-{
-    const char *path = strcmp(name, "-") == 0 ? "/dev/stdin" : name;
-    xishu_matrix *matrix;
-    start_progress("reading", path);
-    check(xishu_read_matrix(path, type, banner, &reporter, &matrix));
-    end_progress();
-    return matrix;
-}
-
 static void note_signal(int number)
 {
     caught_signal = number;
@@ -131,10 +121,12 @@ static void end_writing(xishu_status status)
     check(status);
 }
 
-void write_matrix(const char *path, const xishu_matrix *matrix, const xishu_banner *banner)
+void write_matrix(const char *path, const xishu_matrix *matrix, const xishu_banner *banner,
+                  const char *comments)
 {
+    const xishu_destination file = {.name = path, .comments = comments};
     start_writing(path);
-    end_writing(xishu_write_matrix(path, matrix, banner, &reporter));
+    end_writing(xishu_write_matrix_to(&file, matrix, banner, &reporter));
 }
 
 void write_dense(const char *path, const xishu_dense *dense)

@@ -2,7 +2,9 @@ include(CMakePackageConfigHelpers)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/xishu)
 install(TARGETS xishu xishu_static xishu_blas EXPORT xishu)
-install(TARGETS xishu_cli)
+if(XISHU_CLI)
+  install(TARGETS xishu_cli)
+endif()
 # include/acl/ at the top belongs to POSIX ACLs.
 install(DIRECTORY include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/xishu)
 install(EXPORT xishu NAMESPACE xishu:: FILE xishu-targets.cmake DESTINATION ${package_dir})

@@ -38,6 +38,10 @@ static void symmetry_must_hold(void **state)
     check((float[]){1, 2, 3, 4}, ACL_FLOAT, pattern, NULL);
     check((float[]){1, 2, 0, 4}, ACL_FLOAT, pattern, "not symmetric at");
     check((float[]){1, 0, 3, 4}, ACL_FLOAT, pattern, "not symmetric at (2, 1)");
+
+    const xishu_banner hermitian = {.symmetry = XISHU_SYMMETRY_HERMITIAN};
+    check((float[]){1, 0, 2, -3, 2, 3, 4, 0}, ACL_COMPLEX64, hermitian, NULL);
+    check((float[]){1, 0, 2, -3, 2, 3, 4, 1}, ACL_COMPLEX64, hermitian, "not hermitian at (2, 2)");
 }
 
 static void the_field_must_hold_the_values(void **state)

@@ -1,8 +1,13 @@
 /* Reading and writing matrix files, in a folder of the test's own. */
+#include <errno.h>
 #include <float.h>
 #include <glob.h>
 #include <locale.h>
+#include <sched.h>
+#include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -90,6 +95,7 @@ static void every_format_field_and_symmetry(void **state)
         {COORDINATE "real symmetric\n2 2 1\n1 2 7\n", {0, 7, 7, 0}},
         {COORDINATE "integer skew-symmetric\n2 2 1\n2 1 7\n", {0, -7, 7, 0}},
         {COORDINATE "pattern symmetric\n2 2 2\n2 1\n2 2\n", {0, 1, 1, 1}},
+        {COORDINATE "float general\n2 2 1\n1 1 .5\n", {0.5}},
         {COORDINATE "double general\n2 2 0\n", {0}},
         {ARRAY "real general\n2 2\n1\n2\n3\n4\n", {1, 3, 2, 4}},
         {ARRAY "integer symmetric\n2 2\n1\n2\n3\n", {1, 2, 2, 3}},
@@ -304,19 +310,179 @@ static void the_name_of_another_format_is_not_written(void **state)
     assert_ok(xishu_write_dense("a.smtx.mtx", &d, NULL, NULL));
 }
 
-static void an_archive_is_named_as_one(void **state)
+static void what_is_not_text_is_named_as_such(void **state)
 {
-    char tar[512] = "m/m.mtx", text[512];
+    char tar[512] = "m/m.mtx";
     xishu_matrix *m;
-    memcpy(tar + 257, "ustar", 6);
     assert_fails(xishu_read_matrix(save("m.tar.gz", tar, sizeof tar), ACL_FLOAT, NULL, NULL, &m),
-                 XISHU_ERROR_PARSE, "m.tar.gz: the file is packed with tar; unpack it first");
-    assert_fails(xishu_read_matrix(save_text("BZh91AY"), ACL_FLOAT, NULL, NULL, &m),
-                 XISHU_ERROR_PARSE, "with bzip2");
-    assert_fails(xishu_read_matrix(save_text("\3757zXZ"), ACL_FLOAT, NULL, NULL, &m),
-                 XISHU_ERROR_PARSE, "with xz");
-    snprintf(text, sizeof text, "%-256smustard\n2 2 1\n1 1 5\n", REAL "%");
-    assert_holds(save_text(text), ACL_DOUBLE, (double[]){5, 0, 0, 0});
+                 XISHU_ERROR_PARSE, "m.tar.gz:1: this is not UTF-8 text; if it is packed");
+    assert_fails(xishu_read_matrix(save("a.mtx", "%\0%\0M\0", 6), ACL_FLOAT, NULL, NULL, &m),
+                 XISHU_ERROR_PARSE, "convert it with iconv");
+    assert_fails(
+        xishu_read_matrix(save("a.mtx", "\xFF\xFE\0\xDC%\0", 6), ACL_FLOAT, NULL, NULL, &m),
+        XISHU_ERROR_PARSE, "UTF-16 text is damaged");
+}
+
+struct trickle {
+    char bytes[400], comments[32];
+    size_t count, position;
+    bool interrupted;
+    int error_at_end;
+};
+
+/* One byte at a time, with a signal before each. */
+static int64_t read_trickle(void *context, void *to, int64_t capacity)
+{
+    struct trickle *t = context;
+    t->interrupted = !t->interrupted;
+    errno = t->interrupted ? EINTR : t->error_at_end;
+    if (t->interrupted || t->position == t->count)
+        return errno ? -1 : 0;
+    *(char *)to = t->bytes[t->position++];
+    return 1;
+}
+
+static int keep_comment(void *context, const char *text, int64_t bytes)
+{
+    strncat(((struct trickle *)context)->comments, text, (size_t)bytes);
+    return 0;
+}
+
+static void append_member(struct trickle *t, const char *text)
+{
+    FILE *member = fopen(save("member.gz", text, strlen(text)), "rb");
+    t->count += fread(t->bytes + t->count, 1, sizeof t->bytes - t->count, member);
+    assert_ok(fclose(member));
+}
+
+static void a_callback_gives_the_bytes_and_takes_the_comments(void **state)
+{
+    struct trickle t = {0};
+    const xishu_source source = {"pipe", read_trickle, keep_comment, &t};
+    xishu_matrix *m;
+    append_member(&t, REAL "% \xE2\x88\x92 a\r\n#b\n2 2 1\n2 2 2");
+    const size_t last_member = t.count;
+    append_member(&t, "5\n");
+    assert_ok(xishu_read_matrix_from(&source, ACL_DOUBLE, NULL, NULL, &m));
+    assert_ok(xishu_write_matrix_to(&(xishu_destination){.name = "b.mtx", .comments = t.comments},
+                                    m, NULL, NULL));
+    assert_string_equal(contents("b.mtx"), REAL "% \xE2\x88\x92 a\n%b\n2 2 1\n2 2 25\n");
+    xishu_matrix_free(m);
+
+    t.position = 0;
+    t.error_at_end = ECONNRESET;
+    assert_int_equal(xishu_read_matrix_from(&source, ACL_DOUBLE, NULL, NULL, &m), XISHU_ERROR_IO);
+    assert_int_equal(errno, ECONNRESET);
+    for (size_t i = last_member; i < last_member + 2; i++) {
+        t.bytes[i] ^= 1;
+        assert_fails(xishu_read_matrix(save("a.mtx", t.bytes, t.count), ACL_DOUBLE, NULL, NULL, &m),
+                     XISHU_ERROR_PARSE, "the gzip data is damaged");
+        t.bytes[i] ^= 1;
+    }
+}
+
+#define SEVEN ARRAY "real general\n1 1\n7\n"
+enum { OTHER_USER = 4321 };
+
+static xishu_status write_seven(const char *path)
+{
+    return xishu_write_dense(path, &(xishu_dense){(double[]){7}, ACL_DOUBLE, 1, 1, 1, 1}, NULL,
+                             NULL);
+}
+
+static void overwriting_changes_only_the_contents(void **state)
+{
+    struct stat before, after;
+    char note[8] = "";
+    remove_files();
+    save_text(SEVEN "% and more");
+    if (geteuid() == 0)
+        assert_ok(chown("a.mtx", OTHER_USER, OTHER_USER));
+    const bool noted = setxattr("a.mtx", "user.note", "kept", 4, 0) == 0;
+    assert_ok(chmod("a.mtx", 02660) || stat("a.mtx", &before) || write_seven("a.mtx") ||
+              stat("a.mtx", &after));
+    assert_true(after.st_uid == before.st_uid && after.st_gid == before.st_gid &&
+                after.st_mode == before.st_mode);
+    assert_int_not_equal(after.st_ino, before.st_ino); /* It was renamed. */
+    assert_int_equal(getxattr("a.mtx", "user.note", note, sizeof note) == 4, noted);
+
+    assert_ok(link(save_text(SEVEN "% and more"), "twin.mtx") || write_seven("a.mtx"));
+    assert_string_equal(contents("twin.mtx"), SEVEN);
+    assert_int_equal(remove_files(), 2);
+}
+
+/* `steps` may change its user or its mounts. It gives 0, or the number of the step that failed. */
+static void run_in_child(int (*steps)(void))
+{
+    int outcome;
+    const pid_t child = fork();
+    if (child == 0)
+        _exit(steps());
+    assert_int_equal(waitpid(child, &outcome, 0), child);
+    assert_true(WIFEXITED(outcome));
+    assert_int_equal(WEXITSTATUS(outcome), 0);
+}
+
+static int write_as_a_user(void)
+{
+    if (geteuid() == 0 && (setegid(OTHER_USER) != 0 || seteuid(OTHER_USER) != 0))
+        return 1;
+    if (write_seven("a.mtx") != XISHU_OK)
+        return 2;
+    return write_seven("locked.mtx") == XISHU_ERROR_IO && errno == EACCES ? 0 : 3;
+}
+
+static void a_writable_file_is_written_whatever_its_folder_and_owner(void **state)
+{
+    static const mode_t folder_modes[] = {0555, 01777, 0777};
+    for (size_t i = 0; i < COUNT_OF(folder_modes); i++) {
+        struct stat about;
+        remove_files();
+        assert_ok(chmod(save_text("old"), 0666) || chmod(save("locked.mtx", "old", 3), 0444) ||
+                  chmod(".", folder_modes[i]));
+        run_in_child(write_as_a_user);
+        assert_ok(chmod(".", 0700) || stat("a.mtx", &about));
+        assert_int_equal(about.st_uid, geteuid());
+        assert_string_equal(contents("a.mtx"), SEVEN);
+        assert_string_equal(contents("locked.mtx"), "old");
+        assert_int_equal(remove_files(), 2);
+    }
+}
+
+static bool may_mount(void)
+{
+    return unshare(CLONE_NEWNS) == 0 && mount("none", "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0 &&
+           mount("none", "disk", "tmpfs", 0, "size=64k") == 0;
+}
+
+static int write_through_a_mount(void)
+{
+    static double zeros[1 << 17];
+    if (!may_mount()) {
+        fputs("Not tested: this user may not mount.\n", stderr);
+        return 0;
+    }
+    if (mount(save("disk/a.mtx", "old", 3), "a.mtx", NULL, MS_BIND, NULL) != 0 ||
+        write_seven("a.mtx") != XISHU_OK || strcmp(contents("disk/a.mtx"), SEVEN) != 0)
+        return 1;
+    const xishu_dense large = xishu_row_major(zeros, ACL_DOUBLE, COUNT_OF(zeros), 1);
+    struct stat about;
+    if (xishu_write_dense("a.mtx", &large, NULL, NULL) != XISHU_ERROR_IO || errno != ENOSPC)
+        return 2;
+    return stat("a.mtx", &about) == 0 && about.st_size == sizeof SEVEN - 1 &&
+                   strcmp(contents("a.mtx"), SEVEN) == 0
+               ? 0
+               : 3;
+}
+
+static void a_bind_mounted_file_is_written_unless_its_disk_is_full(void **state)
+{
+    remove_files();
+    save_text("covered");
+    assert_ok(mkdir("disk", 0700));
+    run_in_child(write_through_a_mount);
+    assert_ok(rmdir("disk"));
+    assert_int_equal(remove_files(), 1);
 }
 
 /* Gzip members may follow one another, so this packs one mebibyte of `unit` and repeats it. */
@@ -393,7 +559,11 @@ int main(void)
         TEST(a_failed_write_leaves_the_old_file),
         TEST(a_link_is_followed_to_a_file_that_is_not_there_yet),
         TEST(the_name_of_another_format_is_not_written),
-        TEST(an_archive_is_named_as_one),
+        TEST(what_is_not_text_is_named_as_such),
+        TEST(a_callback_gives_the_bytes_and_takes_the_comments),
+        TEST(overwriting_changes_only_the_contents),
+        TEST(a_writable_file_is_written_whatever_its_folder_and_owner),
+        TEST(a_bind_mounted_file_is_written_unless_its_disk_is_full),
         TEST(a_file_cannot_unpack_without_end),
         TEST(every_allocation_may_fail),
     };

@@ -1,5 +1,9 @@
-/* Matrix files. A banner is its three enumerators, and a path is bytes. */
+/* Matrix files. A banner is its three enumerators, and a name is bytes. */
 #include <nanobind/stl/array.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
 
 #include "matrix.hpp"
 
@@ -24,50 +28,99 @@ int report(void *callback, double done)
            !nb::steal(PyObject_CallFunction(static_cast<PyObject *>(callback), "d", done));
 }
 
-template <typename Work> void run_reporting(nb::handle callback, Work work)
+/* If one of these raises, the exception waits until the library returns. */
+int64_t call_read(void *read, void *to, int64_t capacity)
+{
+    const nb::gil_scoped_acquire acquired;
+    const nb::object piece =
+        nb::steal(PyObject_CallFunction(static_cast<PyObject *>(read), "n", Py_ssize_t{capacity}));
+    char *bytes = nullptr;
+    Py_ssize_t count = 0;
+    if (!piece.is_valid() || PyBytes_AsStringAndSize(piece.ptr(), &bytes, &count) != 0)
+        return -1;
+    memcpy(to, bytes, static_cast<size_t>(std::min<int64_t>(count, capacity)));
+    return count;
+}
+
+int call_write(void *write, const char *text, int64_t bytes)
+{
+    const nb::gil_scoped_acquire acquired;
+    const nb::object piece = nb::steal(PyBytes_FromStringAndSize(text, bytes));
+    return piece.is_valid() && nb::steal(PyObject_CallFunctionObjArgs(
+                                   static_cast<PyObject *>(write), piece.ptr(), nullptr))
+               ? 0
+               : -1;
+}
+
+template <typename Work> void run_reporting(const char *name, nb::handle callback, Work work)
 {
     const xishu_progress progress = {report, callback.ptr()};
     xishu_status status = XISHU_OK;
+    int error = 0;
     run([&] {
         status = work(&progress);
+        error = errno;
         return XISHU_OK;
     });
+    if (status == XISHU_ERROR_IO && !PyErr_Occurred()) {
+        /* OSError picks its subclass by the number, and shows the name itself. */
+        const char *cause = xishu_last_error();
+        if (strncmp(cause, name, strlen(name)) == 0)
+            cause += strlen(name) + strlen(": ");
+        const nb::object arguments = nb::steal(Py_BuildValue(
+            "iNN", error, PyUnicode_DecodeFSDefault(cause), PyUnicode_DecodeFSDefault(name)));
+        if (arguments.is_valid())
+            PyErr_SetObject(PyExc_OSError, arguments.ptr());
+    }
     if (PyErr_Occurred())
         throw nb::python_error();
     check(status);
 }
 
-Matrix read_matrix(const nb::bytes &path, nb::handle dtype, nb::handle callback)
+Matrix read_matrix(const nb::bytes &name, nb::handle read, nb::handle dtype, nb::handle callback)
 {
-    const char *name = path.c_str();
+    const auto read_or_fail = [](void *context, void *to, int64_t capacity) {
+        const int64_t count = call_read(context, to, capacity);
+        errno = EIO; /* Never a stale EINTR, which would ask for another call. */
+        return count;
+    };
+    const xishu_source source = {name.c_str(), read_or_fail, nullptr, read.ptr()};
     const aclDataType type = dtype.is_none() ? ACL_DT_UNDEFINED : type_of_dtype(dtype);
     Matrix result;
-    run_reporting(callback, [&](const xishu_progress *progress) {
+    run_reporting(source.name, callback, [&](const xishu_progress *progress) {
         xishu_matrix *made = nullptr;
-        const xishu_status status = xishu_read_matrix(name, type, nullptr, progress, &made);
+        const xishu_status status = xishu_read_matrix_from(&source, type, nullptr, progress, &made);
         result.handle.reset(made);
         return status;
     });
     return result;
 }
 
-void write_matrix(const nb::bytes &path, const Matrix &matrix, Words words, nb::handle callback)
+/* The file of this name, unless there is a `write` to call. */
+xishu_destination destination_of(const nb::bytes &name, nb::handle write)
 {
-    const char *name = path.c_str();
+    return {name.c_str(), write.is_none() ? nullptr : call_write, write.ptr(), nullptr};
+}
+
+void write_matrix(const nb::bytes &name, nb::handle write, const Matrix &matrix, Words words,
+                  nb::handle callback)
+{
+    const xishu_destination to = destination_of(name, write);
     const xishu_banner banner = banner_of(words);
-    run_reporting(callback, [&](const xishu_progress *progress) {
-        return xishu_write_matrix(name, matrix, &banner, progress);
+    run_reporting(to.name, callback, [&](const xishu_progress *progress) {
+        return xishu_write_matrix_to(&to, matrix, &banner, progress);
     });
 }
 
-void write_dense(const nb::bytes &path, nb::handle values, Words words, nb::handle callback)
+void write_dense(const nb::bytes &name, nb::handle write, nb::handle values, Words words,
+                 nb::handle callback)
 {
-    const char *name = path.c_str();
+    const xishu_destination to = destination_of(name, write);
     const xishu_banner banner = banner_of(words);
     const Array array = Array::input(values, 2, "the matrix");
     const xishu_dense dense = array.dense();
-    run_reporting(callback, [&](const xishu_progress *progress) {
-        return xishu_write_dense(name, &dense, &banner, progress);
+    run_reporting(to.name, callback, [&](const xishu_progress *progress) {
+        return xishu_write_dense_to(&to, &dense, &banner, progress);
     });
 }
 
@@ -75,7 +128,10 @@ void write_dense(const nb::bytes &path, nb::handle values, Words words, nb::hand
 
 void bind_files(nb::module_ &module)
 {
-    module.def("read_matrix", read_matrix, nb::arg(), nb::arg().none(), nb::arg().none());
-    module.def("write_matrix", write_matrix, nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
-    module.def("write_dense", write_dense, nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
+    module.def("read_matrix", read_matrix, nb::arg(), nb::arg(), nb::arg().none(),
+               nb::arg().none());
+    module.def("write_matrix", write_matrix, nb::arg(), nb::arg().none(), nb::arg(), nb::arg(),
+               nb::arg().none());
+    module.def("write_dense", write_dense, nb::arg(), nb::arg().none(), nb::arg(), nb::arg(),
+               nb::arg().none());
 }

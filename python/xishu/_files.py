@@ -1,12 +1,16 @@
 """Matrix files."""
 
+import contextlib
+import errno
+import functools
+import io
 import os
 from collections.abc import Callable
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
-from xishu import _core, _kinds, _operands, _sparse
+from xishu import _archives, _core, _kinds, _operands, _sparse
 from xishu._arrays import as_array, choose
 from xishu._matrix import Matrix
 
@@ -19,9 +23,10 @@ Path = str | bytes | os.PathLike[Any]
 Progress = Callable[[float], object]
 
 
-def read(path: Path, dtype: Any = None, *, progress: Progress | None = None) -> Matrix:
-    """Reads Matrix Market or DLMC .smtx, plain or gzipped. Symmetry is expanded.
+def read(path: Path | IO[Any], dtype: Any = None, *, progress: Progress | None = None) -> Matrix:
+    """Reads Matrix Market or DLMC .smtx from a path or an open file. Symmetry is expanded.
 
+    The file may be compressed with gzip, bzip2 or xz, or be a tar or zip archive of one matrix.
     The values are float64, int64 or complex128, as the file says, unless `dtype` is given.
     `progress` is called now and then with the part done; if it raises, reading stops.
 
@@ -29,16 +34,30 @@ def read(path: Path, dtype: Any = None, *, progress: Progress | None = None) -> 
     >>> xishu.read(folder / "m.mtx.gz", np.float32).values
     array([1., 2., 3.], dtype=float32)
     """
-    name = _encode(path)
-    os.stat(path)  # For FileNotFoundError and its like, where the library has only text.
     model = _kinds.cast(np.empty(0), dtype)
     stored = None if dtype is None else _kinds.bits_of(model).dtype
-    entries = _sparse.unpack(_core.read_matrix(name, stored, progress), stored)
-    return Matrix._wrap(_kinds.sparse_of_kind(entries, model))
+    with contextlib.ExitStack() as stack:
+        file: Any = path
+        size = 0
+        if isinstance(path, os.PathLike) or not hasattr(path, "read"):
+            file = stack.enter_context(open(os.fspath(file), "rb"))
+            size = os.fstat(file.fileno()).st_size
+
+        def report(_: float) -> None:
+            if progress:
+                progress(min(file.tell() / size, 1.0) if size and file.seekable() else 0.0)
+
+        def parse(name: str, text: IO[bytes]) -> _core.Matrix:
+            return _core.read_matrix(os.fsencode(name), text.read, stored, report)
+
+        matrix = _archives.read_matrix(_name_of(file), file, parse)
+    if progress:
+        progress(1.0)
+    return Matrix._wrap(_kinds.sparse_of_kind(_sparse.unpack(matrix, stored), model))
 
 
 def write(
-    path: Path,
+    path: Path | IO[Any],
     A: Any,
     *,
     layout: str = "auto",
@@ -50,24 +69,45 @@ def write(
 
     `layout`, `field` and `symmetry` are the words of the banner. One that does not fit the values
     is an error, except that "pattern" drops them. `path` is replaced only by a whole file.
+    An open file, text or binary, gets plain text at its current position.
     """
     banner = [
         choose(_LAYOUTS, layout, "layout"),
         choose(_FIELDS, field, "field"),
         choose(_SYMMETRIES, symmetry, "symmetry"),
     ]
-    name = _encode(path)
-    os.stat(os.fsdecode(os.path.dirname(name)) or os.curdir)  # As in `read`.
+    if isinstance(path, os.PathLike) or not hasattr(path, "write"):
+        name, send = _encode(path), None
+    else:
+        name, send = os.fsencode(_name_of(path)), functools.partial(_send, path)
     if _operands.is_sparse(A):
         a = _kinds.numpy_bits(_operands.as_sparse(A, "A"))
-        _core.write_matrix(name, _sparse.valued_matrix(a, a.values.dtype), banner, progress)
+        _core.write_matrix(name, send, _sparse.valued_matrix(a, a.values.dtype), banner, progress)
     else:
         dense = as_array(A, "A")
         matrix = dense[:, None] if dense.ndim == 1 else dense
-        _core.write_dense(name, matrix, banner, progress)
+        _core.write_dense(name, send, matrix, banner, progress)
 
 
-def _encode(path: Path) -> bytes:
+def _send(file: Any, text: bytes) -> None:
+    if hasattr(file, "encoding"):
+        file.write(text.decode())
+    elif isinstance(file, io.RawIOBase):
+        while text:  # An unbuffered file may take only a part.
+            count = file.write(text)
+            if count is None:
+                raise BlockingIOError(errno.EAGAIN, "the file is non-blocking, and full")
+            text = text[count:]
+    else:
+        file.write(text)
+
+
+def _name_of(file: object) -> str:
+    name = getattr(file, "name", None)
+    return os.fsdecode(name) if name and isinstance(name, str | bytes | os.PathLike) else "<file>"
+
+
+def _encode(path: Any) -> bytes:
     name: bytes = os.fsencode(path)
     if b"\0" in name:
         raise ValueError(f"the path {path!r} holds a null character")

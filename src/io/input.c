@@ -1,13 +1,9 @@
 #include "io/input.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
-#include <zlib.h>
+#include <strings.h>
 
-#include "io/progress.h"
+#include "io/decoder.h"
 #include "runtime/memory.h"
 
 enum { CHUNK = 1 << 18 };
@@ -16,14 +12,11 @@ enum { CHUNK = 1 << 18 };
  * more for each word that is not in a comment. */
 enum { FREE_MIB = 64, BYTES_PER_WORD = 256 };
 
-enum encoding { UNKNOWN, BYTES, UTF16_LITTLE, UTF16_BIG };
-
 struct xs_input {
-    gzFile file;
-    int64_t file_bytes, text_bytes, words, line;
-    const xishu_progress *progress;
-    enum encoding encoding;
-    bool file_ended, text_ended;
+    struct xs_decoder *decoder;
+    xishu_source source;
+    int64_t text_bytes, words, line;
+    bool in_comment, file_ended, text_ended;
     char *next, *end; /* The unread text. Eight line feeds follow it, and stop every scan. */
     char text[XS_MAX_WORD + CHUNK + sizeof(uint64_t)];
 };
@@ -38,42 +31,16 @@ static bool is_line_end(char c)
     return c == '\n' || c == '\r';
 }
 
-/* The usual wrong files, which would otherwise be reported as a first word of gibberish. */
-static xishu_status check_not_packed(const char *bytes, int count)
+static bool is_comment_mark(char c)
 {
-    static const struct {
-        int offset;
-        const char *mark, *kind;
-    } packings[] = {{257, "ustar", "tar"},
-                    {0, "PK\3\4", "zip"},
-                    {0, "BZh", "bzip2"},
-                    {0, "\3757zXZ", "xz"},
-                    {0, "(\xB5/\xFD", "zstd"}};
-    const bool text = !memchr(bytes, '\0', (size_t)xs_min(count, 257));
-    for (size_t i = 0; i < COUNT_OF(packings); i++) {
-        const int offset = packings[i].offset, length = (int)strlen(packings[i].mark);
-        /* A comment could spell tar's mark, but has no padding before it. */
-        if (count >= offset + length && !(offset > 0 && text) &&
-            memcmp(bytes + offset, packings[i].mark, (size_t)length) == 0)
-            return XS_FAIL(XISHU_ERROR_PARSE, "the file is packed with %s; unpack it first",
-                           packings[i].kind);
-    }
-    return XISHU_OK;
+    return c == '%' || c == '#';
 }
 
-/* Notes the encoding, and returns the length of its byte-order mark. */
-static int detect_encoding(struct xs_input *in, const char *bytes, int count)
+/* The banner starts like a comment, but its words are read. */
+static bool starts_comment(const char *c)
 {
-    const bool little = count >= 2 && memcmp(bytes, "\xFF\xFE", 2) == 0;
-    const bool big = count >= 2 && memcmp(bytes, "\xFE\xFF", 2) == 0;
-    in->encoding = BYTES;
-    if (little || (count >= 2 && bytes[0] && !bytes[1]))
-        in->encoding = UTF16_LITTLE;
-    else if (big || (count >= 2 && !bytes[0] && bytes[1]))
-        in->encoding = UTF16_BIG;
-    if (count >= 3 && memcmp(bytes, "\xEF\xBB\xBF", 3) == 0)
-        return 3;
-    return little || big ? 2 : 0;
+    static const char banner[] = "MatrixMarket";
+    return is_comment_mark(*c) && strncasecmp(c + 1 + (c[1] == '%'), banner, strlen(banner)) != 0;
 }
 
 /* The ASCII for a character that word processors and web pages put in its place, or 0. */
@@ -85,19 +52,8 @@ static char stand_in(unsigned code)
     return code == 0x2212 ? '-' : 0;
 }
 
-/* Only comments can hold other characters, so those need not survive. */
-static int narrow_utf16(char *bytes, int count, bool big_endian)
-{
-    const unsigned char *from = (const unsigned char *)bytes;
-    for (int i = 0; i + 1 < count; i += 2) {
-        const unsigned code = from[i + big_endian] | (unsigned)from[i + !big_endian] << 8;
-        bytes[i / 2] = (char)(code < 0x80 ? (char)code : stand_in(code) ? stand_in(code) : '?');
-    }
-    return count / 2;
-}
-
-/* Replaces UTF-8's stand-ins, in place, for text that starts and ends between characters. */
-static char *narrow_utf8(char *text, const char *end)
+/* Replaces the stand-ins outside comments, in place, and returns the text's new end. */
+static char *narrow_utf8(char *text, const char *end, bool in_comment)
 {
     unsigned char seen = 0;
     for (const char *c = text; c < end; c++)
@@ -106,7 +62,8 @@ static char *narrow_utf8(char *text, const char *end)
         return (char *)end;
 
     for (const unsigned char *c = (unsigned char *)text; (const char *)c < end;) {
-        const int length = *c == 0xC2 ? 2 : *c >> 4 == 0xE ? 3 : 1;
+        in_comment = in_comment ? !is_line_end((char)*c) : starts_comment((const char *)c);
+        const int length = in_comment ? 1 : *c == 0xC2 ? 2 : *c >> 4 == 0xE ? 3 : 1;
         char ascii = 0;
         if (length > 1 && end - (const char *)c >= length && c[1] >> 6 == 2 &&
             c[length - 1] >> 6 == 2)
@@ -118,76 +75,43 @@ static char *narrow_utf8(char *text, const char *end)
     return text;
 }
 
-static xishu_status read_bytes(struct xs_input *in, char *to, int *count)
-{
-    int code;
-    *count = gzread(in->file, to, CHUNK);
-    const int system_error = errno;
-    gzerror(in->file, &code);
-    if (code == Z_ERRNO)
-        return XS_FAIL(XISHU_ERROR_IO, "cannot read: %s", strerror(system_error));
-    if (code == Z_MEM_ERROR)
-        return XS_FAIL(XISHU_ERROR_MEMORY, "out of memory while decompressing");
-    if (code != Z_OK || *count < 0)
-        return XS_FAIL(XISHU_ERROR_PARSE, "the gzip data is %s",
-                       code == Z_BUF_ERROR ? "cut short" : "damaged");
-    in->file_ended = *count < CHUNK;
-    return xs_report(in->progress, in->file_ended ? in->file_bytes : gzoffset(in->file),
-                     in->file_bytes);
-}
-
 /* Keeps the unread text, at most one word, and adds more after it. */
 static xishu_status refill(struct xs_input *in)
 {
     const size_t kept = (size_t)(in->end - in->next);
     char *fresh = (char *)memmove(in->text, in->next, kept) + kept;
-    int count;
+    size_t count;
     in->next = in->text;
     in->end = fresh;
-    XS_TRY(read_bytes(in, fresh, &count));
+    XS_TRY(xs_decoder_read(in->decoder, fresh, CHUNK, &count, &in->file_ended));
 
-    if (in->encoding == UNKNOWN) {
-        XS_TRY(check_not_packed(fresh, count));
-        in->next = fresh += detect_encoding(in, fresh, count);
-    }
-    count -= (int)(fresh - in->end);
-    if (in->encoding == BYTES) /* From the start, as a character may have been cut in two. */
-        in->end = narrow_utf8(in->next, fresh + count);
-    else
-        in->end = fresh + narrow_utf16(fresh, count, in->encoding == UTF16_BIG);
+    fresh[count] = '\n';
+    /* From the start, as a character may have been cut in two. */
+    in->end = narrow_utf8(in->next, fresh + count, in->in_comment);
     memset(in->end, '\n', sizeof(uint64_t));
 
-    in->text_bytes += count;
+    in->text_bytes += (int64_t)count;
     if (in->text_bytes > (FREE_MIB << 20) + BYTES_PER_WORD * in->words)
         return XS_FAIL(XISHU_ERROR_PARSE, "there are over %d MiB of comments or blank space",
                        FREE_MIB);
     return XISHU_OK;
 }
 
-xishu_status xs_input_open(const char *path, const xishu_progress *progress, struct xs_input **out)
+xishu_status xs_input_open(const xishu_source *source, const xishu_progress *progress,
+                           struct xs_input **out)
 {
     *out = NULL;
-    const int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0)
-        return XS_FAIL(XISHU_ERROR_IO, "cannot open: %s", strerror(errno));
-
     struct xs_input *in = xs_alloc(1, sizeof *in);
-    gzFile file = in ? gzdopen(descriptor, "rb") : NULL;
-    if (!file) {
-        close(descriptor);
-        xs_free(in);
-        return XS_FAIL(XISHU_ERROR_MEMORY, "out of memory");
-    }
-    struct stat about;
-    gzbuffer(file, CHUNK / 2);
+    if (!in)
+        return XISHU_ERROR_MEMORY;
     memset(in, 0, offsetof(struct xs_input, text));
-    in->file = file;
-    in->file_bytes = fstat(descriptor, &about) == 0 ? about.st_size : 0;
+    in->source = *source;
     in->line = 1;
-    in->progress = progress;
     in->next = in->end = in->text;
 
-    const xishu_status status = refill(in);
+    xishu_status status = xs_decoder_open(source, progress, &in->decoder);
+    if (status == XISHU_OK)
+        status = refill(in);
     if (status == XISHU_OK)
         *out = in;
     else
@@ -198,7 +122,7 @@ xishu_status xs_input_open(const char *path, const xishu_progress *progress, str
 void xs_input_close(struct xs_input *in)
 {
     if (in) {
-        gzclose(in->file);
+        xs_decoder_close(in->decoder);
         xs_free(in);
     }
 }
@@ -249,13 +173,36 @@ static xishu_status reach_line_end(struct xs_input *in)
     }
 }
 
+static xishu_status hand_over_comment(const struct xs_input *in, const char *text, int64_t bytes)
+{
+    if (in->source.comment && bytes > 0 && in->source.comment(in->source.context, text, bytes) != 0)
+        return XS_FAIL(XISHU_ERROR_CANCELLED, "cancelled");
+    return XISHU_OK;
+}
+
+static xishu_status read_comment(struct xs_input *in)
+{
+    in->next++;
+    for (in->in_comment = true; in->in_comment;) {
+        const char *start = in->next;
+        while (!is_line_end(*in->next))
+            in->next++;
+        XS_TRY(hand_over_comment(in, start, in->next - start));
+        in->in_comment = in->next == in->end && !in->file_ended;
+        if (in->in_comment)
+            XS_TRY(refill(in));
+    }
+    return hand_over_comment(in, "\n", 1);
+}
+
 xishu_status xs_input_skip_comment(struct xs_input *in)
 {
     for (;;) {
         while (is_blank(*in->next))
             in->next++;
-        if (LIKELY(in->next < in->end) || in->file_ended)
-            return *in->next == '%' || *in->next == '#' ? reach_line_end(in) : XISHU_OK;
+        /* The last two bytes could be the start of a blank. */
+        if (LIKELY(in->end - in->next > 2) || in->file_ended)
+            return is_comment_mark(*in->next) ? read_comment(in) : XISHU_OK;
         XS_TRY(refill(in));
     }
 }

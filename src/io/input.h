@@ -18,7 +18,8 @@ struct xs_word {
     int64_t length; /* 0 at the end of a line. As an int, it stalls each load of the pair. */
 };
 
-xishu_status xs_input_open(const char *path, const xishu_progress *progress, struct xs_input **out);
+xishu_status xs_input_open(const xishu_source *source, const xishu_progress *progress,
+                           struct xs_input **out);
 void xs_input_close(struct xs_input *in);
 
 /* The next word of the current line. */
@@ -30,7 +31,7 @@ xishu_status xs_input_next_line(struct xs_input *in);
 /* The common case of that: moves only if the line ends here and the next starts like a number. */
 bool xs_input_step_to_number(struct xs_input *in);
 
-/* If what follows on this line starts with % or #, drops it, however long its words are. */
+/* If what follows on this line starts with % or #, hands it to the source as a comment. */
 xishu_status xs_input_skip_comment(struct xs_input *in);
 
 /* Whether the text is used up. */

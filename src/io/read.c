@@ -31,6 +31,14 @@ void xs_start_entries(struct xs_reader *r, int64_t rows, int64_t cols, int64_t c
     r->entries = xs_entries_start(rows, cols, mirrored ? 2 * count : count, type);
 }
 
+static bool is_text(struct xs_word word)
+{
+    for (int64_t i = 0; i < word.length; i++)
+        if ((unsigned char)word.text[i] < ' ' || (unsigned char)word.text[i] >= 0xF5)
+            return false;
+    return true;
+}
+
 static xishu_status read_either(struct xs_reader *r, const char *path)
 {
     XS_TRY(xs_read_word(r));
@@ -40,6 +48,11 @@ static xishu_status read_either(struct xs_reader *r, const char *path)
         XS_TRY(xs_input_next_line(r->in));
         XS_TRY(xs_read_word(r));
     }
+    if (!is_text(r->word))
+        return XS_FAIL(
+            XISHU_ERROR_PARSE,
+            "this is not UTF-8 text; if it is packed, unpack it, and if it is UTF-16 with "
+            "no byte-order mark, convert it with iconv");
     /* Without commas or the name, three numbers are more likely a size line with no banner. */
     const char *last_part = strrchr(path, '/');
     const bool numeric = *r->word.text >= '0' && *r->word.text <= '9';
@@ -49,11 +62,13 @@ static xishu_status read_either(struct xs_reader *r, const char *path)
     return xs_read_matrix_market(r);
 }
 
-xishu_status xs_read_matrix(const char *path, aclDataType type, const xishu_progress *progress,
-                            xishu_banner *banner, struct xs_sparse *out)
+xishu_status xs_read_matrix(const xishu_source *source, aclDataType type,
+                            const xishu_progress *progress, xishu_banner *banner,
+                            struct xs_sparse *out)
 {
+    const char *path = source->name;
     struct xs_reader r = {.type = type};
-    xishu_status status = xs_input_open(path, progress, &r.in);
+    xishu_status status = xs_input_open(source, progress, &r.in);
     if (status == XISHU_OK)
         status = read_either(&r, path);
 

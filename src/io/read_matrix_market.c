@@ -35,7 +35,7 @@ static xishu_status read_banner(struct xs_reader *r)
 
     XS_TRY(xs_read_word(r));
     int field = find_word(r->word, xs_field_words, COUNT_OF(xs_field_words));
-    if (word_is(r->word, "double"))
+    if (word_is(r->word, "double") || word_is(r->word, "float"))
         field = XISHU_FIELD_REAL;
     if (word_is(r->word, "unsigned-integer")) { /* SciPy's */
         field = XISHU_FIELD_INTEGER;

@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "formats/dense.h"
 #include "formats/densify.h"
@@ -20,7 +21,7 @@ struct writer {
     int64_t rows, cols;
     aclDataType type;
     xishu_banner banner;
-    const xishu_progress *progress;
+    struct xs_progress progress;
     struct xs_output *out; /* NULL while the lines are only being counted. */
     int64_t lines, total;
 };
@@ -62,9 +63,11 @@ static xishu_status lopsided(const struct writer *w, int64_t row, int64_t col)
                    xs_symmetry_words[w->banner.symmetry], row + 1, col + 1);
 }
 
-/* The diagonal is written as it is, except that a skew-symmetric file leaves it out. */
+/* An entry of the diagonal is its own mirror image. A skew-symmetric file leaves it out. */
 static bool diagonal_fits(const struct writer *w, struct xs_number x)
 {
+    if (w->banner.symmetry == XISHU_SYMMETRY_HERMITIAN && w->banner.field != XISHU_FIELD_PATTERN)
+        return x.imaginary == 0;
     return w->banner.symmetry != XISHU_SYMMETRY_SKEW ||
            (is_zero(x) && w->banner.field != XISHU_FIELD_PATTERN);
 }
@@ -150,7 +153,7 @@ static xishu_status write_line(struct writer *w, int64_t row, int64_t col, struc
     if (row < xs_first_stored_row(col, w->banner.symmetry))
         return XISHU_OK;
     if (++w->lines % LINES_PER_REPORT == 0)
-        XS_TRY(xs_report(w->progress, w->lines, w->total));
+        XS_TRY(xs_report(&w->progress, w->lines, w->total));
     if (!w->out)
         return XISHU_OK;
 
@@ -189,20 +192,56 @@ static xishu_status write_lines(struct writer *w)
     return XISHU_OK;
 }
 
-static xishu_status write_heading(const struct writer *w)
+static xishu_status write_banner(const struct writer *w)
 {
-    char text[192];
+    char text[96];
+    const xishu_banner b = w->banner;
     /* An integer field is signed to other readers; SciPy has this word for what is not. */
-    const bool is_unsigned = w->banner.field == XISHU_FIELD_INTEGER && w->type == ACL_UINT64;
-    int length =
-        snprintf(text, sizeof text, "%%%%MatrixMarket matrix %s %s %s\n%" PRId64 " %" PRId64,
-                 xs_layout_words[w->banner.layout],
-                 is_unsigned ? "unsigned-integer" : xs_field_words[w->banner.field],
-                 xs_symmetry_words[w->banner.symmetry], w->rows, w->cols);
-    if (w->banner.layout == XISHU_LAYOUT_COORDINATE)
-        length += snprintf(text + length, sizeof text - (size_t)length, " %" PRId64, w->total);
-    text[length++] = '\n';
+    const bool is_unsigned = b.field == XISHU_FIELD_INTEGER && w->type == ACL_UINT64;
+    /* The format keeps "hermitian" for complex values. For the others it means "symmetric". */
+    const bool real_hermitian =
+        b.symmetry == XISHU_SYMMETRY_HERMITIAN && b.field != XISHU_FIELD_COMPLEX;
+    const int length =
+        snprintf(text, sizeof text, "%%%%MatrixMarket matrix %s %s %s\n", xs_layout_words[b.layout],
+                 is_unsigned ? "unsigned-integer" : xs_field_words[b.field],
+                 xs_symmetry_words[real_hermitian ? XISHU_SYMMETRY_SYMMETRIC : b.symmetry]);
     return xs_output_write(w->out, text, (size_t)length);
+}
+
+static xishu_status write_comments(const struct writer *w, const char *comments)
+{
+    while (comments && *comments) {
+        const size_t length = strcspn(comments, "\r\n");
+        XS_TRY(xs_output_write(w->out, "%", 1));
+        XS_TRY(xs_output_write(w->out, comments, length));
+        XS_TRY(xs_output_write(w->out, "\n", 1));
+        comments += length;
+        comments += *comments == '\r';
+        comments += *comments == '\n';
+    }
+    return XISHU_OK;
+}
+
+static xishu_status write_size(const struct writer *w)
+{
+    char text[3 * (XS_NUMERAL_BYTES + 1)], *end = xs_print_count(text, (uint64_t)w->rows);
+    *end++ = ' ';
+    end = xs_print_count(end, (uint64_t)w->cols);
+    if (w->banner.layout == XISHU_LAYOUT_COORDINATE) {
+        *end++ = ' ';
+        end = xs_print_count(end, (uint64_t)w->total);
+    }
+    *end++ = '\n';
+    return xs_output_write(w->out, text, (size_t)(end - text));
+}
+
+static xishu_status write_text(struct writer *w, const char *comments)
+{
+    XS_TRY(write_banner(w));
+    XS_TRY(write_comments(w, comments));
+    XS_TRY(write_size(w));
+    XS_TRY(write_lines(w));
+    return xs_report(&w->progress, 1, 1);
 }
 
 static xishu_status settle_banner(struct writer *w)
@@ -224,21 +263,16 @@ static xishu_status settle_banner(struct writer *w)
     return xs_check_banner(*b, w->rows, w->cols, XISHU_ERROR_VALUE);
 }
 
-static xishu_status write_file(struct writer *w, const char *path)
+static xishu_status write_file(struct writer *w, const xishu_destination *to)
 {
     XS_TRY(check_symmetry(w));
     XS_TRY(write_lines(w));
     w->total = w->lines;
-    XS_TRY(xs_output_open(path, &w->out));
-    xishu_status status = write_heading(w);
-    if (status == XISHU_OK)
-        status = write_lines(w);
-    if (status == XISHU_OK)
-        status = xs_report(w->progress, 1, 1);
-    return xs_output_close(w->out, status);
+    XS_TRY(xs_output_open(to, &w->progress, &w->out));
+    return xs_output_close(w->out, write_text(w, to->comments));
 }
 
-static xishu_status write_as_array(struct writer w, const char *path)
+static xishu_status write_as_array(struct writer w, const xishu_destination *to)
 {
     const int64_t column_bytes = w.rows * xs_size_of(w.type);
     const xishu_dense dense =
@@ -247,35 +281,35 @@ static xishu_status write_as_array(struct writer w, const char *path)
     w.sparse = NULL;
     w.dense = &dense;
     if (status == XISHU_OK)
-        status = write_file(&w, path);
+        status = write_file(&w, to);
     xs_free(dense.data);
     return status;
 }
 
-static xishu_status write_matrix(struct writer w, const char *path)
+static xishu_status write_matrix(struct writer w, const xishu_destination *to)
 {
     xishu_status status = settle_banner(&w);
     if (status == XISHU_OK)
-        status = w.sparse && w.banner.layout == XISHU_LAYOUT_ARRAY ? write_as_array(w, path)
-                                                                   : write_file(&w, path);
+        status = w.sparse && w.banner.layout == XISHU_LAYOUT_ARRAY ? write_as_array(w, to)
+                                                                   : write_file(&w, to);
     if (status != XISHU_OK)
-        xs_prefix_message("%s", path);
+        xs_prefix_message("%s", to->name);
     return status;
 }
 
-xishu_status xs_write_sparse(const char *path, const struct xs_sparse *a, xishu_banner banner,
-                             const xishu_progress *progress)
+xishu_status xs_write_sparse(const xishu_destination *to, const struct xs_sparse *a,
+                             xishu_banner banner, const xishu_progress *progress)
 {
     return write_matrix((struct writer){.sparse = a,
                                         .rows = a->rows,
                                         .cols = a->cols,
                                         .type = a->type,
                                         .banner = banner,
-                                        .progress = progress},
-                        path);
+                                        .progress = {.listener = progress}},
+                        to);
 }
 
-xishu_status xs_write_dense(const char *path, const xishu_dense *d, xishu_banner banner,
+xishu_status xs_write_dense(const xishu_destination *to, const xishu_dense *d, xishu_banner banner,
                             const xishu_progress *progress)
 {
     return write_matrix((struct writer){.dense = d,
@@ -283,6 +317,6 @@ xishu_status xs_write_dense(const char *path, const xishu_dense *d, xishu_banner
                                         .cols = d->cols,
                                         .type = d->type,
                                         .banner = banner,
-                                        .progress = progress},
-                        path);
+                                        .progress = {.listener = progress}},
+                        to);
 }

@@ -7,12 +7,6 @@
 #include "acl/acl.h"
 #include "input.h"
 
-static void refill(int file, const uint8_t *data, size_t size)
-{
-    EXPECT(ftruncate(file, 0) == 0 && pwrite(file, data, size, 0) == (ssize_t)size);
-    EXPECT(lseek(file, 0, SEEK_SET) == 0);
-}
-
 static const int64_t *coords_of(const xishu_matrix *a)
 {
     const int64_t nnz = xishu_matrix_nnz(a);
@@ -34,6 +28,24 @@ static void expect_equal(const xishu_matrix *a, const xishu_matrix *b)
         EXPECT(x[p] == y[p] || (x[p] != x[p] && y[p] != y[p]));
 }
 
+struct pieces {
+    const uint8_t *next;
+    size_t left;
+};
+
+/* In sizes that the bytes themselves choose. */
+static int64_t read_pieces(void *context, void *to, int64_t capacity)
+{
+    struct pieces *p = context;
+    size_t count = p->left ? 1 + (size_t)*p->next % 7 : 0;
+    count = count < p->left ? count : p->left;
+    count = count < (size_t)capacity ? count : (size_t)capacity;
+    memcpy(to, p->next, count);
+    p->next += count;
+    p->left -= count;
+    return (int64_t)count;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const aclDataType types[] = {ACL_DT_UNDEFINED, ACL_DOUBLE, ACL_FLOAT,    ACL_FLOAT16,
@@ -46,14 +58,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     xishu_matrix *first, *second;
     start_input(data, size);
-    refill(file, data, size);
-    if (xishu_read_matrix(path, types[size % (sizeof types / sizeof *types)], NULL, NULL, &first) !=
-        XISHU_OK) {
+    const xishu_source source = {path, read_pieces, NULL, &(struct pieces){data, size}};
+    if (xishu_read_matrix_from(&source, types[size % (sizeof types / sizeof *types)], NULL, NULL,
+                               &first) != XISHU_OK) {
         EXPECT(!first && strstr(xishu_last_error(), path));
         return 0;
     }
 
-    refill(file, data, 0);
+    EXPECT(ftruncate(file, 0) == 0 && lseek(file, 0, SEEK_SET) == 0);
     EXPECT(xishu_write_matrix(path, first, NULL, NULL) == XISHU_OK);
     EXPECT(xishu_read_matrix(path, xishu_matrix_type(first), NULL, NULL, &second) == XISHU_OK);
     expect_equal(first, second);

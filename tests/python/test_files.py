@@ -1,4 +1,14 @@
+import contextlib
+import errno
+import gzip
+import io
+import os
+import signal
+import subprocess
+import threading
+
 import numpy as np
+import packed_files
 import pytest
 import scipy.io
 import scipy.sparse
@@ -52,3 +62,99 @@ def test_errors(tmp_path):
     (tmp_path / "junk").write_bytes(b"%%MatrixMarket matrix \xff\xfe real general\n")
     with pytest.raises(ValueError, match="junk"):
         xishu.read(tmp_path / "junk")
+
+
+DOWNLOADED = np.array([[0.0, 7.0], [0.0, 25.0]])
+
+
+class Trickle(io.RawIOBase):
+    """A pipe at its worst: it cannot seek, and moves a few bytes at a time."""
+
+    def __init__(self, data=b""):
+        self.data = data
+
+    def read(self, size):
+        piece, self.data = self.data[:3], self.data[3:]
+        return piece
+
+    def write(self, data):
+        self.data += data[:3]
+        return len(data[:3])
+
+
+def test_packed_files_are_read(tmp_path):
+    for name, data in packed_files.readable():
+        (tmp_path / name).write_bytes(data)
+        later = io.BytesIO(b"before" + data)
+        later.seek(6)
+        for source in tmp_path / name, io.BytesIO(data), Trickle(data), later:
+            assert_same(xishu.read(source).to_dense(), DOWNLOADED)
+
+
+def test_damaged_and_ambiguous_files_are_refused(tmp_path):
+    for name, data, message in packed_files.refused():
+        (tmp_path / name).write_bytes(data)
+        for source in tmp_path / name, Trickle(data):
+            with pytest.raises(ValueError, match=message):
+                xishu.read(source)
+
+
+def test_open_files(tmp_path):
+    a, path = xishu.Matrix(DOWNLOADED), tmp_path / "a.gz"
+    for opener, mode in (open, ""), (open, "b"), (gzip.open, "t"), (gzip.open, "b"):
+        with opener(path, "w" + mode) as file:
+            xishu.write(file, a)
+        with opener(path, "r" + mode) as file:
+            assert_same(xishu.read(file).to_dense(), DOWNLOADED)
+            assert not file.closed
+    text, pipe = io.StringIO(), Trickle()
+    xishu.write(text, a)
+    xishu.write(pipe, a)
+    assert text.getvalue().encode() == pipe.data == packed_files.TEXT
+    with pytest.raises(ValueError, match="closed"):
+        xishu.write(file, DOWNLOADED)
+    with path.open("w") as file, pytest.raises(io.UnsupportedOperation):
+        xishu.read(file)
+
+
+def test_system_errors_have_their_number(tmp_path):
+    for call, path, number in (
+        (xishu.read, tmp_path, errno.EISDIR),
+        (lambda path: xishu.write(path, M), tmp_path, errno.EISDIR),
+        (lambda path: xishu.write(path, M), "/dev/full", errno.ENOSPC),
+    ):
+        with pytest.raises(OSError) as caught:
+            call(path)
+        assert (caught.value.errno, caught.value.filename) == (number, str(path))
+
+
+@contextlib.contextmanager
+def signals_every_millisecond(handler):
+    before = signal.signal(signal.SIGUSR1, handler)
+    stop, main = threading.Event(), threading.get_ident()
+
+    def send():
+        while not stop.wait(0.001):
+            signal.pthread_kill(main, signal.SIGUSR1)
+
+    sender = threading.Thread(target=send)
+    sender.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        sender.join()
+        signal.signal(signal.SIGUSR1, before)
+
+
+def test_a_handled_signal_does_not_abort_a_pipe(tmp_path):
+    pipe, dense = tmp_path / "pipe", np.arange(90000.0).reshape(300, 300)
+    os.mkfifo(pipe)
+    slow_echo = """sleep 0.05; { sleep 0.05; text=$(cat); } < "$0"
+                   sleep 0.05; { sleep 0.05; echo "$text"; } > "$0" """
+    with (
+        subprocess.Popen(["sh", "-c", slow_echo, pipe]),
+        signals_every_millisecond(lambda *_: None),
+    ):
+        xishu.write(pipe, dense)
+        assert_same(xishu.read(pipe).to_dense(), dense)
