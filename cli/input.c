@@ -105,6 +105,14 @@ static enum role role_of(const char *member, const char *archive)
     return length == title_length ? PRINCIPAL : name[title_length] == '_' ? COMPANION : MATRIX;
 }
 
+/* A right-hand side, a solution or coordinates: alone, a sign that the matrix has been lost. */
+static bool is_attachment(const char *member)
+{
+    static const char *const endings[] = {"_b.mtx", "_x.mtx", "_coord.mtx", NULL};
+    size_t length = strlen(member);
+    return drop_ending(member, &length, endings);
+}
+
 /* A member's name may hold anything, and a message is one line. */
 static void make_printable(char *text)
 {
@@ -145,6 +153,9 @@ static void choose_member(struct reading *r, struct stream *archive)
         fail(EXIT_FAILURE,
              "%s: the archive holds %" PRId64 " matrices (%s); unpack the one you want", r->path,
              matrices, names);
+    if (best == COMPANION && is_attachment(names))
+        fail(EXIT_FAILURE, "%s: the archive holds %s, but not the matrix that it goes with",
+             r->path, names);
     if (status != XISHU_OK)
         fail(EXIT_FAILURE, "%s", complaint);
 }

@@ -18,7 +18,7 @@ struct stream *unarchived(struct stream *below);
 bool is_archive(const struct stream *s);
 
 /* Moves to the next regular file, and gives its name. NULL after the last. */
-const char *next_member(struct stream *archive);
+const char *next_member(struct stream *s);
 
 /* The current member. The archive stays open when this is closed. */
 struct stream *stream_of_member(struct stream *archive, const char *name);

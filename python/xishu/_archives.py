@@ -20,6 +20,8 @@ T = TypeVar("T")
 _Members = Generator[tuple[str, Iterator[bytes]], None, None]
 
 _MATRIX_NAME = re.compile(r"(.*)\.(?:mtx|smtx|mm)(?:\.(?:gz|bz2|xz|zst))?", re.IGNORECASE)
+# A right-hand side, a solution or coordinates: alone, a sign that the matrix has been lost.
+_ATTACHMENTS = "_b.mtx", "_x.mtx", "_coord.mtx"
 _MAX_PADDING = 64 << 20
 _NAMES_SHOWN = 4
 
@@ -67,7 +69,8 @@ def _choose(archive: str, members: _Members, parse: Callable[[str, IO[bytes]], T
     """In one pass, as a pipe allows no more: parses each member that outranks those before it."""
     roles: list[_Role] = []
     matrices: list[str] = []
-    best, outcome = 0, None
+    outcome: T | Exception | None = None
+    best = 0
     for name, pieces in members:
         path = PurePosixPath(name)
         if path.name.startswith("._") or "__MACOSX" in path.parts:
@@ -93,6 +96,10 @@ def _choose(archive: str, members: _Members, parse: Callable[[str, IO[bytes]], T
             f"{archive}: the archive holds {len(matrices)} matrices ({shown}); "
             "open the one you want"
         )
+    if best == _Role.COMPANION and matrices[0].lower().endswith(_ATTACHMENTS):
+        raise ValueError(
+            f"{archive}: the archive holds {matrices[0]}, but not the matrix that it goes with"
+        )
     if isinstance(outcome, Exception):
         raise outcome
     assert outcome is not None
@@ -103,7 +110,7 @@ def _is_tar(head: bytes) -> bool:
     try:
         tarfile.TarInfo.frombuf(head[: tarfile.BLOCKSIZE], "utf-8", "replace")
     except tarfile.HeaderError:
-        return False
+        return head.startswith(bytes(tarfile.BLOCKSIZE))  # An empty archive.
     return True
 
 

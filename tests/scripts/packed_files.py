@@ -88,10 +88,12 @@ def readable():
 def refused():
     """(name, bytes, a pattern that the message matches)."""
     yield "m.mtx", b"", "is empty"
+    yield "m.tar", tar_of({}), "holds no .mtx"
     yield "m.mtx", TEXT.decode().encode("utf-16-le"), "convert it with iconv"
     yield "m.mtx", TEXT.decode().encode("utf-16")[:-3], "UTF-16 text is cut short"
     for members, message in (
         ({"README": b"Hello"}, "holds no .mtx"),
+        ({"m/m_b.mtx": VECTOR, "m/m.mtx": "../elsewhere"}, "but not the matrix"),
         ({"a.txt": TEXT, "b.txt": TEXT}, "holds no .mtx"),
         ({"a.mtx": TEXT, "b.mtx": TEXT}, r"2 matrices \(a.mtx, b.mtx\)"),
         ({"a.mtx": TEXT, "a_new.mtx": TEXT}, "2 matrices"),
