@@ -7,10 +7,15 @@ from typing import ParamSpec, TypeVar
 
 import numpy as np
 
+from xishu import _torch
 from xishu._operands import Operand, is_sparse
 
 P = ParamSpec("P")
 R = TypeVar("R")
+
+
+def _compiler_may_run() -> bool:
+    return "torch" in sys.modules and _torch.internals.compiler_may_run()
 
 
 def untraced(function: Callable[P, R]) -> Callable[P, R]:
@@ -19,7 +24,7 @@ def untraced(function: Callable[P, R]) -> Callable[P, R]:
 
     @functools.wraps(function)
     def wrapper(*args: P.args, **kwargs: P.kwargs) -> R:
-        if "torch._dynamo" not in sys.modules:
+        if not _compiler_may_run():
             return function(*args, **kwargs)
         if not disabled:
             disabled.append(sys.modules["torch"].compiler.disable(function))
@@ -34,7 +39,7 @@ def traced_for_tensors(function: Callable[P, R]) -> Callable[P, R]:
 
     @functools.wraps(function)
     def wrapper(*args: P.args, **kwargs: P.kwargs) -> R:
-        if "torch._dynamo" in sys.modules:
+        if _compiler_may_run():
             for x in (*args, *kwargs.values()):
                 if not isinstance(x, Operand) and (isinstance(x, np.ndarray) or is_sparse(x)):
                     return outside(*args, **kwargs)

@@ -1,7 +1,9 @@
-"""Tracing: opcheck, torch.compile, torch.export and torch.jit.trace."""
+"""Tracing: opcheck, torch.compile, torch.export and TorchScript's tracer."""
 
 import gc
+import operator
 import re
+import sys
 
 import numpy as np
 import pytest
@@ -13,6 +15,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 import xishu
 from xishu import Matrix
+from xishu._torch import internals
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(deprecated|torch.jit|as constants)")
 
@@ -28,15 +31,79 @@ def with_gradients(function, inputs):
     return result, torch.autograd.grad(result, inputs, torch.ones_like(result) * 2)
 
 
-def test_the_operands_of_matmul_keep_their_order():
-    a, x = Matrix(M), torch.tensor([[1.0, 2.0], [3.0, 4.0]])
+X = torch.tensor([[1.0, 2.0], [3.0, 4.0]])
 
-    def products(x):
-        return a @ x, x @ a, torch.matmul(a, x), torch.mm(x, a), torch.nn.functional.linear(x, a)
 
+def products(a, x):
+    rebound = a
+    rebound @= x
+    functions = torch.matmul(a, x), torch.mm(x, a), torch.nn.functional.linear(x, a)
+    return a @ x, x @ a, a.T @ x, x.matmul(a), rebound, *functions
+
+
+def expected_products():
     m = torch.from_numpy(M)
-    for function in products, torch.compile(products, fullgraph=True, backend="eager"):
-        assert_close(function(x), (m @ x, x @ m, m @ x, x @ m, x @ m.T))
+    return m @ X, X @ m, m.T @ X, X @ m, m @ X, m @ X, X @ m, X @ m.T
+
+
+def test_the_operands_of_matmul_keep_their_order():
+    assert_close(products(Matrix(M), X), expected_products())
+    for _ in range(2):
+        compiled = torch.compile(products, fullgraph=True, backend="eager")
+        assert_close(compiled(Matrix(M), X), expected_products())
+        torch.compiler.reset()
+
+
+def test_other_classes_compile_as_they_did_before():
+    class Spy:
+        @classmethod
+        def __torch_function__(cls, function, types, args=(), kwargs=None):
+            return X * len(function.__name__)
+
+        def __matmul__(self, other):
+            return other
+
+    def spy():
+        torch.compiler.reset()
+        return torch.compile(lambda a, x: a @ x, backend="eager")(Spy(), X)
+
+    before = spy()
+    torch.compile(lambda a, x: a @ x, fullgraph=True, backend="eager")(Matrix(M), X)
+    assert_close(spy(), before)
+    for home in internals._TABLE_HOMES:
+        assert operator.matmul not in getattr(sys.modules[home], internals._TABLE, ())
+
+
+def test_matmul_is_right_without_the_compilers_private_table(monkeypatch):
+    monkeypatch.setattr(internals, "_TABLE", "renamed")
+    assert_close(torch.compile(products, backend="eager")(Matrix(M), X), expected_products())
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_export_keeps_the_operands_of_matmul(strict):
+    class Model(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.a, self.layer = Matrix(M), xishu.nn.SparseLinear(M)
+
+        def forward(self, x):
+            return self.a @ x, x @ self.a, self.a.T @ x, self.layer(x)
+
+    exported = torch.export.export(Model(), (torch.zeros(2, 2),), strict=strict).module()
+    assert_close(exported(X), (*expected_products()[:3], X @ torch.from_numpy(M).T))
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+def test_a_layer_compiles_whole(frozen):
+    layer, x = xishu.nn.SparseLinear(M, torch.ones(2), frozen=frozen), X.clone().requires_grad_()
+    compiled = torch.compile(layer, fullgraph=True, backend="aot_eager")
+    assert_close(with_gradients(compiled, [x]), with_gradients(layer, [x]))
+
+
+@pytest.mark.parametrize("fullgraph", [False, True])
+def test_a_product_of_two_matrices_compiles(fullgraph):
+    compiled = torch.compile(lambda a, x: a @ a.T @ x, fullgraph=fullgraph, backend="aot_eager")
+    assert_close(compiled(Matrix(M), X), torch.from_numpy(M @ M.T) @ X)
 
 
 def test_opcheck_passes_on_every_operator():
@@ -48,7 +115,9 @@ def test_opcheck_passes_on_every_operator():
                 calls.setdefault(function, args)
             return function(*args, **(kwargs or {}))
 
+    layer = xishu.nn.SparseLinear(M, torch.ones(2))
     with Recorder():
+        layer(X).sum().backward()
         for name in "max", *CASES:
             function, *shapes = CASES[name]
             with_gradients(function, [leaf(*shape) for shape in shapes])
@@ -58,7 +127,7 @@ def test_opcheck_passes_on_every_operator():
     )
 
     for op, args in calls.items():
-        has_derivative = not op.name().endswith(("backward", "sampled"))
+        has_derivative = not op.name().endswith(("backward", "sampled", "gradient"))
         leaves = [
             x.detach().clone().requires_grad_(has_derivative and x.is_floating_point())
             if isinstance(x, torch.Tensor)

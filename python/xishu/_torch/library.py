@@ -1,16 +1,18 @@
 """Makes a `torch.library` operator of a function on NumPy arrays."""
 
 from collections.abc import Callable, Sequence
-from operator import methodcaller
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.autograd import forward_ad
+from torch.jit import is_tracing
+from torch.overrides import has_torch_function_unary
 
 from xishu._kinds import numpy_pattern
 from xishu._sparse import Layout, Pattern
+from xishu._torch.internals import dispatcher_may_be_watched, tensors_may_have_tangents
 from xishu._torch.tensors import (
     NUMPY_TYPES,
     is_compiling,
@@ -87,7 +89,7 @@ class Operator:
         eager calls go around it, to the same functions.
         """
         if is_observed(arguments):
-            if not is_compiling() and _is_forward_mode():
+            if not is_compiling() and tensors_may_have_tangents():
                 _refuse_tangents(arguments)
             return self.op(*flatten(arguments))
         if torch.is_grad_enabled():
@@ -160,17 +162,6 @@ def _kept(ctx: Any) -> list[Any]:
     return [x if t is None else t for t, x in zip(ctx.saved_tensors, ctx.others, strict=True)]
 
 
-# What watches the dispatcher. PyTorch has no public way to ask, so any that goes missing says yes.
-_WATCHERS = [
-    getattr(torch._C, name, lambda: True)
-    for name in (
-        "_len_torch_dispatch_stack",
-        "_is_torch_function_mode_enabled",
-        "_are_functorch_transforms_active",
-        "_get_tracing_state",
-    )
-] + [getattr(torch.autograd, "_profiler_enabled", lambda: True)]
-_ask = methodcaller("__call__")
 _PLAIN_TENSORS = (Tensor, torch.nn.Parameter)
 
 
@@ -181,11 +172,12 @@ def is_observed(arguments: Sequence[Any]) -> bool:
     for x in arguments:
         if type(x) not in _PLAIN_TENSORS and isinstance(x, Tensor):
             return True
-    return any(map(_ask, _WATCHERS)) or _is_forward_mode()
-
-
-def _is_forward_mode() -> bool:
-    return getattr(forward_ad, "_current_level", 0) >= 0
+    return (
+        has_torch_function_unary(None)  # Only a function mode can claim None.
+        or is_tracing()
+        or dispatcher_may_be_watched()
+        or tensors_may_have_tangents()
+    )
 
 
 def _refuse_tangents(arguments: Sequence[Any]) -> None:

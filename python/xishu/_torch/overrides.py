@@ -1,5 +1,6 @@
 """PyTorch's own functions, where one operand is a Matrix."""
 
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,6 +8,8 @@ import torch
 
 from xishu import _operators
 from xishu._operands import Operand
+
+_NEVER_SWAPPED = (torch.matmul, torch.mm, operator.matmul)
 
 
 def dispatch(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
@@ -16,10 +19,12 @@ def dispatch(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     if name not in ("matmul", "mm", "__matmul__", "__rmatmul__") or len(args) != 2 or kwargs:
         return NotImplemented
 
-    if torch.compiler.is_dynamo_compiling():
+    # A trace hands over the operands of `A @ x` in the order of `x @ A`, unless that is seen to.
+    if torch.compiler.is_dynamo_compiling() and not any(function is f for f in _NEVER_SWAPPED):
         from xishu._torch.dynamo import keeps_operand_order
 
         if not keeps_operand_order():
+            # PyTorch then runs the caller uncompiled, and only fullgraph=True shows this.
             raise NotImplementedError("this PyTorch cannot compile @; use xishu.spmm or linear")
     left, right = (args[1], args[0]) if name == "__rmatmul__" else args
     return left.__matmul__(right) if isinstance(left, Operand) else right.__rmatmul__(left)
