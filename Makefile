@@ -10,7 +10,7 @@ demo:
 	build/demo/bin/example_graph_layer
 
 # PRESET is one of CMakePresets.json: release, dev, clang, asan, fuzz, tsan, emulated or aarch64.
-# Only release has the Python package and its tests.
+# Only release has the Python package, which is tested on its newest and oldest dependencies.
 test:
 	scripts/setup build test $(filter clang fuzz emulated aarch64,$(PRESET))
 ifeq ($(PRESET),release)
@@ -21,6 +21,9 @@ else
 endif
 	cmake --build build/$(PRESET)
 	ctest --test-dir build/$(PRESET) --output-on-failure --no-tests=error -j $$(nproc)
+ifeq ($(PRESET),release)
+	scripts/test-oldest
+endif
 
 # One OpenMP thread, because threads that share gcov's counters lose counts and crawl.
 coverage:

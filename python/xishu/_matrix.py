@@ -368,7 +368,8 @@ class Matrix(_operands.Operand):
         """A matrix over the same index arrays."""
         a, matrix = self._sparse, object.__new__(Matrix)
         matrix._state = change(a)
-        matrix._twin = None if self._twin is None or a is self._twin else change(self._twin)
+        twin = self._twin  # Older PyTorch cannot trace `a is twin`.
+        matrix._twin = None if twin is None or _torch.tensors.is_compiling() else change(twin)
         return matrix
 
     def _hold(self, a: Sparse) -> None:

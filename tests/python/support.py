@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import xishu
 
 ROOT = Path(__file__).resolve().parents[2]
+SCIPY_VERSION = tuple(map(int, scipy.__version__.split(".")[:2]))
 FORMATS = ["csr", "csc", "coo", "bsr", "ell", "dia", "dok", "bitmap"]
 M = np.array([[1, 2], [0, 3]], np.float32)
 

@@ -43,7 +43,9 @@ def test_any_matrix_in_any_pieces(a, blocks, chunk, reduce, is_tight):
     b, parts = numbers((a.shape[1], 5)), partition(a, blocks)
     with dask.config.set({"array.chunk-size": 200 if is_tight else "1 MB"}):
         product = spmm(parts, da.from_array(b, (chunk, 3)), reduce)
-    np.testing.assert_allclose(product.compute(), xishu.spmm(a, b, reduce), 1e-14, strict=True)
+    found, expected = product.compute(), xishu.spmm(a, b, reduce)
+    assert (found.shape, found.dtype) == (expected.shape, expected.dtype)
+    np.testing.assert_allclose(found, expected, 1e-14)
 
 
 @pytest.mark.parametrize("reduce", ["sum", "mean", "max"])

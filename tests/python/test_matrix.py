@@ -9,7 +9,17 @@ import scipy.sparse
 import scipy.sparse.linalg
 from hypothesis import given
 from hypothesis import strategies as st
-from support import FORMATS, M, assert_same, dense_of, entry_lists, holey, matrices, numbers
+from support import (
+    FORMATS,
+    SCIPY_VERSION,
+    M,
+    assert_same,
+    dense_of,
+    entry_lists,
+    holey,
+    matrices,
+    numbers,
+)
 
 import xishu
 
@@ -18,7 +28,7 @@ import xishu
 def test_entries_stay_in_the_order_given(entries):
     a = xishu.Matrix(entries)
     assert (a.shape, a.nnz, a.format, a.dtype) == (entries.shape, entries.nnz, "coo", float)
-    np.testing.assert_array_equal(a.coords, entries.coords)
+    np.testing.assert_array_equal(a.coords, (entries.row, entries.col))
     np.testing.assert_array_equal(a.T.coords, entries.coords[::-1])
     assert_same(a.T.values, entries.data)
     np.testing.assert_array_equal(a.to_scipy().coords, entries.coords)
@@ -121,7 +131,8 @@ def test_scipy_solves_with_it(dtype):
     for solve in scipy.sparse.linalg.gmres, scipy.sparse.linalg.bicg, scipy.sparse.linalg.lsqr:
         np.testing.assert_allclose(dense @ solve(xishu.Matrix(dense), b)[0], b, atol=1e-3)
     hermitian = dense + dense.conj().T
-    x, info = scipy.sparse.linalg.cg(xishu.Matrix(hermitian), b, rtol=1e-12)
+    relative = "tol" if SCIPY_VERSION < (1, 12) else "rtol"
+    x, info = scipy.sparse.linalg.cg(xishu.Matrix(hermitian), b, atol=0, **{relative: 1e-12})
     assert info == 0
     np.testing.assert_allclose(hermitian @ x, b, atol=1e-9)
     assert_same(xishu.Matrix(dense).conj().to_dense(), dense.conj())

@@ -97,7 +97,7 @@ def test_tails_stay_inside():
     ("offsets", "columns"), [([0, 3, 2], [0, 1]), ([0, 1, 2], [0, 2]), ([0, 1, 2], [-1, 0])]
 )
 def test_bad_indices_or_offsets(offsets, columns):
-    a, out = scipy.sparse.eye_array(2, format="csr"), np.full((2, 2), 7.0)
+    a, out = scipy.sparse.csr_array(np.eye(2)), np.full((2, 2), 7.0)
     a.indptr[:], a.indices[:] = offsets, columns
     calls = [
         Matrix,

@@ -7,7 +7,7 @@ import pytest
 import scipy.sparse
 from hypothesis import given
 from hypothesis import strategies as st
-from support import M, assert_same, holey, matrices, numbers
+from support import SCIPY_VERSION, M, assert_same, holey, matrices, numbers
 
 import xishu
 
@@ -78,8 +78,8 @@ def test_kinds_and_types():
     a, b = holey(5, 5, np.float32), holey(5, 5, np.int64, 1)
     assert_same((xishu.Matrix(a) @ scipy.sparse.csc_array(b)).to_dense(), a @ b)
     assert_same((scipy.sparse.csr_array(b) @ xishu.Matrix(a)).toarray(), b @ a)
-    vector = scipy.sparse.coo_array(b[:, 0])
-    assert_same(xishu.spmspv(scipy.sparse.csr_array(a), vector).toarray(), a @ b[:, 0])
+    x = b[:, :1] if SCIPY_VERSION < (1, 13) else b[:, 0]  # Its first with one dimension.
+    assert_same(xishu.spmspv(scipy.sparse.csr_array(a), scipy.sparse.coo_array(x)).toarray(), a @ x)
     half = xishu.Matrix(a, dtype=ml_dtypes.bfloat16)
     assert_same((half @ half).to_dense(), (a @ a).astype(ml_dtypes.bfloat16))
 

@@ -16,13 +16,13 @@ SIZES = {"gemm": "0 1 2 5 9 33", "gemv": "0 1 2 7 31 65"}  # The shipped inputs 
 # A library with handlers and a routine of its own, as LAPACK has.
 HOST_LIBRARY = r"""
 #include <stdio.h>
-void xerbla_(const char *name, const int *bad, size_t n) { printf("%.*s %d\n", (int)n, name, *bad); }
-void cblas_xerbla(int bad, const char *name, const char *format, ...) { printf("%s %d\n", name, bad); }
+void xerbla_(const char *name, const int *at, size_t n) { printf("%.*s %d\n", (int)n, name, *at); }
+void cblas_xerbla(int at, const char *name, const char *text, ...) { printf("%s %d\n", name, at); }
 void factor(void) { xerbla_("DGETRF", &(int){4}, 6); cblas_xerbla(6, "cblas_dtrsm", ""); }
 """
 BAD_CALLS = """
 #include <xishu/blas.h>
-void dgemv_(const char *, int *, int *, void *, void *, int *, void *, int *, void *, void *, int *);
+void dgemv_(char *, int *, int *, void *, void *, int *, void *, int *, void *, void *, int *);
 static void call_badly(void) {
     int one = 1, bad = -1;
     double x = 0;
