@@ -7,9 +7,10 @@ from torch import Tensor
 from torch.nn.parallel import DistributedDataParallel
 
 from csr_block_ops._arguments import Data
+from xishu._torch.tensors import PassesForTensor
 
 
-class MetaBuffer(Tensor):
+class MetaBuffer(Tensor, metaclass=PassesForTensor):
     """`meta` as a buffer, which travels with the values but is never averaged with them.
 
     `AveragedModel` writes `buffer.detach().copy_(average)`, and the average of two equal bytes may

@@ -29,9 +29,10 @@ def test_entries_stay_in_the_order_given(entries):
     a = xishu.Matrix(entries)
     assert (a.shape, a.nnz, a.format, a.dtype) == (entries.shape, entries.nnz, "coo", float)
     np.testing.assert_array_equal(a.coords, (entries.row, entries.col))
-    np.testing.assert_array_equal(a.T.coords, entries.coords[::-1])
+    np.testing.assert_array_equal(a.T.coords, (entries.col, entries.row))
     assert_same(a.T.values, entries.data)
-    np.testing.assert_array_equal(a.to_scipy().coords, entries.coords)
+    back = a.to_scipy()
+    np.testing.assert_array_equal((back.row, back.col), (entries.row, entries.col))
 
 
 @given(matrices(), st.sampled_from([*FORMATS, "auto"]))

@@ -22,6 +22,19 @@ _PRODUCT_TYPES = {key: _TORCH_TYPES[_arrays.product_type(t)] for key, t in NUMPY
 is_compiling = torch.compiler.is_compiling
 
 
+class PassesForTensor(type(Tensor)):  # type: ignore[misc]
+    """The metaclass of a subclass that overrides only Python's methods, and no operator.
+
+    On its first call, a graph that PyTorch 2.14 compiled refuses any input whose type is not equal
+    to a plain tensor's and has no __torch_dispatch__. Later releases need none of this.
+    """
+
+    def __eq__(cls, other: object) -> bool:
+        return other is cls or other is Tensor
+
+    __hash__ = type.__hash__
+
+
 def to_array(tensor: Tensor) -> Array:
     """A view, with BFLOAT16_BITS for bfloat16."""
     if tensor.dtype is torch.bfloat16:

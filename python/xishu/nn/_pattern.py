@@ -14,10 +14,10 @@ from torch.autograd import forward_ad
 import xishu
 from xishu import Matrix
 from xishu._torch.library import is_observed
-from xishu._torch.tensors import product_type, promote_for_product
+from xishu._torch.tensors import PassesForTensor, product_type, promote_for_product
 
 
-class Indices(Tensor):
+class Indices(Tensor, metaclass=PassesForTensor):
     """Integers that survive averaging. AveragedModel and its like compute `d * a + (1 - d) * a` in
     float32 and copy it back, which would truncate many an index to its neighbour."""
 
