@@ -34,7 +34,7 @@ if(XISHU_EMULATE_AVX512)
   include(${PROJECT_SOURCE_DIR}/tests/emulation/avx512.cmake)
 endif()
 
-# The aclDataType that each header of kernels/value/ serves.
+# The aclDataType that each header of cpu/simd/value/ serves.
 set(xishu_type_f32 ACL_FLOAT)
 set(xishu_type_f64 ACL_DOUBLE)
 set(xishu_type_f16 ACL_FLOAT16)
@@ -44,9 +44,10 @@ set(xishu_type_c64 ACL_COMPLEX64)
 set(xishu_type_c128 ACL_COMPLEX128)
 
 function(xishu_add_kernel_object table source isa type flags)
-  add_library(${table} OBJECT kernels/${source}.c)
+  add_library(${table} OBJECT ${CMAKE_CURRENT_LIST_DIR}/${source}.c)
+  set_property(GLOBAL APPEND PROPERTY xishu_kernel_sources ${CMAKE_CURRENT_LIST_DIR}/${source}.c)
   target_link_libraries(${table} PRIVATE xishu_internal)
-  target_include_directories(${table} PRIVATE kernels/vec/${isa})
+  target_include_directories(${table} PRIVATE cpu/simd/vec/${isa})
   set(flags ${xishu_flags_${isa}} ${flags})
   if(XISHU_EMULATE_AVX512 AND isa STREQUAL avx512)
     emulate_avx512(flags)
@@ -54,23 +55,27 @@ function(xishu_add_kernel_object table source isa type flags)
   target_compile_options(${table} PRIVATE ${flags})
   target_compile_definitions(${table} PRIVATE TABLE=${table})
   if(type)
-    target_compile_definitions(${table} PRIVATE VALUE_HEADER="kernels/value/${type}.h")
+    target_compile_definitions(${table} PRIVATE VALUE_HEADER="cpu/simd/value/${type}.h")
   endif()
   set_property(GLOBAL APPEND PROPERTY xishu_kernel_objects $<TARGET_OBJECTS:${table}>)
 endfunction()
 
-# xishu_add_kernels(name [SOURCE source] [TYPES type...] [ISAS isa...] [FLAGS flag...])
+# xishu_add_kernels(name [SOURCE source | VARIANT_OF name] [TYPES type...] [ISAS isa...] [FLAGS flag...])
 #
-# kernels/<source>.c defines a `struct xs_<source>_kernels TABLE`. This builds it for each
-# instruction set and type, and generates the array that kernels/<source>.h declares:
+# <source>.c, beside the calling file, defines a `struct xs_<name>_kernels TABLE`. This builds it for
+# each instruction set and type, and generates the array that <source>.h declares:
 # xs_<name>_tables[isa][type], or [isa] without TYPES. Combinations that are not built are NULL.
-# SOURCE, ISAS and FLAGS are for a second build that uses an optional instruction.
+# VARIANT_OF is for a second build of a family, which uses an optional instruction.
 function(xishu_add_kernels name)
-  cmake_parse_arguments(arg "" "SOURCE" "TYPES;ISAS;FLAGS" ${ARGN})
-  if(NOT arg_SOURCE)
-    set(arg_SOURCE ${name})
+  cmake_parse_arguments(arg "" "SOURCE;VARIANT_OF" "TYPES;ISAS;FLAGS" ${ARGN})
+  if(NOT arg_VARIANT_OF)
+    set(arg_VARIANT_OF ${name})
   endif()
-  set(struct "const struct xs_${arg_SOURCE}_kernels")
+  if(NOT arg_SOURCE)
+    set(arg_SOURCE ${arg_VARIANT_OF})
+  endif()
+  file(RELATIVE_PATH header ${CMAKE_CURRENT_SOURCE_DIR} ${CMAKE_CURRENT_LIST_DIR}/${arg_SOURCE}.h)
+  set(struct "const struct xs_${arg_VARIANT_OF}_kernels")
   set(externs "")
   set(slots "")
 
@@ -100,6 +105,6 @@ function(xishu_add_kernels name)
     set(slots "    0\n")
   endif()
   file(CONFIGURE OUTPUT tables/${name}.c CONTENT
-       "#include \"kernels/${arg_SOURCE}.h\"\n\n${externs}\n${struct} *const xs_${name}_tables${bounds} = {\n${slots}};\n")
-  target_sources(xishu_objects PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/tables/${name}.c)
+       "#include \"${header}\"\n\n${externs}\n${struct} *const xs_${name}_tables${bounds} = {\n${slots}};\n")
+  set_property(GLOBAL APPEND PROPERTY xishu_kernel_tables ${CMAKE_CURRENT_BINARY_DIR}/tables/${name}.c)
 endfunction()

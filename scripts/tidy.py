@@ -24,7 +24,7 @@ def commands(build: Path, wanted: set[Path]) -> Iterator[list[str]]:
     seen: set[str] = set()
     for entry in json.loads((build / "compile_commands.json").read_text()):
         source = Path(entry["file"])
-        traits = {str(source), *re.findall(r"kernels/(?:vec|value)/\w+", entry["command"])}
+        traits = {str(source), *re.findall(r"simd/(?:vec|value)/\w+", entry["command"])}
         is_ours = ROOT in source.parents and build not in source.parents
         if not is_ours or traits <= seen or (wanted and source not in wanted):
             continue

@@ -7,16 +7,19 @@ if(OpenMP_C_FOUND)
   list(APPEND system_libraries OpenMP::OpenMP_C)
 endif()
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS api/*.c ops/*.c io/*.c formats/*.c runtime/*.c)
-add_library(xishu_objects OBJECT ${sources})
-target_link_libraries(xishu_objects PRIVATE xishu_internal ${system_libraries})
-
 include(${PROJECT_SOURCE_DIR}/cmake/kernels.cmake)
-# Each family of kernels says beside its source what it is built for.
-file(GLOB kernel_lists CONFIGURE_DEPENDS kernels/*.cmake)
+# Each folder of kernels says what they are built for.
+file(GLOB_RECURSE kernel_lists CONFIGURE_DEPENDS kernels.cmake)
 foreach(list IN LISTS kernel_lists)
   include(${list})
 endforeach()
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+get_property(kernel_sources GLOBAL PROPERTY xishu_kernel_sources)
+get_property(kernel_tables GLOBAL PROPERTY xishu_kernel_tables)
+list(REMOVE_ITEM sources ${kernel_sources})
+add_library(xishu_objects OBJECT ${sources} ${kernel_tables})
+target_link_libraries(xishu_objects PRIVATE xishu_internal ${system_libraries})
 
 get_property(kernel_objects GLOBAL PROPERTY xishu_kernel_objects)
 add_library(xishu SHARED $<TARGET_OBJECTS:xishu_objects> ${kernel_objects})

@@ -2,7 +2,7 @@
 #include <complex.h>
 
 #include "formats/dense.h"
-#include "ops/gemm/gemm.h"
+#include "cpu/gemm/gemm.h"
 #include "runtime/memory.h"
 #include "runtime/scratch.h"
 #include "support/caches.h"

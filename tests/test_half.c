@@ -1,5 +1,5 @@
 /* fp16 and bf16 conversions, scalar and vector, against their definitions. */
-#include "kernels/panel.h"
+#include "cpu/common/kernels/panel.h"
 #include "runtime/half.h"
 #include "support/support.h"
 

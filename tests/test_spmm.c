@@ -1,7 +1,7 @@
 /* SpMM's results, on every instruction set. */
 #include <sys/mman.h>
 
-#include "ops/spmm/blocks.h"
+#include "cpu/common/chunks.h"
 #include "runtime/memory.h"
 #include "support/spmm_case.h"
 
@@ -207,11 +207,11 @@ static void blocks_are_even_when_one_row_holds_most_entries(void **state)
         const struct xs_rows rows = {
             .rows = a.rows, .cols = a.cols, .nnz = a.nnz, .offsets = {a.offsets, true, 0}};
         const struct xs_cut_counts most = xs_cut_bounds(a.rows, a.nnz);
-        struct xs_block *blocks = buffer(most.blocks, sizeof *blocks);
+        struct xs_chunk *blocks = buffer(most.chunks, sizeof *blocks);
         const struct xs_cut_counts cut =
             xs_cut(&rows, blocks, buffer(most.split_rows, sizeof(struct xs_split_row)));
         int64_t entries = 0;
-        for (int64_t b = 0; b < cut.blocks; entries += blocks[b++].entries)
+        for (int64_t b = 0; b < cut.chunks; entries += blocks[b++].entries)
             assert_true(blocks[b].entry_lo == entries &&
                         blocks[b].entries <= xs_max(2048, (a.nnz + 3 * a.rows) / 16));
         assert_true(entries == a.nnz && cut.slots <= most.slots);

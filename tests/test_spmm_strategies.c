@@ -1,5 +1,5 @@
 /* Every strategy and tactic of SpMM, forced on matrices that the model would not give it to. */
-#include "ops/spmm/plan.h"
+#include "cpu/spmm/plan.h"
 #include "support/caches.h"
 #include "support/spmm_case.h"
 

@@ -1,5 +1,5 @@
 /* SpMV in every format and type, against dense arithmetic. Small integers make it exact. */
-#include "ops/spmv/plan.h"
+#include "cpu/spmv/plan.h"
 #include "support/samples.h"
 
 enum planning { UNPLANNED, CHANGING_VALUES, CONSTANT_VALUES, PLANNINGS };

@@ -12,7 +12,7 @@
 static inline xishu_status xs_strict_on_device(struct xs_span array)
 {
     const int64_t bytes = (int64_t)(array.hi - array.lo);
-    const int64_t room = bytes ? xs_room_at((const void *)array.lo, XS_DEVICE_BLOCK) : 0;
+    const int64_t room = bytes ? xs_room_at((const void *)array.lo, XS_DEVICE_MEMORY) : 0;
     if (room < 0)
         return XS_STRICT_FAIL(XISHU_ERROR_VALUE, "%s is not memory from aclrtMalloc", array.name);
     if (room < bytes)

@@ -2,7 +2,7 @@
 #ifndef XS_FORMATS_INDEX_CHECKS_H
 #define XS_FORMATS_INDEX_CHECKS_H
 
-#include "kernels/indices.h"
+#include "formats/indices.h"
 #include "xishu/core.h"
 
 /* Each of the `count` indices is in [0, limit). */

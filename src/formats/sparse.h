@@ -3,7 +3,7 @@
 #define XS_FORMATS_SPARSE_H
 
 #include "formats/array.h"
-#include "kernels/indices.h"
+#include "formats/indices.h"
 #include "runtime/types.h"
 #include "xishu/matrix.h"
 

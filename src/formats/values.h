@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "kernels/panel.h"
+#include "cpu/common/kernels/panel.h"
 
 /* to[i] = from[p], without a call even if `size` is no constant. */
 INLINE void xs_copy_value(const void *to, int64_t i, const void *from, int64_t p, int64_t size)

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "formats/dense.h"
-#include "formats/densify.h"
+#include "formats/convert/densify.h"
 #include "formats/entries.h"
 #include "io/banner.h"
 #include "io/numerals.h"

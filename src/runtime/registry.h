@@ -4,7 +4,7 @@
 
 #include "runtime/compiler.h"
 
-enum xs_owned { XS_DEVICE_BLOCK, XS_HOST_BLOCK, XS_CONTEXT, XS_EVENT, XS_EXECUTOR };
+enum xs_owned { XS_DEVICE_MEMORY, XS_HOST_MEMORY, XS_CONTEXT, XS_EVENT, XS_EXECUTOR };
 
 /* False, with the message set, if memory ran out. */
 bool xs_register(const void *start, size_t bytes, enum xs_owned kind);

@@ -14,7 +14,7 @@
 
 #include "acl/acl.h"
 #include "cann_ops_sparse.h"
-#include "kernels/indices.h"
+#include "formats/indices.h"
 #include "runtime/settings.h"
 #include "runtime/types.h"
 #include "xishu.h"

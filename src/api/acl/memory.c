@@ -1,0 +1,164 @@
+/* Allocation, copies and fills. */
+#include <string.h>
+#include <unistd.h>
+
+#include "acl/acl_rt.h"
+#include "api/status.h"
+#include "runtime/capacity.h"
+#include "runtime/memory.h"
+#include "runtime/registry.h"
+#include "runtime/stream.h"
+
+/* About what can be copied in the time that waking the executor takes. */
+enum { TINY_BYTES = 64 << 10 };
+
+static xishu_status allocate(void **out, size_t size, aclrtMemMallocPolicy policy,
+                             enum xs_owned kind)
+{
+    XS_TRY(xs_check_not_null(out, kind == XS_HOST_MEMORY ? "hostPtr" : "devPtr"));
+    *out = NULL;
+    if ((unsigned)policy > ACL_MEM_MALLOC_NORMAL_ONLY)
+        return XS_FAIL(XISHU_ERROR_VALUE, "policy is %d, which is not an aclrtMemMallocPolicy",
+                       (int)policy);
+
+    char *block =
+        policy == ACL_MEM_MALLOC_NORMAL_ONLY ? xs_alloc_small_pages(1, size) : xs_alloc(1, size);
+    if (!block || !xs_register(block, size, kind)) {
+        xs_free(block);
+        return XISHU_ERROR_MEMORY;
+    }
+    /* Recycled memory may begin with the header of a plan whose body is gone. */
+    memset(block, 0, size < XS_CACHE_LINE ? size : XS_CACHE_LINE);
+    *out = block;
+    return XISHU_OK;
+}
+
+static xishu_status release(void *block, enum xs_owned kind)
+{
+    if (!block)
+        return XISHU_OK;
+    xs_wait_for_queue();
+    if (!xs_unregister(block, kind))
+        return XS_FAIL(XISHU_ERROR_VALUE, "%p was freed, or is not from %s", block,
+                       kind == XS_HOST_MEMORY ? "aclrtMallocHost" : "aclrtMalloc");
+    xs_free(block);
+    return XISHU_OK;
+}
+
+aclError aclrtMalloc(void **devPtr, size_t size, aclrtMemMallocPolicy policy)
+{
+    return ACL_RESULT(allocate(devPtr, size, policy, XS_DEVICE_MEMORY));
+}
+
+aclError aclrtMallocAlign32(void **devPtr, size_t size, aclrtMemMallocPolicy policy)
+{
+    return ACL_RESULT(allocate(devPtr, size, policy, XS_DEVICE_MEMORY));
+}
+
+aclError aclrtMallocHost(void **hostPtr, size_t size)
+{
+    return ACL_RESULT(allocate(hostPtr, size, ACL_MEM_MALLOC_HUGE_FIRST, XS_HOST_MEMORY));
+}
+
+aclError aclrtFree(void *devPtr)
+{
+    return ACL_RESULT(release(devPtr, XS_DEVICE_MEMORY));
+}
+
+aclError aclrtFreeHost(void *hostPtr)
+{
+    return ACL_RESULT(release(hostPtr, XS_HOST_MEMORY));
+}
+
+aclError aclrtGetMemInfo(aclrtMemAttr attr, size_t *freeBytes, size_t *totalBytes)
+{
+    REQUIRE(ACL_RESULT, freeBytes);
+    REQUIRE(ACL_RESULT, totalBytes);
+    if (attr != ACL_DDR_MEM && attr != ACL_HBM_MEM)
+        return ACL_RESULT(
+            XS_FAIL(XISHU_ERROR_VALUE, "attr is %d, which is not an aclrtMemAttr", (int)attr));
+    const size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    *totalBytes = (size_t)sysconf(_SC_PHYS_PAGES) * page;
+    *freeBytes = (size_t)xs_min(xs_memory_available(), (int64_t)*totalBytes);
+    return ACL_SUCCESS;
+}
+
+/* A copy, or with no source a fill. */
+struct transfer {
+    void *dst;
+    const void *src;
+    size_t count;
+    int32_t value;
+};
+
+static xishu_status run_transfer(const void *args)
+{
+    const struct transfer *t = args;
+    if (t->src)
+        memmove(t->dst, t->src, t->count);
+    else
+        memset(t->dst, t->value, t->count);
+    return XISHU_OK;
+}
+
+/* Any memory will do, but a block of ours has a known end. */
+static xishu_status check_extent(const void *pointer, size_t count, const char *name)
+{
+    if (count == 0)
+        return XISHU_OK;
+    XS_TRY(xs_check_not_null(pointer, name));
+    const int64_t room =
+        xs_max(xs_room_at(pointer, XS_DEVICE_MEMORY), xs_room_at(pointer, XS_HOST_MEMORY));
+    if (room >= 0 && count > (size_t)room)
+        return XS_FAIL(XISHU_ERROR_VALUE,
+                       "count is %zu, but %s has %" PRId64 " bytes left in its block", count, name,
+                       room);
+    if (count > PTRDIFF_MAX)
+        return XS_FAIL(XISHU_ERROR_VALUE, "count is %zu, more than any array holds", count);
+    return XISHU_OK;
+}
+
+static xishu_status submit(const char *name, struct transfer t, size_t dest_max, aclrtStream stream)
+{
+    if (t.count > dest_max)
+        return XS_FAIL(XISHU_ERROR_VALUE, "count is %zu, but destMax is %zu", t.count, dest_max);
+    XS_TRY(check_extent(t.dst, t.count, "dst"));
+    if (t.count == 0)
+        return xs_stream_check(stream);
+    if (!stream)
+        xs_wait_for_queue();
+    return xs_submit(stream,
+                     &(struct xs_job){name, run_transfer, &t, sizeof t, t.count <= TINY_BYTES});
+}
+
+static xishu_status copy(const char *name, struct transfer t, size_t dest_max, aclrtMemcpyKind kind,
+                         aclrtStream stream)
+{
+    if ((unsigned)kind > ACL_MEMCPY_DEFAULT)
+        return XS_FAIL(XISHU_ERROR_VALUE, "kind is %d, which is not an aclrtMemcpyKind", (int)kind);
+    XS_TRY(check_extent(t.src, t.count, "src"));
+    return submit(name, t, dest_max, stream);
+}
+
+aclError aclrtMemcpy(void *dst, size_t destMax, const void *src, size_t count, aclrtMemcpyKind kind)
+{
+    return ACL_RESULT(copy(__func__, (struct transfer){dst, src, count, 0}, destMax, kind, NULL));
+}
+
+aclError aclrtMemcpyAsync(void *dst, size_t destMax, const void *src, size_t count,
+                          aclrtMemcpyKind kind, aclrtStream stream)
+{
+    return ACL_RESULT(copy(__func__, (struct transfer){dst, src, count, 0}, destMax, kind, stream));
+}
+
+aclError aclrtMemset(void *dst, size_t destMax, int32_t value, size_t count)
+{
+    return ACL_RESULT(submit(__func__, (struct transfer){dst, NULL, count, value}, destMax, NULL));
+}
+
+aclError aclrtMemsetAsync(void *dst, size_t destMax, int32_t value, size_t count,
+                          aclrtStream stream)
+{
+    return ACL_RESULT(
+        submit(__func__, (struct transfer){dst, NULL, count, value}, destMax, stream));
+}

@@ -1,0 +1,203 @@
+#include "api/status.h"
+#include "core/matrix.h"
+#include "cpu/spgemm/spgemm.h"
+#include "runtime/memory.h"
+#include "runtime/settings.h"
+#include "xishu/spgemm.h"
+
+static const char *const names[] = {"a", "b"};
+
+struct pattern_id {
+    uint64_t token;
+    bool transposed;
+};
+
+struct xishu_spgemm_plan {
+    struct xs_spgemm_job job; /* Each use gives it the operands afresh. */
+    struct pattern_id a, b;
+    struct xs_spgemm_sizes sizes;
+
+    /* These hold a pattern and no values: the mask's, and the first result's, for the others. */
+    xishu_matrix *mask;
+    xishu_matrix *_Atomic result;
+};
+
+static xishu_status make_job(const xishu_matrix *a, const xishu_matrix *b,
+                             const xishu_spgemm_options *options, struct xs_spgemm_job *job)
+{
+    static const xishu_spgemm_options defaults;
+    options = options ? options : &defaults;
+    XS_TRY(xs_check_not_null(a, "a"));
+    XS_TRY(xs_check_not_null(b, "b"));
+    XS_TRY(xs_check_flags(options->flags,
+                          XISHU_COMPLEMENT_MASK | XISHU_CONJUGATE_LEFT | XISHU_CONJUGATE_RIGHT |
+                              XISHU_KEEP_SMALLEST,
+                          options->mask != NULL, options->reserved));
+    if (options->top_k < 0)
+        return XS_FAIL(XISHU_ERROR_VALUE, "top_k is %" PRId64 "; it must be positive, or 0 for all",
+                       options->top_k);
+
+    *job = (struct xs_spgemm_job){.a = a->view,
+                                  .b = b->view,
+                                  .has_mask = options->mask != NULL,
+                                  .top_k = options->top_k,
+                                  .flags = options->flags,
+                                  .threads = xs_threads()};
+    if (options->mask)
+        job->mask = options->mask->view;
+    XS_TRY(xs_check_spgemm(job, names));
+    return xs_algebra_of(&options->semiring, a->view.type, &job->algebra);
+}
+
+static xishu_status multiply(const struct xs_spgemm_job *job, const struct xs_spgemm_sizes *sizes,
+                             xishu_matrix **out)
+{
+    struct xs_sparse c;
+    XS_TRY(xs_spgemm(job, sizes, &c));
+    return xs_matrix_adopt(&c, out);
+}
+
+xishu_status xishu_spgemm(const xishu_matrix *a, const xishu_matrix *b,
+                          const xishu_spgemm_options *options, xishu_matrix **out)
+{
+    struct xs_spgemm_job job;
+    REQUIRE(XISHU_RESULT, out);
+    *out = NULL;
+    const xishu_status status = make_job(a, b, options, &job);
+    return XISHU_RESULT(status == XISHU_OK ? multiply(&job, NULL, out) : status);
+}
+
+static xishu_status sample(const xishu_matrix *a, const xishu_matrix *b,
+                           const xishu_spgemm_options *options, xishu_matrix **out)
+{
+    struct xs_spgemm_job job;
+    void *values;
+    XS_TRY(make_job(a, b, options, &job));
+    if (!xs_has_plain_mask(&job) || job.top_k)
+        return XS_FAIL(XISHU_ERROR_VALUE,
+                       "options must have a mask, not complemented, and no top_k");
+    XS_TRY(xs_spgemm_sample(&job, &values));
+    return xs_matrix_adopt_values(options->mask, values, job.algebra.result, true, out);
+}
+
+xishu_status xishu_spgemm_sampled(const xishu_matrix *a, const xishu_matrix *b,
+                                  const xishu_spgemm_options *options, xishu_matrix **out)
+{
+    REQUIRE(XISHU_RESULT, out);
+    *out = NULL;
+    REQUIRE(XISHU_RESULT, options);
+    return XISHU_RESULT(sample(a, b, options, out));
+}
+
+/* ---- Plans ---- */
+
+static struct pattern_id id_of(const xishu_matrix *matrix)
+{
+    return (struct pattern_id){matrix->pattern->token, matrix->view.transposed};
+}
+
+static xishu_status keep_pattern(const xishu_matrix *matrix, xishu_matrix **out)
+{
+    return xs_matrix_adopt_values(matrix, NULL, matrix->view.type, true, out);
+}
+
+static xishu_status make_plan(const xishu_matrix *a, const xishu_matrix *b,
+                              const xishu_spgemm_options *options, xishu_spgemm_plan *plan)
+{
+    XS_TRY(make_job(a, b, options, &plan->job));
+    plan->a = id_of(a);
+    plan->b = id_of(b);
+    if (options && options->mask) {
+        XS_TRY(keep_pattern(options->mask, &plan->mask));
+        plan->job.mask = plan->mask->view;
+    }
+    return xs_spgemm_count(&plan->job, &plan->sizes);
+}
+
+xishu_status xishu_spgemm_plan_create(const xishu_matrix *a, const xishu_matrix *b,
+                                      const xishu_spgemm_options *options, xishu_spgemm_plan **out)
+{
+    REQUIRE(XISHU_RESULT, out);
+    *out = xs_alloc_zeroed(1, sizeof **out);
+    const xishu_status status = *out ? make_plan(a, b, options, *out) : XISHU_ERROR_MEMORY;
+    if (status != XISHU_OK) {
+        xishu_spgemm_plan_free(*out);
+        *out = NULL;
+    }
+    return XISHU_RESULT(status);
+}
+
+int64_t xishu_spgemm_plan_nnz(const xishu_spgemm_plan *plan)
+{
+    return plan ? plan->sizes.nnz : 0;
+}
+
+static xishu_status check_operand(const xishu_matrix *matrix, struct pattern_id planned,
+                                  aclDataType type, const char *name)
+{
+    XS_TRY(xs_check_not_null(matrix, name));
+    if (id_of(matrix).token != planned.token || id_of(matrix).transposed != planned.transposed)
+        return XS_FAIL(XISHU_ERROR_VALUE,
+                       "%s does not share the pattern of the plan's; make it from that one with "
+                       "xishu_matrix_with_values",
+                       name);
+    if (matrix->view.type != type)
+        return XS_FAIL(XISHU_ERROR_TYPE, "%s is %s, but the plan is for %s", name,
+                       xs_type_name(matrix->view.type), xs_type_name(type));
+    return XISHU_OK;
+}
+
+/* The first result, whose pattern the plan then keeps. */
+static xishu_status multiply_first(xishu_spgemm_plan *plan, const struct xs_spgemm_job *job,
+                                   xishu_matrix **out)
+{
+    xishu_matrix *pattern, *none = NULL;
+    XS_TRY(multiply(job, &plan->sizes, out));
+    const xishu_status status = keep_pattern(*out, &pattern);
+    if (status != XISHU_OK) {
+        xs_matrix_free(*out);
+        *out = NULL;
+    } else if (!atomic_compare_exchange_strong(&plan->result, &none, pattern)) {
+        xs_matrix_free(pattern);
+    }
+    return status;
+}
+
+static xishu_status multiply_planned(xishu_spgemm_plan *plan, const xishu_matrix *a,
+                                     const xishu_matrix *b, xishu_matrix **out)
+{
+    struct xs_spgemm_job job = plan->job;
+    XS_TRY(check_operand(a, plan->a, job.algebra.operand, "a"));
+    XS_TRY(check_operand(b, plan->b, job.algebra.operand, "b"));
+    job.a = a->view;
+    job.b = b->view;
+    job.threads = xs_threads();
+    if (job.top_k || xs_has_plain_mask(&job))
+        return multiply(&job, &plan->sizes, out);
+
+    const xishu_matrix *earlier = plan->result;
+    void *values;
+    if (!earlier)
+        return multiply_first(plan, &job, out);
+    XS_TRY(xs_spgemm_values(&job, &plan->sizes, &earlier->view, &values));
+    return xs_matrix_adopt_values(earlier, values, job.algebra.result, true, out);
+}
+
+xishu_status xishu_spgemm_planned(const xishu_spgemm_plan *plan, const xishu_matrix *a,
+                                  const xishu_matrix *b, xishu_matrix **out)
+{
+    REQUIRE(XISHU_RESULT, out);
+    *out = NULL;
+    REQUIRE(XISHU_RESULT, plan);
+    return XISHU_RESULT(multiply_planned((xishu_spgemm_plan *)plan, a, b, out));
+}
+
+void xishu_spgemm_plan_free(xishu_spgemm_plan *plan)
+{
+    if (plan) {
+        xs_free(plan->sizes.offsets);
+        xs_matrix_free(plan->mask);
+        xs_matrix_free(plan->result);
+        xs_free(plan);
+    }
+}

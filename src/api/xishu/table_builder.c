@@ -1,0 +1,221 @@
+#include "api/xishu/table_checks.h"
+#include "api/checks.h"
+#include "api/status.h"
+#include "cpu/table/compress.h"
+#include "cpu/table/row_set.h"
+#include "runtime/memory.h"
+#include "runtime/settings.h"
+
+struct xishu_block_builder {
+    struct xs_table_layout layout;
+    bool laid_out;
+    struct xs_span borrowed[XS_TABLE_ARRAYS];
+
+    bool from_dense;
+    struct xs_table_call scan; /* Holds the memory of `scanned`. */
+    struct xs_scanned_dense scanned;
+
+    struct xs_row_set rows;
+};
+
+static const xishu_block_options default_options = {.block_size = 64, .density_threshold = 0.1};
+
+static xishu_status check_options(const xishu_block_options *options)
+{
+    if (options->block_size < 1)
+        return XS_FAIL(XISHU_ERROR_VALUE, "block_size is %" PRId64 "; it must be 1 or more",
+                       options->block_size);
+    if (!options->automatic && !(options->density_threshold >= 0))
+        return XS_FAIL(XISHU_ERROR_VALUE, "density_threshold is %g; it must be 0 or more",
+                       options->density_threshold);
+    return xs_check_reserved(options->reserved, COUNT_OF(options->reserved));
+}
+
+static xishu_status create(const xishu_block_shape *shape, aclDataType type,
+                           const xishu_block_options *options, xishu_block_builder **out)
+{
+    XS_TRY(xs_check_environment());
+    XS_TRY(xs_table_check_shape(shape));
+    XS_TRY(xs_table_check_type(type, "the type"));
+    XS_TRY(check_options(options));
+    xishu_block_builder *b = *out = xs_alloc_zeroed(1, sizeof *b);
+    if (!b)
+        return XISHU_ERROR_MEMORY;
+    b->layout.header = xs_table_empty_header(*shape, type, options->block_size);
+    b->rows.base = (struct xs_table_view){.batch = shape->batch,
+                                          .rows = shape->rows,
+                                          .width = shape->width,
+                                          .value_size = xs_size_of(type)};
+    return XISHU_OK;
+}
+
+static void begin(const xishu_block_builder *b, struct xs_table_args *args)
+{
+    const struct xs_table_header *h = &b->layout.header;
+    xs_table_args_of(args, &b->rows.base, (aclDataType)h->type, h->dimensions);
+}
+
+/* Frees a builder that could not be completed. */
+static xishu_status settle(xishu_status status, xishu_block_builder **out)
+{
+    if (status != XISHU_OK) {
+        xishu_block_builder_free(*out);
+        *out = NULL;
+    }
+    return status;
+}
+
+xishu_status xishu_block_builder_create(const xishu_block_shape *shape, aclDataType type,
+                                        const xishu_block_options *options,
+                                        xishu_block_builder **out)
+{
+    REQUIRE(XISHU_RESULT, out);
+    *out = NULL;
+    return XISHU_RESULT(create(shape, type, options ? options : &default_options, out));
+}
+
+static xishu_status from_dense(const xishu_block_shape *shape, const xishu_dense *dense,
+                               const xishu_block_options *options, xishu_block_builder **out)
+{
+    struct xs_table_args args;
+    XS_TRY(xs_check_not_null(dense, "dense"));
+    XS_TRY(xs_table_check_type(dense->type, "dense"));
+    XS_TRY(create(shape, dense->type, options, out));
+    xishu_block_builder *b = *out;
+    begin(b, &args);
+    XS_TRY(xs_table_check_input(&args, dense, "dense", shape->batch * shape->rows, shape->width));
+    b->from_dense = b->laid_out = true;
+    b->borrowed[0] = xs_dense_span(dense, "the tensor being compressed");
+    b->scan = args.call;
+    return xs_table_scan(&b->scan, dense, options, &b->scanned, &b->layout);
+}
+
+xishu_status xishu_block_builder_from_dense(const xishu_block_shape *shape,
+                                            const xishu_dense *dense,
+                                            const xishu_block_options *options,
+                                            xishu_block_builder **out)
+{
+    REQUIRE(XISHU_RESULT, out);
+    *out = NULL;
+    return XISHU_RESULT(
+        settle(from_dense(shape, dense, options ? options : &default_options, out), out));
+}
+
+static xishu_status from_tensor(const xishu_block_tensor *tensor, xishu_block_builder **out)
+{
+    struct xs_table_args args;
+    struct xs_table_header header;
+    XS_TRY(xs_table_open(&args, tensor));
+    XS_TRY(xs_table_check_index(&args.call.t));
+    XS_TRY(xs_table_read_header(tensor->meta, tensor->meta_bytes, &header));
+    const xishu_block_info info = xs_table_info_of(&header);
+    const xishu_block_options options = {.block_size = info.block_size};
+    XS_TRY(create(&info.shape, tensor->dense.type, &options, out));
+    (*out)->rows.base = args.call.t;
+    xs_table_spans(tensor, (*out)->borrowed);
+    for (int i = 0; i < XS_TABLE_ARRAYS; i++)
+        (*out)->borrowed[i].name = "the tensor that the builder started from";
+    return XISHU_OK;
+}
+
+xishu_status xishu_block_builder_from_tensor(const xishu_block_tensor *tensor,
+                                             xishu_block_builder **out)
+{
+    REQUIRE(XISHU_RESULT, out);
+    *out = NULL;
+    return XISHU_RESULT(from_tensor(tensor, out));
+}
+
+static xishu_status add(xishu_block_builder *b, struct xs_table_args *args,
+                        const xishu_dense *indices, const xishu_dense *rows, unsigned flags)
+{
+    if (b->from_dense)
+        return XS_FAIL(XISHU_ERROR_UNSUPPORTED,
+                       "builder was made from a dense tensor; write it, and start from the result");
+    XS_TRY(xs_check_known_flags(flags, XISHU_BLOCK_BORROW | XISHU_BLOCK_REPLACE));
+    XS_TRY(xs_table_check_indices(args, indices));
+    XS_TRY(xs_table_check_input(args, rows, "rows", indices->rows, args->call.t.width));
+    b->laid_out = false;
+    return xs_row_set_add(&b->rows, &args->call, indices, rows, flags);
+}
+
+xishu_status xishu_block_builder_add(xishu_block_builder *builder, const xishu_dense *indices,
+                                     const xishu_dense *rows, unsigned flags)
+{
+    struct xs_table_args args;
+    REQUIRE(XISHU_RESULT, builder);
+    begin(builder, &args);
+    return XISHU_RESULT(xs_table_end(&args.call, add(builder, &args, indices, rows, flags)));
+}
+
+static xishu_status lay_out(xishu_block_builder *b)
+{
+    struct xs_table_args args;
+    if (b->laid_out)
+        return XISHU_OK;
+    begin(b, &args);
+    XS_TRY(xs_table_end(&args.call, xs_row_set_lay_out(&b->rows, &args.call, &b->layout)));
+    b->laid_out = true;
+    return XISHU_OK;
+}
+
+xishu_status xishu_block_builder_describe(xishu_block_builder *builder, xishu_block_info *info)
+{
+    REQUIRE(XISHU_RESULT, builder);
+    REQUIRE(XISHU_RESULT, info);
+    const xishu_status status = lay_out(builder);
+    if (status == XISHU_OK)
+        *info = xs_table_info_of(&builder->layout.header);
+    return XISHU_RESULT(status);
+}
+
+static xishu_status check_arrays_apart(const xishu_block_builder *b, const xishu_block_tensor *out)
+{
+    struct xs_span spans[XS_TABLE_ARRAYS];
+    xs_table_spans(out, spans);
+    for (int i = 0; i < XS_TABLE_ARRAYS; i++) {
+        XS_TRY(xs_check_apart(spans[i], spans[(i + 1) % XS_TABLE_ARRAYS]));
+        XS_TRY(xs_row_set_check_apart(&b->rows, spans[i]));
+        for (int j = 0; j < XS_TABLE_ARRAYS; j++)
+            XS_TRY(xs_check_apart(spans[i], b->borrowed[j]));
+    }
+    return XISHU_OK;
+}
+
+static xishu_status write_arrays(xishu_block_builder *b, const xishu_block_tensor *out)
+{
+    struct xs_table_view t;
+    struct xs_table_call call;
+    XS_TRY(lay_out(b));
+    const xishu_block_info info = xs_table_info_of(&b->layout.header);
+    if (out->dense.type != info.type)
+        return XS_FAIL(XISHU_ERROR_TYPE, "the dense array is %s; it must be %s, as the rows are",
+                       xs_type_name(out->dense.type), xs_type_name(info.type));
+    if (out->meta_bytes != info.meta_bytes)
+        return XS_FAIL(XISHU_ERROR_VALUE, "meta_bytes is %" PRId64 "; it must be %" PRId64,
+                       out->meta_bytes, info.meta_bytes);
+    XS_TRY(xs_table_view_of(&b->layout.header, out, &t));
+    XS_TRY(check_arrays_apart(b, out));
+    xs_table_begin(&call, &t, info.type);
+    xs_layout_write(&b->layout, &call,
+                    b->from_dense ? xs_scanned_source(&b->scanned) : xs_row_set_source(&b->rows),
+                    out->meta);
+    return XISHU_OK;
+}
+
+xishu_status xishu_block_builder_write(xishu_block_builder *builder, const xishu_block_tensor *out)
+{
+    REQUIRE(XISHU_RESULT, builder);
+    REQUIRE(XISHU_RESULT, out);
+    return XISHU_RESULT(write_arrays(builder, out));
+}
+
+void xishu_block_builder_free(xishu_block_builder *builder)
+{
+    if (!builder)
+        return;
+    xs_table_end(&builder->scan, XISHU_OK);
+    xs_row_set_free(&builder->rows);
+    xs_free(builder->layout.pages);
+    xs_free(builder);
+}

@@ -1,0 +1,63 @@
+/* xishu_matrix: a view, with shared ownership of its arrays and plans. */
+#ifndef XS_CORE_MATRIX_H
+#define XS_CORE_MATRIX_H
+
+#include "formats/dok.h"
+#include "formats/sparse.h"
+#include "core/plan_cache.h"
+
+/* Arrays that several matrices may share, and the plans that were made from them. */
+struct xs_shared {
+    atomic_int references;
+    uint64_t token;
+    const void *arrays[3]; /* NULL if borrowed. */
+    struct xs_dok *dok;    /* A pattern that has one is DOK. */
+    struct xs_plan_cache plans;
+};
+
+struct xishu_matrix {
+    struct xs_sparse view;
+    struct xs_shared *pattern, *values;
+
+    /* Values that came from with_values are likely to be used once, so their plans hang on the
+     * pattern and read them afresh. Others' plans hang on the values, and may repack them. */
+    bool passing_values;
+
+    bool no_plans;    /* Operators that can do without a plan make none. */
+    int64_t capacity; /* DOK: the entries that it may grow to in place, if no one shares them. */
+};
+
+/* Takes the view's checked arrays, which came from xs_alloc, even if it fails. */
+xishu_status xs_matrix_adopt(const struct xs_sparse *view, xishu_matrix **out);
+
+/* These check them first. */
+xishu_status xs_matrix_copy(const struct xs_sparse *view, int threads, xishu_matrix **out);
+xishu_status xs_matrix_borrow(const struct xs_sparse *view, int threads, xishu_matrix **out);
+
+/* The same pattern over `values`, which it takes even if it fails. */
+xishu_status xs_matrix_adopt_values(const xishu_matrix *matrix, const void *values,
+                                    aclDataType type, bool passing, xishu_matrix **out);
+
+xishu_status xs_matrix_borrow_values(const xishu_matrix *matrix, const void *values,
+                                     aclDataType type, xishu_matrix **out);
+
+xishu_status xs_matrix_transpose(const xishu_matrix *matrix, xishu_matrix **out);
+void xs_matrix_free(xishu_matrix *matrix);
+
+static inline xishu_format xs_matrix_format(const xishu_matrix *matrix)
+{
+    return matrix->pattern->dok ? XISHU_FORMAT_DOK : matrix->view.format;
+}
+
+static inline struct xs_plan_cache *xs_matrix_plans(const xishu_matrix *matrix)
+{
+    return matrix->passing_values ? &matrix->pattern->plans : &matrix->values->plans;
+}
+
+static inline struct xs_plan_key xs_matrix_plan_key(const xishu_matrix *matrix)
+{
+    return (struct xs_plan_key){matrix->pattern->token,
+                                matrix->passing_values ? 0 : matrix->values->token};
+}
+
+#endif

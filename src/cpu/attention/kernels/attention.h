@@ -1,0 +1,36 @@
+/* The inner loops over values that have a row for each entry and a column for each head. */
+#ifndef XS_CPU_ATTENTION_KERNELS_ATTENTION_H
+#define XS_CPU_ATTENTION_KERNELS_ATTENTION_H
+
+#include "cpu/common/kernels/row_range.h"
+#include "runtime/types.h"
+
+/* Rows of `heads` contiguous values. */
+struct xs_head_rows {
+    void *data;
+    int64_t ld;
+};
+
+struct xs_attention_operands {
+    int64_t heads;
+    struct xs_head_rows x, y, out;
+};
+
+enum xs_attention_step {
+    XS_ADD_ENDS,         /* out[p] = x[i] + y[j], for each entry p at (i, j) */
+    XS_ROW_SUMS,         /* out[i] = the sum of x[p] over row i */
+    XS_SOFTMAX,          /* out[p] = exp(x[p]) / that sum of exp(x[p]) */
+    XS_SOFTMAX_BACKWARD, /* out[p] = x[p] * (y[p] - that sum of x[p] * y[p]) */
+    XS_ATTENTION_STEPS
+};
+
+typedef void xs_attention_kernel(const struct xs_row_range *a,
+                                 const struct xs_attention_operands *operands);
+
+struct xs_attention_kernels {
+    xs_attention_kernel *steps[XS_ATTENTION_STEPS]; /* Complex types have no softmax. */
+};
+
+extern const struct xs_attention_kernels *const xs_attention_tables[XS_ISA_COUNT][XS_TYPE_LIMIT];
+
+#endif

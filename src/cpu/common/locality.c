@@ -1,0 +1,99 @@
+#include "cpu/common/locality.h"
+
+#include <stdlib.h>
+
+#include "cpu/spmm/kernels/spmm.h"
+#include "runtime/memory.h"
+
+/* The other operands take a quarter of each cache. */
+struct xs_cache_room xs_room_for_rows(int64_t row_bytes)
+{
+    const int64_t bytes = xs_max(8, row_bytes);
+    return (struct xs_cache_room){xs_max(1, xs_cpu()->l1_bytes * 3 / 4 / bytes),
+                                  xs_max(1, xs_cpu()->l2_bytes * 3 / 4 / bytes)};
+}
+
+int64_t xs_usable_l3_bytes(void)
+{
+    return xs_min(xs_cpu()->l3_bytes, 32 << 20);
+}
+
+/* A cache is modelled by a clock that ticks at each miss: a row of B is still there if fewer
+ * misses than the cache has room for have come since it was fetched. */
+struct last_use {
+    uint32_t l1, l2;
+    uint32_t window; /* Counting from 1. */
+};
+
+xishu_status xs_measure(const struct xs_rows *a, struct xs_cache_room room,
+                        struct xs_traits *traits)
+{
+    /* Columns share a place when there are far more of them than entries. */
+    int64_t places = 64;
+    while (places < xs_min(a->cols, 2 * a->nnz))
+        places *= 2;
+    struct last_use *uses = xs_alloc_zeroed(places, sizeof *uses);
+    if (!uses)
+        return XISHU_ERROR_MEMORY;
+
+    const uint32_t l1_room = (uint32_t)room.l1, l2_room = (uint32_t)room.l2;
+    const struct xs_indices columns = a->columns;
+    int64_t l1_clock = l1_room, l2_clock = l2_room, used = 0, shared = 0, longest = 0;
+    bool sorted = true;
+    for (int64_t i = 0, p = 0; i < a->rows; i++) {
+        const int64_t end = xs_index(a->offsets, i + 1);
+        const uint32_t window = (uint32_t)(i / XS_WINDOW_HEIGHT + 1);
+        longest = xs_max(longest, end - p);
+        for (int64_t previous = 0; p < end; p++) {
+            const int64_t col = xs_index(columns, p);
+            struct last_use *use = &uses[col & (places - 1)];
+            sorted &= col >= previous;
+            previous = col;
+            used += use->window == 0;
+            shared += use->window == window;
+            const bool l1_miss = (uint32_t)l1_clock - use->l1 >= l1_room,
+                       l2_miss = (uint32_t)l2_clock - use->l2 >= l2_room;
+            l1_clock += l1_miss;
+            l2_clock += l2_miss;
+            /* Masks, since a branch here could not be foreseen. */
+            use->l1 += ((uint32_t)l1_clock - use->l1) & -(uint32_t)l1_miss;
+            use->l2 += ((uint32_t)l2_clock - use->l2) & -(uint32_t)l2_miss;
+            use->window = window;
+        }
+    }
+    xs_free(uses);
+    const double reads = (double)xs_max(a->nnz, 1);
+    *traits = (struct xs_traits){a->nnz,
+                                 longest,
+                                 used,
+                                 sorted,
+                                 (double)shared / reads,
+                                 (double)(l1_clock - l1_room) / reads,
+                                 (double)(l2_clock - l2_room) / reads,
+                                 -1};
+    return XISHU_OK;
+}
+
+struct xs_traits xs_guess_traits(const struct xs_rows *a, struct xs_cache_room room)
+{
+    enum { SAMPLES = 16 };
+    struct xs_traits traits = {.entries = a->nnz};
+    int pairs = 0, scattered = 0;
+    if (a->cols <= room.l1 || a->rows < (int64_t)SAMPLES * 4)
+        return traits;
+
+    /* In a banded matrix, neighbouring rows end close together. */
+    for (int64_t i = 1; i < a->rows; i += a->rows / SAMPLES) {
+        if (xs_row_length(a, i - 1) == 0 || xs_row_length(a, i) == 0)
+            continue;
+        const int64_t above = xs_index(a->columns, xs_index(a->offsets, i) - 1),
+                      own = xs_index(a->columns, xs_index(a->offsets, i + 1) - 1);
+        scattered += llabs(own - above) > 8;
+        pairs++;
+    }
+    if (2 * scattered >= pairs) {
+        traits.l1_misses = 1 - (double)room.l1 / (double)a->cols;
+        traits.l2_misses = a->cols > room.l2 ? 1 - (double)room.l2 / (double)a->cols : 0;
+    }
+    return traits;
+}

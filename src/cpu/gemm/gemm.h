@@ -1,0 +1,56 @@
+/* The dense engine: c = activation(alpha * a * b + beta * addend). */
+#ifndef XS_CPU_GEMM_GEMM_H
+#define XS_CPU_GEMM_GEMM_H
+
+#include "cpu/gemm/kernels/operand.h"
+#include "xishu/gemm.h"
+
+/* All four operands have one sum type: fp32, fp16 and bf16 mix, and other types do not. */
+struct xs_gemm_job {
+    int64_t m, n, k;
+    struct xs_operand a, b, c;
+    struct xs_operand addend; /* c itself, or apart from it. A bias has row_stride 0. */
+    double alpha[2], beta[2]; /* Real and imaginary. A scalar of 0 leaves its operands unread. */
+    unsigned flags;           /* XISHU_GEMM_* */
+    enum xs_activation activation;
+    xishu_schedule schedule;
+    int threads;
+};
+
+/* In place, for calls so small that copying a struct just written would be a third of the time. */
+static inline void xs_set_operand(struct xs_operand *x, const xishu_dense *d)
+{
+    x->data = d->data;
+    x->rows = x->cols = NULL;
+    x->row_stride = d->row_stride;
+    x->col_stride = d->col_stride;
+    x->type = d->type;
+}
+
+static inline struct xs_operand xs_operand_of(const xishu_dense *d)
+{
+    struct xs_operand x;
+    xs_set_operand(&x, d);
+    return x;
+}
+
+/* Runs a checked job in this thread's xs_scratch. It can only run out of memory, and does so
+ * before it writes. */
+xishu_status xs_gemm(const struct xs_gemm_job *job);
+
+/* `count` such jobs, without gathered operands or an addend. Steps count values. */
+struct xs_gemm_batch {
+    int64_t count;
+    int64_t a_step, b_step, c_step;
+};
+
+xishu_status xs_gemm_batched(const struct xs_gemm_job *first, const struct xs_gemm_batch *batch);
+
+/* Runs a job in the caller's scratch, which is aligned to a cache line. With threads == 1 this may
+ * be called from a parallel task. */
+void xs_gemm_in(const struct xs_gemm_job *job, void *scratch);
+
+/* The scratch that this job needs. Pointers matter only in being NULL or not. */
+int64_t xs_gemm_bytes(const struct xs_gemm_job *job);
+
+#endif

@@ -1,0 +1,28 @@
+/* A by rows or by columns, in the kernels' form, made once and kept with its plans. */
+#ifndef XS_CPU_SPGEMM_SPMSPV_LAYOUT_H
+#define XS_CPU_SPGEMM_SPMSPV_LAYOUT_H
+
+#include "cpu/spgemm/semiring/labels.h"
+#include "cpu/spgemm/spmspv/spmspv.h"
+
+/* One block from xs_alloc, which may point into A's own arrays. */
+struct xs_vector_layout {
+    struct xs_csr csr;           /* A, or by columns its transpose. */
+    struct xs_labels rows, cols; /* Of `csr`. By rows, the rows keep their numbers. */
+    bool has_positions;          /* Its values are int64 places in A's. */
+    bool temporary;
+};
+
+/* Release it afterwards. Only a layout by columns may have positions. */
+xishu_status xs_get_layout(const struct xs_vector_job *job, bool by_columns,
+                           const struct xs_vector_layout **out);
+
+/* From a layout with positions: the rows that `picks` names, with their values as they are now.
+ * Renumbers `picks` to match, with an array that lasts as long as *out. NULL picks every row. */
+xishu_status xs_pick_rows(const struct xs_vector_job *job, const struct xs_vector_layout *layout,
+                          struct xs_row *picks, const struct xs_vector_layout **out);
+
+/* Accepts NULL. */
+void xs_release_layout(const struct xs_vector_layout *layout);
+
+#endif

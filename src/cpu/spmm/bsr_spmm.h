@@ -1,0 +1,14 @@
+/* SpMM straight from BSR or bitmap blocks. It needs no plan: there is one index for each block, so
+ * checking them costs little beside the product. */
+#ifndef XS_CPU_SPMM_BSR_SPMM_H
+#define XS_CPU_SPMM_BSR_SPMM_H
+
+#include "cpu/spmm/spmm.h"
+
+/* Otherwise the job goes by rows, as for any format. */
+bool xs_bsr_spmm_takes(const struct xs_spmm_job *job);
+
+/* Checks A's indices and multiplies. */
+xishu_status xs_bsr_spmm(const struct xs_spmm_job *job);
+
+#endif

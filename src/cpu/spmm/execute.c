@@ -1,0 +1,282 @@
+/* The product runs in passes over the columns of B. A pass may pack its part of B; then it
+ * multiplies every chunk, and adds up the pieces of split rows. */
+#include "cpu/spmm/execute.h"
+
+#include <stdalign.h>
+
+#include "cpu/common/scalars.h"
+#include "cpu/spmm/model.h"
+#include "cpu/spmm/product.h"
+#include "runtime/parallel.h"
+#include "runtime/scratch.h"
+#include "runtime/settings.h"
+
+enum {
+    PACK_ROWS = 256,          /* Rows of B that one task packs. */
+    SCRATCH_LIMIT = 64 << 20, /* For packed B, and again for partial sums. */
+    STACK_SCRATCH = 4096,     /* So that a tiny product allocates nothing. */
+};
+
+static void choose_kernels(struct xs_spmm_run *p)
+{
+    const struct xs_spmm_job *job = p->job;
+    const enum xs_isa isa = xs_isa();
+    const aclDataType type = job->a.type;
+    p->panels = xs_panel_tables[isa][type];
+    p->kernels = xs_spmm_tables[isa][type];
+    if (xs_spmm_vnni_tables[isa][type] && xs_cpu()->avx512_vnni)
+        p->kernels = xs_spmm_vnni_tables[isa][type];
+
+    /* Half-length vectors waste nothing on a narrow B, and round the same way. */
+    if (isa == XS_ISA_AVX512 && job->c.cols < p->kernels->lanes &&
+        2 * job->c.cols >= p->kernels->lanes)
+        p->kernels = xs_spmm_tables[XS_ISA_AVX2][type];
+
+    if (job->compensated)
+        p->multiply = p->kernels->compensated;
+    else
+        p->multiply = xs_has_wide_columns(&job->a) ? p->kernels->wide_rows : p->kernels->rows;
+}
+
+/* Bends the model's tactics to what the layouts need and the scratch allows. */
+static void fit_passes(struct xs_spmm_run *p)
+{
+    const xishu_dense *b = &p->job->b, *c = &p->job->c;
+    const struct xs_spmm_summary *summary = &p->plan->summary;
+    const int64_t line = XS_CACHE_LINE / p->sum_size;
+    const bool must_pack =
+        !xs_dense_has_contiguous_rows(b) && p->tactics.pass_width > 1 && summary->stripes == 1;
+    struct xs_tactics *t = &p->tactics;
+    int64_t width = xs_min(t->pass_width, c->cols);
+
+    t->pack_b |= must_pack;
+    p->tiled = !xs_dense_has_contiguous_rows(c) && width > 1;
+    if (summary->counts.slots > 0)
+        width = xs_min(width,
+                       xs_max(SCRATCH_LIMIT / (summary->counts.slots * XS_CACHE_LINE), 1) * line);
+    if (t->pack_b) {
+        const int64_t fits = SCRATCH_LIMIT / (b->rows * line * p->value_size);
+        t->pack_b = fits > 0 && p->job->a.nnz >= b->rows / 8;
+        if (t->pack_b) {
+            width = xs_min(width, fits * line);
+        } else if (must_pack) {
+            /* B is too tall to pack, or mostly unused. One column has contiguous rows. */
+            width = 1;
+            p->tiled = false;
+        }
+    }
+    t->pass_width = width;
+    p->ld = xs_round_up(width, width > line / 2 ? line : line / 2);
+}
+
+static void choose_stores(struct xs_spmm_run *p)
+{
+    const xishu_dense *c = &p->job->c;
+    const struct xs_type *type = &xs_types[p->job->a.type];
+    const bool overwrites = xs_scalar_equals(&p->job->scaling.beta, p->job->a.type, 0);
+    const bool unscaled = overwrites && xs_scalar_equals(&p->job->scaling.alpha, p->job->a.type, 1);
+    p->store = unscaled && type->result == type->sum ? XS_STORE_SUMS : XS_STORE_SCALED;
+    if (!p->tactics.stream_c || !overwrites || p->tiled || p->multiply != p->kernels->rows)
+        return;
+
+    const uintptr_t edges =
+        (uintptr_t)c->data |
+        (uintptr_t)((c->row_stride | c->cols | p->tactics.pass_width) * xs_size_of(c->type));
+    if (edges % XS_CACHE_LINE == 0)
+        p->store = XS_STORE_STREAMED;
+}
+
+static void group_stripes(struct xs_spmm_run *p, int threads)
+{
+    const struct xs_cut_counts *counts = &p->plan->summary.counts;
+    const int64_t for_cache = xs_ceil_div(counts->chunks * counts->most_rows, XS_STRIPE_ROWS);
+    p->stripe_width = xs_min(p->ld, xs_stripe_width(p->job));
+    /* Threads take whole tiles of columns first, since then none packs what another does. */
+    const int64_t tiles =
+        p->tactics.pass_width % p->stripe_width ? 1 : p->tactics.pass_width / p->stripe_width;
+    const int64_t step = tiles % threads ? threads : 1;
+    p->groups = xs_min(counts->chunks, xs_round_up(for_cache, step));
+}
+
+static struct xs_worker_layout lay_out_worker(const struct xs_spmm_run *p)
+{
+    const struct xs_spmm_summary *summary = &p->plan->summary;
+    const struct xs_cut_counts *counts = &summary->counts;
+    struct xs_worker_layout w = {0};
+    if (summary->stripes > 1) {
+        w.tile = xs_place(&w.bytes, xs_ceil_div(counts->chunks, p->groups) * counts->most_rows *
+                                        p->stripe_width * p->sum_size);
+        w.stripe =
+            xs_place(&w.bytes, summary->strategy.stripe_columns * p->stripe_width * p->value_size);
+    } else if (p->tiled) {
+        w.tile = xs_place(&w.bytes, counts->most_rows * p->ld * p->sum_size);
+    }
+    if (p->unplanned) {
+        w.start = xs_place(&w.bytes, (counts->most_rows + 1) * (int64_t)sizeof(int32_t));
+        if (!xs_columns_suit(p))
+            w.columns = xs_place(&w.bytes, counts->most_entries *
+                                               xs_index_size(xs_has_wide_columns(&p->job->a)));
+    } else if (!p->plan->packed && (!summary->values_in_place || summary->windowed_entries)) {
+        w.values = xs_place(&w.bytes, counts->most_entries * p->value_size);
+    }
+    return w;
+}
+
+/* Lays the scratch out from `base`, which may be NULL, and returns its size. */
+static int64_t lay_out_scratch(struct xs_spmm_run *p, int threads, char *base)
+{
+    const int64_t partial_bytes = p->plan->summary.counts.slots * p->ld * p->sum_size;
+    int64_t bytes = 0;
+    const int64_t packed =
+        xs_place(&bytes, p->tactics.pack_b ? p->job->b.rows * p->ld * p->value_size : 0);
+    const int64_t sums = xs_place(&bytes, partial_bytes);
+    const int64_t errors = xs_place(&bytes, p->job->compensated ? partial_bytes : 0);
+    const int64_t workers = xs_place(&bytes, threads * p->worker.bytes);
+    if (base) {
+        p->packed_b = base + packed;
+        p->partial_sums = base + sums;
+        p->partial_errors = p->job->compensated ? base + errors : NULL;
+        p->worker_scratch = base + workers;
+    }
+    return bytes;
+}
+
+static void pack_b(void *context, int64_t task, int worker)
+{
+    const struct xs_spmm_run *p = context;
+    const xishu_dense *b = &p->job->b;
+    const int64_t lo = task * PACK_ROWS;
+    (void)worker;
+    p->panels->pack(xs_strided_from(b, lo, p->j), xs_min(PACK_ROWS, b->rows - lo), p->n,
+                    p->packed_b + lo * p->ld * p->value_size, p->ld);
+}
+
+static void join_pieces(void *context, int64_t index, int worker)
+{
+    const struct xs_spmm_run *p = context;
+    const struct xs_split_row *split = &p->plan->split_rows[index];
+    const int64_t offset = split->slot_lo * p->ld * p->sum_size;
+    (void)worker;
+    p->panels->reduce(p->partial_sums + offset,
+                      p->partial_errors ? p->partial_errors + offset : NULL, p->ld, split->slots,
+                      p->n);
+    p->panels->finish(p->partial_sums + offset, 0, 1, p->n, &p->job->scaling,
+                      xs_strided_from(&p->job->c, split->row, p->j));
+}
+
+static void run_pass(struct xs_spmm_run *p, int64_t pass, int threads)
+{
+    const struct xs_cut_counts *counts = &p->plan->summary.counts;
+    p->j = pass * p->tactics.pass_width;
+    p->n = xs_min(p->tactics.pass_width, p->job->c.cols - p->j);
+    if (p->tactics.pack_b)
+        xs_parallel_for(threads, xs_ceil_div(p->job->b.rows, PACK_ROWS), pack_b, p);
+    if (p->plan->summary.stripes > 1)
+        xs_parallel_for(threads, p->groups * xs_ceil_div(p->n, p->stripe_width),
+                        xs_multiply_stripes, p);
+    else
+        xs_parallel_for(threads, counts->chunks, xs_multiply_chunk, p);
+    xs_parallel_for(xs_threads_for(threads, (double)(counts->slots * p->n) / 4), counts->split_rows,
+                    join_pieces, p);
+}
+
+struct private_passes {
+    const struct xs_spmm_run *product;
+    char *scratch;
+    int64_t bytes; /* For each worker. */
+};
+
+static void run_private_pass(void *context, int64_t pass, int worker)
+{
+    const struct private_passes *passes = context;
+    struct xs_spmm_run own = *passes->product;
+    lay_out_scratch(&own, 1, passes->scratch + worker * passes->bytes);
+    run_pass(&own, pass, 1);
+}
+
+/* Threads that take a whole pass each find their packed B in their own cache, and never wait. */
+static bool passes_can_be_private(struct xs_spmm_run *p, int64_t passes, int threads)
+{
+    const double shares = (double)p->job->c.cols / (double)p->tactics.pass_width / threads;
+    return threads > 1 && p->tactics.pack_b &&
+           shares >= 0.75 * (double)xs_ceil_div(passes, threads) &&
+           lay_out_scratch(p, 1, NULL) <= 4 * xs_cpu()->l2_bytes;
+}
+
+static xishu_status run_passes(struct xs_spmm_run *p, int threads)
+{
+    const int64_t passes = xs_ceil_div(p->job->c.cols, p->tactics.pass_width);
+    const int64_t to_run = p->job->rehearsal ? 0 : passes;
+    if (passes_can_be_private(p, passes, threads)) {
+        struct private_passes private = {.product = p, .bytes = lay_out_scratch(p, 1, NULL)};
+        private.scratch = xs_scratch(threads * private.bytes);
+        if (!private.scratch)
+            return XISHU_ERROR_MEMORY;
+        xs_parallel_for(threads, to_run, run_private_pass, &private);
+        return XISHU_OK;
+    }
+
+    alignas(XS_CACHE_LINE) char on_stack[STACK_SCRATCH];
+    const int64_t bytes = lay_out_scratch(p, threads, NULL);
+    char *scratch = bytes <= STACK_SCRATCH ? on_stack : xs_scratch(bytes);
+    if (!scratch)
+        return XISHU_ERROR_MEMORY;
+    struct xs_spmm_run shared = *p;
+    lay_out_scratch(&shared, threads, scratch);
+    for (int64_t pass = 0; pass < to_run; pass++)
+        run_pass(&shared, pass, threads);
+    return XISHU_OK;
+}
+
+/* Settles how the product will run, and returns the threads that it is worth. */
+static int prepare(struct xs_spmm_run *p)
+{
+    const struct xs_spmm_job *job = p->job;
+    const struct xs_spmm_summary *summary = &p->plan->summary;
+    /* Halved, since threads must also fetch B from the caller's cache. */
+    const int threads =
+        xs_threads_for(job->threads, xs_cycles_of_product(job, &summary->traits) / 2);
+    p->tactics = xs_choose_tactics(job, summary);
+    fit_passes(p);
+    choose_stores(p);
+    if (summary->stripes > 1)
+        group_stripes(p, threads);
+    p->worker = lay_out_worker(p);
+    return threads;
+}
+
+static struct xs_spmm_run product_of(const struct xs_spmm_job *job, const struct xs_spmm_plan *plan,
+                                     const struct xs_rows *unplanned)
+{
+    const struct xs_type *type = &xs_types[job->a.type];
+    struct xs_spmm_run p = {.job = job,
+                            .plan = plan,
+                            .unplanned = unplanned,
+                            .value_size = type->size,
+                            .sum_size = xs_size_of(type->sum)};
+    choose_kernels(&p);
+    return p;
+}
+
+struct xs_tactics xs_spmm_tactics(const struct xs_spmm_job *job, const struct xs_spmm_plan *plan)
+{
+    struct xs_spmm_run p = product_of(job, plan, NULL);
+    prepare(&p);
+    p.tactics.stream_c = p.store == XS_STORE_STREAMED;
+    return p.tactics;
+}
+
+xishu_status xs_spmm_execute(const struct xs_spmm_job *job, const struct xs_spmm_plan *plan,
+                             const struct xs_rows *unplanned)
+{
+    if (xs_dense_is_empty(&job->c))
+        return XISHU_OK;
+    if (plan->summary.traits.entries == 0 ||
+        xs_scalar_equals(&job->scaling.alpha, job->a.type, 0)) {
+        if (!job->rehearsal)
+            xs_scale_dense(&job->c, job->a.type, &job->scaling.beta);
+        return XISHU_OK;
+    }
+    struct xs_spmm_run p = product_of(job, plan, unplanned);
+    return run_passes(&p, prepare(&p));
+}

@@ -1,0 +1,80 @@
+/* The inner loops of SpMM, over a row-major B and C. The order of a sum depends on
+ * the rows and the width alone: never on how the result is stored, or on prefetching. */
+#ifndef XS_CPU_SPMM_KERNELS_SPMM_H
+#define XS_CPU_SPMM_KERNELS_SPMM_H
+
+#include "cpu/common/kernels/panel.h"
+
+enum {
+    XS_WINDOW_HEIGHT = 3,
+    XS_WINDOW_MASKS = 1 << XS_WINDOW_HEIGHT,
+    XS_WINDOW_VECTORS = 4,  /* With a factor for each row and one vector of B, 16 registers. */
+    XS_PREFETCH_REACH = 32, /* How far past its last column a kernel may look, if it prefetches. */
+};
+
+/* Some rows of A. The i-th has columns col[start[i] : start[i + 1]]. */
+struct xs_spmm_rows {
+    int64_t count;
+    const int32_t *start;
+    const void *col; /* int32, or int64 if wide_columns */
+    bool wide_columns;
+    bool binned; /* No row is longer than the one before. */
+    /* Up to the first that is shorter, rows are summed in several chains. */
+    int32_t chained_length;
+    const void *val;
+    const int32_t *val_start; /* Where in `val` each row's values begin. */
+    const int32_t *target;    /* Each one's row of the output. */
+};
+
+/* Neighbouring rows, which store a column once however many of them hold it. Columns are grouped
+ * by the bit mask of those rows, so nothing is padded, and each has one value for each bit. */
+struct xs_row_window {
+    uint16_t height;
+    uint16_t columns[XS_WINDOW_MASKS - 1]; /* In the group of each mask, from 1 up. */
+};
+
+struct xs_spmm_windows {
+    int64_t count;
+    const struct xs_row_window *windows;
+    const int32_t *col;
+    const void *val;
+};
+
+enum xs_spmm_store {
+    XS_STORE_SUMS,     /* The output takes the sums as they are. */
+    XS_STORE_SCALED,   /* The output is C, and takes alpha * sums + beta * C. */
+    XS_STORE_STREAMED, /* Likewise, past the caches. Its rows are whole, aligned cache lines. */
+};
+
+/* n columns of B and of the output. */
+struct xs_spmm_panel {
+    int64_t n;
+    const void *b;
+    int64_t ldb;
+    void *out;
+    int64_t ld_out;
+    enum xs_spmm_store store;
+    struct xs_scaling scaling;
+
+    const void *earlier; /* If not NULL, sums for `rows` to go on from. */
+    int64_t ld_earlier;
+    int prefetch; /* How many entries ahead `rows` asks for B; 0 for not at all. */
+    void *errors; /* If not NULL, `compensated` leaves what it lost here, laid out like `out`. */
+};
+
+typedef void xs_spmm_rows_kernel(const struct xs_spmm_rows *a, const struct xs_spmm_panel *panel);
+
+struct xs_spmm_kernels {
+    int lanes;
+    xs_spmm_rows_kernel *rows;        /* Fastest if neighbours are equally long. int32 columns. */
+    xs_spmm_rows_kernel *wide_rows;   /* Either column width. */
+    xs_spmm_rows_kernel *compensated; /* Either column width. For fp32 only. */
+    void (*windows)(const struct xs_spmm_windows *a, const struct xs_spmm_panel *panel);
+};
+
+extern const struct xs_spmm_kernels *const xs_spmm_tables[XS_ISA_COUNT][XS_TYPE_LIMIT];
+
+/* For processors with AVX-512 VNNI, which multiplies and adds integers in one step. */
+extern const struct xs_spmm_kernels *const xs_spmm_vnni_tables[XS_ISA_COUNT][XS_TYPE_LIMIT];
+
+#endif

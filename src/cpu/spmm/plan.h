@@ -1,0 +1,74 @@
+/* The plan that Preprocess leaves in the caller's buffer. */
+#ifndef XS_CPU_SPMM_PLAN_H
+#define XS_CPU_SPMM_PLAN_H
+
+#include "cpu/spmm/kernels/spmm.h"
+#include "cpu/common/chunks.h"
+#include "cpu/spmm/strategy.h"
+
+/* The part that is stored as it is. */
+struct xs_spmm_summary {
+    struct xs_cut_counts counts;
+    struct xs_traits traits;
+    struct xs_estimates cycles;
+    struct xs_strategy strategy;
+    int64_t stripes;
+    int64_t windowed_entries, binned_entries;
+    bool values_in_place; /* A row's values, or a stripe of them, lie together among A's. */
+    bool has_room;        /* For the tables of windows or stripes. */
+};
+
+/* How one chunk is stored. */
+struct xs_chunk_form {
+    int32_t windows; /* 0 if it is stored as rows. */
+    bool binned;
+};
+
+/* Where a plan's arrays are. A chunk's entries start at its entry_lo, in the order that its kernel
+ * reads them. */
+struct xs_spmm_plan {
+    struct xs_spmm_summary summary;
+    struct xs_chunk *chunks;
+    struct xs_split_row *split_rows;
+    struct xs_chunk_form *forms;
+    int32_t *tables;
+    struct xs_indices columns;
+    struct xs_indices source; /* Where each entry's value is among A's. */
+    const void *packed;       /* The values in this order, if they are constant; else NULL. */
+};
+
+/* A chunk's tables for one stripe, as struct xs_spmm_rows takes them. Values and targets count
+ * from the chunk's first, or in a reordered plan from the matrix's. */
+struct xs_row_tables {
+    int32_t *start, *val_start, *target;
+};
+
+/* Words that a chunk's tables may take: three for each row and stripe, and without stripes one
+ * more for each entry. Its number makes room for the pieces of a row, which share their row_lo. */
+static inline int32_t *xs_plan_tables(const struct xs_spmm_plan *plan, int64_t index)
+{
+    const struct xs_chunk *chunk = &plan->chunks[index];
+    const int64_t stripes = plan->summary.stripes;
+    const int64_t spare = plan->summary.strategy.windows ? chunk->entry_lo : 0;
+    return plan->tables + stripes * (3 * chunk->row_lo + 4 * index) + spare;
+}
+
+static inline struct xs_row_tables xs_plan_row_tables(const struct xs_spmm_plan *plan, int64_t index,
+                                                      int64_t stripe)
+{
+    const int64_t rows = plan->chunks[index].rows;
+    int32_t *start = xs_plan_tables(plan, index) + stripe * (3 * rows + 1);
+    return (struct xs_row_tables){start, start + rows + 1, start + 2 * rows + 1};
+}
+
+/* The most stripes whose tables fit. */
+int64_t xs_plan_most_stripes(const struct xs_sparse *a);
+
+/* Finds the job's plan in its buffer. False if there is none. */
+bool xs_plan_open(const struct xs_spmm_job *job, struct xs_spmm_plan *plan);
+
+/* Gives the arrays for a new plan, and spoils the old one. The new one counts once it is sealed. */
+struct xs_spmm_plan xs_plan_begin(const struct xs_spmm_job *job);
+void xs_plan_seal(const struct xs_spmm_job *job, const struct xs_spmm_plan *plan);
+
+#endif

@@ -1,0 +1,42 @@
+/* Cuts SpMV into tasks of about equal work. The cuts follow the matrix alone, never the threads. */
+#ifndef XS_CPU_SPMV_TASKS_H
+#define XS_CPU_SPMV_TASKS_H
+
+#include "formats/rows.h"
+#include "formats/analyser/packing.h"
+
+enum { XS_SPMV_TASK_ROWS = 2048, XS_SPMV_TASK_ENTRIES = 1 << 15 }; /* At most. */
+
+struct xs_spmv_task {
+    int64_t row;
+    int64_t entry; /* The first. For bitmap blocks, the first value. */
+    int32_t rows, entries;
+    bool is_piece; /* Of a row that is too long for one task. Its pieces follow one another. */
+
+    /* If it is packed: where its arrays are in the plan, and their lengths. */
+    enum xs_packing packing;
+    int64_t at;
+    int32_t slices, steps;
+};
+
+int64_t xs_spmv_most_tasks(const struct xs_sparse *a);
+
+/* Both return the number of tasks. `a` has the rows of `matrix`. */
+int64_t xs_spmv_cut_rows(const struct xs_sparse *matrix, const struct xs_rows *a,
+                         struct xs_spmv_task *tasks);
+
+/* For a format's own kernel, which cannot split a row. `lopsided` tells whether that matters. */
+int64_t xs_spmv_cut_native(const struct xs_sparse *a, struct xs_spmv_task *tasks, bool *lopsided);
+
+/* The offsets of a task's rows. A piece's are written to `own`. */
+static inline struct xs_indices xs_spmv_task_offsets(const struct xs_spmv_task *task,
+                                                     struct xs_indices offsets, int64_t own[2])
+{
+    if (!task->is_piece)
+        return xs_indices_from(offsets, task->row);
+    own[0] = task->entry;
+    own[1] = task->entry + task->entries;
+    return (struct xs_indices){own, true, 0};
+}
+
+#endif

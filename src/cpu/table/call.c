@@ -1,0 +1,107 @@
+#include "cpu/table/call.h"
+
+#include <assert.h>
+
+#include "runtime/memory.h"
+#include "runtime/parallel.h"
+#include "runtime/settings.h"
+
+void xs_table_begin(struct xs_table_call *call, const struct xs_table_view *t, aclDataType type)
+{
+    const enum xs_isa isa = xs_isa();
+    call->t = *t;
+    call->type = type;
+    call->threads = xs_threads();
+    call->index = xs_table_index_tables[isa];
+    call->copy = xs_table_copy_tables[isa][type];
+    call->sum = xs_table_sum_tables[isa][type];
+    call->held_count = 0;
+    call->staged.data = NULL;
+}
+
+xishu_status xs_table_end(struct xs_table_call *call, xishu_status status)
+{
+    if (status == XISHU_OK && call->staged.data)
+        status = xs_dense_copy(&call->staged, &call->output);
+    while (call->held_count > 0)
+        xs_free(call->held[--call->held_count]);
+    return status;
+}
+
+void *xs_table_take(struct xs_table_call *call, int64_t count, size_t size)
+{
+    assert(call->held_count < XS_TABLE_MAX_HELD);
+    return call->held[call->held_count++] = xs_alloc(count, size);
+}
+
+xishu_status xs_table_worker_rows(struct xs_table_call *call, int64_t width,
+                                  struct xs_worker_rows *rows)
+{
+    rows->pitch = xs_round_up(width * xs_size_of(xs_types[call->type].sum), XS_ALIGNMENT);
+    rows->data = xs_table_take(call, call->threads, (size_t)rows->pitch);
+    return rows->data ? XISHU_OK : XISHU_ERROR_MEMORY;
+}
+
+static xishu_status stand_in(struct xs_table_call *call, const xishu_dense *d, xishu_dense *view)
+{
+    const void *data = xs_table_take(call, d->rows, (size_t)(d->cols * xs_size_of(d->type)));
+    *view = xishu_row_major(data, d->type, d->rows, d->cols);
+    return data ? XISHU_OK : XISHU_ERROR_MEMORY;
+}
+
+xishu_status xs_table_input_rows(struct xs_table_call *call, const xishu_dense *input,
+                                 xishu_dense *view)
+{
+    *view = *input;
+    if (xs_dense_is_empty(input) || xs_dense_has_contiguous_rows(input))
+        return XISHU_OK;
+    xishu_dense distinct = *input;
+    distinct.rows = input->row_stride ? input->rows : 1;
+    XS_TRY(stand_in(call, &distinct, view));
+    XS_TRY(xs_dense_copy(&distinct, view));
+    view->rows = input->rows;
+    view->row_stride = input->row_stride ? input->cols : 0;
+    return XISHU_OK;
+}
+
+xishu_status xs_table_output_rows(struct xs_table_call *call, const xishu_dense *output,
+                                  xishu_dense *view)
+{
+    *view = *output;
+    if (xs_dense_is_empty(output) || xs_dense_has_contiguous_rows(output))
+        return XISHU_OK;
+    assert(!call->staged.data);
+    XS_TRY(stand_in(call, output, view));
+    call->staged = *view;
+    call->output = *output;
+    return XISHU_OK;
+}
+
+struct range_loop {
+    int64_t count, step;
+    xs_range_task *task;
+    void *context;
+};
+
+static void run_piece(void *context, int64_t piece, int worker)
+{
+    const struct range_loop *loop = context;
+    const int64_t lo = piece * loop->step;
+    loop->task(loop->context, lo, lo + xs_min(loop->step, loop->count - lo), worker);
+}
+
+void xs_table_for(int threads, int64_t count, double cycles_each, xs_range_task *task,
+                  void *context)
+{
+    /* Each piece starts with nothing prefetched, so pieces are as long as balance allows. */
+    const double cycles = (double)count * cycles_each, longest = 400000;
+    if (xs_threads_for(threads, cycles) == 1 || count == 1) {
+        if (count > 0)
+            task(context, 0, count, 0);
+        return;
+    }
+    const int64_t step =
+        xs_min(xs_ceil_div(count, 4 * (int64_t)threads), 1 + (int64_t)(longest / cycles_each));
+    struct range_loop loop = {count, step, task, context};
+    xs_parallel_for(threads, xs_ceil_div(count, step), run_piece, &loop);
+}

@@ -1,0 +1,81 @@
+/* One call on a CSR-Block tensor: its kernels, its threads and the memory that it holds. */
+#ifndef XS_CPU_TABLE_CALL_H
+#define XS_CPU_TABLE_CALL_H
+
+#include "formats/table/table.h"
+#include "cpu/table/kernels/copy.h"
+#include "cpu/table/kernels/index.h"
+#include "cpu/table/kernels/sum.h"
+
+enum { XS_TABLE_MAX_HELD = 40 };
+
+/* An operator takes all of its memory before it writes, and frees none: xs_table_end does. It is
+ * not the thread's scratch, which the dense engine uses meanwhile. */
+struct xs_table_call {
+    struct xs_table_view t;
+    aclDataType type;
+    int threads;
+    const struct xs_table_index_kernels *index;
+    const struct xs_table_copy_kernels *copy;
+    const struct xs_table_sum_kernels *sum;
+
+    void *held[XS_TABLE_MAX_HELD];
+    int held_count;
+    xishu_dense staged, output; /* What xs_table_end copies, and where to. */
+};
+
+/* `t` needs only its shape, if no stored row is to be read. */
+void xs_table_begin(struct xs_table_call *call, const struct xs_table_view *t, aclDataType type);
+
+/* Delivers the staged output if `status` is XISHU_OK, frees what is held, and returns `status`. */
+xishu_status xs_table_end(struct xs_table_call *call, xishu_status status);
+
+/* NULL on failure. */
+void *xs_table_take(struct xs_table_call *call, int64_t count, size_t size);
+
+/* pointer = `count` of what it points to, or else the function returns. */
+#define XS_TABLE_TAKE(call, pointer, count)                                                        \
+    do {                                                                                           \
+        (pointer) = xs_table_take(call, count, sizeof *(pointer));                                 \
+        if (!(pointer))                                                                            \
+            return XISHU_ERROR_MEMORY;                                                             \
+    } while (0)
+
+/* A row of the sum type for each worker. */
+struct xs_worker_rows {
+    char *data;
+    int64_t pitch;
+};
+xishu_status xs_table_worker_rows(struct xs_table_call *call, int64_t width,
+                                  struct xs_worker_rows *rows);
+
+static inline void *xs_worker_row(struct xs_worker_rows rows, int worker)
+{
+    return rows.data + worker * rows.pitch;
+}
+
+/* *view is the operand itself if its rows are contiguous, or else a stand-in whose rows are. A
+ * call has at most one such output. */
+xishu_status xs_table_input_rows(struct xs_table_call *call, const xishu_dense *input,
+                                 xishu_dense *view);
+xishu_status xs_table_output_rows(struct xs_table_call *call, const xishu_dense *output,
+                                  xishu_dense *view);
+
+/* Row i of a view, which may have no columns and so no address. */
+static inline void *xs_row_of(const xishu_dense *d, int64_t i)
+{
+    return d->cols ? xs_dense_at(d, i, 0) : d->data;
+}
+
+/* Runs task(context, lo, hi, worker) over [0, count), in pieces of some microseconds. */
+typedef void xs_range_task(void *context, int64_t lo, int64_t hi, int worker);
+void xs_table_for(int threads, int64_t count, double cycles_each, xs_range_task *task,
+                  void *context);
+
+/* About what it takes to fetch one row and use it. */
+static inline double xs_table_row_cycles(const struct xs_table_call *call)
+{
+    return 20 + (double)(call->t.width * xs_size_of(call->type)) / 8;
+}
+
+#endif

@@ -1,0 +1,48 @@
+/* Arithmetic on CSR-Block rows, in whichever form they are stored. */
+#ifndef XS_CPU_TABLE_KERNELS_SUM_H
+#define XS_CPU_TABLE_KERNELS_SUM_H
+
+#include "cpu/table/kernels/fetch.h"
+#include "runtime/types.h"
+
+/* The fetcher, if there is one, was started on a list in which these rows come next. */
+struct xs_table_run {
+    const struct xs_table_row *rows;
+    int64_t count;
+    struct xs_fetcher *fetcher;
+};
+
+/* total = (sums + the sum of factors[i] * rows[i]) / divisor */
+struct xs_table_sum {
+    struct xs_table_run run;    /* Its fetcher is not used. */
+    struct xs_lookahead *ahead; /* NULL, or started on a list in which these rows come next. */
+    const double *factors;      /* NULL for ones. */
+    double divisor;             /* 0 for none. */
+    void *sums;  /* A row of the sum type: working space, and the total unless `out`. */
+    bool resume; /* Whether `sums` starts with a value, rather than as zeros. */
+    void *out;   /* A row of values, or NULL. */
+};
+
+struct xs_table_sum_kernels {
+    void (*add_up)(const struct xs_table_view *t, const struct xs_table_sum *x);
+
+    /* out[i] = rows[i] . full */
+    void (*dots)(const struct xs_table_view *t, struct xs_table_run run, const void *full,
+                 double *out);
+
+    /* rows[i], which is dense, += alpha * the i-th packed row of `values`. */
+    void (*update_dense)(const struct xs_table_view *t, struct xs_table_run run, const void *values,
+                         double alpha);
+
+    /* t->scattered[positions[i]] += alpha * values[i] */
+    void (*update_scattered)(const struct xs_table_view *t, const int64_t *positions,
+                             const void *values, int64_t count, double alpha);
+
+    /* Between values that are `stride` apart and packed doubles. */
+    void (*widen)(const void *values, int64_t stride, int64_t count, double *out);
+    void (*narrow)(const double *from, int64_t count, void *values, int64_t stride);
+};
+
+extern const struct xs_table_sum_kernels *const xs_table_sum_tables[XS_ISA_COUNT][XS_TYPE_LIMIT];
+
+#endif

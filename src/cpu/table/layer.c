@@ -1,0 +1,188 @@
+#include "cpu/table/layer.h"
+
+#include "runtime/scratch.h"
+#include "runtime/settings.h"
+
+struct xs_gemm_job xs_table_product(const struct xs_table_call *call, int64_t m, int64_t n,
+                                    int64_t k, struct xs_operand a, struct xs_operand b,
+                                    struct xs_operand c)
+{
+    return (struct xs_gemm_job){.m = m,
+                                .n = n,
+                                .k = k,
+                                .a = a,
+                                .b = b,
+                                .c = c,
+                                .addend = c,
+                                .alpha = {1},
+                                .schedule = XISHU_SCHEDULE_SLICED_K,
+                                .threads = call->threads};
+}
+
+struct xs_gemm_job xs_table_conversion(const struct xs_table_call *call, const xishu_dense *from,
+                                       const xishu_dense *to)
+{
+    const struct xs_operand source = xs_operand_of(from);
+    struct xs_gemm_job job =
+        xs_table_product(call, to->rows, to->cols, 0, source, source, xs_operand_of(to));
+    job.addend = source;
+    job.beta[0] = 1;
+    return job;
+}
+
+xishu_status xs_table_run_products(const struct xs_gemm_job *jobs, size_t count)
+{
+    int64_t bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        if (jobs[i].m > 0 && jobs[i].n > 0)
+            bytes = xs_max(bytes, xs_gemm_bytes(&jobs[i]));
+    void *scratch = xs_scratch(bytes);
+    if (!scratch)
+        return XISHU_ERROR_MEMORY;
+    for (size_t i = 0; i < count; i++)
+        if (jobs[i].m > 0 && jobs[i].n > 0)
+            xs_gemm_in(&jobs[i], scratch);
+    return XISHU_OK;
+}
+
+xishu_status xs_table_sums(struct xs_table_call *call, int64_t rows, int64_t cols,
+                           xishu_dense *matrix)
+{
+    const aclDataType type = xs_types[call->type].sum;
+    *matrix = xishu_row_major(xs_table_take(call, rows, (size_t)(cols * xs_size_of(type))), type,
+                              rows, cols);
+    return matrix->data ? XISHU_OK : XISHU_ERROR_MEMORY;
+}
+
+static xishu_status as_sums(struct xs_table_call *call, const xishu_dense *d, xishu_dense *view)
+{
+    *view = *d;
+    if (d->type == xs_types[d->type].sum && xs_dense_has_contiguous_rows(d))
+        return XISHU_OK;
+    XS_TRY(xs_table_sums(call, d->rows, d->cols, view));
+    const struct xs_gemm_job job = xs_table_conversion(call, d, view);
+    return xs_table_run_products(&job, 1);
+}
+
+xishu_status xs_layer_open(struct xs_table_call *call, const struct xs_table_layer *given,
+                           bool has_scattered, struct xs_layer *layer)
+{
+    static const enum xs_activation activations[] = {[XISHU_ACTIVATION_NONE] = XS_NO_ACTIVATION,
+                                                     [XISHU_ACTIVATION_RELU] = XS_RELU,
+                                                     [XISHU_ACTIVATION_GELU] = XS_GELU};
+    const aclDataType sum_type = xs_types[call->type].sum;
+    const int64_t n = given->weights->cols;
+    xishu_dense bias;
+    *layer = (struct xs_layer){.call = call,
+                               .given = given,
+                               .activation = activations[given->activation],
+                               .sum_type = sum_type,
+                               .sum = xs_table_sum_tables[xs_isa()][sum_type],
+                               .activations = xs_table_activation_tables[xs_isa()][sum_type],
+                               .outputs = {.width = n}};
+    if (given->bias && n > 0) {
+        XS_TRY(as_sums(call, given->bias, &bias));
+    } else {
+        XS_TRY(xs_table_sums(call, 1, n, &bias));
+        xs_dense_clear(&bias);
+    }
+    layer->bias = bias.data;
+    return has_scattered ? as_sums(call, given->weights, &layer->weights) : XISHU_OK;
+}
+
+int64_t xs_layer_select(const struct xs_layer *layer, struct xs_table_row row, int64_t first,
+                        struct xs_table_row *selected)
+{
+    const struct xs_table_view *t = &layer->call->t;
+    const int64_t count = xs_min(row.count - first, XS_LAYER_BATCH);
+    for (int64_t p = 0; p < count; p++) {
+        const int64_t column = xs_column_at(t, xs_scattered_start(t, row) + first + p);
+        selected[p] = column < t->width ? xs_dense_row(xs_row_of(&layer->weights, column))
+                                        : (struct xs_table_row){layer->bias, 0};
+    }
+    return count;
+}
+
+/* The rows that are not dense. */
+struct remainder {
+    const struct xs_layer *layer;
+    const struct xs_table_row *rows;
+    enum xs_activation activation;
+    const xishu_dense *results;
+    struct xs_worker_rows sums;
+    void *absent_result;
+};
+
+static void apply_to_one(const struct remainder *x, struct xs_table_row row, void *sums, void *out)
+{
+    const struct xs_layer *layer = x->layer;
+    const struct xs_table_call *call = layer->call;
+    const int64_t n = layer->outputs.width;
+    memcpy(sums, layer->bias, (size_t)(n * xs_size_of(layer->sum_type)));
+    for (int64_t first = 0; first < row.count; first += XS_LAYER_BATCH) {
+        struct xs_table_row selected[XS_LAYER_BATCH];
+        double factors[XS_LAYER_BATCH];
+        const int64_t count = xs_layer_select(layer, row, first, selected);
+        call->sum->widen(xs_at(row.values, first * call->t.value_size), 1, count, factors);
+        layer->sum->add_up(&layer->outputs, &(struct xs_table_sum){.run = {selected, count, NULL},
+                                                                   .factors = factors,
+                                                                   .sums = sums,
+                                                                   .resume = true});
+    }
+    if (x->activation != XS_NO_ACTIVATION)
+        layer->activations->activate(sums, n, x->activation);
+    (x->results->type == call->type ? call->sum : layer->sum)
+        ->add_up(&layer->outputs, &(struct xs_table_sum){.sums = sums, .resume = true, .out = out});
+}
+
+static void apply_to_remainder(void *context, int64_t lo, int64_t hi, int worker)
+{
+    const struct remainder *x = context;
+    const size_t bytes = (size_t)(x->results->cols * xs_size_of(x->results->type));
+    for (int64_t q = lo; q < hi; q++)
+        if (x->rows[q].count == 0)
+            memcpy(xs_row_of(x->results, q), x->absent_result, bytes);
+        else if (x->rows[q].count > 0)
+            apply_to_one(x, x->rows[q], xs_worker_row(x->sums, worker), xs_row_of(x->results, q));
+}
+
+xishu_status xs_layer_apply(struct xs_table_call *call, const struct xs_layer *layer,
+                            const struct xs_table_row *rows, enum xs_activation activation,
+                            const xishu_dense *results)
+{
+    const int64_t count = results->rows, n = results->cols;
+    struct remainder x = {
+        .layer = layer, .rows = rows, .activation = activation, .results = results};
+    void **inputs, **outputs;
+    int64_t dense = 0, scattered_values = 0;
+    if (xs_dense_is_empty(results))
+        return XISHU_OK;
+    XS_TABLE_TAKE(call, inputs, count);
+    XS_TABLE_TAKE(call, outputs, count);
+    XS_TRY(xs_table_worker_rows(call, n, &x.sums));
+    xishu_dense absent;
+    XS_TRY(xs_table_sums(call, 1, n, &absent));
+    x.absent_result = absent.data;
+    for (int64_t q = 0; q < count; q++) {
+        inputs[dense] = (void *)rows[q].values;
+        outputs[dense] = xs_dense_at(results, q, 0);
+        dense += rows[q].count == XS_DENSE_ROW;
+        scattered_values += xs_max(rows[q].count, 0);
+    }
+
+    struct xs_gemm_job job = xs_table_product(
+        call, dense, n, call->t.width, xs_gathered_rows(inputs, call->type),
+        xs_operand_of(layer->given->weights), xs_gathered_rows(outputs, results->type));
+    job.addend = (struct xs_operand){.data = layer->bias, .col_stride = 1, .type = layer->sum_type};
+    job.beta[0] = layer->given->bias != NULL;
+    job.activation = activation;
+    XS_TRY(xs_table_run_products(&job, 1));
+
+    if (dense < count) {
+        const double sweeps = (double)(count - dense + scattered_values) / (double)count;
+        apply_to_one(&x, (struct xs_table_row){NULL, 0}, x.sums.data, x.absent_result);
+        xs_table_for(call->threads, count, 2 + sweeps * (10 + (double)n / 4), apply_to_remainder,
+                     &x);
+    }
+    return XISHU_OK;
+}

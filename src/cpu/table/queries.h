@@ -1,0 +1,40 @@
+/* From a caller's indices to row ids, to the rows themselves, and to runs of equal queries. */
+#ifndef XS_CPU_TABLE_QUERIES_H
+#define XS_CPU_TABLE_QUERIES_H
+
+#include "cpu/table/call.h"
+
+/* Element (i, j) of an ACL_INT32 or ACL_INT64 matrix. */
+static inline int64_t xs_integer_at(const xishu_dense *d, int64_t i, int64_t j)
+{
+    const int64_t at = i * d->row_stride + j * d->col_stride;
+    return d->type == ACL_INT64 ? ((const int64_t *)d->data)[at] : ((const int32_t *)d->data)[at];
+}
+
+/* The id of each index. The first one outside the shape is an error. */
+xishu_status xs_table_ids(const struct xs_table_call *call, const xishu_dense *indices,
+                          int64_t *ids);
+
+/* *rows = the row at each index, held by the call. */
+xishu_status xs_table_locate(struct xs_table_call *call, const xishu_dense *indices,
+                             struct xs_table_row **rows);
+
+struct xs_keyed {
+    int64_t key, item;
+};
+
+/* Sorts by key, which is not negative, keeping equal keys in order. `spare` is as long as `items`.
+ * Returns whichever of the two holds the result. */
+struct xs_keyed *xs_sort_keyed(struct xs_keyed *items, struct xs_keyed *spare, int64_t count);
+
+/* Group g is sorted[starts[g]] up to sorted[starts[g + 1]]. */
+struct xs_groups {
+    const struct xs_keyed *sorted;
+    int64_t *starts, count;
+};
+
+/* Groups equal keys. `items` is used up. */
+xishu_status xs_table_group(struct xs_table_call *call, struct xs_keyed *items, int64_t count,
+                            struct xs_groups *groups);
+
+#endif

@@ -1,0 +1,1 @@
+xishu_add_kernels(indices)
