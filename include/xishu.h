@@ -18,5 +18,6 @@
 #include "xishu/spmspv.h"
 #include "xishu/spmv.h"
 #include "xishu/stack.h"
+#include "xishu/vector.h"
 
 #endif

@@ -328,7 +328,7 @@ static void bad_arguments(void **state)
     assert_fails(xishu_sddmm_add(g.a, &x.first, &y.first, o), INVALID,
                  "out has 2 heads, but x has 5");
     assert_fails(xishu_col_sums(g.a, &scores.first, o), INVALID,
-                 "out has 4 rows, but a has 3 columns");
+                 "out has 4 rows, but a's transpose has 3 rows");
     bad = scores, bad.first.row_stride = 1, bad.first.col_stride = 4;
     assert_fails(xishu_softmax(g.a, &scores.first, &bad.first), INVALID, "out overlaps values");
     assert_fails(xishu_softmax_backward(g.a, o, &scores.first, o), INVALID,

@@ -157,7 +157,7 @@ static void bad_gradients(void **state)
         xishu_row_major(p.tensor.dense.data, ACL_DOUBLE, p.offsets.rows - 1, 6);
     assert_fails(xishu_block_retrieve_bag_update(&p.tensor, &p.indices, &p.offsets, NULL,
                                                  XISHU_BAG_SUM, &own_rows, 1),
-                 VALUE, "grad_out overlaps");
+                 VALUE, "overlaps grad_out");
     const xishu_dense after = decompressed(&p.tensor);
     assert_same_matrix(&before, &after);
 

@@ -115,8 +115,8 @@ static void a_queued_job_keeps_the_mode_of_its_call(void **state)
     for (int turn = MODES - 1; turn >= 0; turn--) {
         const enum mode mode = turn;
         enter(mode);
-        assert_ok(
-            xs_submit(stream, &(struct xs_job){"mode", check_mode, &mode, sizeof mode, false}));
+        assert_ok(xs_enqueue(stream,
+                             &(struct xs_command){"mode", check_mode, &mode, sizeof mode, false}));
     }
     assert_ok(xs_stream_destroy(stream));
 }

@@ -1,8 +1,8 @@
 /* The dense engine, against plain loops. Values are small integers, so sums are exact. */
 #include <complex.h>
 
-#include "formats/dense.h"
 #include "cpu/gemm/gemm.h"
+#include "formats/dense.h"
 #include "runtime/memory.h"
 #include "runtime/scratch.h"
 #include "support/caches.h"
@@ -458,7 +458,7 @@ static void bad_arguments(void **state)
     x.type = ACL_DOUBLE;
     assert_fails(xishu_gemm(1, &a, &x, 0, &c), XISHU_ERROR_TYPE, "b is ACL_DOUBLE, but c is");
     x.type = ACL_INT32;
-    assert_fails(xishu_gemm(1, &a, &x, 0, &c), XISHU_ERROR_TYPE, "not a floating-point type");
+    assert_fails(xishu_gemm(1, &a, &x, 0, &c), XISHU_ERROR_TYPE, "not floating point");
     x = xishu_row_major(NULL, ACL_FLOAT, 3, 4);
     assert_fails(xishu_gemm(1, &a, &x, 0, &c), XISHU_ERROR_VALUE, "b is NULL");
     x = xishu_row_major(c.data, ACL_FLOAT, 2, 3);

@@ -1,5 +1,4 @@
 /* What becomes of plans when operators share a buffer or a matrix. */
-#include "runtime/plan_buffer.h"
 #include "support/support.h"
 
 #define INVALID ACL_SPARSE_STATUS_INVALID_VALUE
@@ -158,11 +157,9 @@ static void a_spoilt_batch_uses_none_of_its_plans(void **state)
     assert_ok(aclsparseSDDMMGetBufferSize(SDDMM(&s), &size));
     assert_ok(preprocess(&s, BY_SDDMM));
 
-    /* Another plan need not write every byte, and so may spare the second member's stamps. */
-    char *second = xs_plan_start(s.buffer + size / MEMBERS);
-    const size_t last_line = size / MEMBERS - XS_PLAN_SLACK - XS_CACHE_LINE;
-    xs_spoil_plan(s.buffer);
-    memset(second + XS_CACHE_LINE, 0, last_line - XS_CACHE_LINE);
+    /* Another plan need not write every byte. */
+    memset(s.buffer, 0, 2 * (size_t)XS_CACHE_LINE);
+    memset(s.buffer + size / MEMBERS, 0, size / MEMBERS - 2 * (size_t)XS_CACHE_LINE);
     assert_ok(run(&s, BY_SDDMM));
     assert_all(s.values, MEMBERS * NNZ, N);
     close_scene(&s);

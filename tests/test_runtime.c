@@ -21,7 +21,7 @@ static aclrtStream held_stream(void)
     aclrtStream stream;
     sem_init(&gate, 0, 0);
     assert_ok(aclrtCreateStream(&stream));
-    assert_ok(xs_submit(stream, &(struct xs_job){"gate", wait_at_gate, "", 1, false}));
+    assert_ok(xs_enqueue(stream, &(struct xs_command){"gate", wait_at_gate, "", 1, false}));
     return stream;
 }
 

@@ -46,7 +46,8 @@ static void bad_batches(void **state)
         /* Only the output's last member reaches B. */
         const xishu_stack *out = output_of(&t);
         assert_ok(aclsparseDnMatSetValues(t.mat_y, (float *)out->first.data + 2 * out->stride));
-        assert_fails(call_phase(&t, RUN, NULL), INVALID, "overlaps matB");
+        assert_fails(call_phase(&t, RUN, NULL), INVALID,
+                     product == SPMM ? "overlaps op(matB)" : "overlaps the transpose of op(matB)");
         assert_ok(aclsparseDnMatSetValues(t.mat_y, t.y.first.data));
         assert_ok(product == SPMM ? aclsparseDnMatSetStridedBatch(t.mat_x, 3, 0)
                                   : aclsparseCsrSetStridedBatch(t.sparse, 3, 0, t.nnz - 1));
@@ -71,10 +72,11 @@ static void bad_arguments_of_sddmm(void **state)
     bad = t, bad.o.op_y = 3;
     assert_fails(call_phase(&bad, RUN, NULL), INVALID, "opB is 3");
     bad = t, bad.o.op_y = CONJUGATE;
-    assert_fails(call_phase(&bad, RUN, NULL), INVALID, "op(matB) is 6 x 4");
+    assert_fails(call_phase(&bad, RUN, NULL), INVALID,
+                 "op(matB) has 4 rows, but matC has 6 columns");
     bad = t, bad.mat_y = other.mat_y;
     assert_fails(call_phase(&bad, RUN, NULL), ACL_SPARSE_STATUS_NOT_SUPPORTED,
-                 "matB is ACL_DOUBLE");
+                 "op(matB) is ACL_DOUBLE");
     bad = t, bad.scalars = other.scalars;
     assert_fails(call_phase(&bad, RUN, NULL), ACL_SPARSE_STATUS_NOT_SUPPORTED, "computeType");
     bad = t, bad.plan = NULL;
@@ -87,7 +89,7 @@ static void bad_arguments_of_sddmm(void **state)
     assert_ok(aclsparseSpMatSetValues(t.sparse, t.inner));
     assert_fails(call_phase(&t, RUN, NULL), INVALID, "overlaps");
     assert_ok(aclsparseDnMatSetValues(t.mat_x, NULL));
-    assert_fails(call_phase(&t, RUN, NULL), INVALID, "matA is NULL");
+    assert_fails(call_phase(&t, RUN, NULL), INVALID, "op(matA) is NULL");
     assert_stack(&t.values, before, 0);
     close_problem(&t);
     close_problem(&other);

@@ -1,5 +1,4 @@
 /* aclsparseSpGEMM. test_spgemm.c tries the engine's methods. */
-#include "runtime/plan_buffer.h"
 #include "support/sparse_product.h"
 
 #define INVALID ACL_SPARSE_STATUS_INVALID_VALUE
@@ -271,7 +270,7 @@ static void misuse_is_refused(void **state)
     assert_ok(aclsparseSetStream(t.handle, stream));
     assert_ok(aclsparseCsrGet(t.a, NULL, NULL, NULL, NULL, &columns, NULL, NULL, NULL, NULL, NULL));
     ((int32_t *)columns)[1] = 600;
-    assert_fails(compute(&t), INVALID, "matA: colInd[1] is 600");
+    assert_fails(compute(&t), INVALID, "op(matA): colInd[1] is 600");
     ((int32_t *)columns)[1] = 1;
     assert_ok(aclsparseSetStream(t.handle, NULL));
     assert_ok(aclrtDestroyStream(stream));
@@ -288,7 +287,7 @@ static void misuse_is_refused(void **state)
 
     ((int32_t *)columns)[1] = 300;
     assert_fails(aclsparseSpGEMMCopy(ARGUMENTS(&t)), INVALID, "pattern has changed");
-    xs_spoil_plan(t.plan);
+    memset(t.plan, 0, XS_CACHE_LINE);
     assert_fails(aclsparseSpGEMMCopy(ARGUMENTS(&t)), INVALID, "buffer2 no longer holds");
     xs_set_strict(true);
     assert_fails(aclsparseSpGEMMCopy(ARGUMENTS(&t)), INVALID, "not memory from aclrtMalloc");

@@ -98,7 +98,7 @@ static void missing_misaligned_and_overlapping_arrays(void **state)
     }
     assert_ok(aclsparseCsrSetPointers(t.mat_a, t.offsets, t.columns, t.values));
     t.plan = t.c.data;
-    assert_refused(t, INVALID, "buffer overlaps matC");
+    assert_refused(t, INVALID, "matC overlaps buffer");
     t.plan = t.columns;
     assert_fails(preprocess_spmm(&t), INVALID, "buffer overlaps");
     close_spmm(&t);
@@ -284,7 +284,7 @@ static void strict_mode_wants_device_memory_and_preprocess(void **state)
     assert_ok(aclsparseSetPointerMode(t.handle, ACL_SPARSE_POINTER_MODE_DEVICE));
     assert_refused(t, INVALID, "alpha is not memory from aclrtMalloc");
     assert_ok(aclsparseDnMatSetValues(t.mat_b, (float *)t.b.data + 1));
-    assert_refused(t, INVALID, "matB needs 16 bytes, but its block has 12");
+    assert_refused(t, INVALID, "op(matB) needs 16 bytes, but its block has 12");
     for (size_t i = 0; i < COUNT_OF(arrays); i++)
         assert_ok(aclrtFree(*arrays[i]));
     close_spmm(&t);
@@ -307,6 +307,8 @@ static void running_out_of_memory_leaves_c_alone(void **state)
             open_spmm(lopsided_pattern(700, 300, 9, 5000), 40,
                       (struct spmm_options){
                           .unplanned = bits & 1, .transpose_a = bits & 2, .b_by_column = true});
+        if (!(bits & 1)) /* The descriptor keeps a record of its buffer. */
+            assert_ok(preprocess_spmm(&t));
         fail_each_allocation(multiply_or_leave_c, &t);
         verify_spmm(&t);
         close_spmm(&t);

@@ -247,7 +247,7 @@ static void bad_arguments(void **state)
     assert_fails(xishu_spmm_reduce(max, g.a, NULL, &b, &c, &c), XISHU_ERROR_TYPE,
                  "winners is ACL_FLOAT");
     assert_fails(xishu_spmm_reduce(sum, g.a, NULL, &complex_b, &c, NULL), XISHU_ERROR_TYPE,
-                 "a is ACL_FLOAT, but b is ACL_COMPLEX64");
+                 "b is ACL_COMPLEX64 and c is ACL_FLOAT, but with a of ACL_FLOAT");
     assert_fails(xishu_spmm_reduce(max, g.a, &complex_values, &complex_b, &c, NULL),
                  XISHU_ERROR_TYPE, "has no max or min");
     assert_fails(xishu_spmm_reduce_backward(max, g.a, NULL, &b, NULL, &c, NULL, NULL), INVALID,

@@ -292,6 +292,7 @@ static void any_allocation_of_any_strategy_may_fail(void **state)
             open_spmm(pruned_pattern(90, 100, 0.3), 128,
                       (struct spmm_options){.b_by_column = true, .format = ACL_SPARSE_FORMAT_COO});
         xs_force_spmm(&strategies[s], NULL);
+        assert_ok(preprocess_spmm(&t)); /* The descriptor keeps a record of its buffer. */
         fail_each_allocation(plan_and_multiply, &t);
         verify_spmm(&t);
         close_spmm(&t);

@@ -205,7 +205,7 @@ static struct call start_csr_call(const struct product *p, enum planning plannin
 static unsigned packings_in(const struct call *c)
 {
     const struct xs_spmv_plan *plan =
-        xs_at(c->buffer, (int64_t)(-(uintptr_t)c->buffer % XS_CACHE_LINE));
+        xs_at(c->buffer, (int64_t)(-(uintptr_t)c->buffer % XS_CACHE_LINE) + XS_CACHE_LINE);
     const struct xs_spmv_task *tasks = xs_spmv_array(plan, plan->tasks);
     unsigned seen = 0;
     for (int64_t t = 0; plan->method == XS_SPMV_BY_SLICES && t < plan->task_count; t++)
@@ -459,7 +459,7 @@ static void bad_input_leaves_y_alone(void **state)
     refuse_with(x = c.y, INVALID_VALUE, "vecY overlaps vecX");
     refuse_with(y = over_values, INVALID_VALUE, "vecY overlaps the sparse values");
     refuse_with(buffer = NULL, INVALID_VALUE, "buffer is NULL");
-    refuse_with(buffer = c.y_values, INVALID_VALUE, "buffer overlaps vecY");
+    refuse_with(buffer = c.y_values, INVALID_VALUE, "vecY overlaps buffer");
     p.a.col[3] = 6;
     refuse_with(op = 0, INVALID_VALUE, "colInd[3] is 6");
     assert_fails(CALL(aclsparseSpMVPreprocess, c, c.buffer), ACL_SPARSE_STATUS_INVALID_VALUE,

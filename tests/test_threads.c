@@ -290,8 +290,8 @@ static void a_caller_that_never_synchronizes_queues_only_so_much(void **state)
     assert_ok(aclrtCreateStream(&stream));
     const int64_t full = xs_allocations_live() + XS_MAX_QUEUED;
     int64_t most = 0;
-    assert_ok(
-        xs_submit(stream, &(struct xs_job){"hold", hold_until_full, &full, sizeof full, false}));
+    assert_ok(xs_enqueue(stream,
+                         &(struct xs_command){"hold", hold_until_full, &full, sizeof full, false}));
     for (int i = 0; i < 2 * XS_MAX_QUEUED; i++) {
         assert_ok(aclrtMemsetAsync(&byte, 1, 0, 1, stream));
         most = xs_max(most, xs_allocations_live());

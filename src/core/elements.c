@@ -110,8 +110,7 @@ static xishu_status make_room(xishu_matrix *matrix, int64_t entries)
 
 static void retire_plans(struct xs_shared *shared)
 {
-    xs_plan_cache_free(&shared->plans);
-    shared->plans.head = NULL;
+    xs_plan_cache_clear(&shared->plans);
     shared->token = xs_new_token();
 }
 

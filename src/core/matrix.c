@@ -28,7 +28,7 @@ static void release(struct xs_shared *shared)
 {
     if (!shared || --shared->references > 0)
         return;
-    xs_plan_cache_free(&shared->plans);
+    xs_plan_cache_clear(&shared->plans);
     for (size_t i = 0; i < COUNT_OF(shared->arrays); i++)
         xs_free(shared->arrays[i]);
     xs_free(shared->dok);
@@ -56,8 +56,9 @@ xishu_status xs_matrix_adopt(const struct xs_sparse *view, xishu_matrix **out)
 
 static xishu_status check(const struct xs_sparse *view, int threads)
 {
+    struct xs_span spans[XS_SPARSE_ARRAYS];
     XS_TRY(xs_check_sparse_shape(view));
-    XS_TRY(xs_check_sparse_arrays(view, NULL));
+    XS_TRY(xs_check_sparse_arrays(view, spans));
     return xs_check_sparse_indices(view, threads);
 }
 

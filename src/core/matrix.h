@@ -2,9 +2,10 @@
 #ifndef XS_CORE_MATRIX_H
 #define XS_CORE_MATRIX_H
 
+#include <stdatomic.h>
+
+#include "core/job.h"
 #include "formats/dok.h"
-#include "formats/sparse.h"
-#include "core/plan_cache.h"
 
 /* Arrays that several matrices may share, and the plans that were made from them. */
 struct xs_shared {
@@ -23,7 +24,7 @@ struct xishu_matrix {
      * pattern and read them afresh. Others' plans hang on the values, and may repack them. */
     bool passing_values;
 
-    bool no_plans;    /* Operators that can do without a plan make none. */
+    bool no_plans;    /* It keeps none. */
     int64_t capacity; /* DOK: the entries that it may grow to in place, if no one shares them. */
 };
 
@@ -49,15 +50,21 @@ static inline xishu_format xs_matrix_format(const xishu_matrix *matrix)
     return matrix->pattern->dok ? XISHU_FORMAT_DOK : matrix->view.format;
 }
 
-static inline struct xs_plan_cache *xs_matrix_plans(const xishu_matrix *matrix)
+/* A matrix as a job takes it. */
+static inline struct xs_sparse xs_matrix_operand(const xishu_matrix *matrix)
 {
-    return matrix->passing_values ? &matrix->pattern->plans : &matrix->values->plans;
+    struct xs_sparse a = matrix->view;
+    a.checked = true;
+    a.constant = !matrix->passing_values;
+    return a;
 }
 
-static inline struct xs_plan_key xs_matrix_plan_key(const xishu_matrix *matrix)
+/* Lets a job keep plans with the matrix. Those that copy values need `a` to have its own. */
+static inline void xs_keep_plans_with(const xishu_matrix *matrix, const struct xs_sparse *a,
+                                      struct xs_job *job)
 {
-    return (struct xs_plan_key){matrix->pattern->token,
-                                matrix->passing_values ? 0 : matrix->values->token};
+    job->plans.of_pattern = matrix->no_plans ? NULL : &matrix->pattern->plans;
+    job->plans.of_values = a->constant ? &matrix->values->plans : NULL;
 }
 
 #endif

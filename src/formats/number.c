@@ -135,3 +135,10 @@ xishu_status xs_store_total(struct xs_total total, void *to, aclDataType type)
     total.sum.real = type == ACL_BOOL ? total.sum.real != 0 : total.sum.real + total.rounded_away;
     return xs_store_number(total.sum, to, type);
 }
+
+struct xs_scaling xs_no_scaling(aclDataType value_type)
+{
+    struct xs_scaling scaling = {.alpha.c128 = {0, 0}, .beta.c128 = {0, 0}};
+    xs_store_number((struct xs_number){1, 0}, &scaling.alpha, xs_types[value_type].sum);
+    return scaling;
+}

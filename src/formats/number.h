@@ -18,6 +18,9 @@ xishu_status xs_store_number(struct xs_number x, void *to, aclDataType type);
 /* The same for an argument such as alpha, which the message names. */
 xishu_status xs_convert_scalar(double x, aclDataType type, const char *name, union xs_scalar *out);
 
+/* alpha 1 and beta 0, for operands of this type. */
+struct xs_scaling xs_no_scaling(aclDataType value_type);
+
 /* A sum of duplicates, which starts as zeros. One of integers is exact. */
 struct xs_total {
     struct xs_number sum;

@@ -84,15 +84,41 @@ int64_t xs_sparse_mask_count(const struct xs_sparse *a)
     return a->masks ? xs_ceil_div(a->nnz, 64) : 0;
 }
 
+/* An empty array stays NULL. */
+static const void *moved(const void *data, int64_t bytes)
+{
+    return data ? xs_at(data, bytes) : NULL;
+}
+
+struct xs_sparse xs_sparse_member(const struct xs_sparse *a, int64_t i)
+{
+    const int64_t entries = i * a->batch.stride;
+    struct xs_sparse member = *a;
+    member.outer.data =
+        moved(a->outer.data, i * a->batch.outer_stride * xs_index_size(a->outer.wide));
+    member.inner.data = moved(a->inner.data, entries * xs_index_size(a->inner.wide));
+    member.values = moved(a->values, entries * xs_size_of(a->type));
+    member.batch = (struct xs_batch){0};
+    return member;
+}
+
+static struct xs_span span_of(const void *data, int64_t count, int64_t later, int64_t size,
+                              const char *name)
+{
+    return xs_span_of(data, count ? (count + later) * size : 0, name);
+}
+
 void xs_sparse_spans(const struct xs_sparse *a, struct xs_span spans[XS_SPARSE_ARRAYS])
 {
     const char *const *names = array_names(a);
-    spans[XS_OUTER] = xs_span_of(
-        a->outer.data, xs_sparse_outer_count(a) * xs_index_size(a->outer.wide), names[XS_OUTER]);
-    spans[XS_INNER] = xs_span_of(
-        a->inner.data, xs_sparse_inner_count(a) * xs_index_size(a->inner.wide), names[XS_INNER]);
-    spans[XS_VALUES] = xs_span_of(a->values, a->nnz * xs_size_of(a->type), "the sparse values");
-    spans[XS_MASKS] = xs_span_of(a->masks, xs_sparse_mask_count(a) * 8, "masks");
+    const int64_t last = xs_sparse_members(a) - 1, entries = last * a->batch.stride;
+    spans[XS_OUTER] = span_of(a->outer.data, xs_sparse_outer_count(a), last * a->batch.outer_stride,
+                              xs_index_size(a->outer.wide), names[XS_OUTER]);
+    spans[XS_INNER] = span_of(a->inner.data, xs_sparse_inner_count(a), entries,
+                              xs_index_size(a->inner.wide), names[XS_INNER]);
+    spans[XS_VALUES] =
+        span_of(a->values, a->nnz, entries, xs_size_of(a->type), "the sparse values");
+    spans[XS_MASKS] = span_of(a->masks, xs_sparse_mask_count(a), 0, 8, "masks");
 }
 
 xishu_status xs_sparse_allocate(struct xs_sparse *a, bool with_masks)

@@ -24,12 +24,14 @@ struct xs_sparse {
     int64_t block_rows, block_cols; /* ELL: the rows of a slice. DIA: the columns of a diagonal. */
     int64_t count;                  /* Blocks, or diagonals. */
     const uint64_t *masks;
-};
 
-/* What a plan was made from. Addresses cannot say: they get reused. */
-struct xs_plan_key {
-    uint64_t pattern; /* A token for A's index arrays. */
-    uint64_t values;  /* A token for its values if they are constant, else 0. */
+    bool checked;  /* Its indices are known to be in range. */
+    bool constant; /* Its values will not change, so a plan may copy them. */
+    /* It may be the first of several, each this many elements after the last. A single matrix has
+     * strides of 0, and a count of 0 or 1. */
+    struct xs_batch {
+        int64_t count, outer_stride, stride; /* `stride` is for `inner` and for the values. */
+    } batch;
 };
 
 enum { XS_OUTER, XS_INNER, XS_VALUES, XS_MASKS, XS_SPARSE_ARRAYS };
@@ -70,6 +72,14 @@ static inline bool xs_is_present(const uint64_t *masks, int64_t position)
 
 struct xs_sparse xs_sparse_transposed(struct xs_sparse a);
 
+/* How many different matrices its batch has, and one of them. */
+static inline int64_t xs_sparse_members(const struct xs_sparse *a)
+{
+    return a->batch.outer_stride || a->batch.stride ? a->batch.count : 1;
+}
+
+struct xs_sparse xs_sparse_member(const struct xs_sparse *a, int64_t i);
+
 /* The matrix that the arrays describe. */
 static inline struct xs_sparse xs_sparse_as_stored(const struct xs_sparse *a)
 {
@@ -82,12 +92,14 @@ int64_t xs_sparse_lines(const struct xs_sparse *a);
 int64_t xs_sparse_outer_count(const struct xs_sparse *a);
 int64_t xs_sparse_inner_count(const struct xs_sparse *a);
 int64_t xs_sparse_mask_count(const struct xs_sparse *a);
+/* From the first member to the last. */
 void xs_sparse_spans(const struct xs_sparse *a, struct xs_span spans[XS_SPARSE_ARRAYS]);
 
-/* The three checks, in the order that they need: the numbers; the pointers, which must also keep
- * clear of an `output` unless that is NULL; and every index. */
+/* The three checks, in the order that they need: the numbers, the pointers, and every index of
+ * the first member. */
 xishu_status xs_check_sparse_shape(const struct xs_sparse *a);
-xishu_status xs_check_sparse_arrays(const struct xs_sparse *a, const struct xs_span *output);
+xishu_status xs_check_sparse_arrays(const struct xs_sparse *a,
+                                    struct xs_span spans[XS_SPARSE_ARRAYS]);
 xishu_status xs_check_sparse_indices(const struct xs_sparse *a, int threads);
 
 /* The part of the first that concerns blocks and slices. */

@@ -59,19 +59,16 @@ xishu_status xs_check_sparse_shape(const struct xs_sparse *a)
     return XISHU_OK;
 }
 
-xishu_status xs_check_sparse_arrays(const struct xs_sparse *a, const struct xs_span *output)
+xishu_status xs_check_sparse_arrays(const struct xs_sparse *a,
+                                    struct xs_span spans[XS_SPARSE_ARRAYS])
 {
     const int64_t alignments[] = {[XS_OUTER] = xs_index_size(a->outer.wide),
                                   [XS_INNER] = xs_index_size(a->inner.wide),
                                   [XS_VALUES] = xs_types[a->type].alignment,
                                   [XS_MASKS] = sizeof *a->masks};
-    struct xs_span spans[XS_SPARSE_ARRAYS];
     xs_sparse_spans(a, spans);
-    for (int i = 0; i < XS_SPARSE_ARRAYS; i++) {
+    for (int i = 0; i < XS_SPARSE_ARRAYS; i++)
         XS_TRY(xs_check_array(spans[i], alignments[i]));
-        if (output)
-            XS_TRY(xs_check_apart(*output, spans[i]));
-    }
     return XISHU_OK;
 }
 

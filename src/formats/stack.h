@@ -16,10 +16,15 @@ static inline bool xs_stack_is_empty(const xishu_stack *s)
     return s->count == 0 || xs_dense_is_empty(&s->first);
 }
 
+static inline xishu_stack xs_stack_transposed(xishu_stack s)
+{
+    return (xishu_stack){xs_dense_transposed(s.first), s.count, s.stride};
+}
+
 static inline xishu_dense xs_stack_member(const xishu_stack *s, int64_t h)
 {
     xishu_dense member = s->first;
-    if (!xs_stack_is_empty(s))
+    if (member.data && !xs_stack_is_empty(s))
         member.data = xs_at(member.data, h * s->stride * xs_size_of(member.type));
     return member;
 }

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "cpu/common/kernels/panel.h"
+#include "runtime/types.h"
 
 /* to[i] = from[p], without a call even if `size` is no constant. */
 INLINE void xs_copy_value(const void *to, int64_t i, const void *from, int64_t p, int64_t size)
@@ -36,13 +36,6 @@ INLINE bool xs_is_zero(const void *values, int64_t p, int64_t size, uint64_t mag
     uint64_t words[2] = {0, 0};
     xs_copy_value(words, 0, values, p, size);
     return !((words[0] | words[1]) & magnitude_bits);
-}
-
-/* Whether alpha * sums + beta * C is just the sums, for a C of this type. */
-static inline bool xs_leaves_sums(const struct xs_scaling *s, aclDataType type)
-{
-    return type == ACL_FLOAT ? s->alpha.f32 == 1 && s->beta.f32 == 0
-                             : type == ACL_DOUBLE && s->alpha.f64 == 1 && s->beta.f64 == 0;
 }
 
 /* *total = the sum of `count` values, added in fp64 or wider. Fails if the type cannot hold it.

@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "formats/dense.h"
 #include "formats/convert/densify.h"
+#include "formats/dense.h"
 #include "formats/entries.h"
 #include "io/banner.h"
 #include "io/numerals.h"

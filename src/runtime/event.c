@@ -84,8 +84,9 @@ xishu_status xs_event_record(struct xs_event *event, struct xs_stream *stream)
 {
     XS_TRY(check_event(event));
     const struct recording recording = {event, --event->last_mark};
-    const struct xs_job job = {"aclrtRecordEvent", stamp, &recording, sizeof recording, true};
-    return xs_submit_and_tell(stream, &job, supersede);
+    const struct xs_command command = {"aclrtRecordEvent", stamp, &recording, sizeof recording,
+                                       true};
+    return xs_enqueue_and_tell(stream, &command, supersede);
 }
 
 xishu_status xs_event_reset(struct xs_event *event)

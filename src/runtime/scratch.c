@@ -4,6 +4,8 @@
 
 #include "runtime/memory.h"
 
+enum { MOST_KEPT = 160 << 20 };
+
 static _Thread_local void *block;
 static _Thread_local int64_t capacity;
 
@@ -16,6 +18,12 @@ void xs_scratch_release(void)
     xs_free(block);
     block = NULL;
     capacity = 0;
+}
+
+void xs_scratch_trim(void)
+{
+    if (capacity > MOST_KEPT)
+        xs_scratch_release();
 }
 
 static void on_thread_exit(void *unused)

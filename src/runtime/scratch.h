@@ -13,6 +13,9 @@ void *xs_scratch(int64_t bytes);
 /* Gives this thread's scratch back. That also happens when the thread ends. */
 void xs_scratch_release(void);
 
+/* Gives it back only if there is too much to keep. */
+void xs_scratch_trim(void);
+
 /* Lays arrays out in one block: returns the offset for `bytes` more, on a line of their own. */
 static inline int64_t xs_place(int64_t *total, int64_t bytes)
 {

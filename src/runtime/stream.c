@@ -17,21 +17,21 @@ struct xs_stream {
     char message[XS_MESSAGE_BYTES];
 };
 
-struct queued_job {
-    struct queued_job *next;
+struct queued_command {
+    struct queued_command *next;
     struct xs_stream *stream;
-    struct xs_job job;
+    struct xs_command command;
     xs_float_mode float_mode;
     alignas(max_align_t) char args[];
 };
 
 /* The mutex guards everything here, and the streams' fields. */
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t job_added = PTHREAD_COND_INITIALIZER, progress = PTHREAD_COND_INITIALIZER;
+static pthread_cond_t command_added = PTHREAD_COND_INITIALIZER, progress = PTHREAD_COND_INITIALIZER;
 static struct xs_stream *streams;
-static struct queued_job *head, **tail = &head;
+static struct queued_command *head, **tail = &head;
 static uint64_t issued, finished;
-static int pauses; /* While positive, no job is accepted. */
+static int pauses; /* While positive, no command is accepted. */
 static enum { STOPPED, RUNNING, STOPPING } executor_state;
 static pthread_t executor;
 
@@ -61,14 +61,14 @@ static xishu_status check_live(const struct xs_stream *stream)
 }
 
 /* Entered and left with the lock held. */
-static void run_job(struct xs_stream *stream, const struct xs_job *job)
+static void run_command(struct xs_stream *stream, const struct xs_command *command)
 {
     unlock();
-    const xishu_status status = job->run(job->args);
+    const xishu_status status = command->run(command->args);
     lock();
     if (status != XISHU_OK && stream->error == XISHU_OK) {
         stream->error = status;
-        snprintf(stream->message, sizeof stream->message, "%s: %s", job->name, xs_message());
+        snprintf(stream->message, sizeof stream->message, "%s: %s", command->name, xs_message());
     }
 }
 
@@ -76,13 +76,13 @@ static void *execute(void *unused)
 {
     lock();
     while (head || executor_state == RUNNING) {
-        struct queued_job *next = head;
+        struct queued_command *next = head;
         if (!next) {
-            pthread_cond_wait(&job_added, &mutex);
+            pthread_cond_wait(&command_added, &mutex);
             continue;
         }
         xs_set_float_mode(&next->float_mode);
-        run_job(next->stream, &next->job);
+        run_command(next->stream, &next->command);
         head = next->next;
         if (!head)
             tail = &head;
@@ -94,28 +94,28 @@ static void *execute(void *unused)
     return unused;
 }
 
-static xishu_status enqueue(struct xs_stream *stream, const struct xs_job *job)
+static xishu_status append(struct xs_stream *stream, const struct xs_command *command)
 {
     if (executor_state == STOPPED) {
         if (!xs_start_thread(&executor, execute))
             return XS_FAIL(XISHU_ERROR_MEMORY, "cannot start the thread that runs streams");
         executor_state = RUNNING;
     }
-    struct queued_job *queued = xs_alloc(1, sizeof *queued + job->args_bytes);
+    struct queued_command *queued = xs_alloc(1, sizeof *queued + command->args_bytes);
     if (!queued)
         return XISHU_ERROR_MEMORY;
-    *queued = (struct queued_job){.stream = stream, .job = *job};
-    queued->job.args = memcpy(queued->args, job->args, job->args_bytes);
+    *queued = (struct queued_command){.stream = stream, .command = *command};
+    queued->command.args = memcpy(queued->args, command->args, command->args_bytes);
     xs_get_float_mode(&queued->float_mode);
 
     *tail = queued;
     tail = &queued->next;
     stream->last_ticket = ++issued;
-    pthread_cond_signal(&job_added);
+    pthread_cond_signal(&command_added);
     return XISHU_OK;
 }
 
-/* Waits out a tiny job that another thread is running on the stream. */
+/* Waits out a tiny command that another thread is running on the stream. */
 static xishu_status claim(const struct xs_stream *stream, bool to_submit)
 {
     for (;;) {
@@ -127,19 +127,19 @@ static xishu_status claim(const struct xs_stream *stream, bool to_submit)
     }
 }
 
-static xishu_status submit(struct xs_stream *stream, const struct xs_job *job,
+static xishu_status submit(struct xs_stream *stream, const struct xs_command *command,
                            xs_accepted *accepted)
 {
     lock();
     xishu_status status = claim(stream, true);
-    const bool at_once = status == XISHU_OK && job->tiny && stream->last_ticket <= finished;
+    const bool at_once = status == XISHU_OK && command->tiny && stream->last_ticket <= finished;
     if (status == XISHU_OK && !at_once)
-        status = enqueue(stream, job);
+        status = append(stream, command);
     if (status == XISHU_OK && accepted)
-        accepted(job->args, stream->last_ticket);
+        accepted(command->args, stream->last_ticket);
     if (at_once) {
         stream->running_inline = true;
-        run_job(stream, job);
+        run_command(stream, command);
         stream->running_inline = false;
         pthread_cond_broadcast(&progress);
     }
@@ -147,23 +147,23 @@ static xishu_status submit(struct xs_stream *stream, const struct xs_job *job,
     return status;
 }
 
-xishu_status xs_submit(struct xs_stream *stream, const struct xs_job *job)
+xishu_status xs_enqueue(struct xs_stream *stream, const struct xs_command *command)
 {
-    return stream ? submit(stream, job, NULL) : job->run(job->args);
+    return stream ? submit(stream, command, NULL) : command->run(command->args);
 }
 
-xishu_status xs_submit_and_tell(struct xs_stream *stream, const struct xs_job *job,
-                                xs_accepted *accepted)
+xishu_status xs_enqueue_and_tell(struct xs_stream *stream, const struct xs_command *command,
+                                 xs_accepted *accepted)
 {
     if (stream)
-        return submit(stream, job, accepted);
+        return submit(stream, command, accepted);
     lock();
-    accepted(job->args, 0);
+    accepted(command->args, 0);
     unlock();
-    return job->run(job->args);
+    return command->run(command->args);
 }
 
-/* On the stack of a caller that waits. The job's arguments are a pointer to it. */
+/* On the stack of a caller that waits. The command's arguments are a pointer to it. */
 struct awaited {
     xishu_status (*run)(const void *args);
     const void *args;
@@ -192,8 +192,8 @@ xishu_status xs_run_in_order(struct xs_stream *stream, xishu_status (*run)(const
     if (!stream)
         return run(args);
     struct awaited awaited = {.run = run, .args = args}, *const pointer = &awaited;
-    const struct xs_job job = {"", run_awaited, &pointer, sizeof(struct awaited *), tiny};
-    XS_TRY(submit(stream, &job, note_ticket));
+    const struct xs_command command = {"", run_awaited, &pointer, sizeof(struct awaited *), tiny};
+    XS_TRY(submit(stream, &command, note_ticket));
     XS_TRY(xs_stream_follow(NULL, awaited.ticket));
     return awaited.status == XISHU_OK ? XISHU_OK : XS_FAIL(awaited.status, "%s", awaited.message);
 }
@@ -311,7 +311,7 @@ void xs_stop_executor(void)
     pause_queue();
     if (executor_state == RUNNING) {
         executor_state = STOPPING;
-        pthread_cond_signal(&job_added);
+        pthread_cond_signal(&command_added);
         unlock();
         pthread_join(executor, NULL);
         lock();
@@ -323,7 +323,7 @@ void xs_stop_executor(void)
 /* The child has the forking thread alone, so nothing is waiting or running. */
 static void restart_in_child(void)
 {
-    pthread_cond_init(&job_added, NULL);
+    pthread_cond_init(&command_added, NULL);
     pthread_cond_init(&progress, NULL);
     for (struct xs_stream *stream = streams; stream; stream = stream->next)
         stream->running_inline = false;

@@ -29,6 +29,11 @@ union xs_scalar {
     double c128[2];
 };
 
+/* C = alpha * sums + beta * C, with scalars of the sum type. beta == 0 never reads C. */
+struct xs_scaling {
+    union xs_scalar alpha, beta;
+};
+
 static inline bool xs_is_number_type(aclDataType type)
 {
     return (unsigned)type < XS_TYPE_LIMIT && xs_types[type].kind != XS_NOT_A_NUMBER;

@@ -5,15 +5,11 @@ import unittest
 
 from product import BUILD, SOURCE, ProductTest
 
-LOWEST = {"runtime", "kernels"}
-MAY_INCLUDE = {
-    "runtime": {"runtime"},
-    "kernels": LOWEST,
-    "formats": LOWEST | {"formats"},
-    "io": LOWEST | {"formats", "io"},
-    "ops": LOWEST | {"formats", "ops"},
-    "api": LOWEST | {"formats", "io", "ops", "api"},
-}
+LAYERS = ["runtime", "formats", "io", "cpu", "core", "api"]
+# Back ends see the types of core, and never its logic.
+CORE_TYPES = {"core/algebra.h", "core/backend.h", "core/job.h"}
+# What works on the host alone, and so needs no job.
+HOST_ONLY = {"api/xishu/table_builder.c", "api/xishu/gemm.c"}
 
 
 def sources(*folders):
@@ -24,9 +20,9 @@ def sources(*folders):
     return found
 
 
-def layers_included(path):
+def internal_includes(path):
     includes = re.findall(r'#include ["<](.*)[">]', path.read_text())
-    return {part for name in includes for part in name.split("/")[:-1]} & MAY_INCLUDE.keys()
+    return {name for name in includes if name.split("/")[0] in LAYERS}
 
 
 class Boundaries(ProductTest):
@@ -38,11 +34,15 @@ class Boundaries(ProductTest):
         self.assertEqual({name for name in internal if not name.startswith("xs_")}, set())
 
     def test_includes_point_one_way(self):
-        for layer, allowed in MAY_INCLUDE.items():
+        for rank, layer in enumerate(LAYERS):
             for path in sources(f"src/{layer}"):
-                self.assertLessEqual(layers_included(path), allowed, path)
+                on_host = str(path.relative_to(SOURCE / "src")) in HOST_ONLY
+                for name in internal_includes(path) - (CORE_TYPES if layer == "cpu" else set()):
+                    included = name.split("/")[0]
+                    self.assertLessEqual(LAYERS.index(included), rank, path)
+                    self.assertTrue(included != "cpu" or layer == "cpu" or on_host, path)
         for path in sources("include", "blas", "cli", "bench", "examples"):
-            self.assertEqual(layers_included(path), set(), path)
+            self.assertEqual(internal_includes(path), set(), path)
 
     def test_openmp_and_intrinsics_each_have_one_home(self):
         for path in sources("src"):
@@ -50,7 +50,7 @@ class Boundaries(ProductTest):
             if re.search(r"pragma omp|omp\.h", text):
                 self.assertEqual(path, SOURCE / "src" / "runtime" / "parallel.c")
             if re.search(r"intrin\.h|arm_neon\.h|\b_mm\d*_", text):
-                self.assertEqual(path.parent.parent, SOURCE / "src" / "kernels" / "vec")
+                self.assertEqual(path.parent.parent, SOURCE / "src" / "cpu" / "simd" / "vec")
 
 
 if __name__ == "__main__":

@@ -4,13 +4,17 @@
 
 #include "acl/acl_rt.h"
 #include "api/status.h"
+#include "core/submit.h"
 #include "runtime/capacity.h"
-#include "runtime/memory.h"
 #include "runtime/registry.h"
-#include "runtime/stream.h"
 
 /* About what can be copied in the time that waking the executor takes. */
 enum { TINY_BYTES = 64 << 10 };
+
+static const struct xs_backend *owner_of(enum xs_owned kind)
+{
+    return kind == XS_HOST_MEMORY ? &xs_cpu_backend : xs_device();
+}
 
 static xishu_status allocate(void **out, size_t size, aclrtMemMallocPolicy policy,
                              enum xs_owned kind)
@@ -21,16 +25,15 @@ static xishu_status allocate(void **out, size_t size, aclrtMemMallocPolicy polic
         return XS_FAIL(XISHU_ERROR_VALUE, "policy is %d, which is not an aclrtMemMallocPolicy",
                        (int)policy);
 
-    char *block =
-        policy == ACL_MEM_MALLOC_NORMAL_ONLY ? xs_alloc_small_pages(1, size) : xs_alloc(1, size);
+    const struct xs_backend *owner = owner_of(kind);
+    void *block = owner->allocate(size, policy == ACL_MEM_MALLOC_NORMAL_ONLY);
     if (!block || !xs_register(block, size, kind)) {
-        xs_free(block);
+        owner->release(block);
         return XISHU_ERROR_MEMORY;
     }
-    /* Recycled memory may begin with the header of a plan whose body is gone. */
-    memset(block, 0, size < XS_CACHE_LINE ? size : XS_CACHE_LINE);
+    /* Recycled memory may begin with the stamp of a plan whose body is gone. */
     *out = block;
-    return XISHU_OK;
+    return owner->fill(block, 0, size < XS_CACHE_LINE ? size : XS_CACHE_LINE);
 }
 
 static xishu_status release(void *block, enum xs_owned kind)
@@ -41,7 +44,7 @@ static xishu_status release(void *block, enum xs_owned kind)
     if (!xs_unregister(block, kind))
         return XS_FAIL(XISHU_ERROR_VALUE, "%p was freed, or is not from %s", block,
                        kind == XS_HOST_MEMORY ? "aclrtMallocHost" : "aclrtMalloc");
-    xs_free(block);
+    owner_of(kind)->release(block);
     return XISHU_OK;
 }
 
@@ -94,11 +97,8 @@ struct transfer {
 static xishu_status run_transfer(const void *args)
 {
     const struct transfer *t = args;
-    if (t->src)
-        memmove(t->dst, t->src, t->count);
-    else
-        memset(t->dst, t->value, t->count);
-    return XISHU_OK;
+    return t->src ? xs_device()->copy(t->dst, t->src, t->count)
+                  : xs_device()->fill(t->dst, t->value, t->count);
 }
 
 /* Any memory will do, but a block of ours has a known end. */
@@ -127,8 +127,8 @@ static xishu_status submit(const char *name, struct transfer t, size_t dest_max,
         return xs_stream_check(stream);
     if (!stream)
         xs_wait_for_queue();
-    return xs_submit(stream,
-                     &(struct xs_job){name, run_transfer, &t, sizeof t, t.count <= TINY_BYTES});
+    return xs_device()->enqueue(
+        stream, &(struct xs_command){name, run_transfer, &t, sizeof t, t.count <= TINY_BYTES});
 }
 
 static xishu_status copy(const char *name, struct transfer t, size_t dest_max, aclrtMemcpyKind kind,

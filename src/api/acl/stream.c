@@ -1,6 +1,7 @@
 /* Streams and events. */
 #include "acl/acl_rt.h"
 #include "api/status.h"
+#include "core/submit.h"
 #include "runtime/event.h"
 
 static xishu_status create_stream(aclrtStream *stream)
@@ -32,7 +33,7 @@ aclError aclrtDestroyStream(aclrtStream stream)
 
 aclError aclrtSynchronizeStream(aclrtStream stream)
 {
-    return ACL_RESULT(xs_stream_synchronize(stream));
+    return ACL_RESULT(xs_device()->synchronize(stream));
 }
 
 aclError aclrtStreamWaitEvent(aclrtStream stream, aclrtEvent event)

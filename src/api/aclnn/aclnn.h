@@ -3,8 +3,8 @@
 #define XS_API_ACLNN_ACLNN_H
 
 #include "aclnn/acl_meta.h"
-#include "api/xishu/gemm.h"
 #include "api/status.h"
+#include "core/job.h"
 
 enum { XS_MAX_RANK = 8 };
 
@@ -25,19 +25,17 @@ struct aclScalar {
 enum xs_tensor_role { XS_SELF, XS_LEFT, XS_RIGHT, XS_OUT, XS_ROLES };
 
 struct aclOpExecutor {
-    struct xs_product product; /* The first of the batch. Its pointers are set for each run. */
-    const struct xs_product_names *names;
-    int64_t batch;
+    struct xs_addmm_job product; /* Its pointers are set for each run. */
+    const char *const *names;
     struct xs_binding {
         void *data;
         int64_t offset;
-        int64_t batch, batch_step; /* The batch is 1 where one matrix serves all. */
     } tensors[XS_ROLES];
     bool in_place, repeatable;
 };
 
-/* Registers a copy of an executor whose shapes are checked. Its data may still be NULL. */
-xishu_status xs_executor_create(const aclOpExecutor *checked, aclOpExecutor **out);
+/* Checks an executor, and registers a copy. Its data may still be NULL. */
+xishu_status xs_executor_create(const aclOpExecutor *draft, aclOpExecutor **out);
 
 /* The second phase of the public `function`. */
 aclnnStatus xs_executor_run(const char *function, aclOpExecutor *executor, aclrtStream stream);

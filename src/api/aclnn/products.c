@@ -6,13 +6,14 @@
 #include "aclnnop/aclnn_mm.h"
 #include "aclnnop/aclnn_mv.h"
 #include "api/aclnn/aclnn.h"
-#include "api/strict.h"
+#include "core/rules.h"
+#include "core/strict.h"
 
 #undef aclnnAddmm
 #undef aclnnInplaceAddmm
 
 struct front {
-    struct xs_product_names names;
+    const char *names[XS_ROLES];
     int left_rank, right_rank; /* The output's is the latter. */
     const char *shapes;
     bool in_place;
@@ -39,7 +40,7 @@ static struct shape_text shape_of(const aclTensor *t)
 }
 
 /* Sees a tensor of up to three dimensions as a batch of matrices. */
-static xishu_dense view_of(const aclTensor *t, bool as_column, struct xs_binding *binding)
+static xishu_stack view_of(const aclTensor *t, bool as_column, struct xs_binding *binding)
 {
     int64_t dims[3] = {1, 1, 1}, strides[3] = {0};
     const int first = as_column ? 1 : 3 - t->rank;
@@ -47,8 +48,9 @@ static xishu_dense view_of(const aclTensor *t, bool as_column, struct xs_binding
         dims[first + d] = t->dims[d];
         strides[first + d] = t->dims[d] > 1 ? t->strides[d] : 0;
     }
-    *binding = (struct xs_binding){t->data, t->offset, dims[0], strides[0]};
-    return (xishu_dense){NULL, t->type, dims[1], dims[2], strides[1], strides[2]};
+    *binding = (struct xs_binding){t->data, t->offset};
+    return (xishu_stack){
+        {NULL, t->type, dims[1], dims[2], strides[1], strides[2]}, dims[0], strides[0]};
 }
 
 /* Fills in the executor's views. False if the three shapes do not make a product. */
@@ -58,52 +60,53 @@ static bool view_product(const struct front *front, const aclTensor *const t[XS_
     if (t[XS_LEFT]->rank != front->left_rank || t[XS_RIGHT]->rank != front->right_rank ||
         t[XS_OUT]->rank != front->right_rank)
         return false;
-    struct xs_product *x = &e->product;
+    struct xs_addmm_job *x = &e->product;
     const bool vectors = front->right_rank == 1;
     x->a = view_of(t[XS_LEFT], false, &e->tensors[XS_LEFT]);
     x->b = view_of(t[XS_RIGHT], vectors, &e->tensors[XS_RIGHT]);
     x->out = view_of(t[XS_OUT], vectors, &e->tensors[XS_OUT]);
-    const int64_t left = e->tensors[XS_LEFT].batch, right = e->tensors[XS_RIGHT].batch;
-    e->batch = left == 1 ? right : left;
-    return (right == 1 || right == e->batch) && e->tensors[XS_OUT].batch == e->batch &&
-           x->a.cols == x->b.rows && x->out.rows == x->a.rows && x->out.cols == x->b.cols;
+    const xishu_dense *a = &x->a.first, *b = &x->b.first, *out = &x->out.first;
+    const int64_t right = x->b.count, batch = x->a.count == 1 ? right : x->a.count;
+    x->a.count = x->b.count = batch;
+    return (right == 1 || right == batch) && x->out.count == batch && a->cols == b->rows &&
+           out->rows == a->rows && out->cols == b->cols;
 }
 
 static xishu_status view_tensors(const struct front *front, const aclTensor *const t[XS_ROLES],
                                  aclOpExecutor *e)
 {
-    const struct xs_product_names *names = &front->names;
+    const char *const *names = front->names;
     if (!view_product(front, t, e)) {
         const struct shape_text a = shape_of(t[XS_LEFT]), b = shape_of(t[XS_RIGHT]),
                                 out = shape_of(t[XS_OUT]);
         return XS_FAIL(XISHU_ERROR_VALUE, "%s is %s, %s is %s and %s is %s; they must be %s",
-                       names->a, a.text, names->b, b.text, names->out, out.text, front->shapes);
+                       names[XS_LEFT], a.text, names[XS_RIGHT], b.text, names[XS_OUT], out.text,
+                       front->shapes);
     }
-    struct xs_product *x = &e->product;
+    struct xs_addmm_job *x = &e->product;
     x->has_addend = t[XS_SELF] != NULL;
     if (!x->has_addend)
         return XISHU_OK;
     if (t[XS_SELF]->rank <= 2) {
         x->addend = view_of(t[XS_SELF], false, &e->tensors[XS_SELF]);
-        if (xs_broadcasts_to(&x->addend, &x->out))
+        if (xs_broadcasts_to(&x->addend.first, &x->out.first))
             return XISHU_OK;
     }
     const struct shape_text self = shape_of(t[XS_SELF]), out = shape_of(t[XS_OUT]);
-    return XS_FAIL(XISHU_ERROR_VALUE, "%s is %s, which does not broadcast to %s", names->addend,
+    return XS_FAIL(XISHU_ERROR_VALUE, "%s is %s, which does not broadcast to %s", names[XS_SELF],
                    self.text, out.text);
 }
 
-static xishu_status check_tensor(const aclTensor *t, const struct xs_binding *binding,
-                                 const char *name)
+static xishu_status check_tensor(const aclTensor *t, const char *name)
 {
+    XS_TRY(xs_check_floating(t->type, name));
     /* Clients label plain tensors as NCL, NCHW and the like. */
     if (t->format == ACL_FORMAT_FRACTAL_NZ)
         return XS_FAIL(XISHU_ERROR_UNSUPPORTED, "%s is in ACL_FORMAT_FRACTAL_NZ, not ND", name);
     if (xs_strict() && xs_types[t->type].sum != ACL_FLOAT)
         return XS_STRICT_FAIL(XISHU_ERROR_TYPE, "%s is %s, not fp32, fp16 or bf16", name,
                               xs_type_name(t->type));
-    const xishu_dense batch = {NULL, t->type, binding->batch, 1, binding->batch_step, 0};
-    return xs_check_dense_shape(&batch, name);
+    return XISHU_OK;
 }
 
 static xishu_status set_math(int math, unsigned *flags)
@@ -123,7 +126,7 @@ static xishu_status prepare(const struct front *front, struct arguments args, ui
                             aclOpExecutor **out)
 {
     static const aclScalar one = {{1, 0}};
-    const struct xs_product_names *names = &front->names;
+    const char *const *names = front->names;
     aclOpExecutor e = {.names = names, .in_place = front->in_place};
     *size = 0;
     *out = NULL;
@@ -134,11 +137,9 @@ static xishu_status prepare(const struct front *front, struct arguments args, ui
     XS_TRY(xs_check_environment());
     XS_TRY(set_math(args.math, &e.product.flags));
     XS_TRY(view_tensors(front, args.tensors, &e));
-    XS_TRY(xs_check_product_shapes(&e.product, names));
-    const char *const name[XS_ROLES] = {names->addend, names->a, names->b, names->out};
     for (int role = 0; role < XS_ROLES; role++)
         if (args.tensors[role])
-            XS_TRY(check_tensor(args.tensors[role], &e.tensors[role], name[role]));
+            XS_TRY(check_tensor(args.tensors[role], names[role]));
     return xs_executor_create(&e, out);
 }
 

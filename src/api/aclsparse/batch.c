@@ -19,11 +19,11 @@ static xishu_status take_stride(int count, int64_t stride, const char *name, int
 static xishu_status set_sparse_batch(aclsparseSpMatDescr_t descr, xishu_format format, int count,
                                      const int64_t strides[2], const char *const names[2])
 {
-    struct xs_sparse_batch batch = {.count = count};
+    struct xs_batch batch = {.count = count};
     XS_TRY(xs_check_descr_format(descr, format));
     XS_TRY(take_stride(count, strides[0], names[0], &batch.outer_stride));
     XS_TRY(take_stride(count, strides[1], names[1], &batch.stride));
-    descr->batch = batch;
+    descr->view.batch = batch;
     xs_retire_plans(descr);
     return XISHU_OK;
 }
@@ -32,10 +32,10 @@ aclsparseStatus_t aclsparseDnMatSetStridedBatch(aclsparseDnMatDescr_t descr, int
                                                 int64_t batchStride)
 {
     REQUIRE(SPARSE_RESULT, descr);
-    struct xs_dense_batch batch = {.count = batchCount};
-    const xishu_status status = take_stride(batchCount, batchStride, "batchStride", &batch.stride);
+    const xishu_status status =
+        take_stride(batchCount, batchStride, "batchStride", &descr->view.stride);
     if (status == XISHU_OK)
-        descr->batch = batch;
+        descr->view.count = batchCount;
     return SPARSE_RESULT(status);
 }
 
@@ -43,8 +43,8 @@ aclsparseStatus_t aclsparseDnMatGetStridedBatch(aclsparseConstDnMatDescr_t descr
                                                 int64_t *batchStride)
 {
     REQUIRE(SPARSE_RESULT, descr);
-    GIVE(batchCount, (int)xs_members(descr->batch.count));
-    GIVE(batchStride, descr->batch.stride);
+    GIVE(batchCount, (int)descr->view.count);
+    GIVE(batchStride, descr->view.stride);
     return ACL_SPARSE_STATUS_SUCCESS;
 }
 
@@ -68,6 +68,6 @@ aclsparseStatus_t aclsparseCooSetStridedBatch(aclsparseSpMatDescr_t descr, int b
 aclsparseStatus_t aclsparseSpMatGetStridedBatch(aclsparseConstSpMatDescr_t descr, int *batchCount)
 {
     REQUIRE(SPARSE_RESULT, descr);
-    GIVE(batchCount, (int)xs_members(descr->batch.count));
+    GIVE(batchCount, (int)xs_max(descr->view.batch.count, 1));
     return ACL_SPARSE_STATUS_SUCCESS;
 }

@@ -12,10 +12,11 @@ static xishu_status create_matrix(aclsparseDnMatDescr_t *descr, int64_t rows, in
 
     const bool by_row = order == ACL_SPARSE_ORDER_ROW;
     const struct aclsparseDnMatDescr draft = {
-        .view = {(void *)values, type, rows, cols, by_row ? ld : 1, by_row ? 1 : ld},
+        .view = xishu_single(
+            (xishu_dense){(void *)values, type, rows, cols, by_row ? ld : 1, by_row ? 1 : ld}),
         .order = order};
     XS_TRY(xs_check_count(ld, "ld"));
-    XS_TRY(xs_check_dense_shape(&draft.view, "the matrix"));
+    XS_TRY(xs_check_dense_shape(&draft.view.first, "the matrix"));
     if (ld < (by_row ? cols : rows))
         return XS_FAIL(XISHU_ERROR_VALUE, "ld is %" PRId64 ", less than the %" PRId64 " %s", ld,
                        by_row ? cols : rows,
@@ -50,12 +51,12 @@ aclsparseStatus_t aclsparseDnMatGet(aclsparseConstDnMatDescr_t descr, int64_t *r
                                     aclsparseOrder_t *order)
 {
     REQUIRE(SPARSE_RESULT, descr);
-    GIVE(rows, descr->view.rows);
-    GIVE(cols, descr->view.cols);
-    GIVE(ld,
-         descr->order == ACL_SPARSE_ORDER_ROW ? descr->view.row_stride : descr->view.col_stride);
-    GIVE(values, descr->view.data);
-    GIVE(valueType, descr->view.type);
+    GIVE(rows, descr->view.first.rows);
+    GIVE(cols, descr->view.first.cols);
+    GIVE(ld, descr->order == ACL_SPARSE_ORDER_ROW ? descr->view.first.row_stride
+                                                  : descr->view.first.col_stride);
+    GIVE(values, descr->view.first.data);
+    GIVE(valueType, descr->view.first.type);
     GIVE(order, descr->order);
     return ACL_SPARSE_STATUS_SUCCESS;
 }
@@ -63,14 +64,14 @@ aclsparseStatus_t aclsparseDnMatGet(aclsparseConstDnMatDescr_t descr, int64_t *r
 aclsparseStatus_t aclsparseDnMatGetValues(aclsparseConstDnMatDescr_t descr, void **values)
 {
     REQUIRE(SPARSE_RESULT, descr);
-    GIVE(values, descr->view.data);
+    GIVE(values, descr->view.first.data);
     return ACL_SPARSE_STATUS_SUCCESS;
 }
 
 aclsparseStatus_t aclsparseDnMatSetValues(aclsparseDnMatDescr_t descr, void *values)
 {
     REQUIRE(SPARSE_RESULT, descr);
-    descr->view.data = values;
+    descr->view.first.data = values;
     return ACL_SPARSE_STATUS_SUCCESS;
 }
 

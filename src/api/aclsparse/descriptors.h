@@ -5,25 +5,18 @@
 #include <stdatomic.h>
 
 #include "api/status.h"
-#include "formats/batch.h"
-#include "formats/dense.h"
-#include "formats/sparse.h"
-#include "formats/vector.h"
-#include "runtime/token.h"
+#include "core/plans.h"
 
 struct aclsparseSpMatDescr {
     struct xs_sparse view;
-    int64_t padding;          /* Among the view's nnz, by its creator's word. */
-    struct xs_plan_key key;   /* Renewed whenever the arrays that it stands for are replaced. */
-    atomic_bool preprocessed; /* Lets XISHU_STRICT refuse at the call, not on the stream. */
-    struct xs_sparse_batch batch;
+    int64_t padding; /* Among the view's nnz, by its creator's word. */
+    struct xs_buffer_plans plans;
     uint64_t product; /* The stamp of the SpGEMM plan whose pattern it was last given, or 0. */
 };
 
 struct aclsparseDnMatDescr {
-    xishu_dense view;
+    xishu_stack view;
     aclsparseOrder_t order;
-    struct xs_dense_batch batch;
 };
 
 struct aclsparseSpVecDescr {
@@ -37,16 +30,8 @@ struct aclsparseDnVecDescr {
 /* For when a descriptor's pattern is replaced or written. */
 static inline void xs_retire_plans(struct aclsparseSpMatDescr *descr)
 {
-    descr->key.pattern = xs_new_token();
-    descr->preprocessed = false;
+    xs_retire_pattern(&descr->plans);
     descr->product = 0;
-}
-
-/* For when its values are replaced or written, of which a plan may hold a copy. */
-static inline void xs_retire_values(struct aclsparseSpMatDescr *descr)
-{
-    if (descr->key.values)
-        descr->key.values = xs_new_token();
 }
 
 /* For an output that has been counted. Arrays for fewer entries must not be mistaken for room,
@@ -58,6 +43,14 @@ static inline void xs_expect_entries(struct aclsparseSpMatDescr *descr, int64_t 
         view->inner.data = view->values = NULL;
     view->nnz = nnz;
     xs_retire_plans(descr);
+}
+
+static inline xishu_status xs_check_unbatched(int64_t count, const char *name)
+{
+    if (count <= 1)
+        return XISHU_OK;
+    return XS_FAIL(XISHU_ERROR_UNSUPPORTED,
+                   "%s is a batch of %" PRId64 ", which only SpMM and SDDMM take", name, count);
 }
 
 static inline xishu_status xs_check_descr_format(aclsparseConstSpMatDescr_t descr,

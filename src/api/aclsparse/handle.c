@@ -1,10 +1,8 @@
-#include "api/aclsparse/handle.h"
-
-#include <string.h>
-
 #include "aclsparse/handle.h"
-#include "api/strict.h"
+
+#include "api/aclsparse/context.h"
 #include "runtime/memory.h"
+#include "runtime/settings.h"
 
 aclsparseStatus_t aclsparseCreate(aclsparseHandle_t *handle)
 {
@@ -54,39 +52,4 @@ aclsparseStatus_t aclsparseGetPointerMode(aclsparseHandle_t handle, aclsparsePoi
     REQUIRE_HANDLE(handle);
     GIVE(mode, handle->pointer_mode);
     return ACL_SPARSE_STATUS_SUCCESS;
-}
-
-xishu_status xs_check_unused_buffer(const void *buffer, const char *name)
-{
-    return buffer && xs_strict()
-               ? xs_strict_on_device(xs_span_of(buffer, XS_UNUSED_BUFFER_BYTES, name))
-               : XISHU_OK;
-}
-
-static union xs_scalar load_scalar(const void *pointer, aclDataType type)
-{
-    union xs_scalar value = {.c128 = {0, 0}};
-    if (xs_size_of(type) == sizeof value.f32) /* The usual size, without a call. */
-        memcpy(&value, pointer, sizeof value.f32);
-    else
-        memcpy(&value, pointer, (size_t)xs_size_of(type));
-    return value;
-}
-
-xishu_status xs_capture_scalar(const struct aclsparseContext *handle, const void *pointer,
-                               aclDataType type, const char *name, struct xs_scalar_argument *out)
-{
-    XS_TRY(xs_check_not_null(pointer, name));
-    if (handle->pointer_mode == ACL_SPARSE_POINTER_MODE_HOST) {
-        *out = (struct xs_scalar_argument){.value = load_scalar(pointer, type)};
-        return XISHU_OK;
-    }
-    *out = (struct xs_scalar_argument){.on_device = pointer};
-    return xs_strict() ? xs_strict_on_device(xs_span_of(pointer, xs_size_of(type), name))
-                       : XISHU_OK;
-}
-
-union xs_scalar xs_read_scalar(const struct xs_scalar_argument *argument, aclDataType type)
-{
-    return argument->on_device ? load_scalar(argument->on_device, type) : argument->value;
 }

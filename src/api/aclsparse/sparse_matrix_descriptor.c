@@ -45,7 +45,7 @@ static xishu_status begin(aclsparseSpMatDescr_t *descr)
 
 static xishu_status create(aclsparseSpMatDescr_t *descr, struct outline o)
 {
-    struct aclsparseSpMatDescr draft = {.view = o.view, .key = {.pattern = xs_new_token()}};
+    struct aclsparseSpMatDescr draft = {.view = o.view, .plans = {.pattern = xs_new_token()}};
     XS_TRY(begin(descr));
     XS_TRY(xs_make_indices(o.view.outer.data, o.outer_type, o.base, &draft.view.outer));
     XS_TRY(xs_make_indices(o.view.inner.data, o.inner_type, o.base, &draft.view.inner));
@@ -292,6 +292,8 @@ aclsparseStatus_t aclsparseCreateConstSlicedEll(aclsparseConstSpMatDescr_t *desc
 
 aclsparseStatus_t aclsparseDestroySpMat(aclsparseConstSpMatDescr_t descr)
 {
+    if (descr)
+        xs_retire_plans((aclsparseSpMatDescr_t)descr);
     xs_free(descr);
     return ACL_SPARSE_STATUS_SUCCESS;
 }
@@ -333,13 +335,15 @@ aclsparseStatus_t aclsparseSpMatSetValues(aclsparseSpMatDescr_t descr, void *val
 {
     REQUIRE(SPARSE_RESULT, descr);
     descr->view.values = values;
-    xs_retire_values(descr);
+    xs_retire_values(&descr->plans);
     return ACL_SPARSE_STATUS_SUCCESS;
 }
 
 xishu_status xishu_declare_constant_values(aclsparseConstSpMatDescr_t matA)
 {
     REQUIRE(XISHU_RESULT, matA);
-    ((aclsparseSpMatDescr_t)matA)->key.values = xs_new_token();
+    aclsparseSpMatDescr_t descr = (aclsparseSpMatDescr_t)matA;
+    descr->view.constant = true;
+    descr->plans.values = xs_new_token();
     return XISHU_OK;
 }

@@ -1,137 +1,82 @@
 #include "aclsparse/vector_ops.h"
 
-#include "api/aclsparse/descriptors.h"
-#include "api/aclsparse/handle.h"
-#include "api/strict.h"
-#include "api/aclsparse/vector_pair.h"
-#include "cpu/vector/kernels/sparse_vector.h"
-#include "cpu/vector/sparse_vector.h"
+#include "aclsparse/gather.h"
+#include "api/aclsparse/context.h"
+#include "core/strict.h"
 
-struct axpby_call {
-    struct xs_vector_pair pair;
-    struct xs_scalar_argument alpha, beta;
-};
-
-struct spvv_call {
-    struct xs_vector_pair pair;
-    bool conjugate;
-    void *result;
-};
-
-static xishu_status make_pair(aclsparseConstSpVecDescr_t x, aclsparseConstDnVecDescr_t y,
-                              struct xs_vector_pair *pair)
+static xishu_status make_job(const char *function, enum xs_vector_step step,
+                             aclsparseConstSpVecDescr_t x, aclsparseConstDnVecDescr_t y,
+                             struct xs_job *job)
 {
+    static const char *const names[] = {"vecX", "vecY", "vecX's indices", "vecX's values",
+                                        "vecY's values"};
     XS_TRY(xs_check_not_null(x, "vecX"));
     XS_TRY(xs_check_not_null(y, "vecY"));
-    *pair = (struct xs_vector_pair){x->view, y->view, xs_threads()};
-    return xs_check_pair_shapes(&pair->x, &pair->y);
+    xs_begin_acl_job(job, XS_VECTOR, names, function);
+    job->vector = (struct xs_vector_job){x->view, y->view, step, .threads = xs_threads()};
+    return xs_check_shapes(job);
 }
 
-static xishu_status check_arithmetic(aclDataType type)
+static xishu_status check_strict_gather(aclsparseHandle_t handle, aclDataType type)
 {
-    if (xs_sparse_vector_tables[XS_ISA_PORTABLE][type])
-        return XISHU_OK;
-    return XS_FAIL(XISHU_ERROR_TYPE, "the vectors are %s, not floating point", xs_type_name(type));
-}
-
-/* The output is `result`, or y if that is NULL. */
-static xishu_status check_data(const struct xs_vector_pair *pair, const struct xs_span *result)
-{
-    struct xs_span arrays[XS_PAIR_ARRAYS];
-    const struct xs_span *output = result ? result : &arrays[XS_Y_VALUES];
-    XS_TRY(xs_check_pair_arrays(&pair->x, &pair->y, arrays));
-    for (int i = 0; i < XS_PAIR_ARRAYS; i++) {
-        if (output != &arrays[i])
-            XS_TRY(xs_check_apart(*output, arrays[i]));
-        if (xs_strict())
-            XS_TRY(xs_strict_on_device(arrays[i]));
-    }
+    if (!handle->stream)
+        return XS_STRICT_FAIL(XISHU_ERROR_VALUE,
+                              "the handle has no stream; call aclsparseSetStream first");
+    if (xs_types[type].kind != XS_REAL)
+        return XS_STRICT_FAIL(XISHU_ERROR_TYPE, "the values are %s, not fp32, fp16, bf16 or fp64",
+                              xs_type_name(type));
     return XISHU_OK;
 }
 
-static bool is_tiny(int64_t entries)
+static xishu_status call(const char *function, aclsparseHandle_t handle, enum xs_vector_step step,
+                         const void *alpha, aclsparseConstSpVecDescr_t x, const void *beta,
+                         aclsparseConstDnVecDescr_t y)
 {
-    return entries <= XS_TINY_WORK / 4;
+    struct xs_job job;
+    XS_TRY(make_job(function, step, x, y, &job));
+    if (step == XS_GATHER && xs_strict())
+        XS_TRY(check_strict_gather(handle, y->view.type));
+    XS_TRY(xs_check_data(&job, false));
+    if (step == XS_AXPBY)
+        XS_TRY(xs_take_scalars(handle, alpha, beta, &job));
+    return xs_submit(&job, handle->stream, XS_RUN);
 }
 
-static xishu_status run_scatter(const void *pair)
+static xishu_status dot(struct xs_phase phase, aclsparseOperation_t op,
+                        aclsparseConstSpVecDescr_t x, aclsparseConstDnVecDescr_t y, void *result,
+                        aclDataType compute_type)
 {
-    return xs_scatter(pair);
-}
-
-static xishu_status scatter(const char *name, aclsparseHandle_t handle,
-                            aclsparseConstSpVecDescr_t x, aclsparseDnVecDescr_t y)
-{
-    struct xs_vector_pair pair;
-    XS_TRY(make_pair(x, y, &pair));
-    XS_TRY(check_data(&pair, NULL));
-    return xs_submit(handle->stream,
-                     &(struct xs_job){name, run_scatter, &pair, sizeof pair, is_tiny(pair.x.nnz)});
-}
-
-static xishu_status run_axpby(const void *args)
-{
-    const struct axpby_call *call = args;
-    const aclDataType type = xs_types[call->pair.y.type].sum;
-    const struct xs_scaling scaling = {xs_read_scalar(&call->alpha, type),
-                                       xs_read_scalar(&call->beta, type)};
-    return xs_axpby(&call->pair, &scaling);
-}
-
-static xishu_status axpby(const char *name, aclsparseHandle_t handle, const void *alpha,
-                          aclsparseConstSpVecDescr_t x, const void *beta, aclsparseDnVecDescr_t y)
-{
-    struct axpby_call call;
-    XS_TRY(make_pair(x, y, &call.pair));
-    const aclDataType type = call.pair.y.type;
-    XS_TRY(check_arithmetic(type));
-    XS_TRY(check_data(&call.pair, NULL));
-    XS_TRY(xs_capture_scalar(handle, alpha, xs_types[type].sum, "alpha", &call.alpha));
-    XS_TRY(xs_capture_scalar(handle, beta, xs_types[type].sum, "beta", &call.beta));
-    const bool tiny = is_tiny(call.pair.x.nnz + call.pair.y.size / 4);
-    return xs_submit(handle->stream, &(struct xs_job){name, run_axpby, &call, sizeof call, tiny});
-}
-
-static xishu_status make_spvv(aclsparseOperation_t op, aclsparseConstSpVecDescr_t x,
-                              aclsparseConstDnVecDescr_t y, aclDataType compute_type,
-                              struct spvv_call *call)
-{
-    *call = (struct spvv_call){.conjugate = op == ACL_SPARSE_OP_CONJUGATE_TRANSPOSE};
+    struct xs_job job;
     XS_TRY(xs_check_operation(op, "opX"));
-    XS_TRY(make_pair(x, y, &call->pair));
-    XS_TRY(check_arithmetic(call->pair.y.type));
-    return xs_check_compute_type(compute_type, call->pair.y.type, "vecX");
-}
+    XS_TRY(make_job(phase.function, XS_DOT, x, y, &job));
+    XS_TRY(xs_check_compute_type(compute_type, y->view.type, "vecX"));
+    if (phase.kind == XS_BUFFER_SIZE)
+        return xs_give_unused_buffer_size(phase.size);
 
-static xishu_status run_spvv(const void *args)
-{
-    const struct spvv_call *call = args;
-    return xs_spvv(&call->pair, call->conjugate, call->result);
-}
-
-static xishu_status spvv(const char *name, aclsparseHandle_t handle, struct spvv_call call,
-                         void *result, const void *buffer)
-{
-    const struct xs_type *type = &xs_types[xs_types[call.pair.y.type].sum];
-    const struct xs_span output = xs_span_of(result, type->size, "result");
-    const bool tiny = is_tiny(call.pair.x.nnz);
-    XS_TRY(xs_check_not_null(buffer, "buffer"));
-    XS_TRY(xs_check_array(output, type->alignment));
-    XS_TRY(check_data(&call.pair, &output));
-    XS_TRY(xs_check_unused_buffer(buffer, "buffer"));
-    call.result = result;
-    if (handle->pointer_mode == ACL_SPARSE_POINTER_MODE_HOST)
-        return xs_run_in_order(handle->stream, run_spvv, &call, tiny);
+    job.vector.conjugate_x = op == ACL_SPARSE_OP_CONJUGATE_TRANSPOSE;
+    job.vector.result = result;
+    XS_TRY(xs_check_not_null(phase.buffer, "buffer"));
+    XS_TRY(xs_check_data(&job, false));
+    XS_TRY(xs_check_unused_buffer(phase.buffer, "buffer"));
+    if (phase.handle->pointer_mode == ACL_SPARSE_POINTER_MODE_HOST)
+        return xs_submit(&job, phase.handle->stream, XS_AND_WAIT);
     if (xs_strict())
-        XS_TRY(xs_strict_on_device(output));
-    return xs_submit(handle->stream, &(struct xs_job){name, run_spvv, &call, sizeof call, tiny});
+        XS_TRY(xs_strict_on_device(xs_span_of(result, xs_size_of(compute_type), "result")));
+    return xs_submit(&job, phase.handle->stream, XS_RUN);
+}
+
+aclsparseStatus_t aclsparseGather(aclsparseHandle_t handle, aclsparseConstDnVecDescr_t vecY,
+                                  aclsparseSpVecDescr_t vecX)
+{
+    REQUIRE_HANDLE(handle);
+    return SPARSE_RESULT(call(__func__, handle, XS_GATHER, NULL, vecX, NULL, vecY));
 }
 
 aclsparseStatus_t aclsparseScatter(aclsparseHandle_t handle, aclsparseConstSpVecDescr_t vecX,
                                    aclsparseDnVecDescr_t vecY)
 {
     REQUIRE_HANDLE(handle);
-    return SPARSE_RESULT(scatter(__func__, handle, vecX, vecY));
+    return SPARSE_RESULT(call(__func__, handle, XS_SCATTER, NULL, vecX, NULL, vecY));
 }
 
 aclsparseStatus_t aclsparseAxpby(aclsparseHandle_t handle, const void *alpha,
@@ -139,7 +84,7 @@ aclsparseStatus_t aclsparseAxpby(aclsparseHandle_t handle, const void *alpha,
                                  aclsparseDnVecDescr_t vecY)
 {
     REQUIRE_HANDLE(handle);
-    return SPARSE_RESULT(axpby(__func__, handle, alpha, vecX, beta, vecY));
+    return SPARSE_RESULT(call(__func__, handle, XS_AXPBY, alpha, vecX, beta, vecY));
 }
 
 aclsparseStatus_t aclsparseSpVVGetBufferSize(aclsparseHandle_t handle, aclsparseOperation_t opX,
@@ -147,24 +92,15 @@ aclsparseStatus_t aclsparseSpVVGetBufferSize(aclsparseHandle_t handle, aclsparse
                                              aclsparseConstDnVecDescr_t vecY, const void *result,
                                              aclDataType computeType, size_t *size)
 {
-    struct spvv_call call;
-    (void)result;
     GIVE(size, 0);
     REQUIRE_HANDLE(handle);
-    REQUIRE(SPARSE_RESULT, size);
-    const xishu_status status = make_spvv(opX, vecX, vecY, computeType, &call);
-    if (status == XISHU_OK)
-        *size = XS_UNUSED_BUFFER_BYTES;
-    return SPARSE_RESULT(status);
+    return SPARSE_RESULT(dot(SIZE_PHASE(size), opX, vecX, vecY, (void *)result, computeType));
 }
 
 aclsparseStatus_t aclsparseSpVV(aclsparseHandle_t handle, aclsparseOperation_t opX,
                                 aclsparseConstSpVecDescr_t vecX, aclsparseConstDnVecDescr_t vecY,
                                 void *result, aclDataType computeType, void *buffer)
 {
-    struct spvv_call call;
     REQUIRE_HANDLE(handle);
-    const xishu_status status = make_spvv(opX, vecX, vecY, computeType, &call);
-    return SPARSE_RESULT(status == XISHU_OK ? spvv(__func__, handle, call, result, buffer)
-                                            : status);
+    return SPARSE_RESULT(dot(PHASE(XS_PRODUCT, buffer), opX, vecX, vecY, result, computeType));
 }

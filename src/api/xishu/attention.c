@@ -1,94 +1,57 @@
-#include "api/xishu/pattern_call.h"
-#include "cpu/attention/attention.h"
-#include "cpu/common/row_plan.h"
 #include "xishu/attention.h"
 
-struct step {
-    struct xs_pattern_call call;
-    xishu_stack x, y, out;
-};
+#include "api/status.h"
+#include "core/matrix.h"
+#include "core/submit.h"
+#include "runtime/settings.h"
 
-static xishu_status run(struct step *s, enum xs_attention_step step, bool by_columns)
+static xishu_status run(enum xs_attention_step step, const char *const *names,
+                        const xishu_matrix *a, bool transpose, const xishu_dense *x,
+                        const xishu_dense *y, const xishu_dense *out)
 {
-    const xishu_stack *y = s->call.count > 2 ? &s->y : &s->x;
-    struct xs_rows rows;
-    XS_TRY(xs_kept_rows(s->call.a, by_columns, &rows));
-    XS_TRY(xs_stage_call(&s->call, &rows));
-    xs_attention_step(step, &rows, &s->x.first, &y->first, &s->out.first, s->call.threads);
-    return xs_unstage(&s->call.staging, XISHU_OK);
+    struct xs_job job;
+    XS_TRY(xs_check_not_null(a, "a"));
+    XS_TRY(xs_check_not_null(x, names[1]));
+    XS_TRY(xs_check_not_null(y, names[2]));
+    XS_TRY(xs_check_not_null(out, names[3]));
+    const struct xs_sparse view = xs_matrix_operand(a);
+    xs_begin_job(&job, XS_ATTENTION, names);
+    job.attention = (struct xs_attention_job){
+        transpose ? xs_sparse_transposed(view) : view, *x, *y, *out, step, xs_threads()};
+    xs_keep_plans_with(a, &view, &job);
+    return xs_run(&job);
 }
 
-static xishu_status add(const xishu_matrix *a, const xishu_dense *x, const xishu_dense *y,
-                        const xishu_dense *out)
-{
-    struct step s;
-    XS_TRY(xs_start_call(&s.call, a));
-    /* Addition commutes, so a matrix that is stored by columns needs no sorting. */
-    const bool swap = a->view.format == XISHU_FORMAT_CSC;
-    XS_TRY(xs_take_scores(&s.call, x, "x", XS_EACH_ROW, XS_INPUT, swap ? &s.y : &s.x));
-    XS_TRY(xs_take_scores(&s.call, y, "y", XS_EACH_COLUMN, XS_INPUT, swap ? &s.x : &s.y));
-    XS_TRY(xs_take_scores(&s.call, out, "out", XS_EACH_ENTRY, XS_OUTPUT, &s.out));
-    return run(&s, XS_ADD_ENDS, swap);
-}
-
-static xishu_status sums(const xishu_matrix *a, const xishu_dense *values, const xishu_dense *out,
-                         enum xs_rows_for extent)
-{
-    struct step s;
-    XS_TRY(xs_start_call(&s.call, a));
-    XS_TRY(xs_take_scores(&s.call, values, "values", XS_EACH_ENTRY, XS_INPUT, &s.x));
-    XS_TRY(xs_take_scores(&s.call, out, "out", extent, XS_OUTPUT, &s.out));
-    return run(&s, XS_ROW_SUMS, extent == XS_EACH_COLUMN);
-}
-
-static xishu_status softmax(const xishu_matrix *a, const xishu_dense *values,
-                            const xishu_dense *out)
-{
-    struct step s;
-    XS_TRY(xs_start_call(&s.call, a));
-    XS_TRY(xs_take_scores(&s.call, values, "values", XS_EACH_ENTRY, XS_MAY_BE_REPLACED, &s.x));
-    XS_TRY(xs_take_scores(&s.call, out, "out", XS_EACH_ENTRY, XS_OUTPUT, &s.out));
-    XS_TRY(xs_check_real_call(&s.call, "softmax"));
-    return run(&s, XS_SOFTMAX, false);
-}
-
-static xishu_status softmax_backward(const xishu_matrix *a, const xishu_dense *out,
-                                     const xishu_dense *grad_out, const xishu_dense *grad_values)
-{
-    struct step s;
-    XS_TRY(xs_start_call(&s.call, a));
-    XS_TRY(xs_take_scores(&s.call, out, "out", XS_EACH_ENTRY, XS_INPUT, &s.x));
-    XS_TRY(xs_take_scores(&s.call, grad_out, "grad_out", XS_EACH_ENTRY, XS_MAY_BE_REPLACED, &s.y));
-    XS_TRY(xs_take_scores(&s.call, grad_values, "grad_values", XS_EACH_ENTRY, XS_OUTPUT, &s.out));
-    XS_TRY(xs_check_real_call(&s.call, "softmax"));
-    return run(&s, XS_SOFTMAX_BACKWARD, false);
-}
+static const char *const of_values[] = {"a", "values", "values", "out"};
 
 xishu_status xishu_sddmm_add(const xishu_matrix *a, const xishu_dense *x, const xishu_dense *y,
                              const xishu_dense *out)
 {
-    return XISHU_RESULT(add(a, x, y, out));
+    static const char *const names[] = {"a", "x", "y", "out"};
+    return XISHU_RESULT(run(XS_ADD_ENDS, names, a, false, x, y, out));
 }
 
 xishu_status xishu_row_sums(const xishu_matrix *a, const xishu_dense *values,
                             const xishu_dense *out)
 {
-    return XISHU_RESULT(sums(a, values, out, XS_EACH_ROW));
+    return XISHU_RESULT(run(XS_ROW_SUMS, of_values, a, false, values, values, out));
 }
 
 xishu_status xishu_col_sums(const xishu_matrix *a, const xishu_dense *values,
                             const xishu_dense *out)
 {
-    return XISHU_RESULT(sums(a, values, out, XS_EACH_COLUMN));
+    static const char *const names[] = {"a's transpose", "values", "values", "out"};
+    return XISHU_RESULT(run(XS_ROW_SUMS, names, a, true, values, values, out));
 }
 
 xishu_status xishu_softmax(const xishu_matrix *a, const xishu_dense *values, const xishu_dense *out)
 {
-    return XISHU_RESULT(softmax(a, values, out));
+    return XISHU_RESULT(run(XS_SOFTMAX, of_values, a, false, values, values, out));
 }
 
 xishu_status xishu_softmax_backward(const xishu_matrix *a, const xishu_dense *out,
                                     const xishu_dense *grad_out, const xishu_dense *grad_values)
 {
-    return XISHU_RESULT(softmax_backward(a, out, grad_out, grad_values));
+    static const char *const names[] = {"a", "out", "grad_out", "grad_values"};
+    return XISHU_RESULT(run(XS_SOFTMAX_BACKWARD, names, a, false, out, grad_out, grad_values));
 }

@@ -2,11 +2,11 @@
 #include "xishu/files.h"
 
 #include "api/status.h"
+#include "core/matrix.h"
 #include "formats/dense.h"
 #include "io/read.h"
 #include "io/system.h"
 #include "io/write.h"
-#include "core/matrix.h"
 #include "runtime/settings.h"
 
 static xishu_status read_matrix(const char *function, const xishu_source *source,

@@ -2,8 +2,8 @@
 #ifndef XS_API_XISHU_MAKING_H
 #define XS_API_XISHU_MAKING_H
 
-#include "api/checks.h"
 #include "api/status.h"
+#include "core/checks.h"
 #include "core/matrix.h"
 #include "runtime/settings.h"
 

@@ -1,7 +1,8 @@
 #include "core/matrix.h"
 
 #include "api/xishu/making.h"
-#include "formats/convert/densify.h"
+#include "core/operands.h"
+#include "core/submit.h"
 #include "formats/number.h"
 #include "formats/values.h"
 #include "formats/vector.h"
@@ -197,13 +198,13 @@ static xishu_status note_coords(void *context, int64_t row, int64_t col, int64_t
 
 static xishu_status write_coords(const struct xs_sparse *a, int64_t *rows, int64_t *cols)
 {
-    const struct xs_span row_span = xs_values_span(rows, a->nnz, ACL_INT64, "row_indices");
-    const struct xs_span col_span = xs_values_span(cols, a->nnz, ACL_INT64, "col_indices");
-    XS_TRY(xs_check_array(row_span, sizeof *rows));
-    XS_TRY(xs_check_array(col_span, sizeof *cols));
-    XS_TRY(xs_check_apart(row_span, col_span));
-    XS_TRY(xs_check_sparse_arrays(a, &row_span));
-    XS_TRY(xs_check_sparse_arrays(a, &col_span));
+    struct xs_operands operands;
+    xs_begin_operands(&operands, false, false);
+    XS_TRY(xs_use_sparse(&operands, a, XS_READS));
+    XS_TRY(xs_use_array(&operands, xs_values_span(cols, a->nnz, ACL_INT64, "col_indices"),
+                        sizeof *cols, XS_WRITES));
+    XS_TRY(xs_use_array(&operands, xs_values_span(rows, a->nnz, ACL_INT64, "row_indices"),
+                        sizeof *rows, XS_WRITES));
     for (int64_t p = 0; !xs_is_plain(a) && p < a->nnz; p++)
         rows[p] = cols[p] = -1;
     return xs_sparse_visit(a, note_coords, (int64_t *[]){rows, cols});
@@ -216,17 +217,14 @@ xishu_status xishu_matrix_coords(const xishu_matrix *matrix, int64_t *row_indice
     return XISHU_RESULT(write_coords(&matrix->view, row_indices, col_indices));
 }
 
-static xishu_status to_dense(const struct xs_sparse *a, const xishu_dense *out)
-{
-    XS_TRY(xs_check_dense(out, "out", true));
-    XS_TRY(xs_check_alike(out, "out", a, "the matrix"));
-    const struct xs_span span = xs_dense_span(out, "out");
-    XS_TRY(xs_check_sparse_arrays(a, &span));
-    return xs_sparse_to_dense(a, out, xs_threads());
-}
-
 xishu_status xishu_matrix_to_dense(const xishu_matrix *matrix, const xishu_dense *out)
 {
     REQUIRE(XISHU_RESULT, matrix);
-    return XISHU_RESULT(to_dense(&matrix->view, out));
+    REQUIRE(XISHU_RESULT, out);
+    static const char *const names[] = {"the matrix", "out"};
+    struct xs_job job;
+    xs_begin_job(&job, XS_CONVERT, names);
+    job.convert =
+        (struct xs_convert_job){xs_matrix_operand(matrix), *out, XS_TO_DENSE, NULL, xs_threads()};
+    return XISHU_RESULT(xs_run(&job));
 }

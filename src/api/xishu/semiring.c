@@ -1,7 +1,7 @@
 #include "xishu/semiring.h"
 
 #include "api/status.h"
-#include "cpu/spgemm/semiring/algebra.h"
+#include "core/rules.h"
 
 xishu_status xishu_semiring_from_name(const char *name, xishu_semiring *out)
 {

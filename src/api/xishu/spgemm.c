@@ -1,9 +1,11 @@
+#include "xishu/spgemm.h"
 #include "api/status.h"
 #include "core/matrix.h"
-#include "cpu/spgemm/spgemm.h"
+#include "core/plans.h"
+#include "core/rules.h"
+#include "core/submit.h"
 #include "runtime/memory.h"
 #include "runtime/settings.h"
-#include "xishu/spgemm.h"
 
 static const char *const names[] = {"a", "b"};
 
@@ -13,9 +15,9 @@ struct pattern_id {
 };
 
 struct xishu_spgemm_plan {
-    struct xs_spgemm_job job; /* Each use gives it the operands afresh. */
+    struct xs_job job; /* With its plan. Each use gives it the operands afresh. */
     struct pattern_id a, b;
-    struct xs_spgemm_sizes sizes;
+    int64_t nnz;
 
     /* These hold a pattern and no values: the mask's, and the first result's, for the others. */
     xishu_matrix *mask;
@@ -23,7 +25,7 @@ struct xishu_spgemm_plan {
 };
 
 static xishu_status make_job(const xishu_matrix *a, const xishu_matrix *b,
-                             const xishu_spgemm_options *options, struct xs_spgemm_job *job)
+                             const xishu_spgemm_options *options, struct xs_job *job)
 {
     static const xishu_spgemm_options defaults;
     options = options ? options : &defaults;
@@ -33,51 +35,37 @@ static xishu_status make_job(const xishu_matrix *a, const xishu_matrix *b,
                           XISHU_COMPLEMENT_MASK | XISHU_CONJUGATE_LEFT | XISHU_CONJUGATE_RIGHT |
                               XISHU_KEEP_SMALLEST,
                           options->mask != NULL, options->reserved));
-    if (options->top_k < 0)
-        return XS_FAIL(XISHU_ERROR_VALUE, "top_k is %" PRId64 "; it must be positive, or 0 for all",
-                       options->top_k);
-
-    *job = (struct xs_spgemm_job){.a = a->view,
-                                  .b = b->view,
-                                  .has_mask = options->mask != NULL,
-                                  .top_k = options->top_k,
-                                  .flags = options->flags,
-                                  .threads = xs_threads()};
+    struct xs_spgemm_job *j = &job->spgemm;
+    xs_begin_job(job, XS_SPGEMM, names);
+    *j = (struct xs_spgemm_job){
+        xs_matrix_operand(a),    xs_matrix_operand(b),    .has_mask = options->mask != NULL,
+        .top_k = options->top_k, .flags = options->flags, .threads = xs_threads()};
     if (options->mask)
-        job->mask = options->mask->view;
-    XS_TRY(xs_check_spgemm(job, names));
-    return xs_algebra_of(&options->semiring, a->view.type, &job->algebra);
+        j->mask = options->mask->view;
+    return xs_algebra_of(&options->semiring, a->view.type, &j->algebra);
 }
 
-static xishu_status multiply(const struct xs_spgemm_job *job, const struct xs_spgemm_sizes *sizes,
-                             xishu_matrix **out)
+/* A step that makes only values puts them over `pattern`. */
+static xishu_status multiply(struct xs_job *job, enum xs_spgemm_step step,
+                             const xishu_matrix *pattern, xishu_matrix **out)
 {
-    struct xs_sparse c;
-    XS_TRY(xs_spgemm(job, sizes, &c));
-    return xs_matrix_adopt(&c, out);
+    struct xs_sparse made;
+    job->spgemm.step = step;
+    job->spgemm.made = &made;
+    XS_TRY(xs_run(job));
+    if (step == XS_WHOLE_PRODUCT)
+        return xs_matrix_adopt(&made, out);
+    return xs_matrix_adopt_values(pattern, made.values, job->spgemm.algebra.result, true, out);
 }
 
 xishu_status xishu_spgemm(const xishu_matrix *a, const xishu_matrix *b,
                           const xishu_spgemm_options *options, xishu_matrix **out)
 {
-    struct xs_spgemm_job job;
+    struct xs_job job;
     REQUIRE(XISHU_RESULT, out);
     *out = NULL;
     const xishu_status status = make_job(a, b, options, &job);
-    return XISHU_RESULT(status == XISHU_OK ? multiply(&job, NULL, out) : status);
-}
-
-static xishu_status sample(const xishu_matrix *a, const xishu_matrix *b,
-                           const xishu_spgemm_options *options, xishu_matrix **out)
-{
-    struct xs_spgemm_job job;
-    void *values;
-    XS_TRY(make_job(a, b, options, &job));
-    if (!xs_has_plain_mask(&job) || job.top_k)
-        return XS_FAIL(XISHU_ERROR_VALUE,
-                       "options must have a mask, not complemented, and no top_k");
-    XS_TRY(xs_spgemm_sample(&job, &values));
-    return xs_matrix_adopt_values(options->mask, values, job.algebra.result, true, out);
+    return XISHU_RESULT(status == XISHU_OK ? multiply(&job, XS_WHOLE_PRODUCT, NULL, out) : status);
 }
 
 xishu_status xishu_spgemm_sampled(const xishu_matrix *a, const xishu_matrix *b,
@@ -86,7 +74,10 @@ xishu_status xishu_spgemm_sampled(const xishu_matrix *a, const xishu_matrix *b,
     REQUIRE(XISHU_RESULT, out);
     *out = NULL;
     REQUIRE(XISHU_RESULT, options);
-    return XISHU_RESULT(sample(a, b, options, out));
+    struct xs_job job;
+    const xishu_status status = make_job(a, b, options, &job);
+    return XISHU_RESULT(status == XISHU_OK ? multiply(&job, XS_SAMPLES, options->mask, out)
+                                           : status);
 }
 
 /* ---- Plans ---- */
@@ -104,14 +95,21 @@ static xishu_status keep_pattern(const xishu_matrix *matrix, xishu_matrix **out)
 static xishu_status make_plan(const xishu_matrix *a, const xishu_matrix *b,
                               const xishu_spgemm_options *options, xishu_spgemm_plan *plan)
 {
-    XS_TRY(make_job(a, b, options, &plan->job));
+    struct xs_job *job = &plan->job;
+    struct xs_sparse counted = {0};
+    XS_TRY(make_job(a, b, options, job));
+    XS_TRY(xs_check(job));
     plan->a = id_of(a);
     plan->b = id_of(b);
     if (options && options->mask) {
         XS_TRY(keep_pattern(options->mask, &plan->mask));
-        plan->job.mask = plan->mask->view;
+        job->spgemm.mask = plan->mask->view;
     }
-    return xs_spgemm_count(&plan->job, &plan->sizes);
+    job->spgemm.made = &counted;
+    const xishu_status status = xs_make_plan(xs_backend_of(job), job, XS_KEPT, &job->plans.given);
+    job->spgemm.made = NULL;
+    plan->nnz = counted.nnz;
+    return status;
 }
 
 xishu_status xishu_spgemm_plan_create(const xishu_matrix *a, const xishu_matrix *b,
@@ -129,7 +127,7 @@ xishu_status xishu_spgemm_plan_create(const xishu_matrix *a, const xishu_matrix 
 
 int64_t xishu_spgemm_plan_nnz(const xishu_spgemm_plan *plan)
 {
-    return plan ? plan->sizes.nnz : 0;
+    return plan ? plan->nnz : 0;
 }
 
 static xishu_status check_operand(const xishu_matrix *matrix, struct pattern_id planned,
@@ -148,11 +146,10 @@ static xishu_status check_operand(const xishu_matrix *matrix, struct pattern_id 
 }
 
 /* The first result, whose pattern the plan then keeps. */
-static xishu_status multiply_first(xishu_spgemm_plan *plan, const struct xs_spgemm_job *job,
-                                   xishu_matrix **out)
+static xishu_status multiply_first(xishu_spgemm_plan *plan, struct xs_job *job, xishu_matrix **out)
 {
     xishu_matrix *pattern, *none = NULL;
-    XS_TRY(multiply(job, &plan->sizes, out));
+    XS_TRY(multiply(job, XS_WHOLE_PRODUCT, NULL, out));
     const xishu_status status = keep_pattern(*out, &pattern);
     if (status != XISHU_OK) {
         xs_matrix_free(*out);
@@ -166,21 +163,21 @@ static xishu_status multiply_first(xishu_spgemm_plan *plan, const struct xs_spge
 static xishu_status multiply_planned(xishu_spgemm_plan *plan, const xishu_matrix *a,
                                      const xishu_matrix *b, xishu_matrix **out)
 {
-    struct xs_spgemm_job job = plan->job;
-    XS_TRY(check_operand(a, plan->a, job.algebra.operand, "a"));
-    XS_TRY(check_operand(b, plan->b, job.algebra.operand, "b"));
-    job.a = a->view;
-    job.b = b->view;
-    job.threads = xs_threads();
-    if (job.top_k || xs_has_plain_mask(&job))
-        return multiply(&job, &plan->sizes, out);
+    struct xs_job job = plan->job;
+    struct xs_spgemm_job *j = &job.spgemm;
+    XS_TRY(check_operand(a, plan->a, j->algebra.operand, "a"));
+    XS_TRY(check_operand(b, plan->b, j->algebra.operand, "b"));
+    j->a = xs_matrix_operand(a);
+    j->b = xs_matrix_operand(b);
+    j->threads = xs_threads();
+    if (j->top_k || xs_has_plain_mask(j))
+        return multiply(&job, XS_WHOLE_PRODUCT, NULL, out);
 
     const xishu_matrix *earlier = plan->result;
-    void *values;
     if (!earlier)
         return multiply_first(plan, &job, out);
-    XS_TRY(xs_spgemm_values(&job, &plan->sizes, &earlier->view, &values));
-    return xs_matrix_adopt_values(earlier, values, job.algebra.result, true, out);
+    j->c = earlier->view;
+    return multiply(&job, XS_VALUES_ONLY, earlier, out);
 }
 
 xishu_status xishu_spgemm_planned(const xishu_spgemm_plan *plan, const xishu_matrix *a,
@@ -195,7 +192,7 @@ xishu_status xishu_spgemm_planned(const xishu_spgemm_plan *plan, const xishu_mat
 void xishu_spgemm_plan_free(xishu_spgemm_plan *plan)
 {
     if (plan) {
-        xs_free(plan->sizes.offsets);
+        xs_backend_of(&plan->job)->release(plan->job.plans.given.memory);
         xs_matrix_free(plan->mask);
         xs_matrix_free(plan->result);
         xs_free(plan);

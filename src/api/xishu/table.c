@@ -1,5 +1,40 @@
-/* CSR-Block: describing a tensor, copying its rows out, and updating them. */
-#include "api/xishu/table_checks.h"
+/* The operators on CSR-Block tables. */
+#include "api/status.h"
+#include "core/submit.h"
+#include "runtime/settings.h"
+
+/* A product of plain rows has no table, only their width and type. */
+static xishu_status open_rows(struct xs_table_job *j)
+{
+    XS_TRY(xs_check_not_null(j->rows, "rows"));
+    XS_TRY(xs_table_check_type(j->rows->type, "rows"));
+    if (j->rows->cols > INT32_MAX)
+        return XS_FAIL(XISHU_ERROR_VALUE, "rows has a width of %" PRId64 "; it must be below 2^31",
+                       j->rows->cols);
+    j->t.width = j->rows->cols;
+    j->type = j->rows->type;
+    return XISHU_OK;
+}
+
+static xishu_status open_table(struct xs_table_job *j)
+{
+    struct xs_table_header header;
+    XS_TRY(xs_table_open(j->tensor, &header, &j->t));
+    j->type = j->tensor->dense.type;
+    j->dimensions = header.dimensions;
+    return XISHU_OK;
+}
+
+static xishu_status run(const struct xs_table_job *given)
+{
+    struct xs_job job;
+    xs_begin_job(&job, XS_TABLE, NULL);
+    job.table = *given;
+    job.table.threads = xs_threads();
+    XS_TRY(xs_check_environment());
+    XS_TRY(given->step == XS_MM ? open_rows(&job.table) : open_table(&job.table));
+    return xs_run(&job);
+}
 
 xishu_status xishu_block_describe(const void *meta, int64_t meta_bytes, xishu_block_info *info)
 {
@@ -13,111 +48,150 @@ xishu_status xishu_block_describe(const void *meta, int64_t meta_bytes, xishu_bl
 
 xishu_status xishu_block_check(const xishu_block_tensor *tensor)
 {
-    struct xs_table_args args;
-    const xishu_status status = xs_table_open(&args, tensor);
-    return XISHU_RESULT(status == XISHU_OK ? xs_table_check_index(&args.call.t) : status);
-}
-
-static xishu_status decompress(struct xs_table_args *args, const xishu_dense *out)
-{
-    const struct xs_table_view *t = &args->call.t;
-    XS_TRY(xs_table_check_output(args, out, "out", t->batch * t->rows, t->width));
-    return xs_table_decompress(&args->call, out);
+    struct xs_table_job opened = {.tensor = tensor};
+    const xishu_status status = open_table(&opened);
+    return XISHU_RESULT(status == XISHU_OK ? xs_table_check_index(&opened.t) : status);
 }
 
 xishu_status xishu_block_decompress(const xishu_block_tensor *tensor, const xishu_dense *out)
 {
-    RETURN_BLOCK_CALL(tensor, decompress, out);
-}
-
-static xishu_status decompress_backward(struct xs_table_args *args, const xishu_dense *grad_out,
-                                        xishu_block_gradient *grad_stored)
-{
-    const struct xs_table_view *t = &args->call.t;
-    XS_TRY(xs_table_check_input(args, grad_out, "grad_out", t->batch * t->rows, t->width));
-    XS_TRY(xs_table_check_gradient(args, grad_stored, true));
-    return xs_table_decompress_backward(&args->call, grad_out, grad_stored);
+    return XISHU_RESULT(run(&(struct xs_table_job){XS_DECOMPRESS, .tensor = tensor, .out = out}));
 }
 
 xishu_status xishu_block_decompress_backward(const xishu_block_tensor *tensor,
                                              const xishu_dense *grad_out,
                                              xishu_block_gradient *grad_stored)
 {
-    RETURN_BLOCK_CALL(tensor, decompress_backward, grad_out, grad_stored);
-}
-
-static xishu_status stored_rows(struct xs_table_args *args, const xishu_dense *indices)
-{
-    const struct xs_table_view *t = &args->call.t;
-    XS_TRY(xs_table_check_integers(args, indices, "indices", t->dense_rows + t->scattered_rows,
-                                   args->dimensions - 1, true));
-    if (indices->type == ACL_INT32 && xs_max(t->batch, t->rows) - 1 > INT32_MAX)
-        return XS_FAIL(XISHU_ERROR_TYPE, "indices is ACL_INT32, which cannot count to %" PRId64,
-                       xs_max(t->batch, t->rows) - 1);
-    return xs_table_stored_rows(&args->call, indices);
+    return XISHU_RESULT(
+        run(&(struct xs_table_job){XS_DECOMPRESS, .backward = true, .tensor = tensor,
+                                   .out = grad_out, .grad_stored = grad_stored}));
 }
 
 xishu_status xishu_block_stored_rows(const xishu_block_tensor *tensor, const xishu_dense *indices)
 {
-    RETURN_BLOCK_CALL(tensor, stored_rows, indices);
-}
-
-static xishu_status retrieve(struct xs_table_args *args, const xishu_dense *indices,
-                             const xishu_dense *out)
-{
-    XS_TRY(xs_table_check_indices(args, indices));
-    XS_TRY(xs_table_check_output(args, out, "out", indices->rows, args->call.t.width));
-    return xs_table_retrieve(&args->call, indices, out);
+    return XISHU_RESULT(
+        run(&(struct xs_table_job){XS_STORED_ROWS, .tensor = tensor, .indices = indices}));
 }
 
 xishu_status xishu_block_retrieve(const xishu_block_tensor *tensor, const xishu_dense *indices,
                                   const xishu_dense *out)
 {
-    RETURN_BLOCK_CALL(tensor, retrieve, indices, out);
-}
-
-static xishu_status retrieve_backward(struct xs_table_args *args, const xishu_dense *indices,
-                                      const xishu_dense *grad_out,
-                                      xishu_block_gradient *grad_stored)
-{
-    XS_TRY(xs_table_check_indices(args, indices));
-    XS_TRY(xs_table_check_input(args, grad_out, "grad_out", indices->rows, args->call.t.width));
-    XS_TRY(xs_table_check_gradient(args, grad_stored, true));
-    return xs_table_retrieve_backward(&args->call, indices, grad_out, grad_stored);
+    return XISHU_RESULT(
+        run(&(struct xs_table_job){XS_RETRIEVE, .tensor = tensor, .indices = indices, .out = out}));
 }
 
 xishu_status xishu_block_retrieve_backward(const xishu_block_tensor *tensor,
                                            const xishu_dense *indices, const xishu_dense *grad_out,
                                            xishu_block_gradient *grad_stored)
 {
-    RETURN_BLOCK_CALL(tensor, retrieve_backward, indices, grad_out, grad_stored);
-}
-
-static xishu_status gradient_capacity(struct xs_table_args *args, const xishu_dense *indices,
-                                      xishu_block_gradient *gradient)
-{
-    XS_TRY(xs_table_check_indices(args, indices));
-    XS_TRY(xs_check_not_null(gradient, "gradient"));
-    return xs_table_gradient_capacity(&args->call, indices, gradient);
+    return XISHU_RESULT(run(&(struct xs_table_job){XS_RETRIEVE, .backward = true, .tensor = tensor,
+                                                   .indices = indices, .out = grad_out,
+                                                   .grad_stored = grad_stored}));
 }
 
 xishu_status xishu_block_gradient_capacity(const xishu_block_tensor *tensor,
                                            const xishu_dense *indices,
                                            xishu_block_gradient *gradient)
 {
-    RETURN_BLOCK_CALL(tensor, gradient_capacity, indices, gradient);
-}
-
-static xishu_status update(struct xs_table_args *args, double alpha,
-                           const xishu_block_gradient *gradient)
-{
-    XS_TRY(xs_table_check_in_place(args, alpha));
-    XS_TRY(xs_table_check_gradient(args, gradient, false));
-    return xs_table_update(&args->call, alpha, gradient);
+    return XISHU_RESULT(run(&(struct xs_table_job){XS_GRADIENT_CAPACITY, .tensor = tensor,
+                                                   .indices = indices, .grad_stored = gradient}));
 }
 
 xishu_status xishu_block_update(const xishu_block_tensor *tensor, double alpha,
                                 const xishu_block_gradient *gradient)
 {
-    RETURN_BLOCK_CALL(tensor, update, alpha, gradient);
+    return XISHU_RESULT(run(&(struct xs_table_job){XS_UPDATE, .tensor = tensor,
+                                                   .grad_stored = (xishu_block_gradient *)gradient,
+                                                   .alpha = alpha}));
+}
+
+xishu_status xishu_block_retrieve_bag(const xishu_block_tensor *tensor, const xishu_dense *indices,
+                                      const xishu_dense *offsets, const xishu_dense *weights,
+                                      xishu_bag_mode mode, const xishu_dense *out)
+{
+    return XISHU_RESULT(
+        run(&(struct xs_table_job){XS_POOL, .tensor = tensor, .indices = indices,
+                                   .bags = {indices, offsets, weights, .mode = mode}, .out = out}));
+}
+
+xishu_status xishu_block_retrieve_bag_backward(
+    const xishu_block_tensor *tensor, const xishu_dense *indices, const xishu_dense *offsets,
+    const xishu_dense *weights, xishu_bag_mode mode, const xishu_dense *grad_out,
+    xishu_block_gradient *grad_stored, const xishu_dense *grad_weights)
+{
+    return XISHU_RESULT(run(
+        &(struct xs_table_job){XS_POOL, .backward = true, .tensor = tensor, .indices = indices,
+                               .bags = {indices, offsets, weights, .mode = mode}, .out = grad_out,
+                               .grad_stored = grad_stored, .grad_weights = grad_weights}));
+}
+
+xishu_status xishu_block_retrieve_bag_update(const xishu_block_tensor *tensor,
+                                             const xishu_dense *indices, const xishu_dense *offsets,
+                                             const xishu_dense *weights, xishu_bag_mode mode,
+                                             const xishu_dense *grad_out, double alpha)
+{
+    return XISHU_RESULT(run(&(struct xs_table_job){
+        XS_POOL_UPDATE, .tensor = tensor, .indices = indices,
+        .bags = {indices, offsets, weights, .mode = mode}, .out = grad_out, .alpha = alpha}));
+}
+
+xishu_status xishu_block_retrieve_attention(const xishu_block_tensor *tensor,
+                                            const xishu_dense *indices, const xishu_dense *offsets,
+                                            const xishu_dense *queries, double scale,
+                                            const xishu_dense *out)
+{
+    REQUIRE(XISHU_RESULT, queries);
+    return XISHU_RESULT(run(&(struct xs_table_job){
+        XS_POOL, .tensor = tensor, .indices = indices,
+        .bags = {indices, offsets, .queries = queries, .scale = scale}, .out = out}));
+}
+
+xishu_status xishu_block_retrieve_attention_backward(
+    const xishu_block_tensor *tensor, const xishu_dense *indices, const xishu_dense *offsets,
+    const xishu_dense *queries, double scale, const xishu_dense *grad_out,
+    xishu_block_gradient *grad_stored, const xishu_dense *grad_queries)
+{
+    REQUIRE(XISHU_RESULT, queries);
+    return XISHU_RESULT(run(&(struct xs_table_job){
+        XS_POOL, .backward = true, .tensor = tensor, .indices = indices,
+        .bags = {indices, offsets, .queries = queries, .scale = scale}, .out = grad_out,
+        .grad_stored = grad_stored, .grad_queries = grad_queries}));
+}
+
+xishu_status xishu_block_retrieve_mm(const xishu_block_tensor *tensor, const xishu_dense *indices,
+                                     const xishu_dense *weights, const xishu_dense *bias,
+                                     xishu_activation activation, const xishu_dense *out)
+{
+    return XISHU_RESULT(
+        run(&(struct xs_table_job){XS_RETRIEVE_MM, .tensor = tensor, .indices = indices,
+                                   .layer = {weights, bias, activation}, .out = out}));
+}
+
+xishu_status
+xishu_block_retrieve_mm_backward(const xishu_block_tensor *tensor, const xishu_dense *indices,
+                                 const xishu_dense *weights, const xishu_dense *bias,
+                                 xishu_activation activation, const xishu_dense *grad_out,
+                                 xishu_block_gradient *grad_stored, const xishu_dense *grad_weights,
+                                 const xishu_dense *grad_bias)
+{
+    return XISHU_RESULT(run(&(struct xs_table_job){
+        XS_RETRIEVE_MM, .backward = true, .tensor = tensor, .indices = indices,
+        .layer = {weights, bias, activation}, .out = grad_out, .grad_stored = grad_stored,
+        .grad_weights = grad_weights, .grad_bias = grad_bias}));
+}
+
+xishu_status xishu_block_mm(const xishu_dense *rows, const xishu_dense *weights,
+                            const xishu_dense *out)
+{
+    return XISHU_RESULT(run(
+        &(struct xs_table_job){XS_MM, .rows = rows, .layer = {.weights = weights}, .out = out}));
+}
+
+xishu_status xishu_block_mm_backward(const xishu_dense *rows, const xishu_dense *weights,
+                                     const xishu_dense *grad_out, const xishu_dense *grad_rows,
+                                     const xishu_dense *grad_weights)
+{
+    return XISHU_RESULT(run(&(struct xs_table_job){
+        XS_MM, .backward = true, .rows = rows, .layer = {.weights = weights}, .out = grad_out,
+        .grad_rows = grad_rows, .grad_weights = grad_weights}));
 }

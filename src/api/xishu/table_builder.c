@@ -1,6 +1,6 @@
-#include "api/xishu/table_checks.h"
-#include "api/checks.h"
+/* A builder holds host memory between calls, so it works with the CPU's table code directly. */
 #include "api/status.h"
+#include "core/rules.h"
 #include "cpu/table/compress.h"
 #include "cpu/table/row_set.h"
 #include "runtime/memory.h"
@@ -49,10 +49,17 @@ static xishu_status create(const xishu_block_shape *shape, aclDataType type,
     return XISHU_OK;
 }
 
-static void begin(const xishu_block_builder *b, struct xs_table_args *args)
+static void begin(const xishu_block_builder *b, struct xs_table_call *call)
 {
-    const struct xs_table_header *h = &b->layout.header;
-    xs_table_args_of(args, &b->rows.base, (aclDataType)h->type, h->dimensions);
+    xs_table_begin(call, &b->rows.base, (aclDataType)b->layout.header.type, xs_threads());
+}
+
+static xishu_status check_rows(const xishu_block_builder *b, const xishu_dense *rows,
+                               const char *name, int64_t count)
+{
+    XS_TRY(xs_check_table_rows(rows, name, (aclDataType)b->layout.header.type, count,
+                               b->rows.base.width));
+    return xs_check_dense_data(rows, name, false);
 }
 
 /* Frees a builder that could not be completed. */
@@ -77,16 +84,14 @@ xishu_status xishu_block_builder_create(const xishu_block_shape *shape, aclDataT
 static xishu_status from_dense(const xishu_block_shape *shape, const xishu_dense *dense,
                                const xishu_block_options *options, xishu_block_builder **out)
 {
-    struct xs_table_args args;
     XS_TRY(xs_check_not_null(dense, "dense"));
     XS_TRY(xs_table_check_type(dense->type, "dense"));
     XS_TRY(create(shape, dense->type, options, out));
     xishu_block_builder *b = *out;
-    begin(b, &args);
-    XS_TRY(xs_table_check_input(&args, dense, "dense", shape->batch * shape->rows, shape->width));
+    XS_TRY(check_rows(b, dense, "dense", shape->batch * shape->rows));
     b->from_dense = b->laid_out = true;
     b->borrowed[0] = xs_dense_span(dense, "the tensor being compressed");
-    b->scan = args.call;
+    begin(b, &b->scan);
     return xs_table_scan(&b->scan, dense, options, &b->scanned, &b->layout);
 }
 
@@ -103,15 +108,14 @@ xishu_status xishu_block_builder_from_dense(const xishu_block_shape *shape,
 
 static xishu_status from_tensor(const xishu_block_tensor *tensor, xishu_block_builder **out)
 {
-    struct xs_table_args args;
+    struct xs_table_view t;
     struct xs_table_header header;
-    XS_TRY(xs_table_open(&args, tensor));
-    XS_TRY(xs_table_check_index(&args.call.t));
-    XS_TRY(xs_table_read_header(tensor->meta, tensor->meta_bytes, &header));
+    XS_TRY(xs_table_open(tensor, &header, &t));
+    XS_TRY(xs_table_check_index(&t));
     const xishu_block_info info = xs_table_info_of(&header);
     const xishu_block_options options = {.block_size = info.block_size};
     XS_TRY(create(&info.shape, tensor->dense.type, &options, out));
-    (*out)->rows.base = args.call.t;
+    (*out)->rows.base = t;
     xs_table_spans(tensor, (*out)->borrowed);
     for (int i = 0; i < XS_TABLE_ARRAYS; i++)
         (*out)->borrowed[i].name = "the tensor that the builder started from";
@@ -126,35 +130,36 @@ xishu_status xishu_block_builder_from_tensor(const xishu_block_tensor *tensor,
     return XISHU_RESULT(from_tensor(tensor, out));
 }
 
-static xishu_status add(xishu_block_builder *b, struct xs_table_args *args,
+static xishu_status add(xishu_block_builder *b, struct xs_table_call *call,
                         const xishu_dense *indices, const xishu_dense *rows, unsigned flags)
 {
     if (b->from_dense)
         return XS_FAIL(XISHU_ERROR_UNSUPPORTED,
                        "builder was made from a dense tensor; write it, and start from the result");
     XS_TRY(xs_check_known_flags(flags, XISHU_BLOCK_BORROW | XISHU_BLOCK_REPLACE));
-    XS_TRY(xs_table_check_indices(args, indices));
-    XS_TRY(xs_table_check_input(args, rows, "rows", indices->rows, args->call.t.width));
+    XS_TRY(xs_check_table_indices(indices, b->layout.header.dimensions));
+    XS_TRY(xs_check_dense_data(indices, "indices", false));
+    XS_TRY(check_rows(b, rows, "rows", indices->rows));
     b->laid_out = false;
-    return xs_row_set_add(&b->rows, &args->call, indices, rows, flags);
+    return xs_row_set_add(&b->rows, call, indices, rows, flags);
 }
 
 xishu_status xishu_block_builder_add(xishu_block_builder *builder, const xishu_dense *indices,
                                      const xishu_dense *rows, unsigned flags)
 {
-    struct xs_table_args args;
+    struct xs_table_call call;
     REQUIRE(XISHU_RESULT, builder);
-    begin(builder, &args);
-    return XISHU_RESULT(xs_table_end(&args.call, add(builder, &args, indices, rows, flags)));
+    begin(builder, &call);
+    return XISHU_RESULT(xs_table_end(&call, add(builder, &call, indices, rows, flags)));
 }
 
 static xishu_status lay_out(xishu_block_builder *b)
 {
-    struct xs_table_args args;
+    struct xs_table_call call;
     if (b->laid_out)
         return XISHU_OK;
-    begin(b, &args);
-    XS_TRY(xs_table_end(&args.call, xs_row_set_lay_out(&b->rows, &args.call, &b->layout)));
+    begin(b, &call);
+    XS_TRY(xs_table_end(&call, xs_row_set_lay_out(&b->rows, &call, &b->layout)));
     b->laid_out = true;
     return XISHU_OK;
 }
@@ -196,7 +201,7 @@ static xishu_status write_arrays(xishu_block_builder *b, const xishu_block_tenso
                        out->meta_bytes, info.meta_bytes);
     XS_TRY(xs_table_view_of(&b->layout.header, out, &t));
     XS_TRY(check_arrays_apart(b, out));
-    xs_table_begin(&call, &t, info.type);
+    xs_table_begin(&call, &t, info.type, xs_threads());
     xs_layout_write(&b->layout, &call,
                     b->from_dense ? xs_scanned_source(&b->scanned) : xs_row_set_source(&b->rows),
                     out->meta);

@@ -1,6 +1,8 @@
-#include "cpu/attention/attention.h"
-
+/* The additive SDDMM, row sums, and softmax with its gradient. */
+#include "cpu/attention/kernels/attention.h"
 #include "cpu/common/cuts.h"
+#include "cpu/common/row_plan.h"
+#include "cpu/common/staging.h"
 
 struct step {
     xs_attention_kernel *kernel;
@@ -18,12 +20,71 @@ static struct xs_head_rows head_rows_of(const xishu_dense *d)
     return (struct xs_head_rows){d->data, d->row_stride};
 }
 
-void xs_attention_step(enum xs_attention_step step, const struct xs_rows *a, const xishu_dense *x,
-                       const xishu_dense *y, const xishu_dense *out, int threads)
+/* Addition commutes, so a matrix that is stored by columns needs no sorting. */
+static bool swaps_ends(const struct xs_attention_job *j)
 {
-    const int64_t heads = out->cols, bytes = heads * xs_size_of(xs_types[out->type].sum);
-    const struct step work = {xs_attention_tables[xs_isa_for_rows(bytes)][out->type]->steps[step],
-                              {heads, head_rows_of(x), head_rows_of(y), head_rows_of(out)}};
-    if (heads > 0)
-        xs_for_row_ranges(a, (double)bytes, threads, run_rows, &work);
+    return j->step == XS_ADD_ENDS && j->a.format == XISHU_FORMAT_CSC;
 }
+
+static struct xs_sparse walked(const struct xs_job *job)
+{
+    const struct xs_attention_job *j = &job->attention;
+    return swaps_ends(j) ? xs_sparse_transposed(j->a) : j->a;
+}
+
+static int64_t plan_bytes(const struct xs_job *job)
+{
+    const struct xs_sparse a = walked(job);
+    return xs_row_plan_bytes(&a);
+}
+
+static xishu_status prepare(const struct xs_job *job, const struct xs_plan *plan)
+{
+    const struct xs_sparse a = walked(job);
+    return xs_write_row_plan(&a, plan);
+}
+
+static struct xs_plan_kind plan_kind(const struct xs_job *job)
+{
+    const struct xs_sparse a = walked(job);
+    return xs_row_plan_kind(&a);
+}
+
+static bool can_run(const struct xs_job *job, const struct xs_plan *plan)
+{
+    return plan->memory || !plan_kind(job).key;
+}
+
+static xishu_status run(const struct xs_job *job, const struct xs_plan *plan)
+{
+    const struct xs_attention_job *j = &job->attention;
+    const struct xs_sparse a = walked(job);
+    const struct xs_rows rows = xs_planned_rows(&a, plan);
+    const bool swap = swaps_ends(j),
+               has_y = j->step == XS_ADD_ENDS || j->step == XS_SOFTMAX_BACKWARD;
+    xishu_stack x = xishu_single(swap ? j->y : j->x), y = xishu_single(swap ? j->x : j->y),
+                out = xishu_single(j->out);
+    struct xs_staging staging = {.threads = j->threads};
+    xs_staging_add(&staging, &x, XS_READ);
+    if (has_y)
+        xs_staging_add(&staging, &y, XS_READ);
+    xs_staging_add(&staging, &out,
+                   j->step == XS_ROW_SUMS ? XS_WRITTEN : xs_use_of_entries(&a, &rows));
+    XS_TRY(xs_stage(&staging));
+
+    const int64_t heads = j->out.cols, bytes = heads * xs_size_of(xs_types[j->out.type].sum);
+    const struct step work = {
+        xs_attention_tables[xs_isa_for_rows(bytes)][j->out.type]->steps[j->step],
+        {heads, head_rows_of(&x.first), head_rows_of(has_y ? &y.first : &x.first),
+         head_rows_of(&out.first)}};
+    if (heads > 0)
+        xs_for_row_ranges(&rows, (double)bytes, j->threads, run_rows, &work);
+    xs_unstage(&staging);
+    return XISHU_OK;
+}
+
+const struct xs_operator_table xs_cpu_attention = {.plan_bytes = plan_bytes,
+                                                   .prepare = prepare,
+                                                   .plan_kind = plan_kind,
+                                                   .can_run = can_run,
+                                                   .run = run};

@@ -2,8 +2,8 @@
 #ifndef XS_CPU_COMMON_CUTS_H
 #define XS_CPU_COMMON_CUTS_H
 
-#include "formats/rows.h"
 #include "cpu/common/kernels/row_range.h"
+#include "formats/rows.h"
 #include "runtime/settings.h"
 
 /* An entry is one unit of work, and starting a row this many. */

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "cpu/spmm/kernels/spmm.h"
 #include "runtime/memory.h"
 
 /* The other operands take a quarter of each cache. */
@@ -42,7 +41,7 @@ xishu_status xs_measure(const struct xs_rows *a, struct xs_cache_room room,
     bool sorted = true;
     for (int64_t i = 0, p = 0; i < a->rows; i++) {
         const int64_t end = xs_index(a->offsets, i + 1);
-        const uint32_t window = (uint32_t)(i / XS_WINDOW_HEIGHT + 1);
+        const uint32_t window = (uint32_t)(i / XS_SHARING_ROWS + 1);
         longest = xs_max(longest, end - p);
         for (int64_t previous = 0; p < end; p++) {
             const int64_t col = xs_index(columns, p);

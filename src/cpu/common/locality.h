@@ -2,7 +2,21 @@
 #ifndef XS_CPU_COMMON_LOCALITY_H
 #define XS_CPU_COMMON_LOCALITY_H
 
-#include "cpu/spmm/strategy.h"
+#include "formats/rows.h"
+
+/* Rows share columns only within a window of this many. */
+enum { XS_SHARING_ROWS = 3 };
+
+/* What the planner measured. */
+struct xs_traits {
+    int64_t entries, longest_row, used_columns;
+    bool sorted;   /* No row's columns ever fall. */
+    double shared; /* The part of the entries whose column an earlier row of their window holds. */
+    /* The parts of all reads of B that would miss this processor's L1 and L2, row by row. */
+    double l1_misses, l2_misses;
+    double
+        reordered_l2_misses; /* The same, with related rows together. -1 if that was not tried. */
+};
 
 /* How many rows of B each cache holds. */
 struct xs_cache_room {

@@ -1,32 +1,31 @@
-/* The simplest plan: it vouches for a pattern's indices, and keeps its rows unless they can be read
- * in place. An operator may ask for `extra_bytes` of its own behind them. */
+/* The simplest plan, with which others may begin: a pattern's rows, unless they can be read in
+ * place. */
 #ifndef XS_CPU_COMMON_ROW_PLAN_H
 #define XS_CPU_COMMON_ROW_PLAN_H
 
+#include "core/backend.h"
 #include "formats/rows.h"
-#include "core/matrix.h"
 
-struct xs_row_plan {
-    const struct xs_sparse *a;
-    uint64_t token; /* Of a's pattern. */
-    void *buffer;   /* Of any alignment. */
-    int64_t extra_bytes;
+/* Keeps the keys of different plans apart. */
+enum xs_plan_family { XS_ROW_PLAN = 1, XS_SPMM_PLAN, XS_SPMV_PLAN, XS_SDDMM_PLAN, XS_SPMSPV_PLAN };
 
-    /* Set by begin and open. The rows are borrowed. */
-    struct xs_rows rows;
-    void *extra;
-};
+static inline uint64_t xs_plan_key(enum xs_plan_family family, const struct xs_sparse *a,
+                                   uint64_t variant)
+{
+    return (uint64_t)family << 56 | variant << 1 | a->transposed;
+}
 
-int64_t xs_row_plan_bytes(const struct xs_sparse *a, int64_t extra_bytes);
+static inline struct xs_plan_kind xs_row_plan_kind(const struct xs_sparse *a)
+{
+    return (struct xs_plan_kind){.key =
+                                     xs_is_stored_by_rows(a) ? 0 : xs_plan_key(XS_ROW_PLAN, a, 0)};
+}
 
-/* For checked indices. Spoils any earlier plan; the new one counts once it is sealed. */
-xishu_status xs_row_plan_begin(struct xs_row_plan *plan);
-void xs_row_plan_seal(const struct xs_row_plan *plan);
+/* A whole number of cache lines. */
+int64_t xs_row_plan_bytes(const struct xs_sparse *a);
+xishu_status xs_write_row_plan(const struct xs_sparse *a, const struct xs_plan *plan);
 
-/* False if the buffer holds no plan for this pattern. */
-bool xs_row_plan_open(struct xs_row_plan *plan);
-
-/* The rows of a matrix or of its transpose, which its pattern keeps from then on. */
-xishu_status xs_kept_rows(const xishu_matrix *matrix, bool transpose, struct xs_rows *out);
+/* They are borrowed. The plan needs memory only if `a` is not stored by rows. */
+struct xs_rows xs_planned_rows(const struct xs_sparse *a, const struct xs_plan *plan);
 
 #endif

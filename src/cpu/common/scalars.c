@@ -15,13 +15,6 @@ bool xs_scalar_equals(const union xs_scalar *x, aclDataType value_type, int numb
     return n.real == number && n.imaginary == 0;
 }
 
-struct xs_scaling xs_no_scaling(aclDataType value_type)
-{
-    struct xs_scaling scaling = {.alpha.c128 = {0, 0}, .beta.c128 = {0, 0}};
-    xs_store_number((struct xs_number){1, 0}, &scaling.alpha, xs_types[value_type].sum);
-    return scaling;
-}
-
 void xs_scale_dense(const xishu_dense *c, aclDataType value_type, const union xs_scalar *beta)
 {
     enum { WIDTH = 256 };

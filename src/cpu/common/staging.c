@@ -3,15 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/memory.h"
 #include "runtime/parallel.h"
 #include "runtime/scratch.h"
 #include "runtime/settings.h"
 
-enum {
-    COPY_ROWS = 256,          /* Of one task. */
-    SCRATCH_LIMIT = 64 << 20, /* More is not kept after the call. */
-};
+enum { COPY_ROWS = 256 }; /* Of one task. */
 
 struct copying {
     xishu_stack from, to;
@@ -104,13 +100,11 @@ xishu_status xs_stage(struct xs_staging *staging)
             return XS_FAIL(XISHU_ERROR_MEMORY, "an operand needs a copy of over 2^48 values");
         offsets[i] = xs_place(&total, bytes);
     }
-    char *block = staging->spares_scratch || total > SCRATCH_LIMIT
-                      ? (staging->allocated = xs_alloc(total, 1))
-                      : xs_scratch(total);
+    char *block = xs_scratch(total);
     if (!block)
         return XISHU_ERROR_MEMORY;
 
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; !staging->rehearsal && i < count; i++) {
         const struct xs_staged *operand = &staging->operands[i];
         *operand->view = lay_out_copy(&operand->given, block + offsets[i]);
         if (operand->use == XS_PARTLY_WRITTEN)
@@ -121,11 +115,9 @@ xishu_status xs_stage(struct xs_staging *staging)
     return XISHU_OK;
 }
 
-xishu_status xs_unstage(struct xs_staging *staging, xishu_status status)
+void xs_unstage(const struct xs_staging *staging)
 {
-    for (int i = 0; status == XISHU_OK && i < staging->count; i++)
+    for (int i = 0; i < staging->count; i++)
         if (staging->operands[i].use != XS_READ)
             copy_stack(staging->operands[i].view, &staging->operands[i].given, staging->threads);
-    xs_free(staging->allocated);
-    return status;
 }

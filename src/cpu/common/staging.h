@@ -3,9 +3,10 @@
 #ifndef XS_CPU_COMMON_STAGING_H
 #define XS_CPU_COMMON_STAGING_H
 
-#include "formats/stack.h"
 #include "cpu/common/kernels/panel.h"
 #include "cpu/common/kernels/row_range.h"
+#include "formats/rows.h"
+#include "formats/stack.h"
 
 enum { XS_MOST_STAGED = 6 };
 
@@ -18,8 +19,7 @@ enum xs_use {
 
 struct xs_staging {
     int threads, count;
-    bool spares_scratch; /* Another operator will take the thread's scratch meanwhile. */
-    void *allocated;
+    bool rehearsal; /* Only reserve the thread's scratch, where the copies go. */
     struct xs_staged {
         xishu_stack *view, given;
         enum xs_use use;
@@ -31,8 +31,15 @@ struct xs_staging {
 void xs_staging_add(struct xs_staging *staging, xishu_stack *view, enum xs_use use);
 xishu_status xs_stage(struct xs_staging *staging);
 
-/* Ends a staging that succeeded. Outputs are copied back only if `status` is XISHU_OK. */
-xishu_status xs_unstage(struct xs_staging *staging, xishu_status status);
+/* Copies the outputs back. */
+void xs_unstage(const struct xs_staging *staging);
+
+/* How to stage an output that has a row for each of a's values, of which `rows` leave padding out.
+ */
+static inline enum xs_use xs_use_of_entries(const struct xs_sparse *a, const struct xs_rows *rows)
+{
+    return rows->nnz < a->nnz ? XS_PARTLY_WRITTEN : XS_WRITTEN;
+}
 
 static inline struct xs_features xs_features_of(const xishu_stack *staged)
 {

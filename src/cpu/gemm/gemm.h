@@ -38,13 +38,9 @@ static inline struct xs_operand xs_operand_of(const xishu_dense *d)
  * before it writes. */
 xishu_status xs_gemm(const struct xs_gemm_job *job);
 
-/* `count` such jobs, without gathered operands or an addend. Steps count values. */
-struct xs_gemm_batch {
-    int64_t count;
-    int64_t a_step, b_step, c_step;
-};
-
-xishu_status xs_gemm_batched(const struct xs_gemm_job *first, const struct xs_gemm_batch *batch);
+/* How evenly a schedule shares such a product out. It sets *schedule to the one that is used. */
+double xs_balance_of(aclDataType type, int64_t m, int64_t n, int64_t k, int threads,
+                     xishu_schedule *schedule);
 
 /* Runs a job in the caller's scratch, which is aligned to a cache line. With threads == 1 this may
  * be called from a parallel task. */

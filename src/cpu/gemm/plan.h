@@ -2,9 +2,9 @@
 #ifndef XS_CPU_GEMM_PLAN_H
 #define XS_CPU_GEMM_PLAN_H
 
+#include "cpu/gemm/gemm.h"
 #include "cpu/gemm/kernels/gemm.h"
 #include "cpu/gemm/kernels/panel.h"
-#include "cpu/gemm/gemm.h"
 
 enum xs_gemm_method {
     XS_GEMM_REAL,

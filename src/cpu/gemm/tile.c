@@ -73,9 +73,9 @@ static void multiply_vector(const struct xs_gemm_worker *worker, const struct xs
     const struct xs_operand *b = &plan->job.b, columns = xs_operand_transposed(*b);
     const struct xs_gemv_kernels *kernels = xs_gemv_tables[plan->isa][b->type];
     struct xs_gemv_slab slab = {.n = s->tile.cols,
-                                  .y = s->partial ? s->partial
-                                                  : worker->scratch + worker->buffers->sums,
-                                  .conjugate_b = plan->b_changes};
+                                .y = s->partial ? s->partial
+                                                : worker->scratch + worker->buffers->sums,
+                                .conjugate_b = plan->b_changes};
     memset(slab.y, 0, (size_t)worker->buffers->sums_pitch);
     for (int64_t p = s->k_lo; p < s->k_hi; p += s->kc) {
         slab.k = xs_min(s->k_hi - p, s->kc);

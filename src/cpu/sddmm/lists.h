@@ -3,8 +3,8 @@
 #ifndef XS_CPU_SDDMM_LISTS_H
 #define XS_CPU_SDDMM_LISTS_H
 
-#include "formats/rows.h"
 #include "cpu/sddmm/kernels/sddmm.h"
+#include "formats/rows.h"
 
 /* Flat, so that it can lie in a caller's buffer. */
 struct xs_sddmm_lists;

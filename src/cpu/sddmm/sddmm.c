@@ -1,10 +1,10 @@
-#include "cpu/sddmm/sddmm.h"
-
+/* out = alpha * x * transpose(y) + beta * out, at the entries of a pattern. Its plan is the
+ * pattern's rows, and then their lists. */
 #include "cpu/common/cuts.h"
 #include "cpu/common/row_plan.h"
 #include "cpu/common/scalars.h"
 #include "cpu/common/staging.h"
-#include "runtime/memory.h"
+#include "cpu/sddmm/lists.h"
 #include "runtime/parallel.h"
 
 struct work {
@@ -13,41 +13,74 @@ struct work {
     int64_t value_size;
 };
 
+/* ---- Plans ---- */
+
+/* A matrix that is stored by columns is sampled as its transpose, which saves sorting it. */
+static bool samples_transpose(const struct xs_sparse *a)
+{
+    return a->format == XISHU_FORMAT_CSC;
+}
+
+static struct xs_sparse sampled(const struct xs_sparse *a)
+{
+    return samples_transpose(a) ? xs_sparse_transposed(*a) : *a;
+}
+
+static int64_t row_bytes(const struct xs_sddmm_job *j)
+{
+    return j->x.first.cols * xs_size_of(j->out.type);
+}
+
 /* Lists are ordered for a size of row, so a matrix keeps one plan for each factor of four. */
-static int size_class(int64_t row_bytes)
+static int64_t typical_row_bytes(const struct xs_sddmm_job *j)
 {
-    int class = 0;
-    while (class < 3 && row_bytes > 128 << 2 * class)
-        class ++;
-    return class;
+    int64_t bytes = 128;
+    while (bytes < 8192 && bytes < row_bytes(j))
+        bytes *= 4;
+    return bytes;
 }
 
-xishu_status xs_kept_sampling(const xishu_matrix *matrix, const xishu_stack *x, int threads,
-                              struct xs_sampling *out)
+/* For one use they are better made on the way. */
+static struct xs_sddmm_lists *lists_of(const struct xs_sparse *a, const struct xs_rows *rows,
+                                       const struct xs_plan *plan)
 {
-    static const char owner;
-    *out = (struct xs_sampling){.transposed = xs_samples_transpose(&matrix->view)};
-    XS_TRY(xs_kept_rows(matrix, out->transposed, &out->rows));
-    if (matrix->no_plans || !xs_can_list(&out->rows))
-        return XISHU_OK;
-
-    const int class = size_class(x->first.cols * xs_size_of(x->first.type));
-    const struct xs_cache_key key = {&owner,
-                                     2 * class + (matrix->view.transposed != out->transposed)};
-    out->lists = xs_plan_cache_find(&matrix->pattern->plans, key);
-    if (out->lists)
-        return XISHU_OK;
-    struct xs_sddmm_lists *lists = xs_alloc(xs_sddmm_lists_bytes(out->rows.rows, out->rows.nnz), 1);
-    const xishu_status status =
-        lists ? xs_sddmm_write_lists(&out->rows, 128 << 2 * class, threads, lists)
-              : XISHU_ERROR_MEMORY;
-    if (status != XISHU_OK) {
-        xs_free(lists);
-        return status;
-    }
-    out->lists = xs_plan_cache_add(&matrix->pattern->plans, key, lists);
-    return out->lists ? XISHU_OK : XISHU_ERROR_MEMORY;
+    return plan->life != XS_ONE_USE && xs_can_list(rows) ? xs_at(plan->memory, xs_row_plan_bytes(a))
+                                                         : NULL;
 }
+
+static int64_t plan_bytes(const struct xs_job *job)
+{
+    const struct xs_sparse a = sampled(&job->sddmm.a);
+    return xs_row_plan_bytes(&a) + xs_sddmm_lists_bytes(a.rows, a.nnz);
+}
+
+static xishu_status prepare(const struct xs_job *job, const struct xs_plan *plan)
+{
+    const struct xs_sddmm_job *j = &job->sddmm;
+    const struct xs_sparse a = sampled(&j->a);
+    XS_TRY(xs_write_row_plan(&a, plan));
+    const struct xs_rows rows = xs_planned_rows(&a, plan);
+    struct xs_sddmm_lists *lists = lists_of(&a, &rows, plan);
+    if (!lists)
+        return XISHU_OK;
+    return xs_sddmm_write_lists(&rows, plan->life == XS_KEPT ? typical_row_bytes(j) : row_bytes(j),
+                                j->threads, lists);
+}
+
+static struct xs_plan_kind plan_kind(const struct xs_job *job)
+{
+    const struct xs_sparse a = sampled(&job->sddmm.a);
+    return (struct xs_plan_kind){
+        .key = xs_plan_key(XS_SDDMM_PLAN, &a, (uint64_t)typical_row_bytes(&job->sddmm))};
+}
+
+static bool can_run(const struct xs_job *job, const struct xs_plan *plan)
+{
+    const struct xs_sparse a = sampled(&job->sddmm.a);
+    return plan->memory || xs_is_stored_by_rows(&a);
+}
+
+/* ---- Running ---- */
 
 static void run_list(const void *context, const struct xs_sddmm_list *list)
 {
@@ -81,36 +114,80 @@ static void run_wide_columns(const void *context, const struct xs_row_range *ran
         }
 }
 
-void xs_sddmm(const struct xs_sampling *at, const struct xs_sddmm_product *product, int threads)
+/* For one pattern, and staged operands. */
+static void sample(const struct xs_sddmm_job *j, const struct xs_plan *plan)
 {
-    const xishu_dense *out = &product->out;
-    const int64_t width = product->x.first.cols, size = xs_size_of(out->type);
-    const int64_t sum_bytes = width * xs_size_of(xs_types[out->type].sum);
-    const bool swap = at->transposed;
+    const struct xs_sparse a = sampled(&j->a);
+    const struct xs_rows rows = xs_planned_rows(&a, plan);
+    const xishu_dense *out = &j->out;
+    const int64_t width = j->x.first.cols, sum_bytes = width * xs_size_of(xs_types[out->type].sum);
+    const bool swap = samples_transpose(&j->a);
     const struct work work = {
         .kernels = xs_sddmm_tables[xs_isa_for_rows(sum_bytes)][out->type],
         .operands = {.width = width,
                      .heads = out->cols,
-                     .x = xs_features_of(swap ? &product->y : &product->x),
-                     .y = xs_features_of(swap ? &product->x : &product->y),
+                     .x = xs_features_of(swap ? &j->y : &j->x),
+                     .y = xs_features_of(swap ? &j->x : &j->y),
                      .out = {out->data, out->row_stride, out->col_stride},
-                     .scaling = product->scaling,
-                     .conjugate_x = swap ? product->conjugate_y : product->conjugate_x,
-                     .conjugate_y = swap ? product->conjugate_x : product->conjugate_y},
-        .value_size = size,
+                     .scaling = j->scaling,
+                     .conjugate_x = swap ? j->conjugate_y : j->conjugate_x,
+                     .conjugate_y = swap ? j->conjugate_x : j->conjugate_y},
+        .value_size = xs_size_of(out->type),
     };
     const double bytes = (double)sum_bytes * (double)out->cols;
-    if (at->rows.nnz == 0 || out->cols == 0)
+    if (rows.nnz == 0)
         return;
 
     /* Several narrow heads share cache lines, so an entry does them all at once. */
     if (out->cols >= XS_QUAD && out->col_stride == 1 && sum_bytes <= XS_CACHE_LINE &&
-        xs_scalar_equals(&product->scaling.beta, out->type, 0))
-        xs_for_row_ranges(&at->rows, bytes, threads, run_heads, &work);
-    else if (!xs_can_list(&at->rows))
-        xs_for_row_ranges(&at->rows, bytes, threads, run_wide_columns, &work);
+        xs_scalar_equals(&j->scaling.beta, out->type, 0))
+        xs_for_row_ranges(&rows, bytes, j->threads, run_heads, &work);
+    else if (!xs_can_list(&rows))
+        xs_for_row_ranges(&rows, bytes, j->threads, run_wide_columns, &work);
     else
-        xs_for_each_list(&at->rows, at->lists, width * size,
-                         xs_threads_for(threads, (double)at->rows.nnz * (2 + bytes / 48)), run_list,
+        xs_for_each_list(&rows, lists_of(&a, &rows, plan), row_bytes(j),
+                         xs_threads_for(j->threads, (double)rows.nnz * (2 + bytes / 48)), run_list,
                          &work);
 }
+
+static xishu_status run(const struct xs_job *job, const struct xs_plan *plan)
+{
+    struct xs_sddmm_job j = job->sddmm;
+    struct xs_staging staging = {.threads = j.threads, .rehearsal = j.rehearsal};
+    xishu_stack out = xishu_single(j.out);
+    if (xs_stack_is_empty(&out))
+        return XISHU_OK;
+    if (xs_scalar_equals(&j.scaling.alpha, j.out.type, 0))
+        j.x.first.cols = j.y.first.cols = 0;
+    xs_staging_add(&staging, &j.x, XS_READ);
+    xs_staging_add(&staging, &j.y, XS_READ);
+    if (j.clears_padding) {
+        const struct xs_sparse a = sampled(&j.a);
+        const struct xs_rows rows = xs_planned_rows(&a, plan);
+        xs_staging_add(&staging, &out, xs_use_of_entries(&a, &rows));
+    }
+    XS_TRY(xs_stage(&staging));
+    if (j.rehearsal)
+        return XISHU_OK;
+
+    j.out = out.first;
+    if (j.a.batch.count <= 1)
+        sample(&j, plan);
+    for (int64_t i = 0; j.a.batch.count > 1 && i < j.a.batch.count; i++) {
+        struct xs_sddmm_job member = j;
+        const struct xs_plan part = xs_member_plan(*plan, i);
+        member.a = xs_sparse_member(&j.a, i);
+        member.x = xishu_single(xs_stack_member(&j.x, i));
+        member.y = xishu_single(xs_stack_member(&j.y, i));
+        member.out = xs_values_of(&member.a);
+        sample(&member, &part);
+    }
+    xs_unstage(&staging);
+    return XISHU_OK;
+}
+
+const struct xs_operator_table xs_cpu_sddmm = {.plan_bytes = plan_bytes,
+                                               .prepare = prepare,
+                                               .plan_kind = plan_kind,
+                                               .can_run = can_run,
+                                               .run = run};

@@ -15,7 +15,8 @@ static int table_bits_for(int64_t count)
 struct xs_accumulator *xs_accumulators(const struct xs_algebra *algebra,
                                        struct xs_accumulator_shape shape, int64_t workers)
 {
-    const int64_t stretches = xs_stretches_for(shape.width), held = shape.held_values ? shape.longest : 0;
+    const int64_t stretches = xs_stretches_for(shape.width),
+                  held = shape.held_values ? shape.longest : 0;
     const int64_t list_bytes = (shape.longest + XS_LIST_SLACK) * (int64_t)sizeof(int32_t);
     const int64_t table_bits =
         xs_max(table_bits_for(shape.hashed), table_bits_for(xs_min(shape.hashed, 2048)));

@@ -1,7 +1,7 @@
-#include "formats/convert/canonical.h"
-#include "formats/values.h"
 #include "cpu/spgemm/match.h"
 #include "cpu/spgemm/passes.h"
+#include "formats/convert/canonical.h"
+#include "formats/values.h"
 #include "runtime/memory.h"
 
 enum {

@@ -8,25 +8,6 @@
 
 enum { WORK_PER_TASK = 1 << 14, MAX_TASKS_PER_THREAD = 256 };
 
-xishu_status xs_check_spgemm(const struct xs_spgemm_job *job, const char *const names[2])
-{
-    const struct xs_sparse *a = &job->a, *b = &job->b, *mask = &job->mask;
-    if (a->cols != b->rows)
-        return XS_FAIL(XISHU_ERROR_VALUE,
-                       "%s is %" PRId64 " x %" PRId64 ", so %s must have %" PRId64
-                       " rows, but it is %" PRId64 " x %" PRId64,
-                       names[0], a->rows, a->cols, names[1], a->cols, b->rows, b->cols);
-    if (a->type != b->type)
-        return XS_FAIL(XISHU_ERROR_TYPE, "%s is %s, but %s is %s", names[0], xs_type_name(a->type),
-                       names[1], xs_type_name(b->type));
-    if (job->has_mask && (mask->rows != a->rows || mask->cols != b->cols))
-        return XS_FAIL(XISHU_ERROR_VALUE,
-                       "the mask is %" PRId64 " x %" PRId64 ", but the product is %" PRId64
-                       " x %" PRId64,
-                       mask->rows, mask->cols, a->rows, b->cols);
-    return XISHU_OK;
-}
-
 static struct xs_csr_form form_of(const struct xs_spgemm_run *product, struct xs_labels rows,
                                   struct xs_labels cols, uint64_t conjugating_flag)
 {

@@ -2,9 +2,9 @@
 #ifndef XS_CPU_SPGEMM_PRODUCT_H
 #define XS_CPU_SPGEMM_PRODUCT_H
 
+#include "cpu/spgemm/accumulator.h"
 #include "cpu/spgemm/kernels/row_groups.h"
 #include "cpu/spgemm/semiring/operand.h"
-#include "cpu/spgemm/accumulator.h"
 #include "cpu/spgemm/spgemm.h"
 
 struct xs_spgemm_run {

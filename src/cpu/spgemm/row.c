@@ -64,7 +64,8 @@ void xs_choose_method(const struct xs_accumulator *acc, struct xs_row_product *r
     row->hi_stretch = xs_stretches_for(row->b->cols);
     if (wide || (row->terms > SHORT_ROW && row->a.count < row->hi_stretch))
         find_span(row);
-    const int64_t span = xs_min((row->hi_stretch - row->lo_stretch) * XS_STRETCH_BITS, row->b->cols);
+    const int64_t span =
+        xs_min((row->hi_stretch - row->lo_stretch) * XS_STRETCH_BITS, row->b->cols);
     const bool scattered = wide && span > cached_width() && row->terms * COLUMNS_PER_TERM < span;
     row->method = scattered ? sparse : XS_DENSE;
 }

@@ -7,8 +7,9 @@
 
 enum {
     ROWS_PER_TASK = 256,
-    MIN_USES = 8,         /* Of each entry of B, on average. */
-    ENTRIES_PER_STRETCH = 4 /* About as many as can be marked one by one in the time of a stretch. */
+    MIN_USES = 8, /* Of each entry of B, on average. */
+    ENTRIES_PER_STRETCH =
+        4 /* About as many as can be marked one by one in the time of a stretch. */
 };
 
 struct making {

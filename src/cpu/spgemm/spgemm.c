@@ -1,9 +1,26 @@
 #include "cpu/spgemm/spgemm.h"
 
-#include "formats/values.h"
+#include "core/backend.h"
+#include "cpu/common/scalars.h"
 #include "cpu/spgemm/passes.h"
+#include "formats/convert/canonical.h"
+#include "formats/values.h"
 #include "runtime/capacity.h"
 #include "runtime/memory.h"
+
+/* The plan: what the first pass finds, which depends on the patterns alone. Rows are numbered as in
+ * labels.h. */
+struct sizes {
+    int64_t rows, nnz;
+    int64_t offsets[];
+};
+
+static int64_t plan_bytes(const struct xs_job *job)
+{
+    const struct xs_sparse *a = &job->spgemm.a;
+    const bool numbered = a->format != XISHU_FORMAT_CSR && xs_is_hypersparse(a->rows, a->nnz);
+    return (int64_t)sizeof(struct sizes) + ((numbered ? a->nnz : a->rows) + 1) * 8;
+}
 
 static xishu_status start(const struct xs_spgemm_job *job, bool with_values,
                           struct xs_spgemm_run *product)
@@ -12,45 +29,26 @@ static xishu_status start(const struct xs_spgemm_job *job, bool with_values,
     return xs_has_plain_mask(job) ? xs_start_masked(product) : xs_start_whole(product);
 }
 
-/* Free sizes->offsets even after a failure. */
-static xishu_status count(struct xs_spgemm_run *product, struct xs_spgemm_sizes *sizes)
+static xishu_status count(struct xs_spgemm_run *product, struct sizes *sizes)
 {
-    const int64_t rows = product->rows.count;
-    int64_t *offsets = xs_alloc(rows + 1, sizeof *offsets);
-    *sizes = (struct xs_spgemm_sizes){rows, 0, offsets};
-    if (!offsets)
-        return XISHU_ERROR_MEMORY;
+    int64_t *offsets = sizes->offsets;
+    sizes->rows = product->rows.count;
     XS_TRY(xs_has_plain_mask(product->job) ? xs_count_masked(product, offsets + 1)
                                            : xs_count_whole(product, offsets + 1));
     offsets[0] = 0;
-    for (int64_t i = 0; i < rows; i++)
+    for (int64_t i = 0; i < sizes->rows; i++)
         offsets[i + 1] += offsets[i];
-    sizes->nnz = offsets[rows];
+    sizes->nnz = offsets[sizes->rows];
     return XISHU_OK;
 }
 
-static xishu_status fill(struct xs_spgemm_run *product, const struct xs_spgemm_sizes *sizes,
+static xishu_status fill(struct xs_spgemm_run *product, const struct sizes *sizes,
                          const struct xs_output *out)
 {
     if (sizes->rows != product->rows.count)
         return XS_FAIL(XISHU_ERROR_VALUE, "the left operand's rows have changed since their count");
     return xs_has_plain_mask(product->job) ? xs_fill_masked(product, out)
                                            : xs_fill_whole(product, out);
-}
-
-xishu_status xs_spgemm_count(const struct xs_spgemm_job *job, struct xs_spgemm_sizes *out)
-{
-    struct xs_spgemm_run product;
-    *out = (struct xs_spgemm_sizes){0};
-    xishu_status status = start(job, false, &product);
-    if (status == XISHU_OK)
-        status = count(&product, out);
-    if (status != XISHU_OK) {
-        xs_free(out->offsets);
-        out->offsets = NULL;
-    }
-    xs_close_product(&product);
-    return status;
 }
 
 /* ---- Into arrays of our own ---- */
@@ -76,7 +74,7 @@ static xishu_status allocate_result(const struct xs_spgemm_run *product, int64_t
                    nnz, bytes, bytes / 1e9);
 }
 
-static xishu_status make_result(struct xs_spgemm_run *product, const struct xs_spgemm_sizes *sizes,
+static xishu_status make_result(struct xs_spgemm_run *product, const struct sizes *sizes,
                                 struct xs_sparse *c)
 {
     XS_TRY(allocate_result(product, sizes->nnz, c));
@@ -89,36 +87,29 @@ static xishu_status make_result(struct xs_spgemm_run *product, const struct xs_s
     return status;
 }
 
-xishu_status xs_spgemm(const struct xs_spgemm_job *job, const struct xs_spgemm_sizes *sizes,
-                       struct xs_sparse *out)
+static xishu_status count_and_make_result(struct xs_spgemm_run *product, struct xs_sparse *c)
 {
-    struct xs_spgemm_run product;
-    struct xs_spgemm_sizes counted = {0};
-    xishu_status status = start(job, true, &product);
-    if (status == XISHU_OK && !sizes)
-        status = count(&product, &counted);
+    struct sizes *sizes = xs_alloc(1, sizeof *sizes + (size_t)(product->rows.count + 1) * 8);
+    xishu_status status = sizes ? count(product, sizes) : XISHU_ERROR_MEMORY;
     if (status == XISHU_OK)
-        status = make_result(&product, sizes ? sizes : &counted, out);
-    xs_free(counted.offsets);
-    xs_close_product(&product);
+        status = make_result(product, sizes, c);
+    xs_free(sizes);
     return status;
 }
 
-xishu_status xs_spgemm_values(const struct xs_spgemm_job *job, const struct xs_spgemm_sizes *sizes,
-                              const struct xs_sparse *earlier, void **out)
+static xishu_status make_values(struct xs_spgemm_run *product, const struct sizes *sizes,
+                                const void **values)
 {
-    struct xs_spgemm_run product;
-    struct xs_output output = {.offsets = sizes->offsets};
-    xishu_status status = start(job, true, &product);
-    if (status == XISHU_OK) {
-        output.values = xs_alloc(sizes->nnz, (size_t)xs_size_of(job->algebra.result));
-        output.known_columns = earlier->inner.wide || product.cols.of ? NULL : earlier->inner.data;
-        status = output.values ? fill(&product, sizes, &output) : XISHU_ERROR_MEMORY;
-    }
-    if (status != XISHU_OK)
-        xs_free(output.values);
-    *out = status == XISHU_OK ? output.values : NULL;
-    xs_close_product(&product);
+    const struct xs_indices earlier = product->job->c.inner;
+    const struct xs_output out = {
+        sizes->offsets,
+        .values = xs_alloc(sizes->nnz, (size_t)xs_size_of(product->job->algebra.result)),
+        .known_columns = earlier.wide || product->cols.of ? NULL : earlier.data};
+    const xishu_status status = out.values ? fill(product, sizes, &out) : XISHU_ERROR_MEMORY;
+    if (status == XISHU_OK)
+        *values = out.values;
+    else
+        xs_free(out.values);
     return status;
 }
 
@@ -136,8 +127,8 @@ static xishu_status check_same(struct xs_indices given, struct xs_indices wanted
     return XISHU_OK;
 }
 
-static xishu_status check_pattern(struct xs_spgemm_run *product,
-                                  const struct xs_spgemm_sizes *sizes, const struct xs_sparse *c)
+static xishu_status check_pattern(struct xs_spgemm_run *product, const struct sizes *sizes,
+                                  const struct xs_sparse *c)
 {
     struct xs_sparse wanted = xs_sparse_draft(XISHU_FORMAT_CSR, c, c->nnz);
     wanted.type = ACL_BOOL; /* The smallest, as no values are made. */
@@ -154,20 +145,23 @@ static xishu_status check_pattern(struct xs_spgemm_run *product,
     return status;
 }
 
-xishu_status xs_spgemm_into(const struct xs_spgemm_job *job, const struct xs_spgemm_sizes *sizes,
-                            struct xs_spgemm_scaling scaling, const struct xs_sparse *c)
+static xishu_status write_into_c(struct xs_spgemm_run *product, const struct sizes *sizes)
 {
-    struct xs_spgemm_run product;
-    const struct xs_output out = {sizes->offsets, c->inner, (void *)c->values, NULL, scaling};
-    xishu_status status = start(job, !scaling.alpha_is_zero, &product);
-    if (status == XISHU_OK && scaling.beta)
-        status = check_pattern(&product, sizes, c);
-    if (status == XISHU_OK)
-        status = fill(&product, sizes, &out);
-    if (status == XISHU_OK && c->outer.data)
-        xs_write_rows(&product, sizes->offsets, c);
-    xs_close_product(&product);
-    return status;
+    const struct xs_spgemm_job *job = product->job;
+    const struct xs_scaling *s = &job->scaling;
+    const bool adds = !xs_scalar_equals(&s->beta, job->a.type, 0);
+    const struct xs_spgemm_scaling scaling = {
+        adds || !xs_scalar_equals(&s->alpha, job->a.type, 1) ? &s->alpha : NULL,
+        adds ? &s->beta : NULL, !product->with_values};
+    if (!job->c.outer.data) /* An empty C may leave out its offsets. */
+        return XISHU_OK;
+    if (adds)
+        XS_TRY(check_pattern(product, sizes, &job->c));
+    XS_TRY(fill(
+        product, sizes,
+        &(struct xs_output){sizes->offsets, job->c.inner, (void *)job->c.values, NULL, scaling}));
+    xs_write_rows(product, sizes->offsets, &job->c);
+    return XISHU_OK;
 }
 
 /* ---- In the mask's own order ---- */
@@ -190,30 +184,74 @@ static xishu_status deliver(void *context, int64_t row, int64_t col, int64_t pos
     return XISHU_OK;
 }
 
-static xishu_status take_samples(struct xs_spgemm_run *product, void **out)
+static xishu_status take_samples(struct xs_spgemm_run *product, const void **out)
 {
+    void *sums = product->sampled;
     const struct xs_algebra *algebra = &product->job->algebra;
     const struct xs_sparse *mask = &product->job->mask;
     if (product->mask.in_stored_order) {
-        *out = product->sampled;
         product->sampled = NULL;
     } else {
-        *out = xs_alloc(mask->nnz, (size_t)algebra->sum_size);
-        if (!*out)
+        sums = xs_alloc(mask->nnz, (size_t)algebra->sum_size);
+        if (!sums)
             return XISHU_ERROR_MEMORY;
-        xs_clear_sums(algebra, *out, mask->nnz);
-        xs_sparse_visit(mask, deliver, &(struct delivery){product, *out});
+        xs_clear_sums(algebra, sums, mask->nnz);
+        xs_sparse_visit(mask, deliver, &(struct delivery){product, sums});
     }
-    xs_narrow(algebra, *out, mask->nnz, *out);
+    xs_narrow(algebra, sums, mask->nnz, sums);
+    *out = sums;
     return XISHU_OK;
 }
 
-xishu_status xs_spgemm_sample(const struct xs_spgemm_job *job, void **out)
+/* ---- The operator ---- */
+
+static xishu_status prepare(const struct xs_job *job, const struct xs_plan *plan)
 {
+    struct xs_spgemm_job j = job->spgemm;
     struct xs_spgemm_run product;
-    xishu_status status = start(job, true, &product);
+    struct sizes *sizes = plan->memory;
+    j.algebra = xs_with_kernels(j.algebra);
+    xishu_status status = start(&j, false, &product);
     if (status == XISHU_OK)
-        status = take_samples(&product, out);
+        status = count(&product, sizes);
+    if (status == XISHU_OK)
+        j.made->nnz = sizes->nnz;
     xs_close_product(&product);
     return status;
 }
+
+static bool can_run(const struct xs_job *job, const struct xs_plan *plan)
+{
+    return plan->memory || job->spgemm.step == XS_WHOLE_PRODUCT || job->spgemm.step == XS_SAMPLES;
+}
+
+static xishu_status finish(struct xs_spgemm_run *product, const struct sizes *sizes)
+{
+    struct xs_sparse *made = product->job->made;
+    switch (product->job->step) {
+    case XS_WHOLE_PRODUCT:
+        return sizes ? make_result(product, sizes, made) : count_and_make_result(product, made);
+    case XS_VALUES_ONLY:
+        return make_values(product, sizes, &made->values);
+    case XS_SAMPLES:
+        return take_samples(product, &made->values);
+    default:
+        return write_into_c(product, sizes);
+    }
+}
+
+static xishu_status run(const struct xs_job *job, const struct xs_plan *plan)
+{
+    struct xs_spgemm_job j = job->spgemm;
+    struct xs_spgemm_run product;
+    const bool scaled_away = j.step == XS_INTO_C && xs_scalar_equals(&j.scaling.alpha, j.a.type, 0);
+    j.algebra = xs_with_kernels(j.algebra);
+    xishu_status status = start(&j, !scaled_away, &product);
+    if (status == XISHU_OK)
+        status = finish(&product, plan->memory);
+    xs_close_product(&product);
+    return status;
+}
+
+const struct xs_operator_table xs_cpu_spgemm = {
+    .plan_bytes = plan_bytes, .prepare = prepare, .can_run = can_run, .run = run};

@@ -1,8 +1,7 @@
 #include "cpu/spmm/bsr_spmm.h"
 
-#include "formats/values.h"
-#include "cpu/spmm/kernels/blocks.h"
 #include "cpu/common/scalars.h"
+#include "cpu/spmm/kernels/blocks.h"
 #include "runtime/parallel.h"
 #include "runtime/scratch.h"
 #include "runtime/settings.h"
@@ -15,8 +14,8 @@ struct stint {
     int64_t unit, value; /* Its first unit of rows, and for bitmap blocks its first value. */
 };
 
-struct product {
-    const struct xs_spmm_job *job;
+struct run {
+    const struct xs_spmm_product *product;
     enum xs_isa isa;
     int64_t value_size, sum_size;
     int64_t units_per_line;
@@ -32,17 +31,16 @@ struct product {
     int64_t sums_bytes; /* For each worker. */
 };
 
-bool xs_bsr_spmm_takes(const struct xs_spmm_job *job)
+bool xs_bsr_spmm_takes(const struct xs_sparse *a)
 {
-    const struct xs_sparse *a = &job->a;
     return xs_has_blocks(a) && !a->transposed && a->block_rows > 1 && a->nnz > 0 &&
-           !job->compensated && xs_bsr_spmm_tables[XS_ISA_PORTABLE][a->type];
+           xs_bsr_spmm_tables[XS_ISA_PORTABLE][a->type];
 }
 
 static void pack_rows(void *context, int64_t chunk, int worker)
 {
-    const struct product *p = context;
-    const xishu_dense *b = &p->job->b;
+    const struct run *p = context;
+    const xishu_dense *b = &p->product->b;
     const int64_t lo = chunk * PACKED_ROWS;
     (void)worker;
     xs_panel_tables[p->isa][b->type]->pack(
@@ -52,13 +50,12 @@ static void pack_rows(void *context, int64_t chunk, int worker)
 
 static void run_task(void *context, int64_t task, int worker)
 {
-    const struct product *p = context;
-    const struct xs_sparse *a = &p->job->a;
-    const xishu_dense *c = &p->job->c;
+    const struct run *p = context;
+    const struct xs_sparse *a = &p->product->a;
+    const xishu_dense *c = &p->product->c;
     const struct xs_bsr_spmm_kernels *kernels = xs_bsr_spmm_tables[p->isa][a->type];
     const struct stint *stint = &p->stints[task / p->panels];
     const int64_t j = task % p->panels * p->width, n = xs_min(p->width, p->n - j);
-    const bool scaled_away = xs_scalar_equals(&p->job->scaling.alpha, a->type, 0);
     struct xs_block_line line = {.cols = a->cols,
                                  .block_cols = a->block_cols,
                                  .block_area = a->block_rows * a->block_cols,
@@ -78,7 +75,7 @@ static void run_task(void *context, int64_t task, int worker)
         line.rows = xs_min(xs_min(a->block_rows - within, MOST_ROWS), a->rows - row);
         if (line.rows <= 0)
             break;
-        line.count = scaled_away ? 0 : xs_index(a->outer, number + 1) - first;
+        line.count = xs_index(a->outer, number + 1) - first;
         line.columns = xs_indices_from(a->inner, first);
         void *corner = xs_dense_at(c, row, p->first_col + j);
         if (p->c_takes_sums)
@@ -95,16 +92,16 @@ static void run_task(void *context, int64_t task, int worker)
         }
         if (!p->c_takes_sums)
             xs_panel_tables[p->isa][a->type]->finish(
-                panel.sums, n, line.rows, n, &p->job->scaling,
+                panel.sums, n, line.rows, n, &p->product->scaling,
                 (struct xs_strided){corner, c->row_stride, c->col_stride});
     }
 }
 
 /* Into at most `wanted` stints of about equal work, where writing a unit's rows counts as one
  * block. Returns how many. */
-static int64_t cut(const struct product *p, int64_t wanted)
+static int64_t cut(const struct run *p, int64_t wanted)
 {
-    const struct xs_sparse *a = &p->job->a;
+    const struct xs_sparse *a = &p->product->a;
     const int64_t lines = xs_sparse_lines(a), per_line = p->units_per_line;
     const int64_t share = xs_ceil_div((a->count + lines) * per_line, wanted);
     int64_t count = 0, value = 0, unit = 0, work = share;
@@ -124,26 +121,22 @@ static int64_t cut(const struct product *p, int64_t wanted)
     return count;
 }
 
-xishu_status xs_bsr_spmm(const struct xs_spmm_job *job)
+xishu_status xs_bsr_spmm(const struct xs_spmm_product *product)
 {
-    const struct xs_sparse *a = &job->a;
-    const xishu_dense *b = &job->b, *c = &job->c;
-    XS_TRY(xs_check_sparse_indices(a, job->threads));
-    if (xs_dense_is_empty(c))
-        return XISHU_OK;
-
+    const struct xs_sparse *a = &product->a;
+    const xishu_dense *b = &product->b, *c = &product->c;
     const bool packs = !xs_dense_has_contiguous_rows(b);
     const int threads =
-        xs_threads_for(job->threads, (double)(a->nnz + a->rows) * (double)(c->cols + 8) / 16);
+        xs_threads_for(product->threads, (double)(a->nnz + a->rows) * (double)(c->cols + 8) / 16);
     const int64_t wanted = threads > 1 ? (int64_t)threads * TASKS_PER_THREAD : 1;
-    struct product p = {.job = job,
-                        .isa = xs_isa(),
-                        .value_size = xs_size_of(a->type),
-                        .sum_size = xs_size_of(xs_types[a->type].sum),
-                        .units_per_line = xs_ceil_div(xs_min(a->block_rows, a->rows), MOST_ROWS),
-                        .c_takes_sums = xs_dense_has_contiguous_rows(c) &&
-                                        xs_leaves_sums(&job->scaling, c->type),
-                        .width = xs_min(c->cols, MOST_WIDTH)};
+    struct run p = {.product = product,
+                    .isa = xs_isa(),
+                    .value_size = xs_size_of(a->type),
+                    .sum_size = xs_size_of(xs_types[a->type].sum),
+                    .units_per_line = xs_ceil_div(xs_min(a->block_rows, a->rows), MOST_ROWS),
+                    .c_takes_sums = xs_dense_has_contiguous_rows(c) &&
+                                    xs_leaves_sums(&product->scaling, c->type),
+                    .width = xs_min(c->cols, MOST_WIDTH)};
     const int64_t at_a_time = packs ? p.width : c->cols;
     xs_place(&p.sums_bytes, MOST_ROWS * p.width * p.sum_size);
 
@@ -152,8 +145,8 @@ xishu_status xs_bsr_spmm(const struct xs_spmm_job *job)
     const int64_t sums_at = xs_place(&bytes, threads * p.sums_bytes);
     const int64_t b_at = xs_place(&bytes, packs ? b->rows * p.width * p.value_size : 0);
     char *scratch = xs_scratch(bytes);
-    if (!scratch)
-        return XISHU_ERROR_MEMORY;
+    if (!scratch || product->rehearsal)
+        return scratch ? XISHU_OK : XISHU_ERROR_MEMORY;
     p.stints = xs_at(scratch, stints_at);
     p.sums = scratch + sums_at;
     p.b = packs ? scratch + b_at : b->data;
@@ -163,7 +156,7 @@ xishu_status xs_bsr_spmm(const struct xs_spmm_job *job)
     for (; p.first_col < c->cols; p.first_col += at_a_time) {
         p.n = xs_min(at_a_time, c->cols - p.first_col);
         p.panels = xs_ceil_div(p.n, p.width);
-        if (packs && !xs_scalar_equals(&job->scaling.alpha, a->type, 0))
+        if (packs)
             xs_parallel_for(threads, xs_ceil_div(b->rows, PACKED_ROWS), pack_rows, &p);
         xs_parallel_for(threads, stints * p.panels, run_task, &p);
     }

@@ -5,10 +5,9 @@
 
 #include "cpu/spmm/spmm.h"
 
-/* Otherwise the job goes by rows, as for any format. */
-bool xs_bsr_spmm_takes(const struct xs_spmm_job *job);
+/* Otherwise the product goes by rows, as for any format. */
+bool xs_bsr_spmm_takes(const struct xs_sparse *a);
 
-/* Checks A's indices and multiplies. */
-xishu_status xs_bsr_spmm(const struct xs_spmm_job *job);
+xishu_status xs_bsr_spmm(const struct xs_spmm_product *product);
 
 #endif

@@ -7,6 +7,7 @@
 #include "cpu/common/scalars.h"
 #include "cpu/spmm/model.h"
 #include "cpu/spmm/product.h"
+#include "runtime/memory.h"
 #include "runtime/parallel.h"
 #include "runtime/scratch.h"
 #include "runtime/settings.h"
@@ -14,34 +15,35 @@
 enum {
     PACK_ROWS = 256,          /* Rows of B that one task packs. */
     SCRATCH_LIMIT = 64 << 20, /* For packed B, and again for partial sums. */
+    STACK_CHUNKS = 384,       /* Enough for about a million entries. */
     STACK_SCRATCH = 4096,     /* So that a tiny product allocates nothing. */
 };
 
 static void choose_kernels(struct xs_spmm_run *p)
 {
-    const struct xs_spmm_job *job = p->job;
+    const struct xs_spmm_product *product = p->product;
     const enum xs_isa isa = xs_isa();
-    const aclDataType type = job->a.type;
+    const aclDataType type = product->a.type;
     p->panels = xs_panel_tables[isa][type];
     p->kernels = xs_spmm_tables[isa][type];
     if (xs_spmm_vnni_tables[isa][type] && xs_cpu()->avx512_vnni)
         p->kernels = xs_spmm_vnni_tables[isa][type];
 
     /* Half-length vectors waste nothing on a narrow B, and round the same way. */
-    if (isa == XS_ISA_AVX512 && job->c.cols < p->kernels->lanes &&
-        2 * job->c.cols >= p->kernels->lanes)
+    if (isa == XS_ISA_AVX512 && product->c.cols < p->kernels->lanes &&
+        2 * product->c.cols >= p->kernels->lanes)
         p->kernels = xs_spmm_tables[XS_ISA_AVX2][type];
 
-    if (job->compensated)
+    if (product->compensated)
         p->multiply = p->kernels->compensated;
     else
-        p->multiply = xs_has_wide_columns(&job->a) ? p->kernels->wide_rows : p->kernels->rows;
+        p->multiply = xs_has_wide_columns(&product->a) ? p->kernels->wide_rows : p->kernels->rows;
 }
 
 /* Bends the model's tactics to what the layouts need and the scratch allows. */
 static void fit_passes(struct xs_spmm_run *p)
 {
-    const xishu_dense *b = &p->job->b, *c = &p->job->c;
+    const xishu_dense *b = &p->product->b, *c = &p->product->c;
     const struct xs_spmm_summary *summary = &p->plan->summary;
     const int64_t line = XS_CACHE_LINE / p->sum_size;
     const bool must_pack =
@@ -56,7 +58,7 @@ static void fit_passes(struct xs_spmm_run *p)
                        xs_max(SCRATCH_LIMIT / (summary->counts.slots * XS_CACHE_LINE), 1) * line);
     if (t->pack_b) {
         const int64_t fits = SCRATCH_LIMIT / (b->rows * line * p->value_size);
-        t->pack_b = fits > 0 && p->job->a.nnz >= b->rows / 8;
+        t->pack_b = fits > 0 && p->product->a.nnz >= b->rows / 8;
         if (t->pack_b) {
             width = xs_min(width, fits * line);
         } else if (must_pack) {
@@ -71,10 +73,11 @@ static void fit_passes(struct xs_spmm_run *p)
 
 static void choose_stores(struct xs_spmm_run *p)
 {
-    const xishu_dense *c = &p->job->c;
-    const struct xs_type *type = &xs_types[p->job->a.type];
-    const bool overwrites = xs_scalar_equals(&p->job->scaling.beta, p->job->a.type, 0);
-    const bool unscaled = overwrites && xs_scalar_equals(&p->job->scaling.alpha, p->job->a.type, 1);
+    const xishu_dense *c = &p->product->c;
+    const struct xs_type *type = &xs_types[p->product->a.type];
+    const bool overwrites = xs_scalar_equals(&p->product->scaling.beta, p->product->a.type, 0);
+    const bool unscaled =
+        overwrites && xs_scalar_equals(&p->product->scaling.alpha, p->product->a.type, 1);
     p->store = unscaled && type->result == type->sum ? XS_STORE_SUMS : XS_STORE_SCALED;
     if (!p->tactics.stream_c || !overwrites || p->tiled || p->multiply != p->kernels->rows)
         return;
@@ -90,7 +93,7 @@ static void group_stripes(struct xs_spmm_run *p, int threads)
 {
     const struct xs_cut_counts *counts = &p->plan->summary.counts;
     const int64_t for_cache = xs_ceil_div(counts->chunks * counts->most_rows, XS_STRIPE_ROWS);
-    p->stripe_width = xs_min(p->ld, xs_stripe_width(p->job));
+    p->stripe_width = xs_min(p->ld, xs_stripe_width(p->product));
     /* Threads take whole tiles of columns first, since then none packs what another does. */
     const int64_t tiles =
         p->tactics.pass_width % p->stripe_width ? 1 : p->tactics.pass_width / p->stripe_width;
@@ -115,7 +118,7 @@ static struct xs_worker_layout lay_out_worker(const struct xs_spmm_run *p)
         w.start = xs_place(&w.bytes, (counts->most_rows + 1) * (int64_t)sizeof(int32_t));
         if (!xs_columns_suit(p))
             w.columns = xs_place(&w.bytes, counts->most_entries *
-                                               xs_index_size(xs_has_wide_columns(&p->job->a)));
+                                               xs_index_size(xs_has_wide_columns(&p->product->a)));
     } else if (!p->plan->packed && (!summary->values_in_place || summary->windowed_entries)) {
         w.values = xs_place(&w.bytes, counts->most_entries * p->value_size);
     }
@@ -128,14 +131,14 @@ static int64_t lay_out_scratch(struct xs_spmm_run *p, int threads, char *base)
     const int64_t partial_bytes = p->plan->summary.counts.slots * p->ld * p->sum_size;
     int64_t bytes = 0;
     const int64_t packed =
-        xs_place(&bytes, p->tactics.pack_b ? p->job->b.rows * p->ld * p->value_size : 0);
+        xs_place(&bytes, p->tactics.pack_b ? p->product->b.rows * p->ld * p->value_size : 0);
     const int64_t sums = xs_place(&bytes, partial_bytes);
-    const int64_t errors = xs_place(&bytes, p->job->compensated ? partial_bytes : 0);
+    const int64_t errors = xs_place(&bytes, p->product->compensated ? partial_bytes : 0);
     const int64_t workers = xs_place(&bytes, threads * p->worker.bytes);
     if (base) {
         p->packed_b = base + packed;
         p->partial_sums = base + sums;
-        p->partial_errors = p->job->compensated ? base + errors : NULL;
+        p->partial_errors = p->product->compensated ? base + errors : NULL;
         p->worker_scratch = base + workers;
     }
     return bytes;
@@ -144,7 +147,7 @@ static int64_t lay_out_scratch(struct xs_spmm_run *p, int threads, char *base)
 static void pack_b(void *context, int64_t task, int worker)
 {
     const struct xs_spmm_run *p = context;
-    const xishu_dense *b = &p->job->b;
+    const xishu_dense *b = &p->product->b;
     const int64_t lo = task * PACK_ROWS;
     (void)worker;
     p->panels->pack(xs_strided_from(b, lo, p->j), xs_min(PACK_ROWS, b->rows - lo), p->n,
@@ -160,17 +163,17 @@ static void join_pieces(void *context, int64_t index, int worker)
     p->panels->reduce(p->partial_sums + offset,
                       p->partial_errors ? p->partial_errors + offset : NULL, p->ld, split->slots,
                       p->n);
-    p->panels->finish(p->partial_sums + offset, 0, 1, p->n, &p->job->scaling,
-                      xs_strided_from(&p->job->c, split->row, p->j));
+    p->panels->finish(p->partial_sums + offset, 0, 1, p->n, &p->product->scaling,
+                      xs_strided_from(&p->product->c, split->row, p->j));
 }
 
 static void run_pass(struct xs_spmm_run *p, int64_t pass, int threads)
 {
     const struct xs_cut_counts *counts = &p->plan->summary.counts;
     p->j = pass * p->tactics.pass_width;
-    p->n = xs_min(p->tactics.pass_width, p->job->c.cols - p->j);
+    p->n = xs_min(p->tactics.pass_width, p->product->c.cols - p->j);
     if (p->tactics.pack_b)
-        xs_parallel_for(threads, xs_ceil_div(p->job->b.rows, PACK_ROWS), pack_b, p);
+        xs_parallel_for(threads, xs_ceil_div(p->product->b.rows, PACK_ROWS), pack_b, p);
     if (p->plan->summary.stripes > 1)
         xs_parallel_for(threads, p->groups * xs_ceil_div(p->n, p->stripe_width),
                         xs_multiply_stripes, p);
@@ -181,7 +184,7 @@ static void run_pass(struct xs_spmm_run *p, int64_t pass, int threads)
 }
 
 struct private_passes {
-    const struct xs_spmm_run *product;
+    const struct xs_spmm_run *run;
     char *scratch;
     int64_t bytes; /* For each worker. */
 };
@@ -189,7 +192,7 @@ struct private_passes {
 static void run_private_pass(void *context, int64_t pass, int worker)
 {
     const struct private_passes *passes = context;
-    struct xs_spmm_run own = *passes->product;
+    struct xs_spmm_run own = *passes->run;
     lay_out_scratch(&own, 1, passes->scratch + worker * passes->bytes);
     run_pass(&own, pass, 1);
 }
@@ -197,7 +200,7 @@ static void run_private_pass(void *context, int64_t pass, int worker)
 /* Threads that take a whole pass each find their packed B in their own cache, and never wait. */
 static bool passes_can_be_private(struct xs_spmm_run *p, int64_t passes, int threads)
 {
-    const double shares = (double)p->job->c.cols / (double)p->tactics.pass_width / threads;
+    const double shares = (double)p->product->c.cols / (double)p->tactics.pass_width / threads;
     return threads > 1 && p->tactics.pack_b &&
            shares >= 0.75 * (double)xs_ceil_div(passes, threads) &&
            lay_out_scratch(p, 1, NULL) <= 4 * xs_cpu()->l2_bytes;
@@ -205,10 +208,10 @@ static bool passes_can_be_private(struct xs_spmm_run *p, int64_t passes, int thr
 
 static xishu_status run_passes(struct xs_spmm_run *p, int threads)
 {
-    const int64_t passes = xs_ceil_div(p->job->c.cols, p->tactics.pass_width);
-    const int64_t to_run = p->job->rehearsal ? 0 : passes;
+    const int64_t passes = xs_ceil_div(p->product->c.cols, p->tactics.pass_width);
+    const int64_t to_run = p->product->rehearsal ? 0 : passes;
     if (passes_can_be_private(p, passes, threads)) {
-        struct private_passes private = {.product = p, .bytes = lay_out_scratch(p, 1, NULL)};
+        struct private_passes private = {.run = p, .bytes = lay_out_scratch(p, 1, NULL)};
         private.scratch = xs_scratch(threads * private.bytes);
         if (!private.scratch)
             return XISHU_ERROR_MEMORY;
@@ -231,12 +234,12 @@ static xishu_status run_passes(struct xs_spmm_run *p, int threads)
 /* Settles how the product will run, and returns the threads that it is worth. */
 static int prepare(struct xs_spmm_run *p)
 {
-    const struct xs_spmm_job *job = p->job;
+    const struct xs_spmm_product *product = p->product;
     const struct xs_spmm_summary *summary = &p->plan->summary;
     /* Halved, since threads must also fetch B from the caller's cache. */
     const int threads =
-        xs_threads_for(job->threads, xs_cycles_of_product(job, &summary->traits) / 2);
-    p->tactics = xs_choose_tactics(job, summary);
+        xs_threads_for(product->threads, xs_cycles_of_product(product, &summary->traits) / 2);
+    p->tactics = xs_choose_tactics(product, summary);
     fit_passes(p);
     choose_stores(p);
     if (summary->stripes > 1)
@@ -245,11 +248,11 @@ static int prepare(struct xs_spmm_run *p)
     return threads;
 }
 
-static struct xs_spmm_run product_of(const struct xs_spmm_job *job, const struct xs_spmm_plan *plan,
-                                     const struct xs_rows *unplanned)
+static struct xs_spmm_run run_of(const struct xs_spmm_product *product,
+                                 const struct xs_spmm_plan *plan, const struct xs_rows *unplanned)
 {
-    const struct xs_type *type = &xs_types[job->a.type];
-    struct xs_spmm_run p = {.job = job,
+    const struct xs_type *type = &xs_types[product->a.type];
+    struct xs_spmm_run p = {.product = product,
                             .plan = plan,
                             .unplanned = unplanned,
                             .value_size = type->size,
@@ -258,25 +261,47 @@ static struct xs_spmm_run product_of(const struct xs_spmm_job *job, const struct
     return p;
 }
 
-struct xs_tactics xs_spmm_tactics(const struct xs_spmm_job *job, const struct xs_spmm_plan *plan)
+struct xs_tactics xs_spmm_tactics(const struct xs_spmm_product *product,
+                                  const struct xs_spmm_plan *plan)
 {
-    struct xs_spmm_run p = product_of(job, plan, NULL);
+    struct xs_spmm_run p = run_of(product, plan, NULL);
     prepare(&p);
     p.tactics.stream_c = p.store == XS_STORE_STREAMED;
     return p.tactics;
 }
 
-xishu_status xs_spmm_execute(const struct xs_spmm_job *job, const struct xs_spmm_plan *plan,
-                             const struct xs_rows *unplanned)
+/* `unplanned` are rows to read in place, for a plan that has only its cuts. */
+static xishu_status execute(const struct xs_spmm_product *product, const struct xs_spmm_plan *plan,
+                            const struct xs_rows *unplanned)
 {
-    if (xs_dense_is_empty(&job->c))
-        return XISHU_OK;
-    if (plan->summary.traits.entries == 0 ||
-        xs_scalar_equals(&job->scaling.alpha, job->a.type, 0)) {
-        if (!job->rehearsal)
-            xs_scale_dense(&job->c, job->a.type, &job->scaling.beta);
-        return XISHU_OK;
-    }
-    struct xs_spmm_run p = product_of(job, plan, unplanned);
+    struct xs_spmm_run p = run_of(product, plan, unplanned);
     return run_passes(&p, prepare(&p));
+}
+
+static xishu_status multiply_in_place(const struct xs_spmm_product *product)
+{
+    const struct xs_rows rows = xs_rows_in_place(&product->a);
+
+    struct xs_chunk chunks[STACK_CHUNKS];
+    struct xs_split_row split_rows[STACK_CHUNKS / 2];
+    struct xs_spmm_plan cuts = {.summary.stripes = 1, .chunks = chunks, .split_rows = split_rows};
+    const struct xs_cut_counts most = xs_cut_bounds(rows.rows, rows.nnz);
+    void *storage = NULL;
+    if (most.chunks > STACK_CHUNKS) {
+        storage = xs_alloc(most.chunks, sizeof *chunks + sizeof *split_rows);
+        if (!storage)
+            return XISHU_ERROR_MEMORY;
+        cuts.chunks = storage;
+        cuts.split_rows = (struct xs_split_row *)(cuts.chunks + most.chunks);
+    }
+    cuts.summary.traits = xs_guess_traits(&rows, xs_room_for_b(product));
+    cuts.summary.counts = xs_cut(&rows, cuts.chunks, cuts.split_rows);
+    const xishu_status status = execute(product, &cuts, &rows);
+    xs_free(storage);
+    return status;
+}
+
+xishu_status xs_spmm_execute(const struct xs_spmm_product *product, const struct xs_spmm_plan *plan)
+{
+    return plan ? execute(product, plan, NULL) : multiply_in_place(product);
 }

@@ -27,11 +27,11 @@ static int percent(double part)
     return (int)lround(100 * part);
 }
 
-static void say_traits(struct page *page, const struct xs_spmm_job *job,
+static void say_traits(struct page *page, const struct xs_spmm_product *product,
                        const struct xs_traits *traits)
 {
     say(page, "row lengths      %" PRId64 " on average, %" PRId64 " at most\n",
-        (traits->entries + job->a.rows / 2) / job->a.rows, traits->longest_row);
+        (traits->entries + product->a.rows / 2) / product->a.rows, traits->longest_row);
     say(page,
         "shared columns   %d%% of the entries repeat a column within their window of %d rows\n",
         percent(traits->shared), XS_WINDOW_HEIGHT);
@@ -41,14 +41,15 @@ static void say_traits(struct page *page, const struct xs_spmm_job *job,
         xs_cpu()->l2_bytes >> 10);
 }
 
-static const char *why_no_stripes(const struct xs_spmm_job *job, const struct xs_traits *traits)
+static const char *why_no_stripes(const struct xs_spmm_product *product,
+                                  const struct xs_traits *traits)
 {
     if (!traits->sorted)
         return "the rows are not sorted";
-    return xs_plan_most_stripes(&job->a) > 1 ? "B fits in L1" : "the plan has no room for them";
+    return xs_plan_most_stripes(&product->a) > 1 ? "B fits in L1" : "the plan has no room for them";
 }
 
-static void say_estimates(struct page *page, const struct xs_spmm_job *job,
+static void say_estimates(struct page *page, const struct xs_spmm_product *product,
                           const struct xs_spmm_summary *summary)
 {
     const double entries = (double)summary->traits.entries;
@@ -57,7 +58,7 @@ static void say_estimates(struct page *page, const struct xs_spmm_job *job,
     if (isfinite(summary->cycles.stripes))
         say(page, ", %.0f in stripes\n", 10 * summary->cycles.stripes / entries);
     else
-        say(page, "; no stripes, as %s\n", why_no_stripes(job, &summary->traits));
+        say(page, "; no stripes, as %s\n", why_no_stripes(product, &summary->traits));
 }
 
 static void say_strategy(struct page *page, const struct xs_spmm_plan *plan)
@@ -94,19 +95,19 @@ static void say_tactics(struct page *page, struct xs_tactics tactics, bool strip
         say(page, "prefetch         %d entries ahead\n", tactics.prefetch);
 }
 
-size_t xs_spmm_explain(const struct xs_spmm_job *job, char *text, size_t size)
+size_t xs_spmm_explain(const struct xs_spmm_product *product, const struct xs_spmm_plan *plan,
+                       char *text, size_t size)
 {
     struct page page = {text, size, 0};
-    struct xs_spmm_plan plan;
-    if (xs_dense_is_empty(&job->c) || job->a.nnz == 0) {
+    if (xs_dense_is_empty(&product->c) || product->a.nnz == 0) {
         say(&page, "strategy         none: there is nothing to multiply\n");
-    } else if (!xs_plan_open(job, &plan) || plan.summary.traits.entries == 0) {
+    } else if (!plan || plan->summary.traits.entries == 0) {
         say(&page, "strategy         no plan: the matrix is read as it is stored\n");
     } else {
-        say_traits(&page, job, &plan.summary.traits);
-        say_estimates(&page, job, &plan.summary);
-        say_strategy(&page, &plan);
-        say_tactics(&page, xs_spmm_tactics(job, &plan), plan.summary.stripes > 1);
+        say_traits(&page, product, &plan->summary.traits);
+        say_estimates(&page, product, &plan->summary);
+        say_strategy(&page, plan);
+        say_tactics(&page, xs_spmm_tactics(product, plan), plan->summary.stripes > 1);
     }
     return page.used;
 }

@@ -34,8 +34,8 @@ static bool binning_pays(const int64_t *from, const int64_t *end, int32_t rows,
     return unforeseen * costs->unforeseen_length > rows * costs->binned_row;
 }
 
-bool xs_fill_rows(const struct xs_ordered_rows *ordered, const struct xs_spmm_plan *plan, int64_t index,
-                  const struct xs_costs *costs)
+bool xs_fill_rows(const struct xs_ordered_rows *ordered, const struct xs_spmm_plan *plan,
+                  int64_t index, const struct xs_costs *costs)
 {
     const struct xs_rows *a = &ordered->rows;
     const struct xs_spmm_summary *summary = &plan->summary;

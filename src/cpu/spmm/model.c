@@ -5,6 +5,8 @@
 
 #include "runtime/settings.h"
 
+_Static_assert((int)XS_SHARING_ROWS == XS_WINDOW_HEIGHT, "the traits describe these windows");
+
 /* Cycles. */
 #define ENTRY 0.7           /* Reading an entry's column and value. */
 #define ARITHMETIC_LINE 1.0 /* Multiplying into one cache line of sums. */
@@ -25,48 +27,48 @@ void xs_force_spmm(const struct xs_strategy *strategy, const struct xs_tactics *
 
 /* ---- Sizes ---- */
 
-static int64_t lanes_of(const struct xs_spmm_job *job)
+static int64_t lanes_of(const struct xs_spmm_product *product)
 {
-    return xs_spmm_tables[xs_isa()][job->a.type]->lanes;
+    return xs_spmm_tables[xs_isa()][product->a.type]->lanes;
 }
 
-int64_t xs_stripe_width(const struct xs_spmm_job *job)
+int64_t xs_stripe_width(const struct xs_spmm_product *product)
 {
-    return XS_STRIPE_VECTORS * lanes_of(job);
+    return XS_STRIPE_VECTORS * lanes_of(product);
 }
 
 /* Rows of B that lie kilobytes apart fight over a few sets of each cache. */
-static bool packing_pays(const struct xs_spmm_job *job)
+static bool packing_pays(const struct xs_spmm_product *product)
 {
-    const xishu_dense *b = &job->b;
-    return b->cols * xs_size_of(b->type) >= 2048 && job->a.nnz / 20 >= b->rows &&
+    const xishu_dense *b = &product->b;
+    return b->cols * xs_size_of(b->type) >= 2048 && product->a.nnz / 20 >= b->rows &&
            b->rows <= xs_cpu()->l3_bytes / 2048;
 }
 
 /* C' = B' * A', a row at a time, transposes nothing. For a very narrow B and short rows, reading A
  * again costs less than that saves. */
-static bool goes_column_by_column(const struct xs_spmm_job *job)
+static bool goes_column_by_column(const struct xs_spmm_product *product)
 {
-    const int64_t n = job->b.cols;
-    return n <= 3 &&
-           (double)job->a.nnz * (double)(n - 1) < 8 * ((double)job->a.rows + (double)job->a.cols);
+    const int64_t n = product->b.cols;
+    return n <= 3 && (double)product->a.nnz * (double)(n - 1) <
+                         8 * ((double)product->a.rows + (double)product->a.cols);
 }
 
 /* Operands that are copied go a few columns at a time, so that the copies stay close. Everything
  * below counts for one such pass. */
-static int64_t pass_width(const struct xs_spmm_job *job)
+static int64_t pass_width(const struct xs_spmm_product *product)
 {
-    int64_t width = job->b.cols;
-    if (!xs_dense_has_contiguous_rows(&job->b) || !xs_dense_has_contiguous_rows(&job->c))
-        width = goes_column_by_column(job) ? 1 : xs_min(width, xs_stripe_width(job));
-    else if (packing_pays(job))
-        width = 512 / xs_size_of(job->b.type);
+    int64_t width = product->b.cols;
+    if (!xs_dense_has_contiguous_rows(&product->b) || !xs_dense_has_contiguous_rows(&product->c))
+        width = goes_column_by_column(product) ? 1 : xs_min(width, xs_stripe_width(product));
+    else if (packing_pays(product))
+        width = 512 / xs_size_of(product->b.type);
     return xs_max(1, width);
 }
 
-static int64_t row_bytes(const struct xs_spmm_job *job, aclDataType type)
+static int64_t row_bytes(const struct xs_spmm_product *product, aclDataType type)
 {
-    return pass_width(job) * xs_size_of(type);
+    return pass_width(product) * xs_size_of(type);
 }
 
 static double lines_in(int64_t bytes)
@@ -74,65 +76,67 @@ static double lines_in(int64_t bytes)
     return (double)xs_ceil_div(bytes, XS_CACHE_LINE);
 }
 
-static double lines_of_sums(const struct xs_spmm_job *job)
+static double lines_of_sums(const struct xs_spmm_product *product)
 {
-    return (double)xs_max(XS_CACHE_LINE / 2, row_bytes(job, xs_types[job->a.type].sum)) /
+    return (double)xs_max(XS_CACHE_LINE / 2, row_bytes(product, xs_types[product->a.type].sum)) /
            XS_CACHE_LINE;
 }
 
-static double tiles_of(const struct xs_spmm_job *job, int64_t tile_width)
+static double tiles_of(const struct xs_spmm_product *product, int64_t tile_width)
 {
-    return (double)xs_ceil_div(pass_width(job), tile_width);
+    return (double)xs_ceil_div(pass_width(product), tile_width);
 }
 
-struct xs_cache_room xs_room_for_b(const struct xs_spmm_job *job)
+struct xs_cache_room xs_room_for_b(const struct xs_spmm_product *product)
 {
-    return xs_room_for_rows(row_bytes(job, job->b.type));
+    return xs_room_for_rows(row_bytes(product, product->b.type));
 }
 
 /* ---- Strategy ---- */
 
 /* Windows and stripes read the values in an order of their own, and so gather them on each call. */
-static double gathering(const struct xs_spmm_job *job)
+static double gathering(const struct xs_spmm_product *product)
 {
-    return job->key.values ? 0 : 1.2;
+    return product->a.constant ? 0 : 1.2;
 }
 
 /* The lines that an entry reads from B. Widening narrow values hides much of their wait. */
-static double lines_to_wait_for(const struct xs_spmm_job *job)
+static double lines_to_wait_for(const struct xs_spmm_product *product)
 {
-    const struct xs_type *type = &xs_types[job->a.type];
-    return lines_in(row_bytes(job, job->b.type)) * (type->size < xs_size_of(type->sum) ? 0.5 : 1);
+    const struct xs_type *type = &xs_types[product->a.type];
+    return lines_in(row_bytes(product, product->b.type)) *
+           (type->size < xs_size_of(type->sum) ? 0.5 : 1);
 }
 
-static double far_reads(const struct xs_spmm_job *job, const struct xs_traits *traits)
+static double far_reads(const struct xs_spmm_product *product, const struct xs_traits *traits)
 {
-    return lines_to_wait_for(job) * L2_MISS_LINE * traits->l2_misses;
+    return lines_to_wait_for(product) * L2_MISS_LINE * traits->l2_misses;
 }
 
-static double entry_in_row(const struct xs_spmm_job *job, const struct xs_traits *traits)
+static double entry_in_row(const struct xs_spmm_product *product, const struct xs_traits *traits)
 {
-    return ENTRY + lines_of_sums(job) * ARITHMETIC_LINE +
-           lines_to_wait_for(job) * L1_MISS_LINE * traits->l1_misses + far_reads(job, traits);
+    return ENTRY + lines_of_sums(product) * ARITHMETIC_LINE +
+           lines_to_wait_for(product) * L1_MISS_LINE * traits->l1_misses +
+           far_reads(product, traits);
 }
 
-static double cycles_in_rows(const struct xs_spmm_job *job, const struct xs_traits *traits)
+static double cycles_in_rows(const struct xs_spmm_product *product, const struct xs_traits *traits)
 {
-    return (double)traits->entries * entry_in_row(job, traits) +
-           (double)job->a.rows * (ROW + lines_of_sums(job));
+    return (double)traits->entries * entry_in_row(product, traits) +
+           (double)product->a.rows * (ROW + lines_of_sums(product));
 }
 
-double xs_cycles_of_product(const struct xs_spmm_job *job, const struct xs_traits *traits)
+double xs_cycles_of_product(const struct xs_spmm_product *product, const struct xs_traits *traits)
 {
-    return cycles_in_rows(job, traits) * (double)job->b.cols / (double)pass_width(job);
+    return cycles_in_rows(product, traits) * (double)product->b.cols / (double)pass_width(product);
 }
 
-struct xs_costs xs_costs_of(const struct xs_spmm_job *job, const struct xs_traits *traits)
+struct xs_costs xs_costs_of(const struct xs_spmm_product *product, const struct xs_traits *traits)
 {
-    const double sum_lines = lines_of_sums(job),
-                 tiles = tiles_of(job, XS_WINDOW_VECTORS * lanes_of(job));
+    const double sum_lines = lines_of_sums(product),
+                 tiles = tiles_of(product, XS_WINDOW_VECTORS * lanes_of(product));
     return (struct xs_costs){
-        .entry_in_row = entry_in_row(job, traits),
+        .entry_in_row = entry_in_row(product, traits),
         .row = ROW,
         .unforeseen_length = MISPREDICTION,
         /* Out of order, a row loses the processor's prefetching of C, and of a banded B. */
@@ -140,39 +144,43 @@ struct xs_costs xs_costs_of(const struct xs_spmm_job *job, const struct xs_trait
         /* A window's tile takes 3 cycles for a column, which hides an L1 miss. Several tiles
          * read a row of B in pieces, which the processor's prefetching cannot follow. */
         .entry_in_window = 0.8 * (sum_lines - 0.5) +
-                           (tiles > 1 ? 1.4 : 1) * far_reads(job, traits) + gathering(job),
+                           (tiles > 1 ? 1.4 : 1) * far_reads(product, traits) + gathering(product),
         .column = 3 * tiles,
         .group = 1 + 3 * tiles,
         .window = 12 + 8 * tiles,
     };
 }
 
-static double cycles_in_windows(const struct xs_spmm_job *job, const struct xs_traits *traits,
-                                const struct xs_costs *costs)
+static double cycles_in_windows(const struct xs_spmm_product *product,
+                                const struct xs_traits *traits, const struct xs_costs *costs)
 {
-    const double windows = (double)job->a.rows / XS_WINDOW_HEIGHT,
+    const double windows = (double)product->a.rows / XS_WINDOW_HEIGHT,
                  entries = (double)traits->entries;
     return entries * (costs->entry_in_window + (1 - traits->shared) * costs->column) +
-           windows * (costs->window + 3 * costs->group) + (double)job->a.rows * lines_of_sums(job);
+           windows * (costs->window + 3 * costs->group) +
+           (double)product->a.rows * lines_of_sums(product);
 }
 
 /* The most rows of B that L1 holds at a stripe's width, within the room that the plan has. */
-static int64_t stripe_columns(const struct xs_spmm_job *job)
+static int64_t stripe_columns(const struct xs_spmm_product *product)
 {
-    const int64_t bytes = xs_min(job->b.cols, xs_stripe_width(job)) * xs_size_of(job->b.type);
+    const int64_t bytes =
+        xs_min(product->b.cols, xs_stripe_width(product)) * xs_size_of(product->b.type);
     const int64_t fit =
         xs_cpu()->l1_bytes * 3 / 4 / xs_round_up(xs_max(bytes, 1), XS_CACHE_LINE / 2);
-    return xs_max(fit, xs_ceil_div(job->a.cols, xs_plan_most_stripes(&job->a)));
+    return xs_max(fit, xs_ceil_div(product->a.cols, xs_plan_most_stripes(&product->a)));
 }
 
-static double cycles_in_stripes(const struct xs_spmm_job *job, const struct xs_traits *traits,
-                                int64_t columns)
+static double cycles_in_stripes(const struct xs_spmm_product *product,
+                                const struct xs_traits *traits, int64_t columns)
 {
-    const struct xs_sparse *a = &job->a;
-    const double sum_lines = lines_of_sums(job), b_lines = lines_in(row_bytes(job, job->b.type));
-    const double tiles = tiles_of(job, xs_stripe_width(job));
-    const double misses = fmax(0, 1 - (double)xs_cpu()->l1_bytes * tiles /
-                                          ((double)columns * (double)row_bytes(job, job->b.type)));
+    const struct xs_sparse *a = &product->a;
+    const double sum_lines = lines_of_sums(product),
+                 b_lines = lines_in(row_bytes(product, product->b.type));
+    const double tiles = tiles_of(product, xs_stripe_width(product));
+    const double misses =
+        fmax(0, 1 - (double)xs_cpu()->l1_bytes * tiles /
+                        ((double)columns * (double)row_bytes(product, product->b.type)));
     const double entry =
         ENTRY * tiles + 1.15 * sum_lines * ARITHMETIC_LINE + b_lines * L1_MISS_LINE * misses;
     const double visit = (ROW + MISPREDICTION / 2) * tiles + sum_lines * COPY_LINE;
@@ -182,34 +190,36 @@ static double cycles_in_stripes(const struct xs_spmm_job *job, const struct xs_t
            (double)a->rows * (double)xs_ceil_div(a->cols, columns) * visit + packing;
 }
 
-static bool leaves_the_caches(const struct xs_spmm_job *job)
+static bool leaves_the_caches(const struct xs_spmm_product *product)
 {
-    const double bytes = (double)job->b.rows * (double)row_bytes(job, job->b.type) +
-                         (double)job->c.rows * (double)row_bytes(job, job->c.type);
+    const double bytes = (double)product->b.rows * (double)row_bytes(product, product->b.type) +
+                         (double)product->c.rows * (double)row_bytes(product, product->c.type);
     return bytes >= 0.45 * (double)xs_usable_l3_bytes();
 }
 
 /* The fall in L2 misses that repays writing C out of order. That costs little if whole lines are
  * streamed, and too much if C must be transposed. */
-static double gain_to_reorder(const struct xs_spmm_job *job)
+static double gain_to_reorder(const struct xs_spmm_product *product)
 {
-    if (!xs_dense_has_contiguous_rows(&job->c) ||
-        row_bytes(job, job->b.type) < 2 * (int64_t)XS_CACHE_LINE)
+    if (!xs_dense_has_contiguous_rows(&product->c) ||
+        row_bytes(product, product->b.type) < 2 * (int64_t)XS_CACHE_LINE)
         return INFINITY;
-    return leaves_the_caches(job) && row_bytes(job, job->c.type) % XS_CACHE_LINE == 0 ? 0.2 : 0.55;
+    return leaves_the_caches(product) && row_bytes(product, product->c.type) % XS_CACHE_LINE == 0
+               ? 0.2
+               : 0.55;
 }
 
-void xs_choose_strategy(const struct xs_spmm_job *job, struct xs_spmm_summary *summary)
+void xs_choose_strategy(const struct xs_spmm_product *product, struct xs_spmm_summary *summary)
 {
     const struct xs_traits *traits = &summary->traits;
-    const struct xs_costs costs = xs_costs_of(job, traits);
-    const int64_t columns = stripe_columns(job);
-    const bool can_stripe = traits->sorted && columns < job->a.cols;
+    const struct xs_costs costs = xs_costs_of(product, traits);
+    const int64_t columns = stripe_columns(product);
+    const bool can_stripe = traits->sorted && columns < product->a.cols;
     struct xs_estimates *cycles = &summary->cycles;
 
-    cycles->rows = cycles_in_rows(job, traits);
-    cycles->windows = cycles_in_windows(job, traits, &costs);
-    cycles->stripes = can_stripe ? cycles_in_stripes(job, traits, columns) : INFINITY;
+    cycles->rows = cycles_in_rows(product, traits);
+    cycles->windows = cycles_in_windows(product, traits, &costs);
+    cycles->stripes = can_stripe ? cycles_in_stripes(product, traits, columns) : INFINITY;
 
     struct xs_strategy s = {.bins = XS_WHERE_CHEAPER};
     if (cycles->stripes < fmin(cycles->rows, cycles->windows))
@@ -217,31 +227,32 @@ void xs_choose_strategy(const struct xs_spmm_job *job, struct xs_spmm_summary *s
     else if (traits->shared >= 0.1 && cycles->windows < 1.1 * cycles->rows) /* Some chunks gain. */
         s.windows = XS_WHERE_CHEAPER;
     else
-        s.reorder =
-            (double)traits->used_columns < xs_misses_to_beat(job, traits) * (double)traits->entries;
+        s.reorder = (double)traits->used_columns <
+                    xs_misses_to_beat(product, traits) * (double)traits->entries;
     summary->strategy = forced_strategy ? *forced_strategy : s;
 }
 
-double xs_misses_to_beat(const struct xs_spmm_job *job, const struct xs_traits *traits)
+double xs_misses_to_beat(const struct xs_spmm_product *product, const struct xs_traits *traits)
 {
-    return forced_strategy ? INFINITY : traits->l2_misses - gain_to_reorder(job);
+    return forced_strategy ? INFINITY : traits->l2_misses - gain_to_reorder(product);
 }
 
 /* ---- Tactics ---- */
 
 /* How many entries ahead to ask for B. Memory needs more lines on their way than L3 does. */
-static int prefetch_distance(const struct xs_spmm_job *job, const struct xs_spmm_summary *summary)
+static int prefetch_distance(const struct xs_spmm_product *product,
+                             const struct xs_spmm_summary *summary)
 {
     const struct xs_traits *traits = &summary->traits;
-    const double lines = lines_in(row_bytes(job, job->b.type));
+    const double lines = lines_in(row_bytes(product, product->b.type));
     const double misses =
         summary->strategy.reorder ? traits->reordered_l2_misses : traits->l2_misses;
-    const bool far = leaves_the_caches(job);
+    const bool far = leaves_the_caches(product);
     bool wanted;
 
     if (2 * summary->windowed_entries > traits->entries)
         wanted = far && lines >= 4;
-    else if (lines_of_sums(job) <
+    else if (lines_of_sums(product) <
              4) /* The core itself runs far enough ahead of such short steps. */
         wanted = far && misses >= 0.3;
     else
@@ -256,22 +267,24 @@ static int prefetch_distance(const struct xs_spmm_job *job, const struct xs_spmm
     return (int)xs_clamp((int64_t)ahead, 4, far ? XS_PREFETCH_REACH : 12);
 }
 
-static bool streaming_pays(const struct xs_spmm_job *job)
+static bool streaming_pays(const struct xs_spmm_product *product)
 {
-    const int64_t bytes = row_bytes(job, job->c.type);
-    return bytes >= 2 * (int64_t)XS_CACHE_LINE && leaves_the_caches(job) &&
-           (double)job->c.rows * (double)bytes >= 2.0 * job->threads * (double)xs_cpu()->l2_bytes;
+    const int64_t bytes = row_bytes(product, product->c.type);
+    return bytes >= 2 * (int64_t)XS_CACHE_LINE && leaves_the_caches(product) &&
+           (double)product->c.rows * (double)bytes >=
+               2.0 * product->threads * (double)xs_cpu()->l2_bytes;
 }
 
-struct xs_tactics xs_choose_tactics(const struct xs_spmm_job *job,
+struct xs_tactics xs_choose_tactics(const struct xs_spmm_product *product,
                                     const struct xs_spmm_summary *summary)
 {
     if (forced_tactics)
         return *forced_tactics;
     if (summary->stripes > 1)
-        return (struct xs_tactics){.pass_width = job->c.cols, .stream_c = streaming_pays(job)};
-    return (struct xs_tactics){.pass_width = pass_width(job),
-                               .pack_b = packing_pays(job),
-                               .stream_c = streaming_pays(job),
-                               .prefetch = prefetch_distance(job, summary)};
+        return (struct xs_tactics){.pass_width = product->c.cols,
+                                   .stream_c = streaming_pays(product)};
+    return (struct xs_tactics){.pass_width = pass_width(product),
+                               .pack_b = packing_pays(product),
+                               .stream_c = streaming_pays(product),
+                               .prefetch = prefetch_distance(product, summary)};
 }

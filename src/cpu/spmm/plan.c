@@ -1,18 +1,10 @@
 #include "cpu/spmm/plan.h"
 
-#include "cpu/spmm/complex_spmm.h"
-#include "runtime/plan_buffer.h"
 #include "runtime/scratch.h"
 
-struct header {
-    uint64_t stamp, values_token;
-    bool transposed;
-    struct xs_spmm_summary summary;
-};
-
-/* Offsets from the header. */
+/* Offsets from the summary. */
 struct layout {
-    int64_t chunks, split_rows, forms, tables, columns, source, packed, last_stamp, bytes;
+    int64_t chunks, split_rows, forms, tables, columns, source, packed, bytes;
     int64_t row_words, spare_words;
     bool wide_columns, wide_source;
 };
@@ -24,7 +16,7 @@ static struct layout layout_of(const struct xs_sparse *a)
     l.row_words = 3 * a->rows + 4 * most.chunks;
     l.spare_words = l.wide_columns || l.wide_source ? 0 : a->nnz;
 
-    xs_place(&l.bytes, sizeof(struct header));
+    xs_place(&l.bytes, sizeof(struct xs_spmm_summary));
     l.chunks = xs_place(&l.bytes, most.chunks * (int64_t)sizeof(struct xs_chunk));
     l.split_rows = xs_place(&l.bytes, most.split_rows * (int64_t)sizeof(struct xs_split_row));
     l.forms = xs_place(&l.bytes, most.chunks * (int64_t)sizeof(struct xs_chunk_form));
@@ -32,15 +24,12 @@ static struct layout layout_of(const struct xs_sparse *a)
     l.columns = xs_place(&l.bytes, (a->nnz + XS_PREFETCH_REACH) * xs_index_size(l.wide_columns));
     l.source = xs_place(&l.bytes, a->nnz * xs_index_size(l.wide_source));
     l.packed = xs_place(&l.bytes, a->nnz * xs_size_of(a->type));
-    l.last_stamp = xs_place(&l.bytes, sizeof(uint64_t));
     return l;
 }
 
-int64_t xs_spmm_buffer_bytes(const struct xs_sparse *a)
+int64_t xs_spmm_plan_bytes(const struct xs_sparse *a)
 {
-    if (xs_is_complex_spmm(a))
-        return xs_complex_spmm_buffer_bytes(a);
-    return layout_of(a).bytes + XS_PLAN_SLACK;
+    return layout_of(a).bytes;
 }
 
 int64_t xs_plan_most_stripes(const struct xs_sparse *a)
@@ -49,57 +38,30 @@ int64_t xs_plan_most_stripes(const struct xs_sparse *a)
     return 1 + l.spare_words / l.row_words;
 }
 
-static uint64_t stamp_of(const struct xs_spmm_job *job)
-{
-    return xs_plan_stamp(XS_SPMM_PLAN, job->key.pattern);
-}
-
-static void find_arrays(const struct header *header, const struct layout *l, bool packed,
+static void find_arrays(const struct xs_plan *stored, const struct layout *l,
                         struct xs_spmm_plan *plan)
 {
-    plan->chunks = xs_at(header, l->chunks);
-    plan->split_rows = xs_at(header, l->split_rows);
-    plan->forms = xs_at(header, l->forms);
-    plan->tables = xs_at(header, l->tables);
-    plan->columns = (struct xs_indices){xs_at(header, l->columns), l->wide_columns, 0};
-    plan->source = (struct xs_indices){xs_at(header, l->source), l->wide_source, 0};
-    plan->packed = packed ? xs_at(header, l->packed) : NULL;
+    plan->chunks = xs_at(stored->memory, l->chunks);
+    plan->split_rows = xs_at(stored->memory, l->split_rows);
+    plan->forms = xs_at(stored->memory, l->forms);
+    plan->tables = xs_at(stored->memory, l->tables);
+    plan->columns = (struct xs_indices){xs_at(stored->memory, l->columns), l->wide_columns, 0};
+    plan->source = (struct xs_indices){xs_at(stored->memory, l->source), l->wide_source, 0};
+    plan->packed = stored->has_values ? xs_at(stored->memory, l->packed) : NULL;
 }
 
-bool xs_plan_open(const struct xs_spmm_job *job, struct xs_spmm_plan *plan)
+void xs_open_spmm_plan(const struct xs_sparse *a, const struct xs_plan *stored,
+                       struct xs_spmm_plan *plan)
 {
-    const struct header *header = xs_plan_start(job->buffer);
-    if (!header || header->stamp != stamp_of(job) || header->transposed != job->a.transposed)
-        return false;
-    const struct layout l = layout_of(&job->a);
-    if (*(const uint64_t *)xs_at(header, l.last_stamp) != header->stamp)
-        return false;
-    plan->summary = header->summary;
-    find_arrays(header, &l, job->key.values && header->values_token == job->key.values, plan);
-    return true;
+    const struct layout l = layout_of(a);
+    plan->summary = *(const struct xs_spmm_summary *)stored->memory;
+    find_arrays(stored, &l, plan);
 }
 
-bool xs_spmm_is_planned(const struct xs_spmm_job *job)
+struct xs_spmm_plan xs_begin_spmm_plan(const struct xs_sparse *a, const struct xs_plan *stored)
 {
-    if (xs_is_complex_spmm(&job->a))
-        return xs_complex_spmm_is_planned(job);
-    struct xs_spmm_plan plan;
-    return xs_plan_open(job, &plan);
-}
-
-struct xs_spmm_plan xs_plan_begin(const struct xs_spmm_job *job)
-{
-    const struct layout l = layout_of(&job->a);
-    struct header *header = xs_plan_start(job->buffer);
+    const struct layout l = layout_of(a);
     struct xs_spmm_plan plan = {.summary = {.stripes = 1, .has_room = l.spare_words > 0}};
-    xs_spoil_plan(job->buffer);
-    find_arrays(header, &l, job->key.values, &plan);
+    find_arrays(stored, &l, &plan);
     return plan;
-}
-
-void xs_plan_seal(const struct xs_spmm_job *job, const struct xs_spmm_plan *plan)
-{
-    struct header *header = xs_plan_start(job->buffer);
-    *header = (struct header){stamp_of(job), job->key.values, job->a.transposed, plan->summary};
-    *(uint64_t *)xs_at(header, layout_of(&job->a).last_stamp) = header->stamp;
 }

@@ -1,9 +1,9 @@
-/* The plan that Preprocess leaves in the caller's buffer. */
+/* SpMM's plan: a summary, and then arrays at places that follow from A's shape. */
 #ifndef XS_CPU_SPMM_PLAN_H
 #define XS_CPU_SPMM_PLAN_H
 
-#include "cpu/spmm/kernels/spmm.h"
 #include "cpu/common/chunks.h"
+#include "cpu/spmm/kernels/spmm.h"
 #include "cpu/spmm/strategy.h"
 
 /* The part that is stored as it is. */
@@ -53,8 +53,8 @@ static inline int32_t *xs_plan_tables(const struct xs_spmm_plan *plan, int64_t i
     return plan->tables + stripes * (3 * chunk->row_lo + 4 * index) + spare;
 }
 
-static inline struct xs_row_tables xs_plan_row_tables(const struct xs_spmm_plan *plan, int64_t index,
-                                                      int64_t stripe)
+static inline struct xs_row_tables xs_plan_row_tables(const struct xs_spmm_plan *plan,
+                                                      int64_t index, int64_t stripe)
 {
     const int64_t rows = plan->chunks[index].rows;
     int32_t *start = xs_plan_tables(plan, index) + stripe * (3 * rows + 1);
@@ -64,11 +64,11 @@ static inline struct xs_row_tables xs_plan_row_tables(const struct xs_spmm_plan 
 /* The most stripes whose tables fit. */
 int64_t xs_plan_most_stripes(const struct xs_sparse *a);
 
-/* Finds the job's plan in its buffer. False if there is none. */
-bool xs_plan_open(const struct xs_spmm_job *job, struct xs_spmm_plan *plan);
+int64_t xs_spmm_plan_bytes(const struct xs_sparse *a);
 
-/* Gives the arrays for a new plan, and spoils the old one. The new one counts once it is sealed. */
-struct xs_spmm_plan xs_plan_begin(const struct xs_spmm_job *job);
-void xs_plan_seal(const struct xs_spmm_job *job, const struct xs_spmm_plan *plan);
+/* Where the arrays of a plan are, or are to go. The summary of a new one is stored last. */
+void xs_open_spmm_plan(const struct xs_sparse *a, const struct xs_plan *stored,
+                       struct xs_spmm_plan *plan);
+struct xs_spmm_plan xs_begin_spmm_plan(const struct xs_sparse *a, const struct xs_plan *stored);
 
 #endif

@@ -13,7 +13,7 @@ enum {
 };
 
 struct planner {
-    const struct xs_spmm_job *job;
+    const struct xs_spmm_product *product;
     struct xs_ordered_rows a;
     struct xs_spmm_plan plan;
     struct xs_costs costs;
@@ -24,8 +24,8 @@ static xishu_status try_reordering(struct planner *p)
 {
     struct xs_spmm_summary *summary = &p->plan.summary;
     struct xs_ordered_rows reordered;
-    XS_TRY(xs_reorder(&p->a.rows, xs_room_for_b(p->job).l2,
-                      xs_misses_to_beat(p->job, &summary->traits),
+    XS_TRY(xs_reorder(&p->a.rows, xs_room_for_b(p->product).l2,
+                      xs_misses_to_beat(p->product, &summary->traits),
                       &summary->traits.reordered_l2_misses, &reordered));
     summary->strategy.reorder = reordered.original;
     if (summary->strategy.reorder) {
@@ -41,10 +41,10 @@ static void keep_what_is_possible(struct planner *p)
     const struct xs_rows *a = &p->a.rows;
     struct xs_spmm_summary *summary = &p->plan.summary;
     struct xs_strategy *s = &summary->strategy;
-    const int64_t most_stripes = xs_plan_most_stripes(&p->job->a);
+    const int64_t most_stripes = xs_plan_most_stripes(&p->product->a);
 
-    if (!summary->has_room || p->job->compensated || a->rows > INT32_MAX / 2 ||
-        p->job->a.nnz > INT32_MAX / 2)
+    if (!summary->has_room || p->product->compensated || a->rows > INT32_MAX / 2 ||
+        p->product->a.nnz > INT32_MAX / 2)
         *s = (struct xs_strategy){.bins = s->bins};
     if (s->stripe_columns && summary->traits.sorted && a->nnz > 0) {
         s->stripe_columns = xs_max(s->stripe_columns, xs_ceil_div(a->cols, most_stripes));
@@ -65,7 +65,7 @@ static void cut(struct planner *p)
     const struct xs_rows *a = &p->a.rows;
     struct xs_spmm_summary *summary = &p->plan.summary;
     /* The buffer was sized for the view's entries, of which some may be padding. */
-    int64_t work = xs_max(xs_chunk_work(a->rows, p->job->a.nnz),
+    int64_t work = xs_max(xs_chunk_work(a->rows, p->product->a.nnz),
                           (int64_t)(CHUNK_CYCLES / p->costs.entry_in_row));
     if (summary->stripes > 1) /* A row in stripes is never split. */
         work = xs_max(xs_max(work, summary->traits.longest_row),
@@ -90,7 +90,7 @@ static void fill_chunk(void *context, int64_t index, int worker)
         form.binned = xs_fill_rows(&p->a, plan, index, &p->costs);
     plan->forms[index] = form;
     if (plan->packed) {
-        const struct xs_sparse *a = &p->job->a;
+        const struct xs_sparse *a = &p->product->a;
         const struct xs_gather_source values = {a->values, a->nnz, xs_size_of(a->type), false};
         xs_gather_values(&values, xs_indices_from(plan->source, chunk->entry_lo), chunk->entries,
                          xs_at(plan->packed, chunk->entry_lo * values.value_size));
@@ -100,7 +100,7 @@ static void fill_chunk(void *context, int64_t index, int worker)
 static xishu_status fill(struct planner *p)
 {
     struct xs_spmm_summary *summary = &p->plan.summary;
-    const int threads = xs_threads_for(p->job->threads, 4 * (double)p->a.rows.nnz);
+    const int threads = xs_threads_for(p->product->threads, 4 * (double)p->a.rows.nnz);
     p->scratch =
         xs_alloc(xs_min(threads, summary->counts.chunks), (size_t)xs_fill_scratch_bytes(&p->plan));
     if (!p->scratch)
@@ -118,8 +118,8 @@ static xishu_status fill(struct planner *p)
 static xishu_status choose(struct planner *p)
 {
     struct xs_spmm_summary *summary = &p->plan.summary;
-    XS_TRY(xs_measure(&p->a.rows, xs_room_for_b(p->job), &summary->traits));
-    xs_choose_strategy(p->job, summary);
+    XS_TRY(xs_measure(&p->a.rows, xs_room_for_b(p->product), &summary->traits));
+    xs_choose_strategy(p->product, summary);
     keep_what_is_possible(p);
     return summary->strategy.reorder ? try_reordering(p) : XISHU_OK;
 }
@@ -129,21 +129,20 @@ static xishu_status make_plan(struct planner *p, bool one_use)
     struct xs_spmm_summary *summary = &p->plan.summary;
     summary->values_in_place = !p->a.rows.source.data;
     if (one_use)
-        summary->traits = xs_guess_traits(&p->a.rows, xs_room_for_b(p->job));
+        summary->traits = xs_guess_traits(&p->a.rows, xs_room_for_b(p->product));
     else
         XS_TRY(choose(p));
-    p->costs = xs_costs_of(p->job, &summary->traits);
+    p->costs = xs_costs_of(p->product, &summary->traits);
     cut(p);
-    XS_TRY(fill(p));
-    xs_plan_seal(p->job, &p->plan);
-    return XISHU_OK;
+    return fill(p);
 }
 
-xishu_status xs_plan_build(const struct xs_spmm_job *job, bool one_use)
+xishu_status xs_plan_spmm(const struct xs_spmm_product *product, const struct xs_plan *plan)
 {
-    struct planner p = {.job = job, .plan = xs_plan_begin(job)};
-    XS_TRY(xs_rows_of(&job->a, &p.a.rows));
-    const xishu_status status = make_plan(&p, one_use);
+    struct planner p = {.product = product, .plan = xs_begin_spmm_plan(&product->a, plan)};
+    XS_TRY(xs_rows_of(&product->a, &p.a.rows));
+    const xishu_status status = make_plan(&p, plan->life == XS_ONE_USE);
+    *(struct xs_spmm_summary *)plan->memory = p.plan.summary;
     xs_rows_free(&p.a.rows);
     return status;
 }

@@ -4,8 +4,8 @@
 
 #include "cpu/spmm/spmm.h"
 
-/* The job's indices are checked. If this fails, the buffer holds no plan. A plan for `one_use`
- * only puts the entries in rows, since anything more would cost more than it saves. */
-xishu_status xs_plan_build(const struct xs_spmm_job *job, bool one_use);
+/* A plan for one use only puts the entries in rows, since anything more would cost more than it
+ * saves. */
+xishu_status xs_plan_spmm(const struct xs_spmm_product *product, const struct xs_plan *plan);
 
 #endif

@@ -10,7 +10,7 @@ struct xs_worker_layout {
 };
 
 struct xs_spmm_run {
-    const struct xs_spmm_job *job;
+    const struct xs_spmm_product *product;
     const struct xs_spmm_plan *plan;
     const struct xs_rows *unplanned; /* If not NULL, the plan has only its cuts. */
     const struct xs_panel_kernels *panels;
@@ -31,8 +31,8 @@ struct xs_spmm_run {
 };
 
 /* Tasks of xs_parallel_for, over a struct xs_spmm_run. */
-void xs_multiply_chunk(void *product, int64_t index, int worker);
-void xs_multiply_stripes(void *product, int64_t task, int worker);
+void xs_multiply_chunk(void *context, int64_t index, int worker);
+void xs_multiply_stripes(void *context, int64_t task, int worker);
 
 static inline struct xs_strided xs_strided_from(const xishu_dense *d, int64_t i, int64_t j)
 {
@@ -48,7 +48,7 @@ static inline bool xs_has_wide_columns(const struct xs_sparse *a)
 static inline bool xs_columns_suit(const struct xs_spmm_run *p)
 {
     return !p->unplanned->columns.wide && p->unplanned->columns.base == 0 &&
-           !xs_has_wide_columns(&p->job->a);
+           !xs_has_wide_columns(&p->product->a);
 }
 
 #endif

@@ -1,33 +1,69 @@
 #include "cpu/spmm/reduce.h"
 
+#include <string.h>
+
 #include "cpu/common/cuts.h"
+#include "cpu/common/row_plan.h"
 #include "cpu/common/scalars.h"
 #include "cpu/common/staging.h"
+#include "cpu/spmm/kernels/reduce.h"
+
+bool xs_reduce_supports(aclDataType type)
+{
+    return xs_reduce_tables[XS_ISA_PORTABLE][type];
+}
+
+/* ---- The plan: A's rows, and then any offsets of its columns ---- */
+
+static bool divides_by_columns(const struct xs_spmm_job *job)
+{
+    return job->reduction == XISHU_REDUCE_MEAN && job->step == XS_GRADIENT_OF_B;
+}
+
+static bool plans_columns(const struct xs_spmm_job *job)
+{
+    return divides_by_columns(job) && job->a.format != XISHU_FORMAT_CSC;
+}
+
+int64_t xs_reduce_plan_bytes(const struct xs_spmm_job *job)
+{
+    return xs_row_plan_bytes(&job->a) + (plans_columns(job) ? 8 * (job->a.cols + 1) : 0);
+}
+
+struct xs_plan_kind xs_reduce_plan_kind(const struct xs_spmm_job *job)
+{
+    return plans_columns(job) ? (struct xs_plan_kind){.key = xs_plan_key(XS_ROW_PLAN, &job->a, 1)}
+                              : xs_row_plan_kind(&job->a);
+}
+
+xishu_status xs_reduce_prepare(const struct xs_spmm_job *job, const struct xs_plan *plan)
+{
+    XS_TRY(xs_write_row_plan(&job->a, plan));
+    if (!plans_columns(job))
+        return XISHU_OK;
+    const struct xs_rows rows = xs_planned_rows(&job->a, plan);
+    int64_t *offsets = xs_at(plan->memory, xs_row_plan_bytes(&job->a));
+    memset(offsets, 0, (size_t)(rows.cols + 1) * sizeof *offsets);
+    for (int64_t p = 0; p < rows.nnz; p++)
+        offsets[xs_index(rows.columns, p) + 1]++;
+    for (int64_t j = 0; j < rows.cols; j++)
+        offsets[j + 1] += offsets[j];
+    return XISHU_OK;
+}
+
+static struct xs_indices column_offsets(const struct xs_spmm_job *job, const struct xs_plan *plan)
+{
+    if (plans_columns(job))
+        return (struct xs_indices){xs_at(plan->memory, xs_row_plan_bytes(&job->a)), true, 0};
+    return divides_by_columns(job) ? job->a.outer : (struct xs_indices){0};
+}
+
+/* ---- Running ---- */
 
 struct step {
     xs_reduce_kernel *kernel;
     const struct xs_reduce_operands *operands;
 };
-
-struct xs_reduce_operands xs_reduce_operands_of(const xishu_dense *values, const xishu_stack *b,
-                                                const xishu_stack *c)
-{
-    struct xs_reduce_operands o = {
-        .width = c->first.cols,
-        .heads = c->count,
-        .values = {values->data, values->row_stride, values->cols > 1 ? values->col_stride : 0},
-        .b = xs_features_of(b),
-        .c = xs_features_of(c),
-        .scaling = xs_no_scaling(values->type),
-    };
-    return o;
-}
-
-void xs_reduce_with_winners(struct xs_reduce_operands *operands, const xishu_stack *winners)
-{
-    operands->winners = xs_features_of(winners);
-    operands->wide_winners = winners->first.type == ACL_INT64;
-}
 
 static void run_rows(const void *context, const struct xs_row_range *range)
 {
@@ -46,14 +82,71 @@ static struct xs_reduce_operands join_heads(struct xs_reduce_operands o)
     return o;
 }
 
-void xs_reduce(enum xs_reduce_step step, const struct xs_rows *a,
-               const struct xs_reduce_operands *operands, aclDataType type, int threads)
+/* The kernel counts a row's entries in a lane, which may be 32 bits. */
+static xishu_status check_rankable(const struct xs_rows *rows)
 {
-    if (operands->heads == 0 || (operands->width == 0 && step != XS_VALUE_GRADIENTS))
-        return;
-    const struct xs_reduce_operands o =
-        step == XS_VALUE_GRADIENTS ? *operands : join_heads(*operands);
+    for (int64_t i = 0; rows->nnz > INT32_MAX && i < rows->rows; i++)
+        if (xs_row_length(rows, i) > INT32_MAX)
+            return XS_FAIL(XISHU_ERROR_UNSUPPORTED,
+                           "row %" PRId64 " of a has %" PRId64
+                           " entries; max and min take up to 2^31 - 1",
+                           i, xs_row_length(rows, i));
+    return XISHU_OK;
+}
+
+static enum xs_reduce_step step_of(const struct xs_spmm_job *job)
+{
+    if (job->step == XS_GRADIENT_OF_VALUES)
+        return XS_VALUE_GRADIENTS;
+    if (!xs_picks_winners(job->reduction))
+        return XS_SUM;
+    return job->step == XS_FORWARD ? XS_EXTREME : XS_SUM_OF_WINNERS;
+}
+
+xishu_status xs_reduce(const struct xs_spmm_job *job, const struct xs_plan *plan)
+{
+    const struct xs_rows rows = xs_planned_rows(&job->a, plan);
+    const enum xs_reduce_step step = step_of(job);
+    const aclDataType type = job->values.type;
+    const bool to_values = step == XS_VALUE_GRADIENTS;
+    if (step == XS_EXTREME)
+        XS_TRY(check_rankable(&rows));
+
+    struct xs_staging staging = {.threads = job->threads, .rehearsal = job->rehearsal};
+    xishu_stack values = xishu_single(job->values), b = job->b, c = job->c;
+    xishu_stack winners = job->has_winners ? job->winners : (xishu_stack){0};
+    const bool overwrites = xs_scalar_equals(&job->scaling.beta, type, 0);
+    if (values.first.col_stride == 0)
+        values.first.cols = 1;
+    xs_staging_add(&staging, &values, to_values ? xs_use_of_entries(&job->a, &rows) : XS_READ);
+    xs_staging_add(&staging, &b, XS_READ);
+    xs_staging_add(&staging, &c, to_values ? XS_READ : overwrites ? XS_WRITTEN : XS_UPDATED);
+    if (job->has_winners)
+        xs_staging_add(&staging, &winners, step == XS_EXTREME ? XS_WRITTEN : XS_READ);
+    XS_TRY(xs_stage(&staging));
+    if (job->rehearsal)
+        return XISHU_OK;
+
+    struct xs_reduce_operands o = {
+        .width = c.first.cols,
+        .heads = c.count,
+        .values = {values.first.data, values.first.row_stride,
+                   values.first.cols > 1 ? values.first.col_stride : 0},
+        .b = xs_features_of(&b),
+        .c = xs_features_of(&c),
+        .winners = xs_features_of(&winners),
+        .wide_winners = winners.first.type == ACL_INT64,
+        .mean = job->reduction == XISHU_REDUCE_MEAN && job->step != XS_GRADIENT_OF_B,
+        .min = job->reduction == XISHU_REDUCE_MIN,
+        .column_offsets = column_offsets(job, plan),
+        .conjugate_values = job->conjugate_a,
+        .conjugate_b = job->conjugate_b,
+        .scaling = job->scaling,
+    };
+    o = to_values ? o : join_heads(o);
     const int64_t bytes = o.width * xs_size_of(xs_types[type].sum);
     const struct step work = {xs_reduce_tables[xs_isa_for_rows(bytes)][type]->steps[step], &o};
-    xs_for_row_ranges(a, (double)bytes * (double)o.heads, threads, run_rows, &work);
+    xs_for_row_ranges(&rows, (double)bytes * (double)o.heads, job->threads, run_rows, &work);
+    xs_unstage(&staging);
+    return XISHU_OK;
 }

@@ -2,18 +2,16 @@
 #ifndef XS_CPU_SPMM_REDUCE_H
 #define XS_CPU_SPMM_REDUCE_H
 
-#include "formats/rows.h"
-#include "formats/stack.h"
-#include "cpu/spmm/kernels/reduce.h"
+#include "core/backend.h"
 
-/* A plain sum over staged stacks. `values` has one column for each head, or one for all. */
-struct xs_reduce_operands xs_reduce_operands_of(const xishu_dense *values, const xishu_stack *b,
-                                                const xishu_stack *c);
+bool xs_reduce_supports(aclDataType type);
+int64_t xs_reduce_plan_bytes(const struct xs_spmm_job *job);
+xishu_status xs_reduce_prepare(const struct xs_spmm_job *job, const struct xs_plan *plan);
 
-/* `winners` is staged too. */
-void xs_reduce_with_winners(struct xs_reduce_operands *operands, const xishu_stack *winners);
+/* It cannot run without a plan, if there is a kind for it. */
+struct xs_plan_kind xs_reduce_plan_kind(const struct xs_spmm_job *job);
 
-void xs_reduce(enum xs_reduce_step step, const struct xs_rows *a,
-               const struct xs_reduce_operands *operands, aclDataType type, int threads);
+/* For one pattern, and all its heads. */
+xishu_status xs_reduce(const struct xs_spmm_job *job, const struct xs_plan *plan);
 
 #endif

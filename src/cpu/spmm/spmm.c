@@ -1,94 +1,220 @@
-#include "cpu/spmm/spmm.h"
-
+/* The one SpMM driver. It chooses the kernels for a job, takes batches and heads apart, and deals
+ * with the products that have nothing to multiply. */
+#include "cpu/common/row_plan.h"
+#include "cpu/common/scalars.h"
 #include "cpu/spmm/bsr_spmm.h"
-#include "cpu/spmm/complex_spmm.h"
 #include "cpu/spmm/execute.h"
-#include "cpu/common/locality.h"
-#include "cpu/spmm/model.h"
 #include "cpu/spmm/planner.h"
-#include "runtime/memory.h"
-#include "runtime/plan_buffer.h"
+#include "cpu/spmm/reduce.h"
 
-/* The cuts of a matrix with up to about a million entries fit on the stack. */
-enum { STACK_CHUNKS = 384 };
+/* A plain sum of real values that all heads share has tuned kernels: for blocks, which need no
+ * plan, and for chunks of rows. */
+enum kernels { GENERAL, BLOCKS, CHUNKS };
 
-xishu_status xs_spmm_preprocess(const struct xs_spmm_job *job)
+static enum kernels kernels_for(const struct xs_spmm_job *j)
 {
-    xs_spoil_plan(job->buffer);
-    if (xs_is_complex_spmm(&job->a))
-        return xs_complex_spmm_preprocess(job);
-    XS_TRY(xs_check_sparse_indices(&job->a, job->threads));
-    return xs_bsr_spmm_takes(job) ? XISHU_OK : xs_plan_build(job, false);
+    const xishu_dense *values = &j->values;
+    if (j->reduction != XISHU_REDUCE_SUM || xs_types[values->type].kind == XS_COMPLEX ||
+        (values->cols != 1 && values->col_stride != 0) || values->row_stride != 1)
+        return GENERAL;
+    return !j->compensated && xs_bsr_spmm_takes(&j->a) ? BLOCKS : CHUNKS;
 }
 
-int xs_spmm_typical_job(struct xs_spmm_job *job)
+static bool writes_nothing(const struct xs_spmm_job *j)
+{
+    return j->step == XS_GRADIENT_OF_VALUES ? xs_dense_is_empty(&j->values)
+                                            : xs_stack_is_empty(&j->c);
+}
+
+/* ---- Members ---- */
+
+static bool lie_side_by_side(const xishu_stack *s)
+{
+    return s->stride == s->first.cols && s->first.col_stride == 1;
+}
+
+/* The general kernels take all heads at once, and to the others some are one wide matrix. */
+static int64_t products_in(const struct xs_spmm_job *j)
+{
+    if (j->c.count <= 1 || xs_sparse_members(&j->a) > 1)
+        return j->c.count;
+    return kernels_for(j) == GENERAL || (lie_side_by_side(&j->b) && lie_side_by_side(&j->c))
+               ? 1
+               : j->c.count;
+}
+
+static void find_product(const struct xs_spmm_job *j, int64_t i, struct xs_spmm_product *p)
+{
+    *p = (struct xs_spmm_product){j->a,           j->b.first,   j->c.first, j->scaling,
+                                  j->compensated, j->rehearsal, j->threads};
+    if (i > 0) {
+        p->a = xs_sparse_member(&j->a, i);
+        p->b = xs_stack_member(&j->b, i);
+        p->c = xs_stack_member(&j->c, i);
+    } else if (products_in(j) == 1) {
+        p->b.cols = p->c.cols *= j->c.count;
+    }
+}
+
+/* ---- Plans ---- */
+
+/* Products of one kind are served well by one plan: that of the product to which this changes the
+ * one given. Returns the kind, a small number. */
+static int make_typical(struct xs_spmm_product *product)
 {
     static const struct {
         int64_t up_to, width;
     } kinds[] = {{15, 8}, {63, 32}, {383, 128}, {INT64_MAX, 512}};
     const bool direct =
-        xs_dense_has_contiguous_rows(&job->b) && xs_dense_has_contiguous_rows(&job->c);
+        xs_dense_has_contiguous_rows(&product->b) && xs_dense_has_contiguous_rows(&product->c);
     int kind = 0;
-    while (job->b.cols > kinds[kind].up_to)
+    while (product->b.cols > kinds[kind].up_to)
         kind++;
 
     /* Wide rows that are not whole cache lines cannot be streamed, which the plan must know. */
     const bool ragged =
-        direct && kind >= 2 && job->c.cols * xs_size_of(job->c.type) % XS_CACHE_LINE;
+        direct && kind >= 2 && product->c.cols * xs_size_of(product->c.type) % XS_CACHE_LINE;
     const int64_t width = kinds[kind].width - (ragged ? 4 : 0);
-    job->b = (direct ? xishu_row_major : xishu_col_major)(NULL, job->b.type, job->b.rows, width);
-    job->c = (direct ? xishu_row_major : xishu_col_major)(NULL, job->c.type, job->c.rows, width);
+    product->b =
+        (direct ? xishu_row_major : xishu_col_major)(NULL, product->b.type, product->b.rows, width);
+    product->c =
+        (direct ? xishu_row_major : xishu_col_major)(NULL, product->c.type, product->c.rows, width);
     return 3 * kind + direct + ragged;
 }
 
-static xishu_status multiply_in_place(const struct xs_spmm_job *job)
+static bool supports(const struct xs_job *job)
 {
-    const struct xs_rows rows = xs_rows_in_place(&job->a);
+    const aclDataType type = job->spmm.values.type;
+    return kernels_for(&job->spmm) == GENERAL ? xs_reduce_supports(type)
+                                              : xs_spmm_tables[XS_ISA_PORTABLE][type] != NULL;
+}
 
-    struct xs_chunk chunks[STACK_CHUNKS];
-    struct xs_split_row split_rows[STACK_CHUNKS / 2];
-    struct xs_spmm_plan cuts = {.summary.stripes = 1, .chunks = chunks, .split_rows = split_rows};
-    const struct xs_cut_counts most = xs_cut_bounds(rows.rows, rows.nnz);
-    void *storage = NULL;
-    if (most.chunks > STACK_CHUNKS) {
-        storage = xs_alloc(most.chunks, sizeof *chunks + sizeof *split_rows);
-        if (!storage)
-            return XISHU_ERROR_MEMORY;
-        cuts.chunks = storage;
-        cuts.split_rows = (struct xs_split_row *)(cuts.chunks + most.chunks);
+static int64_t plan_bytes(const struct xs_job *job)
+{
+    const struct xs_spmm_job *j = &job->spmm;
+    return kernels_for(j) == GENERAL ? xs_reduce_plan_bytes(j) : xs_spmm_plan_bytes(&j->a);
+}
+
+static xishu_status prepare(const struct xs_job *job, const struct xs_plan *plan)
+{
+    struct xs_spmm_product product;
+    switch (kernels_for(&job->spmm)) {
+    case GENERAL:
+        return xs_reduce_prepare(&job->spmm, plan);
+    case BLOCKS:
+        *(struct xs_spmm_summary *)plan->memory = (struct xs_spmm_summary){0};
+        return XISHU_OK;
+    default:
+        find_product(&job->spmm, 0, &product);
+        if (plan->life == XS_KEPT)
+            make_typical(&product);
+        return xs_plan_spmm(&product, plan);
     }
-    cuts.summary.traits = xs_guess_traits(&rows, xs_room_for_b(job));
-    cuts.summary.counts = xs_cut(&rows, cuts.chunks, cuts.split_rows);
-    const xishu_status status = xs_spmm_execute(job, &cuts, &rows);
-    xs_free(storage);
-    return status;
 }
 
-/* The caller's buffer may hold another matrix's plan, or be shared, so it is left alone. */
-static xishu_status multiply_by_own_plan(const struct xs_spmm_job *job)
+static struct xs_plan_kind plan_kind(const struct xs_job *job)
 {
-    struct xs_spmm_job own = *job;
-    struct xs_spmm_plan plan;
-    own.buffer = xs_alloc(xs_spmm_buffer_bytes(&job->a), 1);
-    xishu_status status = own.buffer ? xs_plan_build(&own, true) : XISHU_ERROR_MEMORY;
-    if (status == XISHU_OK && xs_plan_open(&own, &plan))
-        status = xs_spmm_execute(&own, &plan, NULL);
-    xs_free(own.buffer);
-    return status;
+    const struct xs_spmm_job *j = &job->spmm;
+    struct xs_spmm_product product;
+    if (writes_nothing(j) || kernels_for(j) == BLOCKS)
+        return (struct xs_plan_kind){0};
+    if (kernels_for(j) == GENERAL)
+        return xs_reduce_plan_kind(j);
+    find_product(j, 0, &product);
+    const uint64_t variant = (uint64_t)make_typical(&product) << 8 | j->a.type;
+    return (struct xs_plan_kind){xs_plan_key(XS_SPMM_PLAN, &j->a, variant), true};
 }
 
-xishu_status xs_spmm(const struct xs_spmm_job *job)
+static bool can_run(const struct xs_job *job, const struct xs_plan *plan)
 {
-    if (xs_is_complex_spmm(&job->a))
-        return xs_complex_spmm(job);
-    if (xs_bsr_spmm_takes(job))
-        return xs_bsr_spmm(job);
-    struct xs_spmm_plan plan;
-    /* Compensation follows whole rows, which windows and stripes do not keep. */
-    if (xs_plan_open(job, &plan) &&
-        !(job->compensated && (plan.summary.windowed_entries || plan.summary.stripes > 1)))
-        return xs_spmm_execute(job, &plan, NULL);
+    const struct xs_spmm_job *j = &job->spmm;
+    const enum kernels kernels = kernels_for(j);
+    if (kernels == BLOCKS || writes_nothing(j))
+        return true;
+    if (kernels == GENERAL)
+        return plan->memory || !xs_reduce_plan_kind(j).key;
+    /* Cutting in place may allocate, which must not fail once something is written. */
+    if (!plan->memory)
+        return xs_is_stored_by_rows(&j->a) && products_in(j) == 1 && !j->rehearsal;
 
-    XS_TRY(xs_check_sparse_indices(&job->a, job->threads));
-    return xs_is_stored_by_rows(&job->a) ? multiply_in_place(job) : multiply_by_own_plan(job);
+    for (int64_t i = 0; i < xs_sparse_members(&j->a); i++) {
+        const struct xs_spmm_summary *summary = xs_member_plan(*plan, i).memory;
+        /* A plan for blocks is empty. Compensation follows whole rows, which windows and stripes do
+         * not keep. */
+        if (summary->stripes == 0 ||
+            (j->compensated && (summary->windowed_entries || summary->stripes > 1)))
+            return false;
+    }
+    return true;
 }
+
+/* ---- Running ---- */
+
+static xishu_status multiply(const struct xs_spmm_job *j, const struct xs_plan *plans, int64_t i,
+                             bool rehearsal)
+{
+    const struct xs_plan stored = xs_member_plan(*plans, xs_sparse_members(&j->a) > 1 ? i : 0);
+    const enum kernels kernels = kernels_for(j);
+    struct xs_spmm_product p;
+    struct xs_spmm_plan plan;
+    find_product(j, i, &p);
+    p.rehearsal = rehearsal;
+    if (kernels == GENERAL) {
+        struct xs_spmm_job member = *j;
+        member.rehearsal = rehearsal;
+        if (products_in(j) > 1) {
+            member.a = p.a;
+            member.values = xs_values_of(&p.a);
+            member.b = xishu_single(p.b);
+            member.c = xishu_single(p.c);
+        }
+        return xs_reduce(&member, &stored);
+    }
+    if (kernels == BLOCKS)
+        return xs_bsr_spmm(&p);
+
+    if (stored.memory)
+        xs_open_spmm_plan(&p.a, &stored, &plan);
+    if (stored.memory ? plan.summary.traits.entries > 0 : p.a.nnz > 0)
+        return xs_spmm_execute(&p, stored.memory ? &plan : NULL);
+    if (!rehearsal)
+        xs_scale_dense(&p.c, p.a.type, &p.scaling.beta);
+    return XISHU_OK;
+}
+
+static xishu_status run(const struct xs_job *job, const struct xs_plan *plan)
+{
+    const struct xs_spmm_job *j = &job->spmm;
+    if (writes_nothing(j))
+        return XISHU_OK;
+    if (xs_scalar_equals(&j->scaling.alpha, j->values.type, 0)) {
+        for (int64_t i = 0; i < j->c.count; i++) {
+            const xishu_dense c = xs_stack_member(&j->c, i);
+            xs_scale_dense(&c, j->values.type, &j->scaling.beta);
+        }
+        return XISHU_OK;
+    }
+
+    /* Each pattern is rehearsed first, so that memory cannot run out once some of C is written. */
+    for (int64_t i = 1; i < xs_sparse_members(&j->a); i++)
+        XS_TRY(multiply(j, plan, i, true));
+    for (int64_t i = 0; i < products_in(j); i++)
+        XS_TRY(multiply(j, plan, i, j->rehearsal));
+    return XISHU_OK;
+}
+
+static size_t explain(const struct xs_job *job, const struct xs_plan *stored, char *text,
+                      size_t size)
+{
+    const bool planned =
+        stored->life == XS_KEPT && stored->memory && kernels_for(&job->spmm) == CHUNKS;
+    struct xs_spmm_product product;
+    struct xs_spmm_plan plan;
+    find_product(&job->spmm, 0, &product);
+    if (planned)
+        xs_open_spmm_plan(&product.a, stored, &plan);
+    return xs_spmm_explain(&product, planned ? &plan : NULL, text, size);
+}
+
+const struct xs_operator_table xs_cpu_spmm = {supports, plan_bytes, prepare, plan_kind,
+                                              can_run,  run,        explain};

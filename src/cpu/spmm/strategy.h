@@ -2,19 +2,8 @@
 #ifndef XS_CPU_SPMM_STRATEGY_H
 #define XS_CPU_SPMM_STRATEGY_H
 
-#include "formats/rows.h"
+#include "cpu/common/locality.h"
 #include "cpu/spmm/spmm.h"
-
-/* What the planner measured. */
-struct xs_traits {
-    int64_t entries, longest_row, used_columns;
-    bool sorted;   /* No row's columns ever fall. */
-    double shared; /* The part of the entries whose column an earlier row of their window holds. */
-    /* The parts of all reads of B that would miss this processor's L1 and L2, row by row. */
-    double l1_misses, l2_misses;
-    double
-        reordered_l2_misses; /* The same, with related rows together. -1 if that was not tried. */
-};
 
 /* The model's cycles for the whole product, in each arrangement. Infinite if it is impossible. */
 struct xs_estimates {

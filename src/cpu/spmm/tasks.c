@@ -29,7 +29,8 @@ static const void *ordered_values(const struct xs_spmm_run *p, const struct xs_c
 {
     if (p->plan->packed)
         return xs_at(p->plan->packed, chunk->entry_lo * p->value_size);
-    const struct xs_gather_source values = {p->job->a.values, p->job->a.nnz, p->value_size, false};
+    const struct xs_gather_source values = {p->product->a.values, p->product->a.nnz, p->value_size,
+                                            false};
     char *gathered = scratch + p->worker.values;
     xs_gather_values(&values, xs_indices_from(p->plan->source, chunk->entry_lo + lo), hi - lo,
                      gathered + lo * p->value_size);
@@ -59,7 +60,7 @@ static struct xs_spmm_rows planned_rows(const struct xs_spmm_run *p, int64_t ind
     if (plan->packed || !plan->summary.values_in_place) {
         rows.val = ordered_values(p, chunk, tables.start[0], tables.start[chunk->rows], scratch);
     } else {
-        rows.val = xs_at(p->job->a.values, reordered ? 0 : chunk->entry_lo * p->value_size);
+        rows.val = xs_at(p->product->a.values, reordered ? 0 : chunk->entry_lo * p->value_size);
         if (binned || reordered || plan->summary.stripes > 1)
             rows.val_start = tables.val_start;
     }
@@ -76,8 +77,8 @@ static struct xs_spmm_rows unplanned_rows(const struct xs_spmm_run *p, const str
         .count = chunk->rows,
         .start = start,
         .col = scratch + p->worker.columns,
-        .wide_columns = xs_has_wide_columns(&p->job->a),
-        .val = xs_at(p->job->a.values, chunk->entry_lo * p->value_size),
+        .wide_columns = xs_has_wide_columns(&p->product->a),
+        .val = xs_at(p->product->a.values, chunk->entry_lo * p->value_size),
         .val_start = start,
         .chained_length = chained_length(chunk->rows, chunk->entries),
         .target = in_order,
@@ -106,10 +107,10 @@ static struct xs_spmm_panel start_panel(const struct xs_spmm_run *p, int64_t off
     const bool packed = p->tactics.pack_b;
     struct xs_spmm_panel panel;
     panel.n = n;
-    panel.b =
-        packed ? p->packed_b + offset * p->value_size : xs_dense_at(&p->job->b, 0, p->j + offset);
-    panel.ldb = packed ? p->ld : p->job->b.row_stride;
-    panel.scaling = p->job->scaling;
+    panel.b = packed ? p->packed_b + offset * p->value_size
+                     : xs_dense_at(&p->product->b, 0, p->j + offset);
+    panel.ldb = packed ? p->ld : p->product->b.row_stride;
+    panel.scaling = p->product->scaling;
     panel.earlier = panel.errors = NULL;
     panel.ld_earlier = panel.prefetch = 0;
     return panel;
@@ -125,15 +126,16 @@ static void aim_at_sums(struct xs_spmm_panel *panel, void *sums, int64_t ld)
 static void aim_at_c(const struct xs_spmm_run *p, struct xs_spmm_panel *panel, int64_t row,
                      int64_t j)
 {
-    panel->out = xs_dense_at(&p->job->c, row, j);
-    panel->ld_out = p->job->c.row_stride;
+    panel->out = xs_dense_at(&p->product->c, row, j);
+    panel->ld_out = p->product->c.row_stride;
     panel->store = p->store;
 }
 
 static void finish(const struct xs_spmm_run *p, const void *sums, int64_t ld, int64_t row,
                    int64_t rows, int64_t j, int64_t n)
 {
-    p->panels->finish(sums, ld, rows, n, &p->job->scaling, xs_strided_from(&p->job->c, row, j));
+    p->panels->finish(sums, ld, rows, n, &p->product->scaling,
+                      xs_strided_from(&p->product->c, row, j));
 }
 
 /* ---- Chunks ---- */
@@ -170,9 +172,9 @@ static void multiply_through_tile(const struct xs_spmm_run *p, int64_t row_lo,
         finish(p, tile + i * p->ld * p->sum_size, 0, scattered[i], 1, p->j, p->n);
 }
 
-void xs_multiply_chunk(void *product, int64_t index, int worker)
+void xs_multiply_chunk(void *context, int64_t index, int worker)
 {
-    const struct xs_spmm_run *p = product;
+    const struct xs_spmm_run *p = context;
     const struct xs_chunk *chunk = &p->plan->chunks[index];
     char *scratch = p->worker_scratch + worker * p->worker.bytes;
     struct xs_spmm_panel panel = start_panel(p, 0, p->n);
@@ -211,15 +213,15 @@ static void pack_stripe(const struct xs_spmm_run *p, int64_t stripe, struct xs_s
 {
     const int64_t height = p->plan->summary.strategy.stripe_columns, first = stripe * height;
     b.data = xs_at(b.data, first * b.row_stride * p->value_size);
-    p->panels->pack(b, xs_min(height, p->job->b.rows - first), panel->n, copy, p->stripe_width);
+    p->panels->pack(b, xs_min(height, p->product->b.rows - first), panel->n, copy, p->stripe_width);
     panel->b =
         (const void *)((uintptr_t)copy - (uintptr_t)(first * p->stripe_width * p->value_size));
     panel->ldb = p->stripe_width;
 }
 
-void xs_multiply_stripes(void *product, int64_t task, int worker)
+void xs_multiply_stripes(void *context, int64_t task, int worker)
 {
-    const struct xs_spmm_run *p = product;
+    const struct xs_spmm_run *p = context;
     const struct xs_spmm_plan *plan = p->plan;
     const int64_t tiles = xs_ceil_div(p->n, p->stripe_width), group = task / tiles,
                   offset = task % tiles * p->stripe_width;
@@ -229,7 +231,7 @@ void xs_multiply_stripes(void *product, int64_t task, int worker)
     char *scratch = p->worker_scratch + worker * p->worker.bytes, *tile = scratch + p->worker.tile;
     struct xs_spmm_panel panel = start_panel(p, offset, xs_min(ld, p->n - offset));
     const struct xs_strided b = {(void *)panel.b, panel.ldb,
-                                 p->tactics.pack_b ? 1 : p->job->b.col_stride};
+                                 p->tactics.pack_b ? 1 : p->product->b.col_stride};
 
     panel.ld_earlier = ld;
     for (int64_t stripe = 0; stripe < plan->summary.stripes; stripe++) {

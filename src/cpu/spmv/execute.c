@@ -1,7 +1,7 @@
-#include "formats/values.h"
 #include "cpu/common/kernels/gather.h"
 #include "cpu/common/scalars.h"
 #include "cpu/spmv/pack.h"
+#include "formats/values.h"
 #include "runtime/parallel.h"
 #include "runtime/settings.h"
 

@@ -1,8 +1,8 @@
 #include "cpu/spmv/pack.h"
 
+#include "cpu/common/lengths.h"
 #include "formats/analyser/merge.h"
 #include "formats/values.h"
-#include "cpu/common/lengths.h"
 
 static int32_t length_of(struct xs_indices offsets, int64_t row)
 {

@@ -1,10 +1,9 @@
 #include "cpu/spmv/plan.h"
 
+#include "cpu/spmv/pack.h"
 #include "formats/analyser/analyser.h"
 #include "formats/values.h"
-#include "cpu/spmv/pack.h"
 #include "runtime/parallel.h"
-#include "runtime/plan_buffer.h"
 #include "runtime/settings.h"
 
 static bool needs_wide_indices(const struct xs_sparse *a)
@@ -13,35 +12,13 @@ static bool needs_wide_indices(const struct xs_sparse *a)
 }
 
 /* Enough to go by rows with every array copied, which is about what slices may take. */
-static int64_t plan_bytes(const struct xs_sparse *a)
+int64_t xs_spmv_plan_bytes(const struct xs_sparse *a)
 {
     const int64_t index = xs_index_size(needs_wide_indices(a)), size = xs_size_of(a->type);
     const int64_t by_rows = a->nnz * (2 * index + size);
     const int64_t by_slices = xs_most_packed_values(a->nnz) * (xs_max(size, 4) + 1);
     return 1024 + xs_spmv_most_tasks(a) * (int64_t)(sizeof(struct xs_spmv_task) + 256) +
            (a->rows + 1) * (index + 2) + xs_max(by_rows, by_slices);
-}
-
-int64_t xs_spmv_buffer_bytes(const struct xs_sparse *a)
-{
-    return plan_bytes(a) + XS_PLAN_SLACK;
-}
-
-static uint64_t stamp_of(const struct xs_spmv_job *job)
-{
-    return xs_plan_stamp(XS_SPMV_PLAN, job->key.pattern);
-}
-
-const struct xs_spmv_plan *xs_spmv_find_plan(const struct xs_spmv_job *job)
-{
-    const struct xs_spmv_plan *plan = job->buffer ? xs_plan_start(job->buffer) : NULL;
-    if (!plan || plan->stamp != stamp_of(job) || plan->transposed != job->a.transposed ||
-        (plan->values_token && plan->values_token != job->key.values))
-        return NULL;
-    if (plan->last_stamp <= 0 || plan->last_stamp % XS_CACHE_LINE ||
-        plan->last_stamp > plan_bytes(&job->a) - 8)
-        return NULL;
-    return *(const uint64_t *)xs_at(plan, plan->last_stamp) == stamp_of(job) ? plan : NULL;
 }
 
 xs_spmv_native_kernel *xs_spmv_native_kernel_for(const struct xs_sparse *a, enum xs_isa isa)
@@ -92,11 +69,11 @@ static bool plan_slices(struct planner *p)
 {
     const struct xs_sparse *a = &p->job->a;
     const struct xs_packing_estimate advice =
-        xs_choose_packing(&p->rows, a->type, p->job->key.values);
+        xs_choose_packing(&p->rows, a->type, p->job->a.constant);
     if (advice.packing == XS_PACK_NOTHING)
         return false;
     p->packing = advice.packing;
-    p->plan->by_position = !p->job->key.values;
+    p->plan->by_position = !p->job->a.constant;
     p->plan->height = advice.slice_rows;
     p->plan->short_indices = a->cols <= UINT16_MAX + 1;
     for_each_task(p, measure_task);
@@ -104,11 +81,11 @@ static bool plan_slices(struct planner *p)
     int64_t bytes = p->bytes;
     for (struct xs_spmv_task *task = p->tasks; task < p->tasks + p->plan->task_count; task++)
         task->at = xs_place(&bytes, xs_slices_layout(p->plan, task, xs_size_of(a->type)).bytes);
-    if (bytes + XS_CACHE_LINE > plan_bytes(a))
+    if (bytes > xs_spmv_plan_bytes(a))
         return false;
     p->bytes = bytes;
     p->plan->method = XS_SPMV_BY_SLICES;
-    p->plan->values_token = p->job->key.values;
+    p->plan->has_values = p->job->a.constant;
     for_each_task(p, pack_task);
     return true;
 }
@@ -154,8 +131,8 @@ static void plan_rows(struct planner *p)
         plan->offsets = xs_place(&p->bytes, index * (a->rows + 1));
         for (int64_t i = 0; i <= a->rows; i++)
             xs_set_index(xs_at(plan, plan->offsets), plan->wide, i, xs_index(a->offsets, i));
-        plan->values_token = p->job->key.values;
-        if (plan->values_token)
+        plan->has_values = p->job->a.constant;
+        if (plan->has_values)
             plan->values = xs_place(&p->bytes, xs_size_of(p->job->a.type) * a->nnz);
         else
             plan->source = xs_place(&p->bytes, index * a->nnz);
@@ -163,13 +140,12 @@ static void plan_rows(struct planner *p)
     for_each_task(p, copy_task);
 }
 
-xishu_status xs_spmv_write_plan(const struct xs_spmv_job *job)
+xishu_status xs_spmv_write_plan(const struct xs_spmv_job *job, struct xs_spmv_plan *plan)
 {
     const struct xs_sparse *a = &job->a;
-    struct planner p = {.job = job, .plan = xs_plan_start(job->buffer)};
+    struct planner p = {.job = job, .plan = plan};
     xs_place(&p.bytes, sizeof *p.plan);
-    *p.plan = (struct xs_spmv_plan){
-        .transposed = a->transposed, .method = XS_SPMV_NATIVELY, .isa = xs_isa(), .tasks = p.bytes};
+    *p.plan = (struct xs_spmv_plan){.method = XS_SPMV_NATIVELY, .isa = xs_isa(), .tasks = p.bytes};
     p.tasks = xs_at(p.plan, p.bytes);
 
     bool by_rows = true;
@@ -184,7 +160,5 @@ xishu_status xs_spmv_write_plan(const struct xs_spmv_job *job)
         plan_rows(&p);
     xs_rows_free(&p.rows);
 
-    p.plan->last_stamp = p.bytes;
-    p.plan->stamp = *(uint64_t *)xs_at(p.plan, p.bytes) = stamp_of(job);
     return XISHU_OK;
 }

@@ -1,9 +1,9 @@
-/* The plan that Preprocess leaves in the caller's buffer. */
+/* SpMV's plan. */
 #ifndef XS_CPU_SPMV_PLAN_H
 #define XS_CPU_SPMV_PLAN_H
 
+#include "core/job.h"
 #include "cpu/spmv/kernels/spmv.h"
-#include "cpu/spmv/spmv.h"
 #include "cpu/spmv/tasks.h"
 
 enum xs_spmv_method {
@@ -15,12 +15,10 @@ enum xs_spmv_method {
 
 /* Its arrays follow it, and are found by their offsets from it. 0 means that there is none. */
 struct xs_spmv_plan {
-    uint64_t stamp;
-    uint64_t values_token; /* 0 unless they were copied. */
-    bool transposed;
+    bool has_values; /* A copy of them. */
     enum xs_spmv_method method;
     enum xs_isa isa;
-    int64_t task_count, tasks, last_stamp;
+    int64_t task_count, tasks;
 
     /* By rows. Without these, the matrix's own arrays serve. */
     int64_t offsets, columns, short_columns, source, values;
@@ -40,11 +38,8 @@ static inline void *xs_spmv_array(const struct xs_spmv_plan *plan, int64_t offse
 /* NULL if A has to go by rows. */
 xs_spmv_native_kernel *xs_spmv_native_kernel_for(const struct xs_sparse *a, enum xs_isa isa);
 
-/* For a job whose indices are checked. */
-xishu_status xs_spmv_write_plan(const struct xs_spmv_job *job);
-
-/* NULL if the buffer holds none for this job. */
-const struct xs_spmv_plan *xs_spmv_find_plan(const struct xs_spmv_job *job);
+int64_t xs_spmv_plan_bytes(const struct xs_sparse *a);
+xishu_status xs_spmv_write_plan(const struct xs_spmv_job *job, struct xs_spmv_plan *plan);
 
 /* Without a plan, A is checked, and is plain or has a kernel of its own. */
 xishu_status xs_spmv_execute(const struct xs_spmv_job *job, const struct xs_spmv_plan *plan);

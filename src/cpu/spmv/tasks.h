@@ -2,8 +2,8 @@
 #ifndef XS_CPU_SPMV_TASKS_H
 #define XS_CPU_SPMV_TASKS_H
 
-#include "formats/rows.h"
 #include "formats/analyser/packing.h"
+#include "formats/rows.h"
 
 enum { XS_SPMV_TASK_ROWS = 2048, XS_SPMV_TASK_ENTRIES = 1 << 15 }; /* At most. */
 

@@ -6,12 +6,13 @@
 #include "runtime/parallel.h"
 #include "runtime/settings.h"
 
-void xs_table_begin(struct xs_table_call *call, const struct xs_table_view *t, aclDataType type)
+void xs_table_begin(struct xs_table_call *call, const struct xs_table_view *t, aclDataType type,
+                    int threads)
 {
     const enum xs_isa isa = xs_isa();
     call->t = *t;
     call->type = type;
-    call->threads = xs_threads();
+    call->threads = threads;
     call->index = xs_table_index_tables[isa];
     call->copy = xs_table_copy_tables[isa][type];
     call->sum = xs_table_sum_tables[isa][type];

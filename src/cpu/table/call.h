@@ -2,10 +2,10 @@
 #ifndef XS_CPU_TABLE_CALL_H
 #define XS_CPU_TABLE_CALL_H
 
-#include "formats/table/table.h"
 #include "cpu/table/kernels/copy.h"
 #include "cpu/table/kernels/index.h"
 #include "cpu/table/kernels/sum.h"
+#include "formats/table/table.h"
 
 enum { XS_TABLE_MAX_HELD = 40 };
 
@@ -25,7 +25,8 @@ struct xs_table_call {
 };
 
 /* `t` needs only its shape, if no stored row is to be read. */
-void xs_table_begin(struct xs_table_call *call, const struct xs_table_view *t, aclDataType type);
+void xs_table_begin(struct xs_table_call *call, const struct xs_table_view *t, aclDataType type,
+                    int threads);
 
 /* Delivers the staged output if `status` is XISHU_OK, frees what is held, and returns `status`. */
 xishu_status xs_table_end(struct xs_table_call *call, xishu_status status);

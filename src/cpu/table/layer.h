@@ -4,9 +4,9 @@
 #ifndef XS_CPU_TABLE_LAYER_H
 #define XS_CPU_TABLE_LAYER_H
 
+#include "cpu/gemm/gemm.h"
 #include "cpu/table/kernels/activation.h"
 #include "cpu/table/table.h"
-#include "cpu/gemm/gemm.h"
 
 /* The layer in the sum type, for the work that the engine does not do. */
 struct xs_layer {

@@ -1,8 +1,8 @@
 /* Sums, means and attention over bags. Each is a weighted sum; attention computes its weights. */
 #include <math.h>
 
-#include "cpu/table/table.h"
 #include "cpu/table/gradient.h"
+#include "cpu/table/table.h"
 
 struct pooling {
     const struct xs_table_call *call;

@@ -1,7 +1,7 @@
 /* The operators that copy rows out: by index, or all of them. */
-#include "formats/indices.h"
-#include "cpu/table/table.h"
 #include "cpu/table/gradient.h"
+#include "cpu/table/table.h"
+#include "formats/indices.h"
 
 struct expansion {
     const struct xs_table_call *call;

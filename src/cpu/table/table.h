@@ -2,8 +2,8 @@
 #ifndef XS_CPU_TABLE_TABLE_H
 #define XS_CPU_TABLE_TABLE_H
 
+#include "core/job.h"
 #include "cpu/table/call.h"
-#include "xishu/block_ops.h"
 
 xishu_status xs_table_decompress(struct xs_table_call *call, const xishu_dense *out);
 xishu_status xs_table_decompress_backward(struct xs_table_call *call, const xishu_dense *grad_out,
@@ -21,15 +21,6 @@ xishu_status xs_table_gradient_capacity(struct xs_table_call *call, const xishu_
 xishu_status xs_table_update(struct xs_table_call *call, double alpha,
                              const xishu_block_gradient *gradient);
 
-/* Attention if there are `queries`, or else a sum or mean. */
-struct xs_table_bags {
-    const xishu_dense *indices, *offsets;
-    const xishu_dense *weights;
-    xishu_bag_mode mode;
-    const xishu_dense *queries;
-    double scale;
-};
-
 xishu_status xs_table_pool(struct xs_table_call *call, const struct xs_table_bags *bags,
                            const xishu_dense *out);
 
@@ -40,12 +31,6 @@ xishu_status xs_table_pool_backward(struct xs_table_call *call, const struct xs_
 
 xishu_status xs_table_pool_update(struct xs_table_call *call, const struct xs_table_bags *bags,
                                   const xishu_dense *grad_out, double alpha);
-
-/* activation(x * weights + bias) */
-struct xs_table_layer {
-    const xishu_dense *weights, *bias;
-    xishu_activation activation;
-};
 
 xishu_status xs_table_retrieve_mm(struct xs_table_call *call, const xishu_dense *indices,
                                   const struct xs_table_layer *layer, const xishu_dense *out);

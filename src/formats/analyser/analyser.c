@@ -2,9 +2,9 @@
 
 #include <math.h>
 
+#include "formats/analyser/speed_model.h"
 #include "formats/convert/canonical.h"
 #include "formats/convert/sizes.h"
-#include "formats/analyser/speed_model.h"
 
 /* Larger matrices are judged by a sample of about this many entries. */
 enum { BLOCK_SAMPLE = 1 << 17, SLICE_SAMPLE = 1 << 14 };

@@ -2,8 +2,8 @@
 #ifndef XS_FORMATS_ANALYSER_ANALYSER_H
 #define XS_FORMATS_ANALYSER_ANALYSER_H
 
-#include "formats/convert/builders.h"
 #include "formats/analyser/merge.h"
+#include "formats/convert/builders.h"
 #include "xishu/formats.h"
 
 enum { XS_LARGEST_CHOSEN_BLOCK = 32 };

@@ -5,8 +5,8 @@
 #ifndef XS_FORMATS_ANALYSER_MERGE_H
 #define XS_FORMATS_ANALYSER_MERGE_H
 
-#include "formats/rows.h"
 #include "formats/analyser/packing.h"
+#include "formats/rows.h"
 
 /* Merges neighbouring rows into the steps of XS_PACK_DIAGONALS or XS_PACK_COLUMNS. Each row keeps
  * its order, so unsorted rows and duplicates only cost more steps. */

@@ -2,8 +2,8 @@
 #ifndef XS_FORMATS_ANALYSER_SPEED_MODEL_H
 #define XS_FORMATS_ANALYSER_SPEED_MODEL_H
 
-#include "formats/convert/builders.h"
 #include "formats/analyser/packing.h"
+#include "formats/convert/builders.h"
 
 /* The sums of this type that one vector holds. */
 int xs_vector_lanes(aclDataType type);

@@ -1,9 +1,9 @@
 #include "formats/convert/canonical.h"
 
-#include "formats/entries.h"
 #include "formats/convert/filters.h"
 #include "formats/convert/order.h"
 #include "formats/convert/regroup.h"
+#include "formats/entries.h"
 #include "formats/values.h"
 #include "runtime/memory.h"
 #include "runtime/parallel.h"

@@ -42,19 +42,6 @@ static bool runs_down_columns(const xishu_dense *d)
     return d->rows > 1 && d->cols > 1 && llabs(d->row_stride) < llabs(d->col_stride);
 }
 
-xishu_status xs_check_alike(const xishu_dense *d, const char *dense_name, const struct xs_sparse *a,
-                            const char *sparse_name)
-{
-    if (d->rows != a->rows || d->cols != a->cols)
-        return XS_FAIL(XISHU_ERROR_VALUE,
-                       "%s is %" PRId64 " x %" PRId64 ", but %s is %" PRId64 " x %" PRId64,
-                       dense_name, d->rows, d->cols, sparse_name, a->rows, a->cols);
-    if (d->type != a->type)
-        return XS_FAIL(XISHU_ERROR_TYPE, "%s is %s, but %s is %s", dense_name,
-                       xs_type_name(d->type), sparse_name, xs_type_name(a->type));
-    return XISHU_OK;
-}
-
 /* ---- To dense ---- */
 
 static void spread_row(const struct transfer *t, int64_t i)

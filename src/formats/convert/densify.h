@@ -5,10 +5,6 @@
 #include "formats/dense.h"
 #include "formats/sparse.h"
 
-/* That the two have one shape and type. */
-xishu_status xs_check_alike(const xishu_dense *d, const char *dense_name, const struct xs_sparse *a,
-                            const char *sparse_name);
-
 /* Both are checked and alike. A failure leaves `out` as it was. */
 xishu_status xs_sparse_to_dense(const struct xs_sparse *a, const xishu_dense *out, int threads);
 

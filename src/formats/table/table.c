@@ -134,6 +134,14 @@ xishu_status xs_table_read_header(const void *meta, int64_t bytes, struct xs_tab
     return XISHU_OK;
 }
 
+xishu_status xs_table_open(const xishu_block_tensor *tensor, struct xs_table_header *header,
+                           struct xs_table_view *view)
+{
+    XS_TRY(xs_check_not_null(tensor, "tensor"));
+    XS_TRY(xs_table_read_header(tensor->meta, tensor->meta_bytes, header));
+    return xs_table_view_of(header, tensor, view);
+}
+
 void xs_table_spans(const xishu_block_tensor *tensor, struct xs_span spans[XS_TABLE_ARRAYS])
 {
     spans[0] = xs_dense_span(&tensor->dense, "the dense array");

@@ -31,6 +31,10 @@ xishu_status xs_table_read_header(const void *meta, int64_t bytes, struct xs_tab
 xishu_status xs_table_view_of(const struct xs_table_header *header,
                               const xishu_block_tensor *tensor, struct xs_table_view *view);
 
+/* Both, for a tensor that may be NULL. */
+xishu_status xs_table_open(const xishu_block_tensor *tensor, struct xs_table_header *header,
+                           struct xs_table_view *view);
+
 enum { XS_TABLE_ARRAYS = 3 };
 void xs_table_spans(const xishu_block_tensor *tensor, struct xs_span spans[XS_TABLE_ARRAYS]);
 

@@ -2,8 +2,8 @@
 #ifndef XS_CPU_ATTENTION_KERNELS_ATTENTION_H
 #define XS_CPU_ATTENTION_KERNELS_ATTENTION_H
 
+#include "core/job.h"
 #include "cpu/common/kernels/row_range.h"
-#include "runtime/types.h"
 
 /* Rows of `heads` contiguous values. */
 struct xs_head_rows {
@@ -14,14 +14,6 @@ struct xs_head_rows {
 struct xs_attention_operands {
     int64_t heads;
     struct xs_head_rows x, y, out;
-};
-
-enum xs_attention_step {
-    XS_ADD_ENDS,         /* out[p] = x[i] + y[j], for each entry p at (i, j) */
-    XS_ROW_SUMS,         /* out[i] = the sum of x[p] over row i */
-    XS_SOFTMAX,          /* out[p] = exp(x[p]) / that sum of exp(x[p]) */
-    XS_SOFTMAX_BACKWARD, /* out[p] = x[p] * (y[p] - that sum of x[p] * y[p]) */
-    XS_ATTENTION_STEPS
 };
 
 typedef void xs_attention_kernel(const struct xs_row_range *a,

@@ -5,11 +5,6 @@
 #include "runtime/cpu.h"
 #include "runtime/types.h"
 
-/* C = alpha * sums + beta * C, with scalars of the sum type. beta == 0 never reads C. */
-struct xs_scaling {
-    union xs_scalar alpha, beta;
-};
-
 /* Element (i, j) is data[i * row_stride + j * col_stride]. */
 struct xs_strided {
     void *data;

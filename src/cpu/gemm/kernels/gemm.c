@@ -284,8 +284,8 @@ INLINE void column_of_tiles(const struct progress *x, int64_t rows, int nv)
 NOINLINE int64_t multiply_tall(struct progress x)
 {
     const struct xs_gemm_slab *slab = x.slab;
-    if ((slab->n != LANES && slab->n != (int64_t)2 * LANES) || slab->fetch_count ||
-        slab->a.table || slab->c.table || (x.beta != 0 && slab->addend.table))
+    if ((slab->n != LANES && slab->n != (int64_t)2 * LANES) || slab->fetch_count || slab->a.table ||
+        slab->c.table || (x.beta != 0 && slab->addend.table))
         return 0;
     const int64_t rows = slab->m / MR * MR;
     if (slab->n == LANES)

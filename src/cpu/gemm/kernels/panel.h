@@ -2,8 +2,8 @@
 #ifndef XS_CPU_GEMM_KERNELS_PANEL_H
 #define XS_CPU_GEMM_KERNELS_PANEL_H
 
-#include "cpu/gemm/kernels/operand.h"
 #include "cpu/common/kernels/panel.h"
+#include "cpu/gemm/kernels/operand.h"
 
 /* Rows [i, i + rows) and columns [j, j + cols) of a matrix. */
 struct xs_region {

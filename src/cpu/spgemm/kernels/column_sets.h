@@ -19,8 +19,9 @@ struct xs_row_bitmaps {
     /* Row k has the stretches from spans[k].start to spans[k + 1].start, if any. */
     const struct xs_bitmap_span {
         uint32_t start;
-        uint32_t first : 31;  /* The stretch of a whole row that the first of them stands for. */
-        uint32_t repeats : 1; /* It has the columns of the row before, and no stretches of its own. */
+        uint32_t first : 31; /* The stretch of a whole row that the first of them stands for. */
+        uint32_t
+            repeats : 1; /* It has the columns of the row before, and no stretches of its own. */
     } * spans;
     const uint64_t *words;
     int64_t bytes;

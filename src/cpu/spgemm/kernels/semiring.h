@@ -3,18 +3,8 @@
 #ifndef XS_CPU_SPGEMM_KERNELS_SEMIRING_H
 #define XS_CPU_SPGEMM_KERNELS_SEMIRING_H
 
+#include "core/algebra.h"
 #include "cpu/spgemm/kernels/csr.h"
-#include "runtime/types.h"
-#include "xishu/semiring.h"
-
-enum { XS_BUILT_IN_SEMIRINGS = XISHU_PLUS_PAIR + 1 };
-
-/* A user's semiring. The built-in ones' kernels ignore it. */
-struct xs_custom {
-    xishu_binary_op *add, *multiply;
-    union xs_scalar identity;
-    bool swapped; /* The kernel's left operand is the user's right. */
-};
 
 /* sums[slot] gains left[left_at] * right[right_at]. */
 struct xs_term {

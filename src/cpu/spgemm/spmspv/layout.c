@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "formats/rows.h"
-#include "formats/values.h"
+#include "cpu/common/row_plan.h"
 #include "cpu/spgemm/semiring/operand.h"
+#include "formats/values.h"
 #include "runtime/memory.h"
 #include "runtime/scratch.h"
 
@@ -41,7 +41,7 @@ static struct xs_vector_layout *pack(const struct xs_csr_operand *operand, bool 
     return layout;
 }
 
-static xishu_status make(const struct xs_vector_job *job, bool by_columns, bool copies_values,
+static xishu_status make(const struct xs_spmspv_job *job, bool by_columns, bool copies_values,
                          struct xs_vector_layout **out)
 {
     const struct xs_sparse transposed = xs_sparse_transposed(job->a);
@@ -68,10 +68,10 @@ static xishu_status make(const struct xs_vector_job *job, bool by_columns, bool 
 }
 
 /* A layout with positions, unless duplicates leave a sum without one. */
-static xishu_status make_positions(const struct xs_vector_job *job, bool by_columns,
+static xishu_status make_positions(const struct xs_spmspv_job *job, bool by_columns,
                                    struct xs_vector_layout **out)
 {
-    struct xs_vector_job numbered = *job;
+    struct xs_spmspv_job numbered = *job;
     int64_t *positions = xs_alloc(job->a.nnz, sizeof *positions);
     if (!positions)
         return XISHU_ERROR_MEMORY;
@@ -79,19 +79,21 @@ static xishu_status make_positions(const struct xs_vector_job *job, bool by_colu
         positions[p] = p;
     numbered.a.values = positions;
     numbered.a.type = ACL_INT64;
-    xishu_status status = xs_algebra_of(NULL, ACL_INT64, &numbered.algebra);
-    if (status == XISHU_OK)
-        status = make(&numbered, by_columns, true, out);
+    numbered.algebra = xs_with_kernels((struct xs_algebra){.operand = ACL_INT64,
+                                                           .sum = ACL_INT64,
+                                                           .result = ACL_INT64,
+                                                           .sum_size = 8,
+                                                           .reads_values = true});
+    const xishu_status status = make(&numbered, by_columns, true, out);
     if (status == XISHU_OK)
         (*out)->has_positions = xs_csr_nnz(&(*out)->csr) == xs_count_entries(&job->a);
     xs_free(positions);
     return status;
 }
 
-static struct xs_cache_key key_for(const struct xs_vector_job *job, bool by_columns, bool positions)
+static uint64_t key_for(const struct xs_spmspv_job *job, bool by_columns, bool positions)
 {
     enum { POSITIONS, NO_VALUES, CONJUGATED, WIDENED, AS_STORED };
-    static const char owner = 0;
     const bool conjugate =
         job->flags & XISHU_CONJUGATE_LEFT && xs_types[job->a.type].kind == XS_COMPLEX;
     const int values = positions                         ? POSITIONS
@@ -99,34 +101,33 @@ static struct xs_cache_key key_for(const struct xs_vector_job *job, bool by_colu
                        : conjugate                       ? CONJUGATED
                        : job->algebra.sum != job->a.type ? WIDENED
                                                          : AS_STORED;
-    return (struct xs_cache_key){&owner,
-                                 (uint64_t)(by_columns | job->a.transposed << 1 | values << 2)};
+    return xs_plan_key(XS_SPMSPV_PLAN, &job->a, (uint64_t)(by_columns | values << 1));
 }
 
-static xishu_status find_or_make(const struct xs_vector_job *job, bool by_columns, bool positions,
+static xishu_status find_or_make(const struct xs_spmspv_job *job, bool by_columns, bool positions,
                                  const struct xs_vector_layout **out)
 {
-    const struct xs_cache_key key = key_for(job, by_columns, positions);
+    const uint64_t key = key_for(job, by_columns, positions);
     struct xs_vector_layout *made;
-    *out = xs_plan_cache_find(job->plans, key);
+    *out = xs_plan_cache_find(job->layouts, key);
     if (*out)
         return XISHU_OK;
     XS_TRY(positions ? make_positions(job, by_columns, &made)
                      : make(job, by_columns, false, &made));
     made->temporary = false;
-    *out = xs_plan_cache_add(job->plans, key, made);
+    *out = xs_plan_cache_add(job->layouts, key, made);
     return *out ? XISHU_OK : XISHU_ERROR_MEMORY;
 }
 
-xishu_status xs_get_layout(const struct xs_vector_job *job, bool by_columns,
+xishu_status xs_get_layout(const struct xs_spmspv_job *job, bool by_columns,
                            const struct xs_vector_layout **out)
 {
-    if (job->plans && !(job->values_may_change && job->algebra.reads_values))
+    if (job->layouts && (job->a.constant || !job->algebra.reads_values))
         return find_or_make(job, by_columns, false, out);
 
     const struct xs_vector_layout *kept = NULL;
     struct xs_vector_layout *made;
-    if (job->plans && (by_columns || !xs_is_stored_by_rows(&job->a)))
+    if (job->layouts && (by_columns || !xs_is_stored_by_rows(&job->a)))
         XS_TRY(find_or_make(job, by_columns, true, &kept));
     if (!kept || !kept->has_positions) {
         XS_TRY(make(job, by_columns, false, &made));
@@ -138,7 +139,7 @@ xishu_status xs_get_layout(const struct xs_vector_job *job, bool by_columns,
     return XISHU_OK;
 }
 
-static void load_values(const struct xs_vector_job *job, struct xs_row positions, void *values)
+static void load_values(const struct xs_spmspv_job *job, struct xs_row positions, void *values)
 {
     const struct xs_algebra *algebra = &job->algebra;
     const int64_t *at = positions.values, size = xs_size_of(algebra->operand);
@@ -152,7 +153,7 @@ static void load_values(const struct xs_vector_job *job, struct xs_row positions
         xs_conjugate_values(values, positions.count, algebra->sum);
 }
 
-xishu_status xs_pick_rows(const struct xs_vector_job *job, const struct xs_vector_layout *layout,
+xishu_status xs_pick_rows(const struct xs_spmspv_job *job, const struct xs_vector_layout *layout,
                           struct xs_row *picks, const struct xs_vector_layout **out)
 {
     const struct xs_csr *from = &layout->csr;

@@ -14,12 +14,12 @@ struct xs_vector_layout {
 };
 
 /* Release it afterwards. Only a layout by columns may have positions. */
-xishu_status xs_get_layout(const struct xs_vector_job *job, bool by_columns,
+xishu_status xs_get_layout(const struct xs_spmspv_job *job, bool by_columns,
                            const struct xs_vector_layout **out);
 
 /* From a layout with positions: the rows that `picks` names, with their values as they are now.
  * Renumbers `picks` to match, with an array that lasts as long as *out. NULL picks every row. */
-xishu_status xs_pick_rows(const struct xs_vector_job *job, const struct xs_vector_layout *layout,
+xishu_status xs_pick_rows(const struct xs_spmspv_job *job, const struct xs_vector_layout *layout,
                           struct xs_row *picks, const struct xs_vector_layout **out);
 
 /* Accepts NULL. */

@@ -1,9 +1,9 @@
-#include "formats/values.h"
 #include "cpu/spgemm/spmspv/layout.h"
 #include "cpu/spgemm/spmspv/sweeps.h"
+#include "formats/values.h"
 #include "runtime/scratch.h"
 
-static void stage_x(const struct xs_vector_job *job, const xishu_dense *x, struct xs_labels labels,
+static void stage_x(const struct xs_spmspv_job *job, const xishu_dense *x, struct xs_labels labels,
                     char *staged)
 {
     const struct xs_algebra *algebra = &job->algebra;
@@ -15,7 +15,7 @@ static void stage_x(const struct xs_vector_job *job, const xishu_dense *x, struc
         xs_conjugate_values(staged, labels.count, algebra->sum);
 }
 
-static xishu_status multiply(const struct xs_vector_job *job, const struct xs_vector_layout *a,
+static xishu_status multiply(const struct xs_spmspv_job *job, const struct xs_vector_layout *a,
                              const xishu_dense *x, const xishu_dense *y)
 {
     const struct xs_algebra *algebra = &job->algebra;
@@ -41,12 +41,11 @@ static xishu_status multiply(const struct xs_vector_job *job, const struct xs_ve
     return XISHU_OK;
 }
 
-xishu_status xs_semiring_spmv(const struct xs_vector_job *job, const xishu_dense *x,
-                              const xishu_dense *y)
+xishu_status xs_semiring_spmv(const struct xs_spmspv_job *job)
 {
     const struct xs_vector_layout *a;
     XS_TRY(xs_get_layout(job, false, &a));
-    const xishu_status status = multiply(job, a, x, y);
+    const xishu_status status = multiply(job, a, &job->x, &job->y);
     xs_release_layout(a);
     return status;
 }

@@ -3,13 +3,13 @@
  * pulls from a dense x. All four add a row's terms in the same order. */
 #include "cpu/spgemm/spmspv/spmspv.h"
 
+#include "cpu/spgemm/row.h"
+#include "cpu/spgemm/semiring/operand.h"
+#include "cpu/spgemm/spmspv/layout.h"
+#include "cpu/spgemm/spmspv/sweeps.h"
 #include "formats/convert/canonical.h"
 #include "formats/rows.h"
 #include "formats/values.h"
-#include "cpu/spgemm/semiring/operand.h"
-#include "cpu/spgemm/row.h"
-#include "cpu/spgemm/spmspv/layout.h"
-#include "cpu/spgemm/spmspv/sweeps.h"
 #include "runtime/scratch.h"
 #include "runtime/settings.h"
 
@@ -17,7 +17,7 @@
 enum { ROWS_PER_TERM_FOR_BITMAP = 2048, ROWS_PER_TERM_FOR_ARRAY = 8 };
 
 struct vector_product {
-    const struct xs_vector_job *job;
+    const struct xs_spmspv_job *job;
     struct xs_algebra pushing; /* With x on the left. */
     struct xs_labels rows;     /* Of y. */
     struct xs_row x;
@@ -189,7 +189,7 @@ static bool can_pull(const struct xs_sparse *a)
 /* Pulling looks at every entry of the rows that are wanted, but on all threads. Costs in cycles. */
 static bool pulling_is_faster(const struct vector_product *p, int64_t terms)
 {
-    const struct xs_vector_job *job = p->job;
+    const struct xs_spmspv_job *job = p->job;
     const int64_t bands = xs_push_bands(terms, p->x.count, job->a.rows, job->threads);
     const double push_cost = 2.5 * (double)terms / (double)bands + 24.0 * (double)p->x.count;
     if (!can_pull(&job->a) || push_cost < 20000 + 4.0 * (double)job->a.rows)
@@ -202,7 +202,7 @@ static bool pulling_is_faster(const struct vector_product *p, int64_t terms)
 }
 
 /* `columns` is NULL to pull. */
-static xishu_status multiply(const struct xs_vector_job *job,
+static xishu_status multiply(const struct xs_spmspv_job *job,
                              const struct xs_vector_layout *columns, const struct xs_sparse *x,
                              struct xs_sparse *y)
 {
@@ -227,12 +227,12 @@ static xishu_status multiply(const struct xs_vector_job *job,
     return status;
 }
 
-xishu_status xs_spmspv(const struct xs_vector_job *job, const struct xs_sparse *x,
-                       struct xs_sparse *y)
+static xishu_status multiply_sparse(const struct xs_spmspv_job *job, const struct xs_sparse *x,
+                                    struct xs_sparse *y)
 {
     /* For a single use, one pass over the rows beats turning them into columns. */
     const struct xs_vector_layout *columns = NULL;
-    if (job->plans || !xs_is_stored_by_rows(&job->a) || !can_pull(&job->a))
+    if (job->layouts || !xs_is_stored_by_rows(&job->a) || !can_pull(&job->a))
         XS_TRY(xs_get_layout(job, true, &columns));
     const xishu_status status = multiply(job, columns, x, y);
     xs_release_layout(columns);
@@ -241,3 +241,13 @@ xishu_status xs_spmspv(const struct xs_vector_job *job, const struct xs_sparse *
     y->type = job->algebra.result;
     return XISHU_OK;
 }
+
+static xishu_status run(const struct xs_job *job, const struct xs_plan *plan)
+{
+    struct xs_spmspv_job j = job->spmspv;
+    (void)plan;
+    j.algebra = xs_with_kernels(j.algebra);
+    return j.sparse_x ? multiply_sparse(&j, j.sparse_x, j.made) : xs_semiring_spmv(&j);
+}
+
+const struct xs_operator_table xs_cpu_spmspv = {.run = run};

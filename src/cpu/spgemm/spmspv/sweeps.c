@@ -22,7 +22,7 @@ static void pull_task(void *context, int64_t task, int worker)
                               xs_csr_cut(p->a, task + 1, p->tasks), &p->vector);
 }
 
-void xs_pull_rows(const struct xs_vector_job *job, const struct xs_csr *a, struct xs_pull vector)
+void xs_pull_rows(const struct xs_spmspv_job *job, const struct xs_csr *a, struct xs_pull vector)
 {
     const int threads = xs_threads_for(job->threads, 2.0 * (double)(xs_csr_nnz(a) + a->rows));
     vector.mask = job->mask;

@@ -5,7 +5,7 @@
 #include "cpu/spgemm/spmspv/spmspv.h"
 
 /* Runs the `pull` kernel over the rows that the job wants. */
-void xs_pull_rows(const struct xs_vector_job *job, const struct xs_csr *a, struct xs_pull vector);
+void xs_pull_rows(const struct xs_spmspv_job *job, const struct xs_csr *a, struct xs_pull vector);
 
 /* sums = x * columns, and `found` says which have a term. It writes all of both. */
 struct xs_push {

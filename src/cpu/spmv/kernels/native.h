@@ -3,8 +3,8 @@
 #ifndef XS_CPU_SPMV_KERNELS_NATIVE_H
 #define XS_CPU_SPMV_KERNELS_NATIVE_H
 
-#include "cpu/spmv/kernels/spmv.h"
 #include "cpu/spmv/kernels/lanes.h"
+#include "cpu/spmv/kernels/spmv.h"
 
 /* The rows [lo, hi) of one block row or slice, which has the blocks or slots [start, end). */
 struct stretch {

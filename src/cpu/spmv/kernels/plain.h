@@ -2,8 +2,8 @@
 #ifndef XS_CPU_SPMV_KERNELS_PLAIN_H
 #define XS_CPU_SPMV_KERNELS_PLAIN_H
 
-#include "cpu/spmv/kernels/spmv.h"
 #include "cpu/spmv/kernels/lanes.h"
+#include "cpu/spmv/kernels/spmv.h"
 
 /* C's own complex product would be a call. */
 INLINE sum product(const value *a, vu32 signs, sum x)

@@ -5,8 +5,8 @@
 #ifndef XS_CPU_SPMV_KERNELS_SLICES_H
 #define XS_CPU_SPMV_KERNELS_SLICES_H
 
-#include "cpu/spmv/kernels/spmv.h"
 #include "cpu/spmv/kernels/lanes.h"
+#include "cpu/spmv/kernels/spmv.h"
 
 enum {
     HEIGHT = (int)LANES > (int)XS_MIN_SLICE_ROWS ? (int)LANES : (int)XS_MIN_SLICE_ROWS,

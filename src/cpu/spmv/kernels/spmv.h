@@ -3,8 +3,8 @@
 #ifndef XS_CPU_SPMV_KERNELS_SPMV_H
 #define XS_CPU_SPMV_KERNELS_SPMV_H
 
-#include "formats/indices.h"
 #include "formats/analyser/packing.h"
+#include "formats/indices.h"
 #include "runtime/types.h"
 
 /* Rows of CSR. */

@@ -1,7 +1,7 @@
 #include "cpu/table/kernels/copy.h"
 
-#include "cpu/table/kernels/fetch.h"
 #include "cpu/simd/value.h"
+#include "cpu/table/kernels/fetch.h"
 
 enum { SIZE = sizeof(value), PER_VECTOR = VEC_BYTES / SIZE, PER_LINE = XS_CACHE_LINE / SIZE };
 

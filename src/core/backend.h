@@ -1,0 +1,49 @@
+/* A back end is a table of functions. It is given only jobs whose shapes, types and pointers are
+ * checked, and it keeps nothing between them but what it writes into plans. */
+#ifndef XS_CORE_BACKEND_H
+#define XS_CORE_BACKEND_H
+
+#include "core/job.h"
+#include "runtime/stream.h"
+
+/* Jobs whose keys are equal share the plan that a matrix keeps. */
+struct xs_plan_kind {
+    uint64_t key;     /* 0 if a plan would not help. */
+    bool uses_values; /* It may copy them, if they are constant. */
+};
+
+/* Operators without plans leave out all but `run`, and `supports` unless they take every job. */
+struct xs_operator_table {
+    bool (*supports)(const struct xs_job *job);
+    /* These two take one member of a batch. The size follows from shapes and types alone. */
+    int64_t (*plan_bytes)(const struct xs_job *job);
+    xishu_status (*prepare)(const struct xs_job *job, const struct xs_plan *plan);
+    struct xs_plan_kind (*plan_kind)(const struct xs_job *job);
+    /* By this plan, which may have been made for another job; or by none, if it has no memory. */
+    bool (*can_run)(const struct xs_job *job, const struct xs_plan *plan);
+    /* The indices of the job's sparse matrix are checked. A failure writes nothing. */
+    xishu_status (*run)(const struct xs_job *job, const struct xs_plan *plan);
+    /* Optional: says how `run` would go. Returns at least `size` if the text was cut. */
+    size_t (*explain)(const struct xs_job *job, const struct xs_plan *plan, char *text,
+                      size_t size);
+};
+
+struct xs_backend {
+    /* NULL, with the message set, on failure. */
+    void *(*allocate)(size_t bytes, bool small_pages);
+    void (*release)(const void *block);
+
+    /* Either side of a copy may be the host's. Both are done on return. */
+    xishu_status (*copy)(void *to, const void *from, size_t bytes);
+    xishu_status (*fill)(void *to, int byte, size_t bytes);
+
+    xishu_status (*enqueue)(struct xs_stream *stream, const struct xs_command *command);
+    xishu_status (*synchronize)(struct xs_stream *stream);
+
+    xishu_status (*check_indices)(const struct xs_sparse *a, int threads);
+    const struct xs_operator_table *operators[XS_OPERATORS];
+};
+
+extern const struct xs_backend xs_cpu_backend;
+
+#endif

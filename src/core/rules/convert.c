@@ -1,0 +1,57 @@
+#include "core/rules.h"
+
+enum { SPARSE, DENSE };
+
+xishu_status xs_check_room_for_entries(struct xs_sparse a, const char *name, int64_t nnz)
+{
+    a.nnz = nnz;
+    XS_TRY(xs_check_sparse_shape(&a));
+    const int64_t extent = a.format == XISHU_FORMAT_COO   ? xs_max(a.rows, a.cols)
+                           : a.format == XISHU_FORMAT_CSC ? a.rows
+                                                          : a.cols;
+    if (!a.inner.wide && extent - 1 + a.inner.base > INT32_MAX)
+        return XS_FAIL(XISHU_ERROR_VALUE,
+                       "%s has a dimension of %" PRId64 ", which needs 64-bit indices", name,
+                       extent);
+    return XISHU_OK;
+}
+
+static xishu_status check_convert(const struct xs_job *job)
+{
+    const struct xs_convert_job *j = &job->convert;
+    const char *sparse = job->names[SPARSE], *dense = job->names[DENSE];
+    XS_TRY(xs_check_dense_shape(&j->dense, dense));
+    if (j->step != XS_TO_DENSE && !xs_is_plain(&j->sparse))
+        return XS_FAIL(XISHU_ERROR_UNSUPPORTED,
+                       "%s is %s, not CSR, CSC or COO; xishu_matrix_from_dense makes any format",
+                       sparse, xs_format_name(j->sparse.format));
+    XS_TRY(xs_check_same_type(j->dense.type, dense, j->sparse.type, sparse));
+    if (j->dense.rows != j->sparse.rows || j->dense.cols != j->sparse.cols)
+        return XS_FAIL(XISHU_ERROR_VALUE,
+                       "%s is %" PRId64 " x %" PRId64 ", but %s is %" PRId64 " x %" PRId64, dense,
+                       j->dense.rows, j->dense.cols, sparse, j->sparse.rows, j->sparse.cols);
+    return j->step == XS_FROM_DENSE ? xs_check_room_for_entries(j->sparse, sparse, j->sparse.nnz)
+                                    : XISHU_OK;
+}
+
+static xishu_status use_convert(const struct xs_job *job, struct xs_operands *operands)
+{
+    const struct xs_convert_job *j = &job->convert;
+    const bool to_dense = j->step == XS_TO_DENSE;
+    XS_TRY(xs_use_dense(operands, &j->dense, job->names[DENSE], to_dense ? XS_WRITES : XS_READS));
+    if (j->step == XS_COUNT_NON_ZEROS)
+        return XISHU_OK;
+    return xs_use_sparse(operands, &j->sparse, to_dense ? XS_READS : XS_WRITES);
+}
+
+static struct xs_outline outline_convert(const struct xs_job *job)
+{
+    const struct xs_convert_job *j = &job->convert;
+    const double work = (double)j->dense.rows * (double)j->dense.cols + (double)j->sparse.nnz;
+    return (struct xs_outline){
+        j->dense.type, job->names[DENSE],    j->step == XS_TO_DENSE ? &j->sparse : NULL, NULL,
+        work,          .threads = j->threads};
+}
+
+const struct xs_rules xs_convert_rules = {"conversion", check_convert, use_convert,
+                                          outline_convert};

@@ -1,0 +1,250 @@
+/* The rules of the operators between a sparse matrix and dense operands. */
+#include "core/rules.h"
+
+/* What a dense operand has a row for. */
+enum extent { EACH_ROW, EACH_COLUMN, EACH_ENTRY };
+
+static xishu_status check_rows(const xishu_dense *d, const char *name, enum extent extent,
+                               const struct xs_sparse *a, const char *a_name)
+{
+    static const char *const nouns[] = {"rows", "columns", "values"};
+    const int64_t extents[] = {a->rows, a->cols, a->nnz};
+    XS_TRY(xs_check_dense_shape(d, name));
+    if (d->rows == extents[extent])
+        return XISHU_OK;
+    return XS_FAIL(XISHU_ERROR_VALUE,
+                   "shapes do not match: %s has %" PRId64 " rows, but %s has %" PRId64 " %s", name,
+                   d->rows, a_name, extents[extent], nouns[extent]);
+}
+
+static xishu_status check_stacks_alike(const xishu_stack *s, const char *name,
+                                       const xishu_stack *other, const char *other_name)
+{
+    XS_TRY(xs_check_stack_shape(s, name));
+    XS_TRY(xs_check_same_count("heads", s->count, name, other->count, other_name));
+    return xs_check_same_count("columns", s->first.cols, name, other->first.cols, other_name);
+}
+
+static xishu_status check_real(aclDataType type, const char *name, const char *operation)
+{
+    if (xs_types[type].kind == XS_REAL)
+        return XISHU_OK;
+    return XS_FAIL(XISHU_ERROR_TYPE, "%s is %s, which has no %s", name, xs_type_name(type),
+                   operation);
+}
+
+/* Of c = a * b, where a's values are of `type`. */
+static xishu_status check_product(const struct xs_sparse *a, aclDataType type, const xishu_dense *b,
+                                  const xishu_dense *c, const char *const names[3])
+{
+    XS_TRY(xs_check_dense_shape(b, names[1]));
+    XS_TRY(xs_check_dense_shape(c, names[2]));
+    if (b->type != type || c->type != xs_types[type].result)
+        return XS_FAIL(XISHU_ERROR_TYPE,
+                       "%s is %s and %s is %s, but with %s of %s they must be %s and %s", names[1],
+                       xs_type_name(b->type), names[2], xs_type_name(c->type), names[0],
+                       xs_type_name(type), xs_type_name(type), xs_type_name(xs_types[type].result));
+    if (a->cols != b->rows || a->rows != c->rows || b->cols != c->cols)
+        return XS_FAIL(XISHU_ERROR_VALUE,
+                       "shapes do not match: %s is %" PRId64 " x %" PRId64 ", %s is %" PRId64
+                       " x %" PRId64 " and %s is %" PRId64 " x %" PRId64,
+                       names[0], a->rows, a->cols, names[1], b->rows, b->cols, names[2], c->rows,
+                       c->cols);
+    return XISHU_OK;
+}
+
+/* Values for each entry, which move with a's batch. */
+static xishu_status use_values(struct xs_operands *operands, const struct xs_sparse *a,
+                               const xishu_dense *values, const char *name, enum xs_access access)
+{
+    XS_TRY(xs_use_members(operands, values, xs_sparse_members(a), a->batch.stride, name, access));
+    return xs_use_pattern(operands, a);
+}
+
+/* ---- SpMM ---- */
+
+enum { A, B, C, VALUES, WINNERS };
+
+static xishu_status check_winners(const struct xs_spmm_job *j, const char *const *names)
+{
+    const aclDataType type = j->winners.first.type;
+    if (!xs_picks_winners(j->reduction))
+        return j->has_winners ? XS_FAIL(XISHU_ERROR_VALUE, "only max and min have winners")
+                              : XISHU_OK;
+    if (!j->has_winners)
+        return XISHU_OK;
+
+    XS_TRY(check_rows(&j->winners.first, names[WINNERS],
+                      j->step == XS_GRADIENT_OF_B ? EACH_COLUMN : EACH_ROW, &j->a, names[A]));
+    XS_TRY(check_stacks_alike(&j->winners, names[WINNERS], &j->b, names[B]));
+    if (type == ACL_INT64 || (type == ACL_INT32 && j->a.nnz <= INT32_MAX))
+        return XISHU_OK;
+    return XS_FAIL(XISHU_ERROR_TYPE, "%s is %s; it must be ACL_INT64, or ACL_INT32 if nnz fits",
+                   names[WINNERS], xs_type_name(type));
+}
+
+static xishu_status check_spmm(const struct xs_job *job)
+{
+    const struct xs_spmm_job *j = &job->spmm;
+    const char *const *names = job->names;
+    if ((unsigned)j->reduction > XISHU_REDUCE_MIN)
+        return XS_FAIL(XISHU_ERROR_VALUE, "reduction is %d, which is not a xishu_reduction",
+                       (int)j->reduction);
+    XS_TRY(check_rows(&j->values, names[VALUES], EACH_ENTRY, &j->a, names[A]));
+    if (xs_picks_winners(j->reduction))
+        XS_TRY(check_real(j->values.type, names[VALUES], "max or min"));
+    XS_TRY(check_product(&j->a, j->values.type, &j->b.first, &j->c.first, names));
+    if (j->b.count != 1 || j->c.count != 1) {
+        XS_TRY(xs_check_stack_shape(&j->b, names[B]));
+        XS_TRY(check_stacks_alike(&j->c, names[C], &j->b, names[B]));
+    }
+    if (j->values.cols != 1 || j->step == XS_GRADIENT_OF_VALUES)
+        XS_TRY(xs_check_same_count("heads", j->values.cols, names[VALUES], j->b.count, names[B]));
+    return check_winners(j, names);
+}
+
+static xishu_status use_spmm(const struct xs_job *job, struct xs_operands *operands)
+{
+    const struct xs_spmm_job *j = &job->spmm;
+    const bool to_values = j->step == XS_GRADIENT_OF_VALUES;
+    XS_TRY(use_values(operands, &j->a, &j->values, job->names[VALUES],
+                      to_values ? XS_WRITES : XS_READS));
+    XS_TRY(xs_use_stack(operands, &j->b, job->names[B], XS_READS));
+    XS_TRY(xs_use_stack(operands, &j->c, job->names[C], to_values ? XS_READS : XS_WRITES));
+    if (!j->has_winners)
+        return XISHU_OK;
+    return xs_use_stack(operands, &j->winners, job->names[WINNERS],
+                        j->step == XS_FORWARD ? XS_WRITES : XS_READS);
+}
+
+static struct xs_outline outline_spmm(const struct xs_job *job)
+{
+    const struct xs_spmm_job *j = &job->spmm;
+    const double work =
+        (double)(j->a.nnz + j->a.rows) * (double)(j->c.first.cols + 8) * (double)j->c.count;
+    return (struct xs_outline){j->values.type, job->names[A], &j->a,
+                               &j->scaling,    work,          .threads = j->threads};
+}
+
+const struct xs_rules xs_spmm_rules = {"SpMM", check_spmm, use_spmm, outline_spmm};
+
+/* ---- SpMV ---- */
+
+enum { X = 1, Y, OUT };
+
+static xishu_status check_spmv(const struct xs_job *job)
+{
+    const struct xs_spmv_job *j = &job->spmv;
+    XS_TRY(check_product(&j->a, j->a.type, &j->x, &j->y, job->names));
+    return xs_check_same_count("columns", j->x.cols, job->names[X], 1, "a vector");
+}
+
+static xishu_status use_spmv(const struct xs_job *job, struct xs_operands *operands)
+{
+    XS_TRY(xs_use_sparse(operands, &job->spmv.a, XS_READS));
+    XS_TRY(xs_use_dense(operands, &job->spmv.x, job->names[X], XS_READS));
+    return xs_use_dense(operands, &job->spmv.y, job->names[Y], XS_WRITES);
+}
+
+static struct xs_outline outline_spmv(const struct xs_job *job)
+{
+    const struct xs_spmv_job *j = &job->spmv;
+    return (struct xs_outline){j->a.type,
+                               job->names[A],
+                               &j->a,
+                               &j->scaling,
+                               (double)(j->a.nnz + j->a.rows),
+                               .threads = j->threads};
+}
+
+const struct xs_rules xs_spmv_rules = {"SpMV", check_spmv, use_spmv, outline_spmv};
+
+/* ---- SDDMM ---- */
+
+static xishu_status check_sddmm(const struct xs_job *job)
+{
+    const struct xs_sddmm_job *j = &job->sddmm;
+    const char *const *names = job->names;
+    XS_TRY(check_rows(&j->x.first, names[X], EACH_ROW, &j->a, names[A]));
+    XS_TRY(check_rows(&j->y.first, names[Y], EACH_COLUMN, &j->a, names[A]));
+    XS_TRY(check_rows(&j->out, names[OUT], EACH_ENTRY, &j->a, names[A]));
+    XS_TRY(xs_check_stack_shape(&j->x, names[X]));
+    XS_TRY(check_stacks_alike(&j->y, names[Y], &j->x, names[X]));
+    XS_TRY(xs_check_floating(j->x.first.type, names[X]));
+    XS_TRY(xs_check_same_type(j->y.first.type, names[Y], j->x.first.type, names[X]));
+    XS_TRY(xs_check_same_type(j->out.type, names[OUT], j->x.first.type, names[X]));
+    if (j->a.batch.count <= 1)
+        return xs_check_same_count("heads", j->out.cols, names[OUT], j->x.count, names[X]);
+    if (j->a.batch.stride >= j->a.nnz)
+        return XISHU_OK;
+    return XS_FAIL(XISHU_ERROR_VALUE,
+                   "%s has %" PRId64 " values and a batch stride of %" PRId64
+                   ", so it overlaps itself",
+                   names[A], j->a.nnz, j->a.batch.stride);
+}
+
+static xishu_status use_sddmm(const struct xs_job *job, struct xs_operands *operands)
+{
+    const struct xs_sddmm_job *j = &job->sddmm;
+    XS_TRY(xs_use_stack(operands, &j->x, job->names[X], XS_READS));
+    XS_TRY(xs_use_stack(operands, &j->y, job->names[Y], XS_READS));
+    return use_values(operands, &j->a, &j->out, job->names[OUT], XS_WRITES);
+}
+
+static struct xs_outline outline_sddmm(const struct xs_job *job)
+{
+    const struct xs_sddmm_job *j = &job->sddmm;
+    const double work = (double)(j->a.nnz + j->a.rows + j->a.cols) * (double)j->x.count *
+                        (double)(j->x.first.cols + 8);
+    return (struct xs_outline){j->out.type, job->names[X], &j->a,
+                               &j->scaling, work,          .threads = j->threads};
+}
+
+const struct xs_rules xs_sddmm_rules = {"SDDMM", check_sddmm, use_sddmm, outline_sddmm};
+
+/* ---- The steps of attention ---- */
+
+static xishu_status check_attention(const struct xs_job *job)
+{
+    static const enum extent extents[XS_ATTENTION_STEPS][3] = {
+        [XS_ADD_ENDS] = {EACH_ROW, EACH_COLUMN, EACH_ENTRY},
+        [XS_ROW_SUMS] = {EACH_ENTRY, EACH_ENTRY, EACH_ROW},
+        [XS_SOFTMAX] = {EACH_ENTRY, EACH_ENTRY, EACH_ENTRY},
+        [XS_SOFTMAX_BACKWARD] = {EACH_ENTRY, EACH_ENTRY, EACH_ENTRY},
+    };
+    const struct xs_attention_job *j = &job->attention;
+    const xishu_dense *const operands[] = {&j->x, &j->y, &j->out};
+    const char *const *names = job->names;
+    for (int i = 0; i < 3; i++) {
+        XS_TRY(check_rows(operands[i], names[X + i], extents[j->step][i], &j->a, names[A]));
+        XS_TRY(xs_check_same_type(operands[i]->type, names[X + i], j->x.type, names[X]));
+        XS_TRY(xs_check_same_count("heads", operands[i]->cols, names[X + i], j->x.cols, names[X]));
+    }
+    XS_TRY(xs_check_floating(j->x.type, names[X]));
+    return j->step >= XS_SOFTMAX ? check_real(j->x.type, names[X], "softmax") : XISHU_OK;
+}
+
+static xishu_status use_attention(const struct xs_job *job, struct xs_operands *operands)
+{
+    const struct xs_attention_job *j = &job->attention;
+    XS_TRY(xs_use_pattern(operands, &j->a));
+    XS_TRY(xs_use_dense(operands, &j->x, job->names[X],
+                        j->step == XS_SOFTMAX ? XS_READS_OR_IS_REPLACED : XS_READS));
+    XS_TRY(xs_use_dense(operands, &j->y, job->names[Y],
+                        j->step >= XS_SOFTMAX ? XS_READS_OR_IS_REPLACED : XS_READS));
+    return xs_use_dense(operands, &j->out, job->names[OUT], XS_WRITES);
+}
+
+static struct xs_outline outline_attention(const struct xs_job *job)
+{
+    const struct xs_attention_job *j = &job->attention;
+    return (struct xs_outline){j->x.type,
+                               job->names[X],
+                               &j->a,
+                               NULL,
+                               (double)(j->a.nnz + j->a.rows) * (double)j->x.cols,
+                               .threads = j->threads};
+}
+
+const struct xs_rules xs_attention_rules = {"attention", check_attention, use_attention,
+                                            outline_attention};

@@ -1,1 +1,0 @@
-target_sources(xishu_objects PRIVATE kernels/gather.c)

@@ -1,1 +1,0 @@
-xishu_add_kernels(row_groups TYPES f32 f64)

@@ -1,1 +1,0 @@
-xishu_add_kernels(indices)
