@@ -5,6 +5,7 @@ find_path(CMOCKA_INCLUDE_DIR cmocka.h REQUIRED)
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
 add_library(test_support STATIC ${support_sources})
 target_include_directories(test_support SYSTEM PUBLIC ${CMOCKA_INCLUDE_DIR})
+target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support PUBLIC xishu_static xishu_internal ${CMOCKA_LIBRARY}
                                           Threads::Threads ZLIB::ZLIB m)
 # Tests gain little from more optimisation, and take twice as long to build with it.
@@ -30,7 +31,7 @@ add_custom_command(OUTPUT locales/de_DE/LC_NUMERIC
 add_custom_target(test_locale DEPENDS locales/de_DE/LC_NUMERIC)
 add_dependencies(test_support test_locale)
 
-file(GLOB programs CONFIGURE_DEPENDS test_*.c)
+file(GLOB_RECURSE programs CONFIGURE_DEPENDS test_*.c)
 foreach(source IN LISTS programs)
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})

@@ -1,7 +1,7 @@
 # Writes the n-th C block of each page of the manual to snippets/<page>_<n>.inc, for test_snippets.c.
 file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pages} test_snippets.c)
-file(READ test_snippets.c runner)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pages} api/runtime/test_snippets.c)
+file(READ api/runtime/test_snippets.c runner)
 
 foreach(page IN LISTS pages)
   get_filename_component(name ${page} NAME_WE)

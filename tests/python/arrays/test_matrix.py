@@ -1,7 +1,6 @@
 import copy
 import gc
 import pickle
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import (
     FORMATS,
+    ROOT,
     SCIPY_VERSION,
     M,
     assert_same,
@@ -60,7 +60,7 @@ def test_pickles(a, protocol):
 
 
 def test_the_first_release_of_pickles_still_opens():
-    stored = pickle.loads((Path(__file__).parent / "matrices-1.pickle").read_bytes())
+    stored = pickle.loads((ROOT / "tests/samples/matrices-1.pickle").read_bytes())
     assert [a.format for a in stored] == [*FORMATS, "csc"]
     for a in stored:
         assert_same(a.to_dense(), M)

@@ -15,7 +15,7 @@ from csr_block_ops import BlockSparseEmbedding
 
 pytestmark = pytest.mark.filterwarnings("ignore:Sparse invariant")
 
-SAMPLES = Path(__file__).parents[1] / "samples"
+SAMPLES = Path(__file__).parents[2] / "samples"
 OPTIMIZERS = {
     "SGD": lambda p: torch.optim.SGD(p, 0.1),
     "momentum": lambda p: torch.optim.SGD(p, 0.1, momentum=0.9),

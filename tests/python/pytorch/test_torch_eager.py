@@ -74,7 +74,7 @@ internals.forward_ad = object()
 assert internals.dispatcher_may_be_watched() and internals.tensors_may_have_tangents()
 assert internals.compiler_may_run()
 
-sys.path.insert(0, {str(ROOT / "tests/python")!r})
+sys.path += [{str(ROOT / "tests/python")!r}, {str(ROOT / "tests/python/pytorch")!r}]
 import test_torch_eager as tests
 tests.test_modes_see_the_operator_and_change_nothing(tests.Dispatches)
 tests.test_tracers_and_the_profiler_see_it()
