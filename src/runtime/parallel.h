@@ -3,6 +3,7 @@
 #define XS_RUNTIME_PARALLEL_H
 
 #include "runtime/compiler.h"
+#include "runtime/tuning.h"
 
 /* `worker` is below min(threads, count), and no two running tasks share one: use it to index
  * scratch. Which worker gets a task varies, so results must not depend on it. */
@@ -28,7 +29,7 @@ static inline void xs_parallel_for(int threads, int64_t count, xs_task *task, vo
 /* `threads` if work of about this many cycles repays waking them, else 1. */
 static inline int xs_threads_for(int threads, double cycles)
 {
-    return cycles >= 12000 ? threads : 1; /* A region costs about 3000 cycles on Zen 4. */
+    return cycles >= XS_CYCLES_WORTH_THREADS ? threads : 1;
 }
 
 /* The number of CPUs that the process may use, up to its quota. If the host has set OpenMP to

@@ -313,7 +313,8 @@ static void tasks_never_outnumber_their_bound(void **state)
                                     .outer = {offsets, true, 0}};
         const struct xs_rows rows = xs_rows_in_place(&a);
         struct xs_spmv_task *tasks = buffer(xs_spmv_most_tasks(&a), sizeof *tasks);
-        assert_in_range(xs_spmv_cut_rows(&a, &rows, tasks), 2 * RUNS, xs_spmv_most_tasks(&a));
+        assert_in_range(xs_spmv_cut(&a, &rows, tasks, &(bool){false}), 2 * RUNS,
+                        xs_spmv_most_tasks(&a));
     }
 }
 

@@ -1,6 +1,6 @@
 /* The additive SDDMM, row sums, and softmax with its gradient. */
 #include "cpu/attention/kernels/attention.h"
-#include "cpu/common/cuts.h"
+#include "cpu/common/cutter.h"
 #include "cpu/common/row_plan.h"
 #include "cpu/common/staging.h"
 

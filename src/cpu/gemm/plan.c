@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "runtime/settings.h"
+#include "runtime/tuning.h"
 
 enum { ROUNDINGS = XISHU_GEMM_ROUND_TO_FP16 | XISHU_GEMM_ROUND_TO_HF32 };
 
@@ -106,7 +107,7 @@ static void find_what_stays_in_place(struct xs_gemm_plan *plan, aclDataType sum)
 
 /* ---- slabs ---- */
 
-/* Tuned with bench_gemm on Zen 3. They depend on the shape alone, so that the order of the sums in
+/* They depend on the shape alone, so that the order of the sums in
  * a tile does not depend on the threads. */
 static void choose_slabs(struct xs_gemm_plan *plan, int shift)
 {
@@ -124,7 +125,10 @@ static void choose_slabs(struct xs_gemm_plan *plan, int shift)
     const int64_t slab_bytes = few_rows ? cpu->l2_bytes / 4 : cpu->l2_bytes / 2;
     /* Each slab's width transposes a anew, so those slabs are wider and shallower. */
     const bool transposes_a = !xs_operand_has_contiguous_rows(&job->a);
-    const int64_t steps = plan->streams_b ? 32 : few_rows ? 128 : transposes_a ? 192 : 512;
+    const int64_t steps = plan->streams_b ? XS_STREAMED_DEPTH
+                          : few_rows      ? XS_FEW_ROWS_DEPTH
+                          : transposes_a  ? XS_TRANSPOSING_DEPTH
+                                          : XS_SLAB_DEPTH;
 
     /* A packed value of b is two sums if complex. Pairs are half of one, once they are widened. */
     const int packed_shift =

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "cpu/common/cuts.h"
+#include "cpu/common/cutter.h"
 #include "cpu/common/prefetch.h"
 #include "runtime/parallel.h"
 
@@ -59,7 +59,7 @@ static struct xs_single *singles_of(const struct xs_sddmm_lists *lists, int64_t 
 
 static struct place place_at_work(const struct xs_rows *a, int64_t work)
 {
-    const int64_t row = xs_row_at_work(a, work), first = xs_index(a->offsets, row);
+    const int64_t row = xs_range_start(a, work), first = xs_index(a->offsets, row);
     if (row == a->rows)
         return (struct place){row, first};
     const int64_t done = (work - xs_work_of(row, first)) / XS_QUAD * XS_QUAD;
@@ -178,7 +178,6 @@ static void order_in_windows(const struct xs_quad *from, int64_t count, int64_t 
 
 /* ---- Planning ---- */
 
-/* The thresholds were fitted to bench/sddmm.c on Zen 3. */
 static xishu_status choose_order(struct listing *l, int64_t row_bytes)
 {
     const struct xs_rows *a = l->a;
@@ -186,7 +185,7 @@ static xishu_status choose_order(struct listing *l, int64_t row_bytes)
     XS_TRY(xs_measure(a, xs_room_for_rows(row_bytes), &traits));
 
     /* In a matrix this full, a window meets most rows of y more than once. */
-    const bool full = (double)a->nnz >= 0.02 * (double)a->rows * (double)a->cols;
+    const bool full = (double)a->nnz >= XS_FULL_DENSITY * (double)a->rows * (double)a->cols;
     l->prefetch = full ? 0 : xs_prefetch_for(a, row_bytes, &traits);
 
     /* A band that L1 already holds is better left in order, which the processor can foresee. */

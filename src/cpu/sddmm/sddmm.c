@@ -1,6 +1,6 @@
 /* out = alpha * x * transpose(y) + beta * out, at the entries of a pattern. Its plan is the
  * pattern's rows, and then their lists. */
-#include "cpu/common/cuts.h"
+#include "cpu/common/cutter.h"
 #include "cpu/common/row_plan.h"
 #include "cpu/common/scalars.h"
 #include "cpu/common/staging.h"

@@ -1,15 +1,15 @@
 #include "cpu/spgemm/grouping.h"
 
 #include "runtime/settings.h"
+#include "runtime/tuning.h"
 
 enum {
-    MIN_TERMS_PER_ENTRY = 12, /* With shorter rows of B, merging the rows of A costs too much. */
     TERMS_PER_SAMPLE = 1 << 18,
     GROUPS_PER_SAMPLE = 16,
     MAX_SAMPLES = 64,
 };
 
-/* Weighs a few groups, evenly spread. Costs are cycles, from bench/spgemm.c on Zen 3. */
+/* Weighs a few groups, evenly spread. */
 static bool groups_are_faster(const struct xs_spgemm_run *product,
                               const struct xs_row_groups_kernels *kernels)
 {
@@ -23,7 +23,7 @@ static bool groups_are_faster(const struct xs_spgemm_run *product,
         together += kernels->weigh(&group, xs_cpu()->l2_bytes / 2);
         for (int64_t i = first; i < first + group.count; i++) {
             const struct xs_row row = xs_csr_row(group.a, i);
-            apart += 2 * xs_count_terms(row, group.b) + 20 * row.count;
+            apart += XS_TERM_CYCLES * xs_count_terms(row, group.b) + XS_ROW_OF_B_CYCLES * row.count;
         }
     }
     return together + together / 8 < apart; /* A margin, as so few are weighed. */
@@ -35,7 +35,7 @@ const struct xs_row_groups_kernels *xs_choose_grouping(const struct xs_spgemm_ru
     const struct xs_algebra *algebra = &product->job->algebra;
     const struct xs_row_groups_kernels *kernels = xs_row_groups_tables[xs_isa()][algebra->sum];
     if (!kernels || algebra->kind > XISHU_MAX_MIN || product->job->has_mask || shape.hashed ||
-        product->work <= MIN_TERMS_PER_ENTRY * xs_csr_nnz(&product->a.csr))
+        product->work <= XS_TERMS_FOR_GROUPS * xs_csr_nnz(&product->a.csr))
         return NULL;
 
     /* Their sums must stay in cache and repay their clearing, and every thread needs a few. */

@@ -94,7 +94,7 @@ static void cut_tasks(struct xs_spgemm_run *product, int64_t work)
 /* Tasks have equal shares of A. Their work varies more, which the parallel loop evens out. */
 static int64_t first_row_of(const struct xs_spgemm_run *product, int64_t task)
 {
-    const int64_t row = xs_csr_cut(&product->a.csr, task, product->tasks);
+    const int64_t row = xs_csr_share(&product->a.csr, task, product->tasks);
     return product->groups ? xs_min(xs_round_up(row, product->groups->lanes), product->a.csr.rows)
                            : row;
 }

@@ -3,13 +3,7 @@
 #include <string.h>
 
 #include "cpu/spgemm/match.h"
-
-/* Tuned with bench/spgemm.c on Zen 3. */
-enum {
-    MERGED_ROWS = 2,        /* With more rows of B than this, hashing beats merging. */
-    SHORT_ROW = 96,         /* Up to this many terms, sorting a list beats scanning a bitmap. */
-    COLUMNS_PER_TERM = 256, /* A row that is sparser than this gains nothing from a wide array. */
-};
+#include "runtime/tuning.h"
 
 /* The width up to which dense sums stay in cache, wherever a row's terms fall. */
 static int64_t cached_width(void)
@@ -23,7 +17,7 @@ struct xs_accumulator_shape xs_shape_for_rows(const struct xs_csr *b, int64_t lo
     /* Dense arrays must repay their clearing, and must not dwarf the operands. */
     if (b->cols > 32 * terms + 4096 || b->cols > 2 * xs_csr_nnz(b) + cached_width())
         return (struct xs_accumulator_shape){.longest = longest, .hashed = longest};
-    const int64_t hashed = b->cols > cached_width() ? b->cols / COLUMNS_PER_TERM + 2 : 0;
+    const int64_t hashed = b->cols > cached_width() ? b->cols / XS_COLUMNS_PER_TERM + 2 : 0;
     return (struct xs_accumulator_shape){
         .width = b->cols, .longest = longest, .hashed = xs_min(hashed, longest), .sums = b->cols};
 }
@@ -46,7 +40,7 @@ static void find_span(struct xs_row_product *row)
 void xs_choose_method(const struct xs_accumulator *acc, struct xs_row_product *row)
 {
     const bool wide = acc->shape.hashed > 0;
-    const enum xs_method sparse = row->a.count <= MERGED_ROWS ? XS_MERGED : XS_HASHED;
+    const enum xs_method sparse = row->a.count <= XS_MERGED_ROWS ? XS_MERGED : XS_HASHED;
     if (row->excluded.count == row->b->cols)
         row->a.count = 0;
     row->terms = xs_count_terms(row->a, row->b);
@@ -62,11 +56,11 @@ void xs_choose_method(const struct xs_accumulator *acc, struct xs_row_product *r
 
     row->lo_stretch = 0;
     row->hi_stretch = xs_stretches_for(row->b->cols);
-    if (wide || (row->terms > SHORT_ROW && row->a.count < row->hi_stretch))
+    if (wide || (row->terms > XS_SORTED_TERMS && row->a.count < row->hi_stretch))
         find_span(row);
     const int64_t span =
         xs_min((row->hi_stretch - row->lo_stretch) * XS_STRETCH_BITS, row->b->cols);
-    const bool scattered = wide && span > cached_width() && row->terms * COLUMNS_PER_TERM < span;
+    const bool scattered = wide && span > cached_width() && row->terms * XS_COLUMNS_PER_TERM < span;
     row->method = scattered ? sparse : XS_DENSE;
 }
 
@@ -154,7 +148,7 @@ static struct xs_bitmap mark_columns(struct xs_accumulator *acc, const struct xs
 
 static bool suits_bitmap(const struct xs_row_product *row, int64_t terms_per_stretch)
 {
-    return row->method == XS_DENSE && row->terms > SHORT_ROW &&
+    return row->method == XS_DENSE && row->terms > XS_SORTED_TERMS &&
            row->terms >= terms_per_stretch * (row->hi_stretch - row->lo_stretch);
 }
 

@@ -1,4 +1,3 @@
-/* The constants were fitted to the SpMM set of bench/spmm.c on Zen 3, and agree with Zen 4. */
 #include "cpu/spmm/model.h"
 
 #include <math.h>
@@ -6,15 +5,6 @@
 #include "runtime/settings.h"
 
 _Static_assert((int)XS_SHARING_ROWS == XS_WINDOW_HEIGHT, "the traits describe these windows");
-
-/* Cycles. */
-#define ENTRY 0.7           /* Reading an entry's column and value. */
-#define ARITHMETIC_LINE 1.0 /* Multiplying into one cache line of sums. */
-#define L1_MISS_LINE 1.0    /* What a line of B adds if it is not in L1... */
-#define L2_MISS_LINE 2.5    /* ...and on top of that if it is not in L2. */
-#define ROW 10.0            /* Starting and storing a row, */
-#define MISPREDICTION 15.0  /* and leaving its loop at an unforeseen length. */
-#define COPY_LINE 4.0       /* Moving a line from L2 and back. */
 
 static const struct xs_strategy *forced_strategy;
 static const struct xs_tactics *forced_tactics;
@@ -97,7 +87,7 @@ struct xs_cache_room xs_room_for_b(const struct xs_spmm_product *product)
 /* Windows and stripes read the values in an order of their own, and so gather them on each call. */
 static double gathering(const struct xs_spmm_product *product)
 {
-    return product->a.constant ? 0 : 1.2;
+    return product->a.constant ? 0 : XS_GATHER_CYCLES;
 }
 
 /* The lines that an entry reads from B. Widening narrow values hides much of their wait. */
@@ -110,20 +100,20 @@ static double lines_to_wait_for(const struct xs_spmm_product *product)
 
 static double far_reads(const struct xs_spmm_product *product, const struct xs_traits *traits)
 {
-    return lines_to_wait_for(product) * L2_MISS_LINE * traits->l2_misses;
+    return lines_to_wait_for(product) * XS_L2_MISS_CYCLES * traits->l2_misses;
 }
 
 static double entry_in_row(const struct xs_spmm_product *product, const struct xs_traits *traits)
 {
-    return ENTRY + lines_of_sums(product) * ARITHMETIC_LINE +
-           lines_to_wait_for(product) * L1_MISS_LINE * traits->l1_misses +
+    return XS_ENTRY_CYCLES + lines_of_sums(product) * XS_ARITHMETIC_CYCLES +
+           lines_to_wait_for(product) * XS_L1_MISS_CYCLES * traits->l1_misses +
            far_reads(product, traits);
 }
 
 static double cycles_in_rows(const struct xs_spmm_product *product, const struct xs_traits *traits)
 {
     return (double)traits->entries * entry_in_row(product, traits) +
-           (double)product->a.rows * (ROW + lines_of_sums(product));
+           (double)product->a.rows * (XS_ROW_CYCLES + lines_of_sums(product));
 }
 
 double xs_cycles_of_product(const struct xs_spmm_product *product, const struct xs_traits *traits)
@@ -137,10 +127,10 @@ struct xs_costs xs_costs_of(const struct xs_spmm_product *product, const struct 
                  tiles = tiles_of(product, XS_WINDOW_VECTORS * lanes_of(product));
     return (struct xs_costs){
         .entry_in_row = entry_in_row(product, traits),
-        .row = ROW,
-        .unforeseen_length = MISPREDICTION,
+        .row = XS_ROW_CYCLES,
+        .unforeseen_length = XS_MISPREDICTION_CYCLES,
         /* Out of order, a row loses the processor's prefetching of C, and of a banded B. */
-        .binned_row = sum_lines * MISPREDICTION / 4,
+        .binned_row = sum_lines * XS_MISPREDICTION_CYCLES / 4,
         /* A window's tile takes 3 cycles for a column, which hides an L1 miss. Several tiles
          * read a row of B in pieces, which the processor's prefetching cannot follow. */
         .entry_in_window = 0.8 * (sum_lines - 0.5) +
@@ -181,10 +171,11 @@ static double cycles_in_stripes(const struct xs_spmm_product *product,
     const double misses =
         fmax(0, 1 - (double)xs_cpu()->l1_bytes * tiles /
                         ((double)columns * (double)row_bytes(product, product->b.type)));
-    const double entry =
-        ENTRY * tiles + 1.15 * sum_lines * ARITHMETIC_LINE + b_lines * L1_MISS_LINE * misses;
-    const double visit = (ROW + MISPREDICTION / 2) * tiles + sum_lines * COPY_LINE;
-    const double packing = (double)a->cols * b_lines * COPY_LINE *
+    const double entry = XS_ENTRY_CYCLES * tiles + 1.15 * sum_lines * XS_ARITHMETIC_CYCLES +
+                         b_lines * XS_L1_MISS_CYCLES * misses;
+    const double visit =
+        (XS_ROW_CYCLES + XS_MISPREDICTION_CYCLES / 2) * tiles + sum_lines * XS_COPY_CYCLES;
+    const double packing = (double)a->cols * b_lines * XS_COPY_CYCLES *
                            (double)xs_max(2, xs_ceil_div(a->rows, XS_STRIPE_ROWS));
     return (double)traits->entries * entry +
            (double)a->rows * (double)xs_ceil_div(a->cols, columns) * visit + packing;
@@ -194,7 +185,7 @@ static bool leaves_the_caches(const struct xs_spmm_product *product)
 {
     const double bytes = (double)product->b.rows * (double)row_bytes(product, product->b.type) +
                          (double)product->c.rows * (double)row_bytes(product, product->c.type);
-    return bytes >= 0.45 * (double)xs_usable_l3_bytes();
+    return bytes >= XS_L3_SHARE_OF_SPMM * (double)xs_usable_l3_bytes();
 }
 
 /* The fall in L2 misses that repays writing C out of order. That costs little if whole lines are
@@ -224,7 +215,8 @@ void xs_choose_strategy(const struct xs_spmm_product *product, struct xs_spmm_su
     struct xs_strategy s = {.bins = XS_WHERE_CHEAPER};
     if (cycles->stripes < fmin(cycles->rows, cycles->windows))
         s = (struct xs_strategy){.bins = XS_EVERYWHERE, .stripe_columns = columns};
-    else if (traits->shared >= 0.1 && cycles->windows < 1.1 * cycles->rows) /* Some chunks gain. */
+    else if (traits->shared >= XS_SHARED_FOR_WINDOWS &&
+             cycles->windows < 1.1 * cycles->rows) /* Some chunks gain. */
         s.windows = XS_WHERE_CHEAPER;
     else
         s.reorder = (double)traits->used_columns <
@@ -254,7 +246,7 @@ static int prefetch_distance(const struct xs_spmm_product *product,
         wanted = far && lines >= 4;
     else if (lines_of_sums(product) <
              4) /* The core itself runs far enough ahead of such short steps. */
-        wanted = far && misses >= 0.3;
+        wanted = far && misses >= XS_MISSES_FOR_SHORT_ROWS;
     else
         wanted = misses >= 0.15 || traits->l1_misses >= 0.5;
     if (!wanted)

@@ -2,6 +2,43 @@
 
 #include "runtime/scratch.h"
 
+int64_t xs_chunk_work(int64_t rows, int64_t nnz)
+{
+    return xs_clamp((nnz + XS_SPMM_ROW_WORK * rows) / 64, 1024, 16384);
+}
+
+struct xs_cut_counts xs_cut_bounds(int64_t rows, int64_t nnz)
+{
+    const int64_t limit = xs_chunk_work(rows, nnz), work = nnz + XS_SPMM_ROW_WORK * rows;
+    if (work <= limit)
+        return (struct xs_cut_counts){1, 0, 0, rows, nnz};
+
+    /* A chunk of whole rows is full of rows, or comes before a split row or the end, or holds more
+     * than `limit` together with the next. */
+    const int64_t split_rows = nnz / limit, slots = 2 * split_rows;
+    const int64_t whole = rows / XS_CHUNK_MAX_ROWS + split_rows + 1 + 2 * work / limit;
+    return (struct xs_cut_counts){whole + slots, split_rows, slots, xs_min(rows, XS_CHUNK_MAX_ROWS),
+                                  xs_min(nnz, limit)};
+}
+
+struct xs_cut_counts xs_cut(const struct xs_rows *a, int64_t work, struct xs_chunk *chunks,
+                            struct xs_split_row *split_rows)
+{
+    struct xs_cutter cutter = {work, XS_SPMM_ROW_WORK, XS_CHUNK_MAX_ROWS, .unit = 1};
+    struct xs_cut_counts counts = {0};
+    for (struct xs_chunk chunk; xs_next_chunk(&cutter, a, &chunk);
+         chunks[counts.chunks++] = chunk) {
+        counts.most_rows = xs_max(counts.most_rows, chunk.rows);
+        counts.most_entries = xs_max(counts.most_entries, chunk.entries);
+        if (chunk.slot >= 0 && chunk.entry_lo == xs_index(a->offsets, chunk.row_lo))
+            split_rows[counts.split_rows++] = (struct xs_split_row){chunk.row_lo, chunk.slot, 0};
+        if (chunk.slot >= 0)
+            split_rows[counts.split_rows - 1].slots++;
+    }
+    counts.slots = cutter.slots;
+    return counts;
+}
+
 /* Offsets from the summary. */
 struct layout {
     int64_t chunks, split_rows, forms, tables, columns, source, packed, bytes;

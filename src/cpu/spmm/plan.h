@@ -2,9 +2,33 @@
 #ifndef XS_CPU_SPMM_PLAN_H
 #define XS_CPU_SPMM_PLAN_H
 
-#include "cpu/common/chunks.h"
+#include "cpu/common/cutter.h"
 #include "cpu/spmm/kernels/spmm.h"
 #include "cpu/spmm/strategy.h"
+
+/* Bounds a chunk's tile of sums, and how far binning moves a row. */
+enum { XS_CHUNK_MAX_ROWS = 512 };
+
+/* A row whose pieces fill these slots. */
+struct xs_split_row {
+    int64_t row, slot_lo, slots;
+};
+
+struct xs_cut_counts {
+    int64_t chunks, split_rows, slots;
+    int64_t most_rows, most_entries; /* In any one chunk. */
+};
+
+/* Upper bounds, for any matrix of this size. */
+struct xs_cut_counts xs_cut_bounds(int64_t rows, int64_t nnz);
+
+/* The usual size of a chunk: small enough to balance many threads, large enough to hide the cost
+ * of taking it. */
+int64_t xs_chunk_work(int64_t rows, int64_t nnz);
+
+/* With a `work` that is the usual or more, so that the bounds hold. */
+struct xs_cut_counts xs_cut(const struct xs_rows *a, int64_t work, struct xs_chunk *chunks,
+                            struct xs_split_row *split_rows);
 
 /* The part that is stored as it is. */
 struct xs_spmm_summary {

@@ -70,7 +70,7 @@ static void cut(struct planner *p)
     if (summary->stripes > 1) /* A row in stripes is never split. */
         work = xs_max(xs_max(work, summary->traits.longest_row),
                       (a->nnz / a->rows + 4) * xs_min(STRIPED_CHUNK_ROWS, xs_ceil_div(a->rows, 2)));
-    summary->counts = xs_cut_at(a, work, p->plan.chunks, p->plan.split_rows);
+    summary->counts = xs_cut(a, work, p->plan.chunks, p->plan.split_rows);
 
     for (int64_t i = 0; p->a.original && i < summary->counts.split_rows; i++)
         p->plan.split_rows[i].row = p->a.original[p->plan.split_rows[i].row];

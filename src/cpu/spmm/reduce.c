@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "cpu/common/cuts.h"
+#include "cpu/common/cutter.h"
 #include "cpu/common/row_plan.h"
 #include "cpu/common/scalars.h"
 #include "cpu/common/staging.h"

@@ -137,8 +137,7 @@ static int64_t cut(const struct run *r, struct xs_spmv_task *tasks)
     const struct xs_sparse *a = &r->job->a;
     const struct xs_rows rows = xs_rows_in_place(a);
     bool lopsided;
-    return r->method == XS_SPMV_BY_ROWS ? xs_spmv_cut_rows(a, &rows, tasks)
-                                        : xs_spmv_cut_native(a, tasks, &lopsided);
+    return xs_spmv_cut(a, r->method == XS_SPMV_BY_ROWS ? &rows : NULL, tasks, &lopsided);
 }
 
 xishu_status xs_spmv_execute(const struct xs_spmv_job *job, const struct xs_spmv_plan *plan)

@@ -150,10 +150,10 @@ xishu_status xs_spmv_write_plan(const struct xs_spmv_job *job, struct xs_spmv_pl
 
     bool by_rows = true;
     if (xs_spmv_native_kernel_for(a, p.plan->isa))
-        p.plan->task_count = xs_spmv_cut_native(a, p.tasks, &by_rows);
+        p.plan->task_count = xs_spmv_cut(a, NULL, p.tasks, &by_rows);
     if (by_rows) {
         XS_TRY(xs_rows_of(a, &p.rows));
-        p.plan->task_count = xs_spmv_cut_rows(a, &p.rows, p.tasks);
+        p.plan->task_count = xs_spmv_cut(a, &p.rows, p.tasks, &(bool){false});
     }
     xs_place(&p.bytes, p.plan->task_count * (int64_t)sizeof *p.tasks);
     if (by_rows && !plan_slices(&p))

@@ -21,12 +21,10 @@ struct xs_spmv_task {
 
 int64_t xs_spmv_most_tasks(const struct xs_sparse *a);
 
-/* Both return the number of tasks. `a` has the rows of `matrix`. */
-int64_t xs_spmv_cut_rows(const struct xs_sparse *matrix, const struct xs_rows *a,
-                         struct xs_spmv_task *tasks);
-
-/* For a format's own kernel, which cannot split a row. `lopsided` tells whether that matters. */
-int64_t xs_spmv_cut_native(const struct xs_sparse *a, struct xs_spmv_task *tasks, bool *lopsided);
+/* Returns the number of tasks. They are of a's `rows`, or without those for its format's own
+ * kernel, which cannot split a row: `lopsided` tells whether that matters. */
+int64_t xs_spmv_cut(const struct xs_sparse *a, const struct xs_rows *rows,
+                    struct xs_spmv_task *tasks, bool *lopsided);
 
 /* The offsets of a task's rows. A piece's are written to `own`. */
 static inline struct xs_indices xs_spmv_task_offsets(const struct xs_spmv_task *task,

@@ -1,10 +1,10 @@
-/* The constants are fitted to the race of formats in bench/spmv.c, on Zen 3. */
 #include "formats/analyser/speed_model.h"
 
 #include <math.h>
 
 #include "formats/convert/sizes.h"
 #include "runtime/settings.h"
+#include "runtime/tuning.h"
 
 int xs_vector_lanes(aclDataType type)
 {
@@ -17,9 +17,9 @@ int xs_vector_lanes(aclDataType type)
 static double with_traffic(double arithmetic, double bytes)
 {
     const struct xs_cpu *cpu = xs_cpu();
-    const double bytes_per_cycle = bytes <= (double)cpu->l2_bytes   ? 30
-                                   : bytes <= (double)cpu->l3_bytes ? 18
-                                                                    : 6;
+    const double bytes_per_cycle = bytes <= (double)cpu->l2_bytes   ? XS_L2_BYTES_PER_CYCLE
+                                   : bytes <= (double)cpu->l3_bytes ? XS_L3_BYTES_PER_CYCLE
+                                                                    : XS_MEMORY_BYTES_PER_CYCLE;
     return hypot(arithmetic, bytes / bytes_per_cycle);
 }
 
@@ -36,7 +36,8 @@ static double column_bytes(const struct xs_sparse *a)
 struct xs_cost xs_rows_cost(const struct xs_sparse *a, bool gathered)
 {
     const double rows = (double)a->rows, entries = (double)a->nnz;
-    return cost_of((gathered ? 2.5 : 0.8) * entries + 19 * rows,
+    return cost_of((gathered ? XS_SPMV_GATHERED_CYCLES : XS_SPMV_ENTRY_CYCLES) * entries +
+                       XS_SPMV_ROW_CYCLES * rows,
                    entries * ((double)xs_size_of(a->type) + column_bytes(a) + 4 * gathered) +
                        4 * rows);
 }
@@ -51,11 +52,11 @@ struct xs_cost xs_packing_cost(const struct xs_sparse *a, enum xs_packing packin
                                double values, bool constant)
 {
     const double rows = (double)a->rows, size = (double)xs_size_of(a->type);
-    const double gathering = constant ? 0 : 1.05, position = constant ? 0 : 4;
+    const double gathering = constant ? 0 : XS_SLICE_GATHER_CYCLES, position = constant ? 0 : 4;
     if (packing != XS_PACK_SORTED)
         return cost_of(fmax(1.5 / xs_vector_lanes(a->type), gathering) * values + rows,
                        values * (size + position + 4.0 / height));
-    return cost_of((0.7 + gathering) * values + 2 * rows,
+    return cost_of((XS_SLICE_VALUE_CYCLES + gathering) * values + 2 * rows,
                    values * (size + position + column_bytes(a)) + 2 * rows);
 }
 

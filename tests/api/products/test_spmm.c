@@ -1,7 +1,7 @@
 /* SpMM's results, on every instruction set. */
 #include <sys/mman.h>
 
-#include "cpu/common/chunks.h"
+#include "cpu/spmm/plan.h"
 #include "runtime/memory.h"
 #include "support/spmm_case.h"
 
@@ -209,7 +209,8 @@ static void blocks_are_even_when_one_row_holds_most_entries(void **state)
         const struct xs_cut_counts most = xs_cut_bounds(a.rows, a.nnz);
         struct xs_chunk *blocks = buffer(most.chunks, sizeof *blocks);
         const struct xs_cut_counts cut =
-            xs_cut(&rows, blocks, buffer(most.split_rows, sizeof(struct xs_split_row)));
+            xs_cut(&rows, xs_chunk_work(rows.rows, rows.nnz), blocks,
+                   buffer(most.split_rows, sizeof(struct xs_split_row)));
         int64_t entries = 0;
         for (int64_t b = 0; b < cut.chunks; entries += blocks[b++].entries)
             assert_true(blocks[b].entry_lo == entries &&

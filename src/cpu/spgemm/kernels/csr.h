@@ -48,22 +48,6 @@ INLINE bool xs_csr_repeats(const struct xs_csr *m, int64_t i)
                0;
 }
 
-/* The row that starts one of `parts` with equal shares of the rows and entries. */
-static inline int64_t xs_csr_cut(const struct xs_csr *m, int64_t part, int64_t parts)
-{
-    const int64_t total = xs_csr_nnz(m) + m->rows;
-    const int64_t before = total / parts * part + xs_min(total % parts, part);
-    int64_t lo = 0, hi = m->rows;
-    while (lo < hi) {
-        const int64_t middle = lo + (hi - lo) / 2;
-        if (m->offsets[middle] + middle < before)
-            lo = middle + 1;
-        else
-            hi = middle;
-    }
-    return lo;
-}
-
 /* The number of `columns` below `column`. It has no branch to mispredict. */
 INLINE int64_t xs_columns_below(const int32_t *columns, int64_t count, int32_t column)
 {

@@ -12,9 +12,7 @@
 #include "formats/values.h"
 #include "runtime/scratch.h"
 #include "runtime/settings.h"
-
-/* The rows of y for each term, at most, that repay clearing. From bench/spmspv.c on Zen 3. */
-enum { ROWS_PER_TERM_FOR_BITMAP = 2048, ROWS_PER_TERM_FOR_ARRAY = 8 };
+#include "runtime/tuning.h"
 
 struct vector_product {
     const struct xs_spmspv_job *job;
@@ -123,13 +121,13 @@ static xishu_status push(const struct vector_product *p, const struct xs_csr *co
     const struct xs_semiring_kernels *kernels = p->pushing.kernels;
     const struct xs_custom *ring = &p->pushing.custom;
     const int64_t rows = p->rows.count, longest = xs_min(terms, rows);
-    if (p->x.count <= 1 || rows > terms * ROWS_PER_TERM_FOR_BITMAP ||
+    if (p->x.count <= 1 || rows > terms * XS_ROWS_PER_TERM_FOR_BITMAP ||
         xs_is_hypersparse(rows, p->job->a.nnz))
         return push_hashed(p, columns, longest, y);
 
     struct dense_room room;
     XS_TRY(reserve(p, longest, 0, &room));
-    if (rows <= terms * ROWS_PER_TERM_FOR_ARRAY) {
+    if (rows <= terms * XS_ROWS_PER_TERM_FOR_ARRAY) {
         memset(room.found + rows, 0, (size_t)(room.bitmap.hi * XS_STRETCH_BITS - rows));
         xs_push_columns(&(struct xs_push){&p->pushing, columns, p->x, terms, room.sums, room.found},
                         p->job->threads);
@@ -191,13 +189,15 @@ static bool pulling_is_faster(const struct vector_product *p, int64_t terms)
 {
     const struct xs_spmspv_job *job = p->job;
     const int64_t bands = xs_push_bands(terms, p->x.count, job->a.rows, job->threads);
-    const double push_cost = 2.5 * (double)terms / (double)bands + 24.0 * (double)p->x.count;
+    const double push_cost =
+        XS_PUSH_CYCLES * (double)terms / (double)bands + XS_LINE_CYCLES * (double)p->x.count;
     if (!can_pull(&job->a) || push_cost < 20000 + 4.0 * (double)job->a.rows)
         return false;
     int64_t wanted = job->mask ? 0 : job->a.rows;
     for (int64_t i = 0; job->mask && i < job->a.rows; i++)
         wanted += xs_wants_row(job, i);
-    const double all_rows = 1.5 * (double)(job->a.nnz + terms) + 24.0 * (double)job->a.rows;
+    const double all_rows =
+        XS_PULL_CYCLES * (double)(job->a.nnz + terms) + XS_LINE_CYCLES * (double)job->a.rows;
     return all_rows * (double)wanted / (double)job->a.rows / job->threads < push_cost;
 }
 

@@ -2,10 +2,10 @@
 
 #include <string.h>
 
+#include "cpu/spgemm/semiring/operand.h"
 #include "runtime/parallel.h"
 
-/* From bench/spmspv.c on Zen 3. Every band looks at every column, so each must get some terms. */
-enum { TERMS_PER_BAND = 8192, ROWS_PER_BAND = 512, TERMS_PER_BAND_AND_COLUMN = 10, PIECES = 128 };
+enum { PIECES = 128 };
 
 struct pulling {
     const struct xs_algebra *algebra;
@@ -18,8 +18,8 @@ static void pull_task(void *context, int64_t task, int worker)
 {
     const struct pulling *p = context;
     (void)worker;
-    p->algebra->kernels->pull(&p->algebra->custom, p->a, xs_csr_cut(p->a, task, p->tasks),
-                              xs_csr_cut(p->a, task + 1, p->tasks), &p->vector);
+    p->algebra->kernels->pull(&p->algebra->custom, p->a, xs_csr_share(p->a, task, p->tasks),
+                              xs_csr_share(p->a, task + 1, p->tasks), &p->vector);
 }
 
 void xs_pull_rows(const struct xs_spmspv_job *job, const struct xs_csr *a, struct xs_pull vector)
@@ -33,8 +33,9 @@ void xs_pull_rows(const struct xs_spmspv_job *job, const struct xs_csr *a, struc
 
 int64_t xs_push_bands(int64_t terms, int64_t x_entries, int64_t rows, int threads)
 {
-    const int64_t by_terms = terms / xs_max(TERMS_PER_BAND, TERMS_PER_BAND_AND_COLUMN * x_entries);
-    return xs_clamp(xs_min(by_terms, rows / ROWS_PER_BAND), 1, threads);
+    const int64_t by_terms =
+        terms / xs_max(XS_TERMS_PER_BAND, XS_TERMS_PER_BAND_AND_COLUMN * x_entries);
+    return xs_clamp(xs_min(by_terms, rows / XS_ROWS_PER_BAND), 1, threads);
 }
 
 struct pushing {
