@@ -32,7 +32,7 @@ XISHU_API const char *xishu_get_isa(void);
 
 /* Sets the threads of later calls, for the whole process: 1 to 1024, or 0 for the default, which
  * is XISHU_NUM_THREADS or else the calling thread's OpenMP setting. While that is simply the number
- * of CPUs, the CPU quota of a container or service lowers it. */
+ * of CPUs or of cores, the CPU quota of a container or service lowers it. */
 XISHU_API xishu_status xishu_set_num_threads(int count);
 XISHU_API int xishu_get_num_threads(void);
 

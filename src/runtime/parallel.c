@@ -96,19 +96,18 @@ static void run_team(int threads, struct loop *loop)
     work(loop, omp_get_thread_num());
 }
 
-/* What OpenMP's setting is while nobody has chosen one; 0 if the environment has. */
-static int unchosen_setting;
+/* What OpenMP's setting starts as; 0 if the environment has chosen one. */
+static int initial_setting;
 
-__attribute__((constructor)) static void note_unchosen_setting(void)
+__attribute__((constructor)) static void note_initial_setting(void)
 {
     const char *chosen = getenv("OMP_NUM_THREADS");
-    unchosen_setting = chosen && *chosen ? 0 : omp_get_num_procs();
+    initial_setting = chosen && *chosen ? 0 : omp_get_num_procs();
 }
 
 int xs_default_team_size(int cpu_quota)
 {
-    const int setting = omp_get_max_threads();
-    return setting == unchosen_setting ? (int)xs_min(setting, cpu_quota) : setting;
+    return xs_team_within_quota(omp_get_max_threads(), initial_setting, cpu_quota);
 }
 
 #else

@@ -32,8 +32,16 @@ static inline int xs_threads_for(int threads, double cycles)
     return cycles >= XS_CYCLES_WORTH_THREADS ? threads : 1;
 }
 
-/* The number of CPUs that the process may use, up to its quota. If the host has set OpenMP to
- * another number for this thread, that one: a team of a different size would restart its threads.
+/* The quota lowers a setting that nobody chose: the number of CPUs, or of physical cores, to which
+ * PyTorch sets OpenMP unasked. A core is one CPU or two. */
+static inline int xs_team_within_quota(int setting, int cpus, int cpu_quota)
+{
+    const bool is_default = setting >= cpus / 2 && setting <= cpus;
+    return is_default ? (int)xs_min(setting, cpu_quota) : setting;
+}
+
+/* The number of CPUs that the process may use, up to its quota. If the host has chosen another
+ * number for this thread's OpenMP, that one: a team of a different size would restart its threads.
  */
 int xs_default_team_size(int cpu_quota);
 

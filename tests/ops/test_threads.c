@@ -356,6 +356,17 @@ static void the_default_count_keeps_to_the_quota_unless_one_was_chosen(void **st
     }
 }
 
+static void the_quota_also_lowers_a_count_of_physical_cores(void **state)
+{
+    enum { CPUS = 64, QUOTA = 2 };
+    assert_int_equal(xs_team_within_quota(64, CPUS, QUOTA), QUOTA);
+    assert_int_equal(xs_team_within_quota(32, CPUS, QUOTA), QUOTA);
+    assert_int_equal(xs_team_within_quota(48, CPUS, QUOTA), QUOTA); /* Cores of both kinds. */
+    assert_int_equal(xs_team_within_quota(32, CPUS, INT_MAX), 32);
+    assert_int_equal(xs_team_within_quota(8, CPUS, QUOTA), 8);
+    assert_int_equal(xs_team_within_quota(65, CPUS, QUOTA), 65);
+}
+
 static void the_hosts_openmp_setting_is_left_alone(void **state)
 {
     const int before = xs_default_team_size(INT_MAX);
@@ -380,6 +391,7 @@ int main(void)
         TEST(a_forked_child_multiplies_on_threads_and_streams),
         TEST(the_thread_count_is_checked),
         TEST(the_default_count_keeps_to_the_quota_unless_one_was_chosen),
+        TEST(the_quota_also_lowers_a_count_of_physical_cores),
         TEST(the_hosts_openmp_setting_is_left_alone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
