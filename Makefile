@@ -45,9 +45,10 @@ format:
 	scripts/lint --fix
 
 # MATRICES=folder races on real matrices. ONLY=spmm runs one suite of bench/.
+# BEFORE=folder compares with an earlier commit's build.
 bench:
 	scripts/setup build bench python
-	MATRICES="$(MATRICES)" scripts/bench $(ONLY)
+	MATRICES="$(MATRICES)" BEFORE="$(BEFORE)" scripts/bench $(ONLY)
 
 clean:
 	rm -rf build
