@@ -6,38 +6,32 @@ from typing import Any, TypeAlias
 import torch
 from torch import Tensor
 
-from xishu._arrays import Array
 from xishu._torch.tensors import as_index_tensor, as_tensor, require_dense, to_array
 
 Data: TypeAlias = Sequence[Tensor]
-Table: TypeAlias = tuple[Array, Array, Array]
 
-TABLE = "Tensor dense, Tensor scattered, Tensor meta"
 _VALUE_TYPES = (torch.float32, torch.float64, torch.float16, torch.bfloat16)
 
 
 def as_table(data: Data, meta: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     if not isinstance(data, (list, tuple, torch.nn.ParameterList)) or len(data) != 2:
         raise TypeError("data must be the list of two tensors that compress returns")
-    dense, scattered = data
-    return _stored(dense, "data[0]", 2), _stored(scattered, "data[1]", 1), as_meta(meta)
+    return as_stored(data[0], "data[0]"), as_stored(data[1], "data[1]"), as_stored(meta, "meta")
 
 
-def as_arrays(data: Data, meta: Tensor) -> Table:
-    dense, scattered, meta = as_table(data, meta)
-    return to_array(dense), to_array(scattered), to_array(meta)
+def as_arrays(data: Data, meta: Tensor) -> Any:
+    return tuple(map(to_array, as_table(data, meta)))
 
 
-def as_meta(meta: Tensor) -> Tensor:
-    return _stored(meta, "meta", 1)
+def as_stored(x: Tensor, name: str) -> Tensor:
+    """A table's arrays are never converted, which could copy gigabytes in each call."""
+    if not isinstance(x, Tensor):
+        raise TypeError(f"{name} must be a tensor, not {type(x).__name__}")
+    return require_dense(x, name)
 
 
 def as_indices(x: Any) -> Tensor:
-    return with_dimensions(as_index_tensor(x, "indices"), "indices", 1, 2)
-
-
-def as_offsets(x: Any) -> Tensor:
-    return with_dimensions(as_index_tensor(x, "offsets"), "offsets", 1)
+    return as_index_tensor(x, "indices")
 
 
 def as_values(x: Any, name: str, *dimensions: int) -> Tensor:
@@ -50,9 +44,9 @@ def as_values(x: Any, name: str, *dimensions: int) -> Tensor:
     return with_dimensions(values, name, *dimensions)
 
 
-def as_operand(x: Any, name: str, dimensions: int, dtype: torch.dtype) -> Tensor:
+def as_operand(x: Any, name: str, dtype: torch.dtype) -> Tensor:
     """Values in a table's type, since the table is too large to convert to theirs."""
-    operand = with_dimensions(as_tensor(x, name), name, dimensions)
+    operand = as_tensor(x, name)
     if operand.dtype == dtype:
         return operand
     if operand.is_complex():
@@ -65,10 +59,3 @@ def with_dimensions(x: Tensor, name: str, *allowed: int) -> Tensor:
         wanted = " or ".join(str(count) for count in allowed)
         raise ValueError(f"{name} has {x.ndim} dimensions, not {wanted}")
     return x
-
-
-def _stored(x: Tensor, name: str, dimensions: int) -> Tensor:
-    """A table's arrays are never converted, which could copy gigabytes in each call."""
-    if not isinstance(x, Tensor):
-        raise TypeError(f"{name} must be a tensor, not {type(x).__name__}")
-    return with_dimensions(require_dense(x, name), name, dimensions)

@@ -1,24 +1,26 @@
 """A compressed tensor as a module."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, Literal, cast
+from typing import Any, cast
 
 import torch
 from torch import Tensor
 
-from csr_block_ops import _fused, _wrappers
-from csr_block_ops._arguments import Data, as_indices, as_offsets, as_operand, as_table
+from csr_block_ops import _fused
+from csr_block_ops._arguments import Data, as_indices, as_operand, as_table
 from csr_block_ops._building import compress_rows
 from csr_block_ops._insertion import Insertion, forget_history
-from csr_block_ops._lookups import MODES, indexed_retrieve, retrieve_bag
-from csr_block_ops._tables import aligned, check, describe, update
+from csr_block_ops._lookups import MODES, Mode, indexed_retrieve, retrieve_bag
+from csr_block_ops._tables import check, describe, update
+from xishu import _core
 from xishu._arrays import choose
 from xishu._torch.library import is_observed
-from xishu._torch.tensors import NUMPY_TYPES, is_compiling, replace_data, to_tensor
+from xishu._torch.modules import PatternBuffer, PatternedModule
+from xishu._torch.tensors import as_index_tensor, to_tensor
 
 
-class BlockSparseEmbedding(torch.nn.EmbeddingBag):
+class BlockSparseEmbedding(PatternedModule, torch.nn.EmbeddingBag):
     """An embedding table whose size follows the rows that it stores. Only those rows train.
 
     It shares the memory of `data` and `meta`. With `sparse`, a step of SGD, Adagrad or SparseAdam
@@ -40,15 +42,15 @@ class BlockSparseEmbedding(torch.nn.EmbeddingBag):
     from_pretrained: Any = property()
     reset_parameters: Any = property()
 
-    mode: Literal["sum", "mean"]
-    _was_resized = False  # Since DistributedDataParallel last called.
+    mode: Mode
+    _PATTERN, _VALUES = ("meta",), ("dense", "scattered")
 
     def __init__(
         self,
         data: Data,
         meta: Tensor,
         *,
-        mode: Literal["sum", "mean"] = "sum",
+        mode: Mode = "sum",
         sparse: bool = True,
         fused: bool = False,
     ) -> None:
@@ -71,7 +73,7 @@ class BlockSparseEmbedding(torch.nn.EmbeddingBag):
         shape: Sequence[int],
         *,
         dtype: torch.dtype | None = None,
-        mode: Literal["sum", "mean"] = "sum",
+        mode: Mode = "sum",
         sparse: bool = True,
         fused: bool = False,
     ) -> "BlockSparseEmbedding":
@@ -92,7 +94,7 @@ class BlockSparseEmbedding(torch.nn.EmbeddingBag):
     def meta(self) -> Tensor:
         """The index of the stored rows."""
         meta = cast(Tensor, self._buffers["meta"])
-        return meta.plain() if not is_observed(()) and type(meta) is _wrappers.MetaBuffer else meta
+        return meta.plain() if not is_observed(()) and type(meta) is PatternBuffer else meta
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -103,8 +105,7 @@ class BlockSparseEmbedding(torch.nn.EmbeddingBag):
         data, meta, weights = self.data, self.meta, per_sample_weights
         if offsets is None and weights is not None:
             raise ValueError("per_sample_weights needs offsets")
-        if self._was_resized and _wrappers.check_distributed_sizes() and not is_compiling():
-            self._was_resized = False
+        self._check_values()
         # `vmap` cannot stack sparse gradients.
         sparse = self.sparse and not torch._C._are_functorch_transforms_active()
 
@@ -121,12 +122,10 @@ class BlockSparseEmbedding(torch.nn.EmbeddingBag):
         result: Tensor = _fused.NotedLookup.apply(
             look_up,
             meta,
-            MODES[self.mode],
+            self.mode == "mean",
             as_indices(indices),
-            None
-            if weights is None
-            else as_operand(weights, "per_sample_weights", 1, data[0].dtype),
-            None if offsets is None else as_offsets(offsets),
+            None if weights is None else as_operand(weights, "per_sample_weights", data[0].dtype),
+            None if offsets is None else as_index_tensor(offsets, "offsets"),
             *data,
         )
         return result
@@ -189,20 +188,11 @@ class BlockSparseEmbedding(torch.nn.EmbeddingBag):
         for note in notes:
             _fused.add_note(self.data, self.meta, note)
 
-    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Any:
-        meta = self.meta
-        super()._apply(fn, recurse)  # type: ignore[no-untyped-call]
-        if self.meta.dtype != meta.dtype:  # `Module.type` converts integers too.
-            self._buffers["meta"] = meta.to(self.meta.device)
-        self._protect_tensors()
-        return self
-
-    @torch.inference_mode(False)
     def _protect_tensors(self) -> None:
-        """Adds what no copy, pickle or `state_dict` of the three tensors carries."""
-        self._buffers["meta"] = self.meta.as_subclass(_wrappers.MetaBuffer)
+        super()._protect_tensors()
         if not self.sparse:
-            _wrappers.hide_unused_gradient(self.data)
+            _hide_unused_gradient(self.dense, self.scattered)
+            _hide_unused_gradient(self.scattered, self.dense)
 
     def _has_index(self, meta: Tensor) -> bool:
         return not self.meta.is_meta and torch.equal(meta, self.meta)
@@ -210,17 +200,10 @@ class BlockSparseEmbedding(torch.nn.EmbeddingBag):
     def _adopt(self, data: Data, meta: Tensor) -> None:
         self.zero_grad()
         is_moved = not self._has_index(meta)
-        for name, values in zip(("dense", "scattered"), data, strict=True):
-            parameter = getattr(self, name)
-            if parameter.is_meta:
-                setattr(self, name, torch.nn.Parameter(values, parameter.requires_grad))
-            elif (parameter.shape, parameter.dtype) == (values.shape, values.dtype):
-                parameter.data = values
-            else:
-                replace_data(parameter, values)
-                self._was_resized = True
-            if is_moved:  # Refuses a backward pass over the old layout.
-                torch.autograd.graph.increment_version(parameter)
+        for name, values in zip(self._VALUES, data, strict=True):
+            self._replace_values(name, values)
+        if is_moved:  # Refuses a backward pass over the old layout.
+            torch.autograd.graph.increment_version(self.data)
         self._buffers["meta"] = meta
 
     def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
@@ -252,11 +235,40 @@ class BlockSparseEmbedding(torch.nn.EmbeddingBag):
             if local_metadata.get("assign_to_params_buffers"):
                 self._adopt([values.detach() for values in data], meta)
             elif not self._has_index(meta):
-                dtype = NUMPY_TYPES[self.dense.dtype]
                 with torch.inference_mode(False):  # Or the table could never train again.
-                    blank = [to_tensor(aligned(values.shape, dtype)) for values in data]
+                    blank = [_aligned(values.shape, self.dense.dtype) for values in data]
                     self._adopt(blank, meta.clone())
         super()._load_from_state_dict(
             state_dict, prefix, local_metadata, strict, missing_keys, unexpected_keys, error_msgs
         )
         self._protect_tensors()
+
+
+def _aligned(shape: torch.Size, dtype: torch.dtype) -> Tensor:
+    """On 128 bytes however small, and on huge pages if large."""
+    if not shape.numel():
+        return torch.empty(shape, dtype=dtype, device="cpu")
+    return to_tensor(_core.allocate(shape.numel() * dtype.itemsize)).view(dtype).view(shape)
+
+
+def _hide_unused_gradient(values: Tensor, other: Tensor) -> None:
+    """Leaves `.grad` None if a table uses only its other array, as most do.
+
+    Adafactor divides by a parameter's size, and no maximum norm exists for an empty one. The
+    backward pass must still reach it, or `autograd.grad` and DistributedDataParallel would object.
+    """
+    if values.numel() or not other.numel() or values.is_inference():
+        return
+    values.grad = None
+    if _drop_later not in (values._post_accumulate_grad_hooks or {}).values():
+        trains = values.requires_grad
+        with torch.inference_mode(False):
+            values.requires_grad_().register_post_accumulate_grad_hook(_drop_later)
+        values.requires_grad_(trains)
+
+
+def _drop_later(values: Tensor) -> None:
+    if not values.numel():
+        # Queued twice, to follow DistributedDataParallel's callback, which sets every gradient.
+        queue = torch.autograd.Variable._execution_engine.queue_callback
+        queue(lambda: queue(lambda: setattr(values, "grad", None)))

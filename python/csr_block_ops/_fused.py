@@ -14,9 +14,8 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 from torch.nn import Parameter
 
-from csr_block_ops import _gradients
+from csr_block_ops import _operators
 from csr_block_ops._arguments import Data, as_arrays
-from csr_block_ops._wrappers import is_distributed
 from xishu import _core
 from xishu._arrays import INT64, Array
 from xishu._torch.library import apply_thread_setting, is_observed
@@ -24,7 +23,7 @@ from xishu._torch.tensors import to_array, type_of
 
 
 class Note(NamedTuple):
-    """The arguments of `block_retrieve_bag_update` that follow the table.
+    """A lookup of bags, and the gradient of its result.
 
     Version 1 pickles name this class, if they were made between a backward pass and its step.
     """
@@ -32,8 +31,14 @@ class Note(NamedTuple):
     indices: Array
     weights: Array | None
     offsets: Array
-    mode: int
+    is_mean: bool
     grad: Array
+
+    @property
+    def lookup(self) -> tuple[Array, Array | None, None, Array, str, float, bool]:
+        """What follows the table among a lookup's arguments."""
+        kind = "mean" if self.is_mean else "sum"
+        return self.indices, self.weights, None, self.offsets, kind, 1.0, False
 
 
 class _Ledger(NamedTuple):
@@ -93,13 +98,13 @@ class NotedLookup(torch.autograd.Function):
         ctx: Any,
         look_up: Callable[[Data], Tensor],
         meta: Tensor,
-        mode: int,
+        is_mean: bool,
         indices: Tensor,
         weights: Tensor | None,
         offsets: Tensor | None,
         *data: Tensor,
     ) -> Any:
-        ctx.data, ctx.meta, ctx.mode = data, meta, mode  # Checkpointing would unpack stand-ins.
+        ctx.data, ctx.meta, ctx.is_mean = data, meta, is_mean  # Checkpointing saves stand-ins.
         ctx.save_for_backward(indices, weights, offsets, *data)
         return look_up([values.detach() for values in data])
 
@@ -112,7 +117,7 @@ class NotedLookup(torch.autograd.Function):
         )
         assert indices is not None
         starts = np.arange(len(indices)) if offsets is None else offsets
-        note = Note(indices, weights, starts, ctx.mode, to_array(grad.to_dense()).copy())
+        note = Note(indices, weights, starts, ctx.is_mean, to_array(grad.to_dense()).copy())
         # False in `autograd.grad` and `backward(inputs=...)`, which choose where gradients go.
         if torch.autograd._is_checkpoint_valid() and can_note(ctx.data):
             add_note(ctx.data, ctx.meta, note)
@@ -124,7 +129,7 @@ def can_note(data: Data) -> bool:
     """Whether the gradients are bound for `.grad` alone, and no trace, hook or rank awaits them."""
     return (
         not is_observed(())
-        and not is_distributed()
+        and not (torch.distributed.is_available() and torch.distributed.is_initialized())
         and all(
             type(values) in (Parameter, _NotedParameter)
             and values.requires_grad
@@ -137,7 +142,7 @@ def can_note(data: Data) -> bool:
 
 def add_note(data: Data, meta: Tensor, note: Note) -> None:
     ledger = _ledger_of(data, meta)
-    if ledger and ledger.notes[0].mode == note.mode:
+    if ledger and ledger.notes[0].is_mean == note.is_mean:
         ledger.notes.append(note)
         return
     for values in data:
@@ -152,10 +157,11 @@ def add_note(data: Data, meta: Tensor, note: Note) -> None:
 def step(data: Data, meta: Tensor, alpha: float) -> bool:
     """Adds `alpha` times the notes and drops them, if they are the whole gradient."""
     ledger = _ledger_of(data, meta)
-    if not ledger or any(values._grad is not None for values in data):
+    if not ledger or any(Tensor.grad.__get__(values) is not None for values in data):
         return False
+    note = _joined(ledger.notes)
     apply_thread_setting()
-    _core.block_retrieve_bag_update(as_arrays(data, meta), *_joined(ledger.notes), alpha)
+    _core.Lookup(as_arrays(data, meta), *note.lookup).update(note.grad, alpha)
     ledger.close()
     for changed in data:
         torch.autograd.graph.increment_version(changed)
@@ -182,27 +188,20 @@ def _joined(notes: list[Note]) -> Note:
     firsts = np.cumsum([0, *(len(note.indices) for note in notes[:-1])])
     weights = None
     if any(note.weights is not None for note in notes):
-        dtype = type_of(notes[0].grad)
+        one = to_array(torch.ones(1, dtype=type_of(notes[0].grad)))
         weights = np.concatenate(
-            [
-                to_array(torch.ones(len(n.indices), dtype=dtype))
-                if n.weights is None
-                else n.weights
-                for n in notes
-            ]
+            [one.repeat(len(n.indices)) if n.weights is None else n.weights for n in notes]
         )
     return Note(
         np.concatenate([n.indices[:, None] if n.indices.ndim == 1 else n.indices for n in notes]),
         weights,
         np.concatenate([n.offsets.astype(INT64) + i for n, i in zip(notes, firsts, strict=True)]),
-        notes[0].mode,
+        notes[0].is_mean,
         np.concatenate([note.grad for note in notes]),
     )
 
 
 def _gradients_of(data: Data, meta: Tensor, note: Note) -> tuple[Tensor, Tensor]:
-    table = as_arrays(data, meta)
-    entries = _gradients.room_for(table, note.indices)
-    apply_thread_setting()
-    counts = _core.block_retrieve_bag_backward(table, *note[:4], False, note.grad, entries, None)
-    return _gradients.as_sparse(table, _gradients.written(entries, *counts))
+    arguments = data[0].detach(), data[1].detach(), meta, *note.lookup, True
+    found = _operators.lookup_backward.call(note.grad, [True, False, False], *arguments)
+    return found[0], found[1]

@@ -5,36 +5,26 @@ gradients of `data` are COO tensors of the rows touched; otherwise they are as l
 `out` takes a result that needs no gradient.
 """
 
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias, get_args
 
 from torch import Tensor
 
-from csr_block_ops._arguments import (
-    Data,
-    as_indices,
-    as_offsets,
-    as_operand,
-    as_table,
-    as_values,
-)
-from csr_block_ops._lookup_operator import define_lookup
-from xishu import _core
-from xishu._arrays import Array, choose, deliver, destination, empty
-from xishu._torch.library import Operator
-from xishu._torch.tensors import needs_gradient, promote_for_product
+from csr_block_ops import _operators
+from csr_block_ops._arguments import Data, as_indices, as_operand, as_table, as_values
+from xishu._arrays import choose
+from xishu._torch.tensors import as_index_tensor, needs_gradient, promote_for_product
 
-MODES = {"sum": 0, "mean": 1}
-_ACTIVATIONS = {"relu": 1, "gelu": 2}
+Mode: TypeAlias = Literal["sum", "mean"]
+Activation: TypeAlias = Literal["relu", "gelu"]
+MODES, _ACTIVATIONS = ({name: name for name in get_args(names)} for names in (Mode, Activation))
 
 
 def indexed_retrieve(
     data: Data, meta: Tensor, indices: Any, *, sparse_grad: bool = False, out: Tensor | None = None
 ) -> Tensor:
     """The rows at `indices`, [N, width]. An absent row is zeros."""
-    result = _retrieve.shortcut(data, meta, indices, False, out=out)
-    if result is not None:
-        return result
-    return _retrieve(*as_table(data, meta), as_indices(indices), sparse_grad, out=out)
+    arguments = as_indices(indices), None, None, None, "rows", 1.0, False, sparse_grad
+    return _operators.lookup(*as_table(data, meta), *arguments, out=out)
 
 
 def retrieve_mm(
@@ -43,7 +33,7 @@ def retrieve_mm(
     indices: Any,
     weights: Any,
     bias: Any = None,
-    activation: Literal["relu", "gelu"] | None = None,
+    activation: Activation | None = None,
     *,
     sparse_grad: bool = False,
     out: Tensor | None = None,
@@ -55,14 +45,12 @@ def retrieve_mm(
     >>> retrieve_mm(data, meta, [0, 1], [[1.0], [3.0]], [-1.0], "relu").tolist()
     [[0.0], [6.0]]
     """
-    kind = 0 if activation is None else choose(_ACTIVATIONS, activation, "activation")
-    result = _retrieve_mm.shortcut(data, meta, indices, weights, bias, kind, False, out=out)
-    if result is not None:
-        return result
+    kind = "linear" if activation is None else choose(_ACTIVATIONS, activation, "activation")
     table = as_table(data, meta)
-    weights = as_operand(weights, "weights", 2, table[0].dtype)
-    bias = None if bias is None else as_operand(bias, "bias", 1, table[0].dtype)
-    return _retrieve_mm(*table, as_indices(indices), weights, bias, kind, sparse_grad, out=out)
+    weights = as_operand(weights, "weights", table[0].dtype)
+    bias = None if bias is None else as_operand(bias, "bias", table[0].dtype)
+    arguments = as_indices(indices), weights, bias, None, kind, 1.0, False, sparse_grad
+    return _operators.lookup(*table, *arguments, out=out)
 
 
 def retrieve_bag(
@@ -70,7 +58,7 @@ def retrieve_bag(
     meta: Tensor,
     indices: Any,
     offsets: Any,
-    mode: Literal["sum", "mean"] = "sum",
+    mode: Mode = "sum",
     per_sample_weights: Any = None,
     *,
     include_last_offset: bool = False,
@@ -86,18 +74,12 @@ def retrieve_bag(
     >>> retrieve_bag(data, meta, [0, 1, 2], offsets=[0, 2], mode="mean").tolist()
     [[1.0], [5.0]]
     """
-    options = choose(MODES, mode, "mode"), include_last_offset, sparse_grad
-    result = _retrieve_bag.shortcut(
-        data, meta, indices, per_sample_weights, offsets, *options, out=out
-    )
-    if result is not None:
-        return result
     table, weights = as_table(data, meta), per_sample_weights
     if weights is not None:
-        weights = as_operand(weights, "per_sample_weights", 1, table[0].dtype)
-    return _retrieve_bag(
-        *table, as_indices(indices), weights, as_offsets(offsets), *options, out=out
-    )
+        weights = as_operand(weights, "per_sample_weights", table[0].dtype)
+    operands = as_indices(indices), weights, None, as_index_tensor(offsets, "offsets")
+    options = choose(MODES, mode, "mode"), 1.0, bool(include_last_offset), sparse_grad
+    return _operators.lookup(*table, *operands, *options, out=out)
 
 
 def retrieve_attention(
@@ -120,101 +102,17 @@ def retrieve_attention(
     >>> retrieve_attention(data, meta, [0, 1, 0, 1], [0, 2], [[0.0], [100.0]]).tolist()
     [[3.0], [4.0]]
     """
-    result = _retrieve_attention.shortcut(
-        data, meta, indices, queries, offsets, scale, False, out=out
-    )
-    if result is not None:
-        return result
     if needs_gradient(scale):
         raise TypeError("scale gets no gradient; to train it, multiply the queries by it")
     table = as_table(data, meta)
-    queries = as_operand(queries, "queries", 2, table[0].dtype)
-    return _retrieve_attention(
-        *table, as_indices(indices), queries, as_offsets(offsets), scale, sparse_grad, out=out
-    )
+    queries = as_operand(queries, "queries", table[0].dtype)
+    operands = as_indices(indices), queries, None, as_index_tensor(offsets, "offsets")
+    return _operators.lookup(*table, *operands, "attention", scale, False, sparse_grad, out=out)
 
 
 def sparse_block_mm(rows: Any, weights: Any, *, out: Tensor | None = None) -> Tensor:
     """`rows @ weights`, where a row of zeros costs no arithmetic and gives zeros, even for NaN."""
     rows, weights = as_values(rows, "rows", 2), as_values(weights, "weights", 2)
     dtype = promote_for_product(rows, weights)
-    return _mm(
-        as_operand(rows, "rows", 2, dtype), as_operand(weights, "weights", 2, dtype), out=out
-    )
-
-
-def _bag_shape(
-    width: int, indices: Any, weights: Any, offsets: Any, mode: int, has_last: bool
-) -> tuple[int, int]:
-    if has_last and offsets.shape[0] == 0:
-        raise ValueError("offsets is empty, so it cannot include the last offset")
-    return offsets.shape[0] - int(has_last), width
-
-
-_retrieve = define_lookup(
-    "retrieve",
-    "",
-    differentiable=0,
-    shape=lambda width, indices: (indices.shape[0], width),
-    forward=_core.block_retrieve,
-    backward=_core.block_retrieve_backward,
-)
-
-_retrieve_mm = define_lookup(
-    "retrieve_mm",
-    "Tensor weights, Tensor? bias, int activation, ",
-    differentiable=2,
-    shape=lambda width, indices, weights, *_: (indices.shape[0], weights.shape[1]),
-    forward=_core.block_retrieve_mm,
-    backward=_core.block_retrieve_mm_backward,
-)
-
-_retrieve_bag = define_lookup(
-    "retrieve_bag",
-    "Tensor? weights, Tensor offsets, int mode, bool include_last_offset, ",
-    differentiable=1,
-    shape=_bag_shape,
-    forward=_core.block_retrieve_bag,
-    backward=_core.block_retrieve_bag_backward,
-)
-
-_retrieve_attention = define_lookup(
-    "retrieve_attention",
-    "Tensor queries, Tensor offsets, float scale, ",
-    differentiable=1,
-    shape=lambda width, indices, queries, *_: (queries.shape[0], width),
-    forward=_core.block_retrieve_attention,
-    backward=_core.block_retrieve_attention_backward,
-)
-
-
-def _compute_product(rows: Array, weights: Array, out: Array | None = None) -> Array:
-    result = destination((rows.shape[0], weights.shape[1]), rows.dtype, out, (rows, weights))
-    _core.block_mm(rows, weights, result)
-    return deliver(result, out)
-
-
-def _compute_product_gradient(rows: Array, weights: Array, grad: Array, of_rows: bool) -> Array:
-    result = empty((rows if of_rows else weights).shape, rows.dtype)
-    _core.block_mm_backward(rows, weights, grad, *((result, None) if of_rows else (None, result)))
-    return result
-
-
-_mm_backward = Operator(
-    "block_mm_backward",
-    "(Tensor rows, Tensor weights, Tensor grad, bool of_rows) -> Tensor",
-    compute=_compute_product_gradient,
-    trace=lambda rows, weights, grad, of_rows: grad.new_empty((rows if of_rows else weights).shape),
-)
-
-_mm = Operator(
-    "block_mm",
-    "(Tensor rows, Tensor weights) -> Tensor",
-    compute=_compute_product,
-    trace=lambda rows, weights: rows.new_empty(rows.shape[0], weights.shape[1]),
-    save=lambda needs, _, *operands: operands,
-    differentiate=lambda needs, grad, rows, weights: (
-        _mm_backward(rows, weights, grad, True) if needs[0] else None,
-        _mm_backward(rows, weights, grad, False) if needs[1] else None,
-    ),
-)
+    operands = as_operand(rows, "rows", dtype), as_operand(weights, "weights", dtype)
+    return _operators.mm(*operands, out=out)

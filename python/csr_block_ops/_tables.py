@@ -1,6 +1,5 @@
 """What a compressed tensor holds, and changing its values in place."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,10 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from csr_block_ops._arguments import TABLE, Data, Table, as_arrays, as_meta, as_table
+from csr_block_ops import _operators
+from csr_block_ops._arguments import Data, as_arrays, as_stored, as_table
 from xishu import _core
-from xishu._arrays import INT64, Array, DType, empty
-from xishu._torch.library import Operator, apply_thread_setting
+from xishu._arrays import INT64, Array
+from xishu._torch.library import apply_thread_setting
 from xishu._torch.tensors import to_array
 
 
@@ -38,7 +38,7 @@ def describe(meta: Tensor) -> TableInfo:
     >>> info.shape, info.dense_rows, info.scattered_rows
     ((100, 100), 0, 100)
     """
-    return read_header(to_array(as_meta(meta)))
+    return TableInfo(**_core.block_describe(to_array(as_stored(meta, "meta"))))
 
 
 def check(data: Data, meta: Tensor) -> None:
@@ -49,7 +49,7 @@ def check(data: Data, meta: Tensor) -> None:
 def stored_rows(data: Data, meta: Tensor) -> Tensor:
     """The indices of the stored rows, rising: int64 [n, 2], or [n, 1] in two dimensions."""
     dense, scattered, meta = as_table(data, meta)
-    return _stored_rows(dense.detach(), scattered.detach(), meta)
+    return _operators.stored_rows(dense.detach(), scattered.detach(), meta)
 
 
 def update(data: Data, meta: Tensor, gradients: Sequence[Tensor | None], alpha: float) -> None:
@@ -70,29 +70,6 @@ def update(data: Data, meta: Tensor, gradients: Sequence[Tensor | None], alpha: 
         torch.autograd.graph.increment_version(changed)
 
 
-def read_header(meta: Array) -> TableInfo:
-    return TableInfo(**_core.block_describe(meta))
-
-
-def list_rows(table: Table) -> Array:
-    _core.block_check(table)  # Before a damaged header sizes the result.
-    info = read_header(table[2])
-    indices = empty((info.dense_rows + info.scattered_rows, len(info.shape) - 1), INT64)
-    _core.block_stored_rows(table, indices)
-    return indices
-
-
-def aligned(shape: tuple[int, ...], dtype: DType) -> Array:
-    """An array for stored values: on 128 bytes however small, and on huge pages if large."""
-    size = math.prod(shape) * dtype.itemsize
-    return np.ndarray(shape, dtype, _core.allocate(size)) if size else np.empty(shape, dtype)
-
-
-def dynamic_size() -> torch.SymInt:
-    """In a trace, a size that depends on the values."""
-    return torch.library.get_ctx().new_dynamic_size()
-
-
 def _entries(gradient: Tensor | None, of: Tensor, name: str) -> tuple[Array, Array]:
     if gradient is None:
         return np.empty(0, INT64), to_array(of)[:0]
@@ -105,11 +82,3 @@ def _entries(gradient: Tensor | None, of: Tensor, name: str) -> tuple[Array, Arr
     if (indices[1:] <= indices[:-1]).any():
         gradient = gradient.coalesce()
     return to_array(gradient._indices())[0], to_array(gradient._values())
-
-
-_stored_rows = Operator(
-    "block_stored_rows",
-    f"({TABLE}) -> Tensor",
-    compute=lambda *table: list_rows(table),
-    trace=lambda dense, *_: dense.new_empty(dynamic_size(), dynamic_size(), dtype=torch.int64),
-)

@@ -1,7 +1,7 @@
-/* CSR-Block. A table is the tuple (dense, scattered, meta), and results are given. */
-#include <nanobind/stl/pair.h>
+/* CSR-Block. A table is the tuple (dense, scattered, meta). */
 #include <nanobind/stl/vector.h>
 
+#include <cstring>
 #include <memory>
 
 #include "operand.hpp"
@@ -9,9 +9,24 @@
 namespace
 {
 
-using Counts = std::pair<int64_t, int64_t>; /* Of dense rows, and of scattered values. */
 using Shape = std::vector<int64_t>;
 using Builder = std::unique_ptr<xishu_block_builder, decltype(&xishu_block_builder_free)>;
+
+/* Stored values are on 128 bytes however small. For other small arrays, NumPy is quicker. */
+template <typename... Sizes> nb::object new_array(nb::handle dtype, bool is_stored, Sizes... sizes)
+{
+    static const nb::handle ndarray = nb::module_::import_("numpy").attr("ndarray");
+    static const nb::handle allocate = nb::module_::import_("xishu._core").attr("allocate");
+    const double bytes = (nb::cast<double>(dtype.attr("itemsize")) * ... * double(sizes));
+    if (bytes < (is_stored ? 1 : 32 << 10) || bytes >= 0x1p63)
+        return ndarray(nb::make_tuple(sizes...), dtype);
+    return ndarray(nb::make_tuple(sizes...), dtype, allocate(static_cast<size_t>(bytes)));
+}
+
+nb::object dtype_named(const char *name)
+{
+    return nb::module_::import_("numpy").attr("dtype")(name);
+}
 
 /* Rows may be padded, but each must be contiguous. */
 Array dense_rows(nb::handle array, bool is_output)
@@ -26,7 +41,7 @@ class Table
 {
   public:
     explicit Table(nb::handle arrays, bool is_output = false)
-        : dense(dense_rows(arrays[0], is_output)),
+        : dtype(arrays[0].attr("dtype")), dense(dense_rows(arrays[0], is_output)),
           scattered((is_output ? Array::contiguous_output : Array::contiguous_input)(arrays[1], 1,
                                                                                      "data[1]")
                         .with_type(dense.type)),
@@ -44,52 +59,40 @@ class Table
         return &view;
     }
 
+    const nb::object dtype;
     const Array dense, scattered, meta;
 
   private:
     xishu_block_tensor view;
 };
 
-/* The tuple (slots, rows, positions, values), or None. */
-class Gradient
+/* A gradient is the tuple (slots, rows, positions, values). This opens either half. */
+xishu_block_entries entries_of(const Array &indices, const Array &values, const Array &of)
 {
-  public:
-    Gradient(const Table &table, nb::handle arrays, bool is_output = true)
-    {
-        if (arrays.is_none())
-            return;
-        view.dense = entries(arrays[0], arrays[1], table.dense, 2, is_output);
-        view.scattered = entries(arrays[2], arrays[3], table.scattered, 1, is_output);
-    }
+    const int64_t count = indices.with_type(ACL_INT64).shape[0];
+    if (values.with_type(of.type).with_length(count).shape[1] != of.shape[1])
+        fail(PyExc_ValueError, "the gradient's rows are not as wide as the table's");
+    return {static_cast<int64_t *>(indices.data), values.data, count, count};
+}
 
-    operator xishu_block_gradient *()
-    {
-        return owners.empty() ? nullptr : &view;
-    }
-
-    Counts counts() const
-    {
-        return {view.dense.count, view.scattered.count};
-    }
-
-  private:
-    std::vector<nb::object> owners;
-    xishu_block_gradient view = {};
-
-    xishu_block_entries entries(nb::handle index_array, nb::handle value_array, const Array &of,
-                                int ndim, bool is_output)
-    {
-        const auto open = is_output ? Array::contiguous_output : Array::contiguous_input;
-        const Array indices = open(index_array, 1, "the gradient's indices").with_type(ACL_INT64);
-        const int64_t count = indices.shape[0];
-        const Array values =
-            open(value_array, ndim, "the gradient").with_type(of.type).with_length(count);
-        if (values.shape[1] != of.shape[1])
-            fail(PyExc_ValueError, "the gradient's rows are not as wide as the table's");
-        owners.insert(owners.end(), {indices.owner, values.owner});
-        return {static_cast<int64_t *>(indices.data), values.data, count, count};
-    }
-};
+/* The gradient that `work` writes, in as much room as `gradient` has capacity. */
+template <typename Work>
+nb::object new_gradient(const Table &table, xishu_block_gradient gradient, Work work)
+{
+    const nb::object int64 = dtype_named("i8");
+    const auto room = [&](xishu_block_entries &entries, auto... width) {
+        const nb::object indices = new_array(int64, false, entries.capacity),
+                         values = new_array(table.dtype, false, entries.capacity, width...);
+        entries.indices = static_cast<int64_t *>(Array::output(indices, 1, "out").data);
+        entries.values = Array::output(values, 1 + sizeof...(width), "out").data;
+        return std::pair(indices, values);
+    };
+    const auto [slots, rows] = room(gradient.dense, table.dense.shape[1]);
+    const auto [positions, values] = room(gradient.scattered);
+    run([&] { return work(&gradient); });
+    const nb::slice dense(gradient.dense.count), scattered(gradient.scattered.count);
+    return nb::make_tuple(slots[dense], rows[dense], positions[scattered], values[scattered]);
+}
 
 xishu_block_shape shape_of(const Shape &sizes)
 {
@@ -120,61 +123,71 @@ nb::dict describe(nb::handle meta_array)
     return fields;
 }
 
-/* `start` makes a builder and gives it its rows. `allocate` makes a table of the sizes given. */
-template <typename Start> nb::object build(nb::handle allocate, Start start)
+/* Runs `start`, which makes a builder and may then fail. */
+template <typename Start> Builder new_builder(Start start)
 {
     Builder builder(nullptr, xishu_block_builder_free);
-    xishu_block_info info;
     run([&] {
         xishu_block_builder *made = nullptr;
         const xishu_status status = start(&made);
         builder.reset(made);
-        return status == XISHU_OK ? xishu_block_builder_describe(made, &info) : status;
+        return status;
     });
-    nb::object arrays =
-        allocate(info.dense_rows, info.shape.width, info.scattered_values, info.meta_bytes);
+    return builder;
+}
+
+nb::object build(const Builder &builder, nb::handle dtype)
+{
+    xishu_block_info info;
+    run([&] { return xishu_block_builder_describe(builder.get(), &info); });
+    nb::object arrays = nb::make_tuple(new_array(dtype, true, info.dense_rows, info.shape.width),
+                                       new_array(dtype, false, info.scattered_values),
+                                       new_array(dtype_named("u1"), false, info.meta_bytes));
     const Table table(arrays, OUTPUT);
     run([&] { return xishu_block_builder_write(builder.get(), table); });
     return arrays;
 }
 
+nb::object build_with(const Builder &builder, nb::handle index_array, nb::handle row_array,
+                      unsigned flags)
+{
+    const Dense indices(index_array, "indices"), rows(row_array, "rows");
+    flags |= XISHU_BLOCK_BORROW;
+    run([&] { return xishu_block_builder_add(builder.get(), indices, rows, flags); });
+    return build(builder, row_array.attr("dtype"));
+}
+
 nb::object compress(nb::handle dense_array, const Shape &sizes, int64_t block_size,
-                    double threshold, bool automatic, nb::handle allocate)
+                    double threshold, bool automatic)
 {
     const Dense dense(dense_array, "dense");
     const xishu_block_shape shape = shape_of(sizes);
     const xishu_block_options options = {block_size, threshold, automatic, {}};
-    return build(allocate, [&](xishu_block_builder **out) {
-        return xishu_block_builder_from_dense(&shape, dense, &options, out);
-    });
+    const Builder builder = new_builder(
+        [&](auto **out) { return xishu_block_builder_from_dense(&shape, dense, &options, out); });
+    return build(builder, dense_array.attr("dtype"));
 }
 
-nb::object compress_rows(nb::handle index_array, nb::handle row_array, const Shape &sizes,
-                         int64_t block_size, nb::handle allocate)
+nb::object compress_rows(nb::handle indices, nb::handle rows, const Shape &sizes,
+                         int64_t block_size)
 {
-    const Dense indices(index_array, "indices");
-    const Array values = Array::input(row_array, 2, "rows");
-    const xishu_dense rows = values.dense();
+    const aclDataType type = Array::input(rows, 2, "rows").type;
     const xishu_block_shape shape = shape_of(sizes);
     const xishu_block_options options = {block_size, 0, 0, {}};
-    return build(allocate, [&](xishu_block_builder **out) {
-        const xishu_status status = xishu_block_builder_create(&shape, rows.type, &options, out);
-        return status == XISHU_OK
-                   ? xishu_block_builder_add(*out, indices, &rows, XISHU_BLOCK_BORROW)
-                   : status;
-    });
+    const Builder builder = new_builder(
+        [&](auto **out) { return xishu_block_builder_create(&shape, type, &options, out); });
+    return build_with(builder, indices, rows, 0);
 }
 
-nb::object insert_rows(nb::handle arrays, nb::handle index_array, nb::handle row_array,
-                       bool replace, nb::handle allocate)
+Builder builder_over(const Table &table)
+{
+    return new_builder([&](auto **out) { return xishu_block_builder_from_tensor(table, out); });
+}
+
+nb::object insert_rows(nb::handle arrays, nb::handle indices, nb::handle rows, bool replace)
 {
     const Table table(arrays);
-    const Dense indices(index_array, "indices"), rows(row_array, "rows");
-    const unsigned flags = XISHU_BLOCK_BORROW | (replace ? XISHU_BLOCK_REPLACE : 0);
-    return build(allocate, [&](xishu_block_builder **out) {
-        const xishu_status status = xishu_block_builder_from_tensor(table, out);
-        return status == XISHU_OK ? xishu_block_builder_add(*out, indices, rows, flags) : status;
-    });
+    return build_with(builder_over(table), indices, rows, replace ? XISHU_BLOCK_REPLACE : 0);
 }
 
 void check_table(nb::handle arrays)
@@ -183,27 +196,48 @@ void check_table(nb::handle arrays)
     run([&] { return xishu_block_check(table); });
 }
 
-template <auto *write> void read_all(nb::handle arrays, nb::handle out_array)
+nb::object stored_rows(nb::handle arrays)
+{
+    check_table(arrays); /* Before a damaged header sizes the result. */
+    const Table table(arrays);
+    xishu_block_info info;
+    check(xishu_block_describe(table.meta.data, table.meta.shape[0], &info));
+    nb::object result = new_array(dtype_named("i8"), false, info.dense_rows + info.scattered_rows,
+                                  info.shape.dimensions - 1);
+    const Dense indices(result, "out", OUTPUT);
+    run([&] { return xishu_block_stored_rows(table, indices); });
+    return result;
+}
+
+void decompress(nb::handle arrays, nb::handle out_array)
 {
     const Table table(arrays);
     const Dense out(out_array, "out", OUTPUT);
-    run([&] { return write(table, out); });
+    run([&] { return xishu_block_decompress(table, out); });
 }
 
-Counts gradient_capacity(nb::handle arrays, nb::handle index_array)
+nb::object decompress_backward(nb::handle arrays, nb::handle grad_array)
 {
     const Table table(arrays);
-    const Dense indices(index_array, "indices");
-    xishu_block_gradient gradient = {};
-    run([&] { return xishu_block_gradient_capacity(table, indices, &gradient); });
-    return {gradient.dense.capacity, gradient.scattered.capacity};
+    const Dense grad(grad_array, "grad");
+    xishu_block_gradient all = {};
+    all.dense.capacity = table.dense.shape[0];
+    all.scattered.capacity = table.scattered.shape[0];
+    return new_gradient(table, all, [&](xishu_block_gradient *stored) {
+        return xishu_block_decompress_backward(table, grad, stored);
+    });
 }
 
-void update(nb::handle arrays, double alpha, nb::handle gradient_arrays)
+void update(nb::handle arrays, double alpha, nb::handle given)
 {
     const Table table(arrays, OUTPUT);
-    Gradient gradient(table, gradient_arrays, false);
-    run([&] { return xishu_block_update(table, alpha, gradient); });
+    const auto open = [&](int i, int ndim) {
+        return Array::contiguous_input(given[i], ndim, "the gradient");
+    };
+    const Array slots = open(0, 1), rows = open(1, 2), positions = open(2, 1), values = open(3, 1);
+    const xishu_block_gradient gradient = {entries_of(slots, rows, table.dense),
+                                           entries_of(positions, values, table.scattered)};
+    run([&] { return xishu_block_update(table, alpha, &gradient); });
 }
 
 void mm(nb::handle row_array, nb::handle weight_array, nb::handle out_array)
@@ -222,139 +256,137 @@ void mm_backward(nb::handle row_array, nb::handle weight_array, nb::handle grad_
     run([&] { return xishu_block_mm_backward(rows, weights, grad, grad_rows, grad_weights); });
 }
 
-/* Runs work(table, indices, out). */
-template <typename Work>
-void forward(nb::handle arrays, nb::handle index_array, nb::handle out_array, Work work)
-{
-    const Table table(arrays);
-    const Dense indices(index_array, "indices"), out(out_array, "out", OUTPUT);
-    run([&] { return work(table, indices, out); });
-}
+enum Family { ROWS, PRODUCT, BAG, ATTENTION };
 
-/* Runs work(table, indices, grad, stored). */
-template <typename Work>
-Counts backward(nb::handle arrays, nb::handle index_array, nb::handle grad_array,
-                nb::handle stored_arrays, Work work)
-{
-    const Table table(arrays);
-    const Dense indices(index_array, "indices"), grad(grad_array, "grad");
-    Gradient stored(table, stored_arrays);
-    run([&] { return work(table, indices, grad, stored); });
-    return stored.counts();
-}
+const struct Kind {
+    const char *name;
+    Family family;
+    const char *operand;
+    xishu_activation activation = XISHU_ACTIVATION_NONE;
+    xishu_bag_mode mode = XISHU_BAG_SUM;
+} kinds[] = {{"rows", ROWS, "operand"},
+             {"linear", PRODUCT, "weights"},
+             {"relu", PRODUCT, "weights", XISHU_ACTIVATION_RELU},
+             {"gelu", PRODUCT, "weights", XISHU_ACTIVATION_GELU},
+             {"sum", BAG, "per_sample_weights"},
+             {"mean", BAG, "per_sample_weights", XISHU_ACTIVATION_NONE, XISHU_BAG_MEAN},
+             {"attention", ATTENTION, "queries"}};
 
-Counts decompress_backward(nb::handle arrays, nb::handle grad, nb::handle stored)
+const Kind &kind_named(const char *name)
 {
-    return backward(arrays, nb::none(), grad, stored, [](auto &t, auto &, auto &g, auto &s) {
-        return xishu_block_decompress_backward(t, g, s);
-    });
-}
-
-void retrieve(nb::handle arrays, nb::handle indices, nb::handle out)
-{
-    forward(arrays, indices, out, xishu_block_retrieve);
-}
-
-Counts retrieve_backward(nb::handle arrays, nb::handle indices, nb::handle grad, nb::handle stored)
-{
-    return backward(arrays, indices, grad, stored, xishu_block_retrieve_backward);
+    for (const Kind &kind : kinds)
+        if (strcmp(kind.name, name) == 0)
+            return kind;
+    fail(PyExc_ValueError, "there is no lookup called '%s'", name);
 }
 
 /* A vector, or None, as the one row that the library takes. */
-nb::object as_row(nb::handle vector)
+nb::object as_row(nb::handle vector, const char *name)
 {
-    return vector.is_none() ? nb::none() : nb::object(vector[nb::handle(Py_None)]);
+    if (vector.is_none())
+        return nb::none();
+    Array::input(vector, 1, name);
+    return vector[nb::handle(Py_None)];
 }
 
-void retrieve_mm(nb::handle arrays, nb::handle indices, nb::handle weight_array,
-                 nb::handle bias_array, int activation, nb::handle out)
+/* Rows at some indices, and what is done to them. Operands that its kind does not take are None. */
+class Lookup
 {
-    const Dense weights(weight_array, "weights"), bias(as_row(bias_array), "bias");
-    const auto kind = static_cast<xishu_activation>(activation);
-    forward(arrays, indices, out, [&](auto &t, auto &i, auto &o) {
-        return xishu_block_retrieve_mm(t, i, weights, bias, kind, o);
-    });
-}
+  public:
+    Lookup(nb::handle table_arrays, nb::handle index_array, nb::handle operand_array,
+           nb::handle bias_array, nb::handle offset_array, const char *name, double score_scale,
+           bool has_last_offset)
+        : arrays(nb::borrow(table_arrays)), table(arrays), kind(kind_named(name)),
+          indices(index_array, "indices"), operand(operand_array, kind.operand),
+          bias(as_row(bias_array, "bias"), "bias"), offsets(offset_array, "offsets"),
+          scale(score_scale), rows(static_cast<int64_t>(nb::len(index_array))),
+          width(table.dense.shape[1])
+    {
+        if (!offset_array.is_none())
+            rows = Array::input(offset_array, 1, "offsets").shape[0] - has_last_offset;
+        if (rows < 0)
+            fail(PyExc_ValueError, "offsets is empty, so it cannot include the last offset");
+        if (kind.family == PRODUCT)
+            width = Array::input(operand_array, 2, kind.operand).shape[1];
+        else if (kind.family == ATTENTION)
+            rows = Array::input(operand_array, 2, kind.operand).shape[0];
+        else if (!operand_array.is_none())
+            Array::input(operand_array, 1, kind.operand);
+    }
 
-Counts retrieve_mm_backward(nb::handle arrays, nb::handle indices, nb::handle weight_array,
-                            nb::handle bias_array, int activation, nb::handle grad,
-                            nb::handle stored, nb::handle grad_weight_array,
-                            nb::handle grad_bias_array)
-{
-    const Dense weights(weight_array, "weights"), bias(as_row(bias_array), "bias");
-    const Dense grad_weights(grad_weight_array, "out", OUTPUT),
-        grad_bias(as_row(grad_bias_array), "out", OUTPUT);
-    const auto kind = static_cast<xishu_activation>(activation);
-    return backward(arrays, indices, grad, stored, [&](auto &t, auto &i, auto &g, auto &s) {
-        return xishu_block_retrieve_mm_backward(t, i, weights, bias, kind, g, s, grad_weights,
-                                                grad_bias);
-    });
-}
+    nb::tuple shape() const
+    {
+        return nb::make_tuple(rows, width);
+    }
 
-/* The library would take either number of offsets for these bags. */
-Dense bag_offsets(nb::handle offsets, bool has_last, nb::handle result)
-{
-    Array::input(offsets, 1, "offsets")
-        .with_length(static_cast<int64_t>(nb::len(result)) + has_last);
-    return {offsets, "offsets"};
-}
+    nb::object forward(nb::object result) const
+    {
+        if (result.is_none())
+            result = new_array(table.dtype, false, rows, width);
+        const Dense out(result, "out", OUTPUT);
+        run([&] {
+            if (kind.family == ROWS)
+                return xishu_block_retrieve(table, indices, out);
+            if (kind.family == PRODUCT)
+                return xishu_block_retrieve_mm(table, indices, operand, bias, kind.activation, out);
+            if (kind.family == BAG)
+                return xishu_block_retrieve_bag(table, indices, offsets, operand, kind.mode, out);
+            return xishu_block_retrieve_attention(table, indices, offsets, operand, scale, out);
+        });
+        return result;
+    }
 
-void retrieve_bag(nb::handle arrays, nb::handle indices, nb::handle weight_array,
-                  nb::handle offset_array, int mode, bool has_last_offset, nb::handle out)
-{
-    const Dense weights(weight_array, "per_sample_weights"),
-        offsets = bag_offsets(offset_array, has_last_offset, out);
-    const auto kind = static_cast<xishu_bag_mode>(mode);
-    forward(arrays, indices, out, [&](auto &t, auto &i, auto &o) {
-        return xishu_block_retrieve_bag(t, i, offsets, weights, kind, o);
-    });
-}
+    nb::object backward(nb::handle grad_array, bool of_stored, nb::handle grad_operand_array,
+                        nb::handle grad_bias_array) const
+    {
+        const Dense grad(grad_array, "grad"), grad_operand(grad_operand_array, "out", OUTPUT),
+            grad_bias(as_row(grad_bias_array, "out"), "out", OUTPUT);
+        const auto work = [&](xishu_block_gradient *stored) {
+            if (kind.family == ROWS)
+                return xishu_block_retrieve_backward(table, indices, grad, stored);
+            if (kind.family == PRODUCT)
+                return xishu_block_retrieve_mm_backward(table, indices, operand, bias,
+                                                        kind.activation, grad, stored, grad_operand,
+                                                        grad_bias);
+            if (kind.family == BAG)
+                return xishu_block_retrieve_bag_backward(table, indices, offsets, operand,
+                                                         kind.mode, grad, stored, grad_operand);
+            return xishu_block_retrieve_attention_backward(table, indices, offsets, operand, scale,
+                                                           grad, stored, grad_operand);
+        };
+        if (!of_stored) {
+            run([&] { return work(nullptr); });
+            return nb::none();
+        }
+        return new_gradient(table, capacity(), work);
+    }
 
-Counts retrieve_bag_backward(nb::handle arrays, nb::handle indices, nb::handle weight_array,
-                             nb::handle offset_array, int mode, bool has_last_offset,
-                             nb::handle grad, nb::handle stored, nb::handle grad_weight_array)
-{
-    const Dense weights(weight_array, "per_sample_weights"),
-        offsets = bag_offsets(offset_array, has_last_offset, grad);
-    const Dense grad_weights(grad_weight_array, "out", OUTPUT);
-    const auto kind = static_cast<xishu_bag_mode>(mode);
-    return backward(arrays, indices, grad, stored, [&](auto &t, auto &i, auto &g, auto &s) {
-        return xishu_block_retrieve_bag_backward(t, i, offsets, weights, kind, g, s, grad_weights);
-    });
-}
+    void update(nb::handle grad_array, double alpha) const
+    {
+        const Table target(arrays, OUTPUT);
+        const Dense grad(grad_array, "grad");
+        run([&] {
+            return xishu_block_retrieve_bag_update(target, indices, offsets, operand, kind.mode,
+                                                   grad, alpha);
+        });
+    }
 
-void retrieve_bag_update(nb::handle arrays, nb::handle index_array, nb::handle weight_array,
-                         nb::handle offset_array, int mode, nb::handle grad_array, double alpha)
-{
-    const Table table(arrays, OUTPUT);
-    const Dense indices(index_array, "indices"), weights(weight_array, "per_sample_weights");
-    const Dense offsets(offset_array, "offsets"), grad(grad_array, "grad");
-    const auto kind = static_cast<xishu_bag_mode>(mode);
-    run([&] {
-        return xishu_block_retrieve_bag_update(table, indices, offsets, weights, kind, grad, alpha);
-    });
-}
+    /* It checks the indices too. */
+    xishu_block_gradient capacity() const
+    {
+        xishu_block_gradient gradient = {};
+        run([&] { return xishu_block_gradient_capacity(table, indices, &gradient); });
+        return gradient;
+    }
 
-void retrieve_attention(nb::handle arrays, nb::handle indices, nb::handle query_array,
-                        nb::handle offset_array, double scale, nb::handle out)
-{
-    const Dense queries(query_array, "queries"), offsets(offset_array, "offsets");
-    forward(arrays, indices, out, [&](auto &t, auto &i, auto &o) {
-        return xishu_block_retrieve_attention(t, i, offsets, queries, scale, o);
-    });
-}
-
-Counts retrieve_attention_backward(nb::handle arrays, nb::handle indices, nb::handle query_array,
-                                   nb::handle offset_array, double scale, nb::handle grad,
-                                   nb::handle stored, nb::handle grad_query_array)
-{
-    const Dense queries(query_array, "queries"), offsets(offset_array, "offsets");
-    const Dense grad_queries(grad_query_array, "out", OUTPUT);
-    return backward(arrays, indices, grad, stored, [&](auto &t, auto &i, auto &g, auto &s) {
-        return xishu_block_retrieve_attention_backward(t, i, offsets, queries, scale, g, s,
-                                                       grad_queries);
-    });
-}
+  private:
+    const nb::object arrays;
+    const Table table;
+    const Kind &kind;
+    const Dense indices, operand, bias, offsets;
+    const double scale;
+    int64_t rows, width;
+};
 
 } // namespace
 
@@ -362,30 +394,25 @@ void bind_block(nb::module_ &module)
 {
     const auto given = nb::arg();
     const auto optional = nb::arg().none();
+    const auto absent = nb::arg() = nb::none();
     module.def("block_describe", describe);
     module.def("block_check", check_table);
     module.def("block_compress", compress);
     module.def("block_compress_rows", compress_rows);
     module.def("block_insert_rows", insert_rows);
-    module.def("block_stored_rows", read_all<xishu_block_stored_rows>);
-    module.def("block_decompress", read_all<xishu_block_decompress>);
+    module.def("block_stored_rows", stored_rows);
+    module.def("block_decompress", decompress);
     module.def("block_decompress_backward", decompress_backward);
-    module.def("block_gradient_capacity", gradient_capacity);
     module.def("block_update", update);
     module.def("block_mm", mm);
     module.def("block_mm_backward", mm_backward, given, given, given, optional, optional);
-    module.def("block_retrieve", retrieve);
-    module.def("block_retrieve_backward", retrieve_backward, given, given, given, optional);
-    module.def("block_retrieve_mm", retrieve_mm, given, given, given, optional, given, given);
-    module.def("block_retrieve_mm_backward", retrieve_mm_backward, given, given, given, optional,
-               given, given, optional, optional, optional);
-    module.def("block_retrieve_bag", retrieve_bag, given, given, optional, given, given, given,
-               given);
-    module.def("block_retrieve_bag_backward", retrieve_bag_backward, given, given, optional, given,
-               given, given, given, optional, optional);
-    module.def("block_retrieve_bag_update", retrieve_bag_update, given, given, optional, given,
-               given, given, given);
-    module.def("block_retrieve_attention", retrieve_attention);
-    module.def("block_retrieve_attention_backward", retrieve_attention_backward, given, given,
-               given, given, given, given, optional, optional);
+    using nb::handle;
+    nb::class_<Lookup>(module, "Lookup")
+        .def(nb::init<handle, handle, handle, handle, handle, const char *, double, bool>(), given,
+             given, absent, absent, absent, nb::arg() = "rows", nb::arg() = 1.0, nb::arg() = false)
+        .def("shape", &Lookup::shape)
+        .def("check", [](const Lookup &lookup) { lookup.capacity(); })
+        .def("forward", &Lookup::forward, absent)
+        .def("backward", &Lookup::backward, given, nb::arg() = true, absent, absent)
+        .def("update", &Lookup::update);
 }

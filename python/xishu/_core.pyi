@@ -11,7 +11,6 @@ _Progress: TypeAlias = Callable[[float], object] | None
 _Write: TypeAlias = Callable[[bytes], object] | None
 _Table: TypeAlias = tuple[_Array, _Array, _Array]
 _Gradient: TypeAlias = tuple[_Array, _Array, _Array, _Array]
-_Allocate: TypeAlias = Callable[[int, int, int, int], _Table]
 
 COMPLEMENT_MASK: int
 KEEP_SMALLEST: int
@@ -116,108 +115,47 @@ def scatter(y: _Array, indices: _Array, values: _Array, /) -> None: ...
 def axpby(y: _Array, indices: _Array, values: _Array, alpha_and_beta: _Array, /) -> None: ...
 def spvv(y: _Array, indices: _Array, values: _Array, out: _Array, /) -> None: ...
 
-# CSR-Block. A backward call returns how many dense rows and scattered values it wrote.
+# CSR-Block. A gradient is slots and their rows, then positions in `scattered` and their values.
 def block_describe(meta: _Array, /) -> dict[str, Any]: ...
 def block_check(table: _Table, /) -> None: ...
 def block_compress(
-    dense: _Array,
-    shape: Sequence[int],
-    block_size: int,
-    threshold: float,
-    automatic: bool,
-    allocate: _Allocate,
-    /,
+    dense: _Array, shape: Sequence[int], block_size: int, threshold: float, automatic: bool, /
 ) -> _Table: ...
 def block_compress_rows(
-    indices: _Array, rows: _Array, shape: Sequence[int], block_size: int, allocate: _Allocate, /
+    indices: _Array, rows: _Array, shape: Sequence[int], block_size: int, /
 ) -> _Table: ...
-def block_insert_rows(
-    table: _Table, indices: _Array, rows: _Array, replace: bool, allocate: _Allocate, /
-) -> _Table: ...
-def block_stored_rows(table: _Table, out: _Array, /) -> None: ...
+def block_insert_rows(table: _Table, indices: _Array, rows: _Array, replace: bool, /) -> _Table: ...
+def block_stored_rows(table: _Table, /) -> _Array: ...
 def block_decompress(table: _Table, out: _Array, /) -> None: ...
-def block_decompress_backward(
-    table: _Table, grad: _Array, stored: _Gradient, /
-) -> tuple[int, int]: ...
-def block_gradient_capacity(table: _Table, indices: _Array, /) -> tuple[int, int]: ...
+def block_decompress_backward(table: _Table, grad: _Array, /) -> _Gradient: ...
 def block_update(table: _Table, alpha: float, gradient: _Gradient, /) -> None: ...
 def block_mm(rows: _Array, weights: _Array, out: _Array, /) -> None: ...
 def block_mm_backward(
     rows: _Array,
     weights: _Array,
     grad: _Array,
-    grad_rows: _Array | None,
-    grad_weights: _Array | None,
+    of_rows: _Array | None,
+    of_weights: _Array | None,
     /,
 ) -> None: ...
-def block_retrieve(table: _Table, indices: _Array, out: _Array, /) -> None: ...
-def block_retrieve_backward(
-    table: _Table, indices: _Array, grad: _Array, stored: _Gradient | None, /
-) -> tuple[int, int]: ...
-def block_retrieve_mm(
-    table: _Table,
-    indices: _Array,
-    weights: _Array,
-    bias: _Array | None,
-    activation: int,
-    out: _Array,
-    /,
-) -> None: ...
-def block_retrieve_mm_backward(
-    table: _Table,
-    indices: _Array,
-    weights: _Array,
-    bias: _Array | None,
-    activation: int,
-    grad: _Array,
-    stored: _Gradient | None,
-    grad_weights: _Array | None,
-    grad_bias: _Array | None,
-    /,
-) -> tuple[int, int]: ...
-def block_retrieve_bag(
-    table: _Table,
-    indices: _Array,
-    weights: _Array | None,
-    offsets: _Array,
-    mode: int,
-    has_last_offset: bool,
-    out: _Array,
-    /,
-) -> None: ...
-def block_retrieve_bag_backward(
-    table: _Table,
-    indices: _Array,
-    weights: _Array | None,
-    offsets: _Array,
-    mode: int,
-    has_last_offset: bool,
-    grad: _Array,
-    stored: _Gradient | None,
-    grad_weights: _Array | None,
-    /,
-) -> tuple[int, int]: ...
-def block_retrieve_bag_update(
-    table: _Table,
-    indices: _Array,
-    weights: _Array | None,
-    offsets: _Array,
-    mode: int,
-    grad: _Array,
-    alpha: float,
-    /,
-) -> None: ...
-def block_retrieve_attention(
-    table: _Table, indices: _Array, queries: _Array, offsets: _Array, scale: float, out: _Array, /
-) -> None: ...
-def block_retrieve_attention_backward(
-    table: _Table,
-    indices: _Array,
-    queries: _Array,
-    offsets: _Array,
-    scale: float,
-    grad: _Array,
-    stored: _Gradient | None,
-    grad_queries: _Array | None,
-    /,
-) -> tuple[int, int]: ...
+
+class Lookup:
+    def __init__(
+        self,
+        table: _Table,
+        indices: _Array,
+        operand: _Array | None = None,
+        bias: _Array | None = None,
+        offsets: _Array | None = None,
+        kind: str = "rows",
+        scale: float = 1,
+        has_last_offset: bool = False,
+        /,
+    ) -> None: ...
+    def shape(self) -> tuple[int, int]: ...
+    def check(self) -> None: ...
+    def forward(self, out: _Array | None = None, /) -> _Array: ...
+    def backward(
+        self, grad: _Array, of_stored: bool = True, /, *of_operands: _Array | None
+    ) -> Any: ...
+    def update(self, grad: _Array, alpha: float, /) -> None: ...

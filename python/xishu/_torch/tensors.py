@@ -64,7 +64,9 @@ def to_tensor(array: Array) -> Tensor:
 
 
 def result_tensor(array: Array) -> Tensor:
-    """A view of a new array."""
+    """A view of a new array. NumPy has no sparse ones, so those are tensors already."""
+    if isinstance(array, Tensor):
+        return array
     if array.dtype.kind == "V":
         return result_tensor(array.view(np.int16)).view(torch.bfloat16)
     # An empty array has an address and strides that PyTorch would not give it, and export trips.
@@ -129,15 +131,6 @@ def check_copy(source: Tensor, target: Tensor) -> None:
     """Refuses a value beyond the target's range, which `copy_` would wrap or make infinite."""
     if torch.can_cast(source.dtype, target.dtype):
         check_range(to_array(source), numpy_type(target.dtype))
-
-
-def replace_data(parameter: Tensor, values: Tensor) -> None:
-    """Gives a Parameter, which optimisers may hold, values of another shape."""
-    parameter.grad = None
-    # Only a change of type makes autograd forget the shape that a live graph recorded.
-    other = torch.float32 if values.is_complex() else torch.complex64
-    parameter.data = torch.empty(0, dtype=other)
-    parameter.data = values
 
 
 def values_as(a: Sparse, dtype: torch.dtype) -> Any:

@@ -33,11 +33,8 @@ class Shard:
 
     @classmethod
     def empty(cls, shape: tuple[int, ...], dtype: DType) -> "Shard":
-        def allocate(rows: int, width: int, values: int, nbytes: int) -> tuple[Array, Array, Array]:
-            return np.empty((rows, width), dtype), np.empty(values, dtype), np.empty(nbytes, "u1")
-
         indices, rows = np.empty((0, len(shape) - 1), INT64), np.empty((0, shape[-1]), dtype)
-        return cls(*_core.block_compress_rows(indices, rows, shape, _PAGE_ROWS, allocate))
+        return cls(*_core.block_compress_rows(indices, rows, shape, _PAGE_ROWS))
 
     def __sizeof__(self) -> int:
         return sum(array.nbytes for array in self.arrays)
@@ -55,9 +52,9 @@ class Shard:
         return self
 
     def retrieve(self, indices: Array) -> Array:
-        rows = np.empty((len(indices), self.dense.shape[1]), self.dense.dtype)
-        _core.block_retrieve(self.arrays, indices, rows)
-        return rows
+        return _core.Lookup(self.arrays, indices).forward(
+            np.empty((len(indices), self.dense.shape[1]), self.dense.dtype)  # Not from the pool.
+        )
 
 
 class Slicer:

@@ -83,10 +83,7 @@ class ShardedTable:
 
             indices = as_index_tensor(indices, "indices")
         queries = as_indices(indices, "indices")
-        if queries.ndim not in (1, 2):
-            raise ValueError(f"indices has {queries.ndim} dimensions, not 1 or 2")
-        # This checks them as a lookup does, and writes no rows.
-        _core.block_gradient_capacity(self._blank.arrays, queries)
+        _core.Lookup(self._blank.arrays, queries).check()
         return queries.reshape(len(queries), len(self.shape) - 1)
 
 

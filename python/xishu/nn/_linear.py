@@ -1,6 +1,5 @@
 """A linear layer with a sparse weight."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,14 +10,12 @@ from torch.nn.utils.weight_norm import WeightNorm
 
 from xishu import Matrix
 from xishu._torch import tensors
+from xishu._torch.modules import PatternBuffer, PatternedModule
 from xishu.nn import _pattern
-from xishu.nn._pattern import Indices
 from xishu.nn._weight import Weight
 
-_PATTERN = ("offsets", "columns")
 
-
-class SparseLinear(nn.Module):
+class SparseLinear(PatternedModule):
     """nn.Linear with a sparse weight of shape [out_features, in_features]. Its pattern is fixed.
 
     The parameters are `values`, one for each entry, and `bias`; the pattern is in buffers. A
@@ -40,7 +37,7 @@ class SparseLinear(nn.Module):
     columns: Tensor
     values: Tensor
     bias: Tensor | None
-    _was_resized = False
+    _PATTERN, _VALUES = ("offsets", "columns"), ("values",)
 
     @torch.inference_mode(False)  # Whose tensors could never be saved for a backward pass.
     def __init__(self, weight: Any, bias: Any = None, *, frozen: bool = False) -> None:
@@ -65,6 +62,7 @@ class SparseLinear(nn.Module):
         self.register_parameter("bias", None)
         if bias is not None:
             self.bias = nn.Parameter(bias.detach().clone(), requires_grad=not frozen)
+        self._protect_tensors()
 
     @classmethod
     def from_dense(cls, linear: nn.Linear, *, frozen: bool = False) -> "SparseLinear":
@@ -110,8 +108,7 @@ class SparseLinear(nn.Module):
             self.offsets, self.columns = offsets, columns
 
     def forward(self, input: Tensor) -> Tensor:
-        if self._was_resized and not torch.compiler.is_compiling():
-            _check_distributed_sizes()
+        self._check_values()
         return _pattern.linear(
             self.offsets, self.columns, self.values, input, self.bias, self.in_features
         )
@@ -122,31 +119,18 @@ class SparseLinear(nn.Module):
         return f"{shape}, nnz={len(self.values)}, bias={self.bias is not None}{frozen}"
 
     @torch.inference_mode(False)
-    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> "SparseLinear":
-        before = {name: getattr(self, name) for name in _PATTERN}
-        nn.Module._apply(self, fn, recurse)
-        for name, old in before.items():
-            new = getattr(self, name)
-            if new.dtype != old.dtype:  # Module.type converts integers too.
-                new = old.to(new.device)
-            self._buffers[name] = new if type(new) is Indices else new.as_subclass(Indices)
-        return self
-
-    @torch.inference_mode(False)
     def __setstate__(self, state: dict[str, Any]) -> None:
         nn.Module.__setstate__(self, state)
         if "_matrix" in state:  # Version 1 held the pattern so.
             self._buffers.update(_pattern_buffers(vars(self).pop("_matrix")))
-        for name in _PATTERN:
-            self._buffers[name] = _ordinary(getattr(self, name)).as_subclass(Indices)
-        if self.frozen:
-            self.values = _ordinary(self.values)
+        self._buffers.update({name: _ordinary(x) for name, x in self.named_buffers(recurse=False)})
+        self._protect_tensors()
 
     def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
         super()._save_to_state_dict(destination, prefix, keep_vars)
         if not keep_vars:
             columns = _pattern.unpack(self.columns, self.in_features)
-            destination[prefix + "columns"] = columns.as_subclass(Indices)
+            destination[prefix + "columns"] = columns.as_subclass(PatternBuffer)
             # Under this key, the shape makes a dense layer refuse the state. Lenient loaders, such
             # as from_pretrained, would otherwise go on with a random weight.
             shape = self.out_features, self.in_features
@@ -178,6 +162,7 @@ class SparseLinear(nn.Module):
             super()._load_from_state_dict(state, *rest)
         finally:
             self._load_state_dict_pre_hooks = hooks
+            self._protect_tensors()
 
     @torch.inference_mode(False)
     def _prepare(self, state: dict[str, Any], prefix: str, assign: bool) -> None:
@@ -190,7 +175,7 @@ class SparseLinear(nn.Module):
             if prefix + "columns" in state:
                 state[prefix + "columns"] = state[prefix + "columns"].view(torch.uint8)
             return
-        keys = [prefix + name for name in (*_PATTERN, "values")]
+        keys = [prefix + name for name in (*self._PATTERN, "values")]
         missing = [key for key in keys if key not in state]
         if missing == keys:
             return
@@ -204,18 +189,11 @@ class SparseLinear(nn.Module):
         for name, new in _pattern_buffers(matrix).items():
             state[prefix + name], old = new, getattr(self, name)
             if (old.shape, old.dtype) != (new.shape, new.dtype):
-                self._buffers[name] = new.to(old.device).as_subclass(Indices)
+                self._buffers[name] = new.to(old.device)
         if self.frozen and assign:
             state[keys[2]] = _ordinary(values.detach())
         if self.values.shape != values.shape:
-            blank = self.values.new_empty(values.shape)
-            if self.frozen:
-                self.values = blank
-            elif blank.is_meta:
-                self.values = nn.Parameter(blank, self.values.requires_grad)
-            else:
-                tensors.replace_data(self.values, blank)
-                self._was_resized = True
+            self._replace_values("values", self.values.new_empty(values.shape))
 
 
 def kept_places(linear: nn.Linear, frozen: bool) -> Tensor:
@@ -245,21 +223,9 @@ def _pattern_buffers(matrix: Matrix) -> dict[str, Tensor]:
     offsets = torch.from_numpy(np.searchsorted(rows, np.arange(height + 1)))
     narrow = torch.from_numpy(columns).to(_pattern.column_type(width))
     return {
-        "offsets": (offsets.int() if matrix.nnz < 2**31 else offsets).as_subclass(Indices),
-        "columns": (narrow.view(torch.uint8) if matrix.nnz else narrow.byte()).as_subclass(Indices),
+        "offsets": (offsets.int() if matrix.nnz < 2**31 else offsets),
+        "columns": (narrow.view(torch.uint8) if matrix.nnz else narrow.byte()),
     }
-
-
-def _check_distributed_sizes() -> None:
-    """DistributedDataParallel would leave a parameter that was resized out of its reduction."""
-    wrapper = nn.parallel.DistributedDataParallel._get_active_ddp_module()
-    if wrapper is not None:
-        size = sum(p.nbytes for p in wrapper._module_parameters if p.requires_grad)
-        if size != wrapper._get_ddp_logging_data()["total_parameter_size_bytes"]:
-            raise RuntimeError(
-                "a SparseLinear's number of entries changed after DistributedDataParallel wrapped "
-                "it; load the state first, or wrap the model again"
-            )
 
 
 def _ordinary(tensor: Tensor) -> Tensor:

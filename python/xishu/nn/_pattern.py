@@ -14,33 +14,8 @@ from torch.autograd import forward_ad
 import xishu
 from xishu import Matrix
 from xishu._torch.library import is_observed
-from xishu._torch.tensors import PassesForTensor, product_type, promote_for_product
-
-
-class Indices(Tensor, metaclass=PassesForTensor):
-    """Integers that survive averaging. AveragedModel and its like compute `d * a + (1 - d) * a` in
-    float32 and copy it back, which would truncate many an index to its neighbour."""
-
-    __torch_function__: Any = torch._C._disabled_torch_function_impl
-
-    def copy_(self, other: Tensor, non_blocking: bool = False) -> Tensor:
-        if not other.is_floating_point():
-            return super().copy_(other, non_blocking)
-        if not torch.allclose(other.double(), self.double(), rtol=1e-6, atol=0):
-            raise ValueError("SparseLinear layers with different patterns cannot be averaged")
-        return self
-
-    def detach(self) -> "Indices":
-        return super().detach().as_subclass(Indices)
-
-    data = property(detach, Tensor.data.__set__)  # type: ignore[attr-defined]
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> "Indices":
-        return self.clone().as_subclass(Indices)
-
-    def __reduce_ex__(self, protocol: Any) -> Any:
-        """A plain tensor, which loads without Xishu."""
-        return super().detach().__reduce_ex__(protocol)
+from xishu._torch.modules import PatternBuffer
+from xishu._torch.tensors import product_type, promote_for_product
 
 
 def column_type(in_features: int) -> torch.dtype:
@@ -90,7 +65,7 @@ def matrix_of(offsets: Tensor, columns: Tensor, in_features: int) -> Matrix:
 
 def is_readable(pattern: Tensor) -> bool:
     """False in a trace, under a transform such as vmap, and on the meta device."""
-    return not is_observed(()) and type(pattern) in (Indices, Tensor) and not pattern.is_meta
+    return not is_observed(()) and type(pattern) in (PatternBuffer, Tensor) and not pattern.is_meta
 
 
 def to_dense(offsets: Tensor, columns: Tensor, values: Tensor, in_features: int) -> Tensor:

@@ -6,6 +6,7 @@ tensors of the same shapes, but another pattern.
 
 import copy
 import io
+import itertools
 import pickle
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -119,6 +120,31 @@ def test_functional_call(kind, state_of):
     kind.check_training(module, peer)
 
 
+@pytest.mark.parametrize("way", ["as they are", "detached", "under grad", "of a copy"])
+def test_another_patterns_parameters_alone_are_refused(kind, way):
+    (module, peer), (twin, _), (other, other_peer), x = kind(0), kind(0), kind(1), kind.input()
+    if way == "of a copy":
+        other = copy.deepcopy(other)
+
+    def run(source):
+        given = dict(source.named_parameters())
+        if way == "detached":
+            given = {name: p.detach() for name, p in given.items()}
+        if way == "under grad":  # Of something else, as a table has no such derivative.
+            scaled = torch.func.grad(lambda s, p: (s * functional_call(module, p, (x,))).sum())
+            with torch.no_grad():
+                return scaled(torch.ones_like(peer(x)), given)
+        return functional_call(module, given, (x,))
+
+    assert_close(run(twin), peer(x))
+    if kind.mode.get("frozen"):  # Its only parameter is the bias.
+        assert_close(run(other), peer(x) - peer.bias + other_peer.bias)
+    else:
+        with pytest.raises(ValueError, match="another pattern"):
+            run(other)
+    kind.check_training(module, peer)
+
+
 def test_gradients_through_functional_call(kind):
     (module, _), (other, peer) = kind(0), kind(1)
 
@@ -166,6 +192,22 @@ def test_averaged_model(kind, average, use_buffers):
             averaged.update_parameters(model)
         results.append(averaged)
     kind.check(*results)
+
+
+@pytest.mark.parametrize("use_buffers", [False, True])
+@pytest.mark.parametrize("average", AVERAGES)
+def test_an_average_over_two_patterns_is_refused_and_unharmed(kind, average, use_buffers):
+    (first, peer), (second, second_peer) = kind(0), kind(1)
+    averaged = swa_utils.AveragedModel(second, use_buffers=use_buffers, **AVERAGES[average])
+    averaged.update_parameters(first)
+    if kind.mode.get("frozen") and not use_buffers:  # Its weight is copied, not averaged.
+        averaged.update_parameters(second)
+        assert_close(averaged.module.weight.to_dense(), second_peer.weight)
+        return
+    for model in averaged, copy.deepcopy(averaged):
+        with pytest.raises(ValueError, match="cannot be averaged"):
+            model.update_parameters(second)
+        kind.check(model, peer)
 
 
 WRITES = {
@@ -307,13 +349,15 @@ def test_export(kind):
 
 def run_rank(rank, folder):
     distributed.init_process_group("gloo", f"file://{folder}/store", rank=rank, world_size=2)
-    for kind in KINDS.values():
+    for kind, buffers in itertools.product(KINDS.values(), [True, False]):
+        if kind.mode.get("frozen") and not buffers:  # Its weight is a buffer, and stays its own.
+            continue
         models = []
         for module, peer in zip(kind(rank), [None, kind(0)[1]], strict=True):
             module(kind.input())
             # The peer's mask is no buffer, so both of its ranks start from rank 0's.
             model = nn.Sequential(peer or module, nn.PReLU())
-            models.append(nn.parallel.DistributedDataParallel(model))
+            models.append(nn.parallel.DistributedDataParallel(model, broadcast_buffers=buffers))
             for _ in range(2):
                 kind.train(models[-1], 20 + rank)
         kind.check(*models)

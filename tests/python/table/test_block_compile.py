@@ -99,17 +99,14 @@ def test_a_module_keeps_its_sparse_gradients(how):
 def test_opcheck():
     (data, meta), library = trainable(), torch.ops.xishu
     table, (weights, bias), (x, rows) = (*data, meta), operands("relu"), builder_inputs()
+    lookups = [
+        (None, None, None, "rows"),
+        (weights, bias, None, "gelu"),
+        (*operands("mean"), None, OFFSETS, "mean"),
+        (*operands("attention"), None, OFFSETS, "attention"),
+    ]
     for op, arguments in [
-        (library.block_retrieve, (*table, INDICES, False)),
-        (library.block_retrieve_mm, (*table, INDICES, weights, bias, 2, False)),
-        (
-            library.block_retrieve_bag,
-            (*table, INDICES, *operands("mean"), OFFSETS, 1, False, False),
-        ),
-        (
-            library.block_retrieve_attention,
-            (*table, INDICES, *operands("attention"), OFFSETS, 1.0, False),
-        ),
+        *((library.block_lookup, (*table, INDICES, *own, 1.0, False, False)) for own in lookups),
         (library.block_mm, (rows_of(x).detach(), weights)),
         (library.block_decompress, (*table, SHAPE)),
         (library.block_compress, (x, 4, 0.5)),

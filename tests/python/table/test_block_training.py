@@ -186,7 +186,7 @@ def test_a_fused_step_never_writes_the_gradient_out(monkeypatch):
         table.mode = "mean"
         (loss(table) + table(INDICES.int(), [0, 5], torch.arange(8.0)).sum()).backward()
         table.sgd_step(0.5)
-        monkeypatch.setattr("xishu._core.block_retrieve_bag_backward", None)
+        monkeypatch.setattr("csr_block_ops._fused._gradients_of", None)
     assert_close(*map(dense_of, tables))
     assert type(tables[0].dense) is nn.Parameter and tables[0].dense.grad is None
 
