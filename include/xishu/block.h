@@ -94,6 +94,12 @@ XISHU_API xishu_status xishu_block_builder_add(xishu_block_builder *builder,
                                                const xishu_dense *indices, const xishu_dense *rows,
                                                unsigned flags);
 
+/* From now on, describes and writes only the rows whose first index is from `first` up to `last`.
+ * The shape and the indices stay, and so does each row's form. Select again for another part: each
+ * costs what it stores, plus the rows added. Not for a builder made from a dense tensor. */
+XISHU_API xishu_status xishu_block_builder_select(xishu_block_builder *builder, int64_t first,
+                                                  int64_t last);
+
 /* What xishu_block_builder_write would write now. */
 XISHU_API xishu_status xishu_block_builder_describe(xishu_block_builder *builder,
                                                     xishu_block_info *info);

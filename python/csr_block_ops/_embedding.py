@@ -15,6 +15,7 @@ from csr_block_ops._lookups import MODES, Mode, indexed_retrieve, retrieve_bag
 from csr_block_ops._tables import check, describe, update
 from xishu import _core
 from xishu._arrays import choose
+from xishu._torch import internals
 from xishu._torch.library import is_observed
 from xishu._torch.modules import PatternBuffer, PatternedModule
 from xishu._torch.tensors import as_index_tensor, to_tensor
@@ -107,7 +108,7 @@ class BlockSparseEmbedding(PatternedModule, torch.nn.EmbeddingBag):
             raise ValueError("per_sample_weights needs offsets")
         self._check_values()
         # `vmap` cannot stack sparse gradients.
-        sparse = self.sparse and not torch._C._are_functorch_transforms_active()
+        sparse = self.sparse and not internals.is_transformed(*data, indices, offsets, weights)
 
         def look_up(data: Data) -> Tensor:
             if offsets is None:
@@ -260,7 +261,7 @@ def _hide_unused_gradient(values: Tensor, other: Tensor) -> None:
     if values.numel() or not other.numel() or values.is_inference():
         return
     values.grad = None
-    if _drop_later not in (values._post_accumulate_grad_hooks or {}).values():
+    if _drop_later not in internals.hooks_of(values):
         trains = values.requires_grad
         with torch.inference_mode(False):
             values.requires_grad_().register_post_accumulate_grad_hook(_drop_later)
@@ -269,6 +270,4 @@ def _hide_unused_gradient(values: Tensor, other: Tensor) -> None:
 
 def _drop_later(values: Tensor) -> None:
     if not values.numel():
-        # Queued twice, to follow DistributedDataParallel's callback, which sets every gradient.
-        queue = torch.autograd.Variable._execution_engine.queue_callback
-        queue(lambda: queue(lambda: setattr(values, "grad", None)))
+        internals.after_backward(lambda: setattr(values, "grad", None))

@@ -18,6 +18,7 @@ from csr_block_ops import _operators
 from csr_block_ops._arguments import Data, as_arrays
 from xishu import _core
 from xishu._arrays import INT64, Array
+from xishu._torch.internals import gradients_may_wait, hooks_of, version_of
 from xishu._torch.library import apply_thread_setting, is_observed
 from xishu._torch.tensors import to_array, type_of
 
@@ -59,7 +60,7 @@ class _Ledger(NamedTuple):
             self.close()
             for values, gradient in zip(self.data, gradients, strict=True):
                 values.grad = gradient if values.grad is None else values.grad.add_(gradient)
-                vars(values.grad)["read_at_version"] = values._version
+                vars(values.grad)["read_at_version"] = version_of(values)
 
 
 class _NotedParameter(Parameter):
@@ -118,8 +119,7 @@ class NotedLookup(torch.autograd.Function):
         assert indices is not None
         starts = np.arange(len(indices)) if offsets is None else offsets
         note = Note(indices, weights, starts, ctx.is_mean, to_array(grad.to_dense()).copy())
-        # False in `autograd.grad` and `backward(inputs=...)`, which choose where gradients go.
-        if torch.autograd._is_checkpoint_valid() and can_note(ctx.data):
+        if gradients_may_wait() and can_note(ctx.data):
             add_note(ctx.data, ctx.meta, note)
             return (None,) * 8
         return (None,) * 6 + _gradients_of(ctx.data, ctx.meta, note)
@@ -133,8 +133,7 @@ def can_note(data: Data) -> bool:
         and all(
             type(values) in (Parameter, _NotedParameter)
             and values.requires_grad
-            and not values._backward_hooks
-            and not values._post_accumulate_grad_hooks
+            and not hooks_of(values)
             for values in data
         )
     )
@@ -170,7 +169,7 @@ def step(data: Data, meta: Tensor, alpha: float) -> bool:
 
 def was_applied(values: Tensor) -> bool:
     """Whether something has read the notes as `.grad`, and then changed the values."""
-    return getattr(values.grad, "read_at_version", values._version) != values._version
+    return getattr(values.grad, "read_at_version", version_of(values)) != version_of(values)
 
 
 def _ledger_of(data: Data, meta: Tensor) -> _Ledger | None:

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from csr_block_ops._arguments import Data
 from csr_block_ops._building import insert_rows
+from xishu._torch.internals import forget_sizes
 
 
 @dataclass
@@ -87,7 +88,7 @@ def forget_history(optimizer: torch.optim.Optimizer) -> None:
     """L-BFGS models the curvature of all its parameters as one vector, which no longer exists."""
     if isinstance(optimizer, torch.optim.LBFGS):
         optimizer.state.clear()
-        optimizer._numel_cache = None
+        forget_sizes(optimizer)
 
 
 def _fresh_value(name: str, defaults: dict[str, Any], group: dict[str, Any]) -> float:

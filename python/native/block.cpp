@@ -190,6 +190,21 @@ nb::object insert_rows(nb::handle arrays, nb::handle indices, nb::handle rows, b
     return build_with(builder_over(table), indices, rows, replace ? XISHU_BLOCK_REPLACE : 0);
 }
 
+/* The table between each two cuts of its first index, or else just the bytes of its values. */
+nb::list split(nb::handle arrays, const std::vector<int64_t> &cuts, bool only_bytes)
+{
+    const Table table(arrays);
+    const Builder builder = builder_over(table);
+    nb::list parts;
+    for (size_t i = 1; i < cuts.size(); i++) {
+        xishu_block_info info;
+        check(xishu_block_builder_select(builder.get(), cuts[i - 1], cuts[i]));
+        run([&] { return xishu_block_builder_describe(builder.get(), &info); });
+        parts.append(only_bytes ? nb::cast(info.data_bytes) : build(builder, table.dtype));
+    }
+    return parts;
+}
+
 void check_table(nb::handle arrays)
 {
     const Table table(arrays);
@@ -400,6 +415,7 @@ void bind_block(nb::module_ &module)
     module.def("block_compress", compress);
     module.def("block_compress_rows", compress_rows);
     module.def("block_insert_rows", insert_rows);
+    module.def("block_split", split);
     module.def("block_stored_rows", stored_rows);
     module.def("block_decompress", decompress);
     module.def("block_decompress_backward", decompress_backward);

@@ -1,15 +1,17 @@
 """What calls and traces ask of PyTorch's private interfaces, for want of public ones.
 
 Each is only a way to go faster. Whatever is missing gives the answer that sends a call the long way
-round: through the dispatcher, or outside the compiled graph.
+round: through the dispatcher, outside the compiled graph, or with every copy and comparison made.
 """
 
 import operator
 import sys
 from collections.abc import Callable
 from importlib.util import find_spec
+from typing import Any
 
 import torch
+from torch import Tensor
 from torch.autograd import forward_ad
 
 
@@ -33,6 +35,84 @@ def dispatcher_may_be_watched() -> bool:
 
 def tensors_may_have_tangents() -> bool:
     return getattr(forward_ad, "_current_level", 0) >= 0
+
+
+def unwrapped(x: Any) -> Any:
+    """The tensor under the wrappers of transforms such as vmap. PyTorch 2.6 has no public way."""
+    if not isinstance(x, Tensor):
+        return x
+    if hasattr(torch.func, "debug_unwrap"):
+        return torch.func.debug_unwrap(x)
+    while torch._C._functorch.is_functorch_wrapped_tensor(x):
+        x = torch._C._functorch.get_unwrapped(x)
+    return x
+
+
+def is_transformed(*operands: Any) -> bool:
+    if _is_transforming is _always:
+        return any(unwrapped(x) is not x for x in operands)
+    return bool(_is_transforming())
+
+
+def may_alias(first: Tensor, second: Tensor) -> bool:
+    return bool(getattr(torch._C, "_is_alias_of", lambda *_: True)(first, second))
+
+
+def hooks_of(x: Tensor) -> list[object]:
+    """Those that await its gradient."""
+    names = "_backward_hooks", "_post_accumulate_grad_hooks"
+    return [hook for name in names for hook in (getattr(x, name, {0: _always}) or {}).values()]
+
+
+def version_of(x: Tensor) -> int:
+    return getattr(x, "_version", 0)
+
+
+def gradients_may_wait() -> bool:
+    """False in `autograd.grad` and `backward(inputs=...)`, which choose where gradients go."""
+    return hasattr(Tensor, "_version") and getattr(torch.autograd, "_is_checkpoint_valid", bool)()
+
+
+def after_backward(action: Callable[[], None]) -> None:
+    """Queued twice, to follow DistributedDataParallel's callback, which sets every gradient."""
+    engine = getattr(torch.autograd.Variable, "_execution_engine", None)
+    queue = getattr(engine, "queue_callback", lambda callback: callback())
+    queue(lambda: queue(action))
+
+
+def forget_sizes(optimizer: torch.optim.LBFGS) -> None:
+    optimizer._numel_cache = None
+
+
+_data_address: Any = getattr(torch._C, "_data_address", None)
+
+
+def witness_of(x: Tensor) -> Tensor | None:
+    """A copy that shares the memory until somebody asks to write to `x`, or for its address.
+
+    Nobody may hold that address already. Memory that NumPy, a file or a process shares has none.
+    """
+    if _data_address is None or not hasattr(torch, "_lazy_clone") or not x.is_cpu:
+        return None
+    storage = x.untyped_storage()
+    return torch._lazy_clone(x) if storage.resizable() and not storage.is_shared() else None
+
+
+def is_unchanged(x: Tensor, witness: Tensor) -> bool:
+    """In constant time. Version counters would miss a write through `.data` or NumPy."""
+    return _place(x) == _place(witness)
+
+
+def _place(x: Tensor) -> tuple[object, ...]:
+    return (
+        _data_address(x),
+        x.storage_offset(),
+        x.shape,
+        x.stride(),
+        x.dtype,
+        x.is_conj(),
+        x.is_neg(),
+    )
 
 
 _COMPILER = "torch._dynamo"

@@ -14,6 +14,7 @@ from torch import Tensor, distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 from torch.optim.swa_utils import AveragedModel
 
+from xishu._torch.internals import unwrapped
 from xishu._torch.tensors import PassesForTensor
 
 _MIXED = "layers with different patterns, or tables with different rows, cannot be averaged"
@@ -110,7 +111,7 @@ class PatternedModule(nn.Module):
     def _address(self) -> int:
         """0 if there is none: in a frozen or an empty module, or in a trace."""
         for name in self._VALUES:
-            x = _unwrapped(self._parameters.get(name))
+            x = unwrapped(self._parameters.get(name))
             if (type(x) is Tensor or nn.Parameter in type(x).__mro__) and x.data_ptr():
                 return int(x.data_ptr())
         return 0
@@ -182,12 +183,6 @@ def _prepare_wrapper(wrapper: Any, name: str, model: nn.Module) -> None:
             _share_patterns(shared, wrapper.process_group)
             shapes = [(p, p.shape) for module in shared for p in module.parameters()]
             wrapper.register_forward_pre_hook(functools.partial(_check_shapes, shapes))
-
-
-def _unwrapped(x: Any) -> Any:
-    while x is not None and torch._C._functorch.is_functorch_wrapped_tensor(x):
-        x = torch._C._functorch.get_unwrapped(x)
-    return x
 
 
 nn.modules.module.register_module_module_registration_hook(_prepare_wrapper)

@@ -1,6 +1,5 @@
 """A CSR-Block table in shards, and the routing of queries to them."""
 
-import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,7 +12,7 @@ from xishu import _core
 from xishu._arrays import INT64, Array, DType, as_indices, is_tensor
 from xishu.dask import _cluster
 from xishu.dask._cluster import Graph
-from xishu.dask._shards import Shard, Slicer
+from xishu.dask._shards import Shard
 
 
 class ShardedTable:
@@ -99,12 +98,8 @@ def shard_table(data: Any, meta: Any, shards: int | None = None) -> ShardedTable
     [[2.0], [0.0], [1.0]]
     """
     table, name = Shard.of(data, meta), _cluster.new_name("shard")
-    slicer, count = Slicer(table), _cluster.piece_count(shards, "shards", table.__sizeof__())
-    cuts = _cluster.equal_cuts(*slicer.sizes(), count)
-    tasks = [
-        Task((name, s), Shard.checked, slicer.slice(lo, hi))
-        for s, (lo, hi) in enumerate(itertools.pairwise(cuts.tolist()))
-    ]
+    cuts, parts = table.split(_cluster.piece_count(shards, "shards", table.__sizeof__()))
+    tasks = [Task((name, s), Shard.checked, part) for s, part in enumerate(parts)]
     blank = Shard.empty(table.shape, table.dense.dtype)
     return ShardedTable(_cluster.keep(tasks, {}), cuts, np.zeros(len(tasks), INT64), blank)
 

@@ -63,6 +63,7 @@ class SparseLinear(PatternedModule):
         if bias is not None:
             self.bias = nn.Parameter(bias.detach().clone(), requires_grad=not frozen)
         self._protect_tensors()
+        self._seal()
 
     @classmethod
     def from_dense(cls, linear: nn.Linear, *, frozen: bool = False) -> "SparseLinear":
@@ -118,6 +119,21 @@ class SparseLinear(PatternedModule):
         frozen = ", frozen=True" if self.frozen else ""
         return f"{shape}, nnz={len(self.values)}, bias={self.bias is not None}{frozen}"
 
+    def _seal(self) -> None:
+        """Only for memory whose address nobody has: it is new, or was sealed a moment ago."""
+        if self.frozen:
+            _pattern.seal(self.offsets, self.columns, self.values)
+
+    def _is_sealed(self) -> bool:
+        return self.frozen and bool(_pattern.seal_of(self.offsets, self.columns, self.values))
+
+    def _apply(self, fn: Any, recurse: bool = True) -> Any:
+        was_sealed = self._is_sealed()
+        super()._apply(fn, recurse)
+        if was_sealed:
+            self._seal()
+        return self
+
     @torch.inference_mode(False)
     def __setstate__(self, state: dict[str, Any]) -> None:
         nn.Module.__setstate__(self, state)
@@ -125,6 +141,7 @@ class SparseLinear(PatternedModule):
             self._buffers.update(_pattern_buffers(vars(self).pop("_matrix")))
         self._buffers.update({name: _ordinary(x) for name, x in self.named_buffers(recurse=False)})
         self._protect_tensors()
+        self._seal()
 
     def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
         super()._save_to_state_dict(destination, prefix, keep_vars)
@@ -151,9 +168,10 @@ class SparseLinear(PatternedModule):
         hooks = self._load_state_dict_pre_hooks
         for hook in hooks.values():
             hook(state_dict, *rest)
-        state = dict(state_dict)
+        state, assign = dict(state_dict), local_metadata.get("assign_to_params_buffers", False)
+        stays_sealed = self._is_sealed() and not assign
         try:
-            self._prepare(state, prefix, local_metadata.get("assign_to_params_buffers", False))
+            self._prepare(state, prefix, assign)
         except (ValueError, TypeError, IndexError) as error:
             error_msgs.append(f"While loading the sparse weight {prefix}values: {error}")
             return
@@ -163,6 +181,8 @@ class SparseLinear(PatternedModule):
         finally:
             self._load_state_dict_pre_hooks = hooks
             self._protect_tensors()
+        if stays_sealed:
+            self._seal()
 
     @torch.inference_mode(False)
     def _prepare(self, state: dict[str, Any], prefix: str, assign: bool) -> None:

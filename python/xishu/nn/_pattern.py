@@ -5,6 +5,7 @@ the buffers are the only truth, and the Matrix that keeps the plans is a cache, 
 """
 
 import weakref
+from dataclasses import dataclass
 from typing import Any, NamedTuple, cast
 
 import torch
@@ -13,6 +14,7 @@ from torch.autograd import forward_ad
 
 import xishu
 from xishu import Matrix
+from xishu._torch import internals
 from xishu._torch.library import is_observed
 from xishu._torch.modules import PatternBuffer
 from xishu._torch.tensors import product_type, promote_for_product
@@ -63,6 +65,47 @@ def matrix_of(offsets: Tensor, columns: Tensor, in_features: int) -> Matrix:
     return known.matrix
 
 
+@dataclass
+class _Seal:
+    witnesses: list[Any]  # Of the offsets, columns and values.
+    matrix: Matrix | None = None
+
+
+_seals: weakref.WeakKeyDictionary[Any, _Seal] = (
+    weakref.WeakKeyDictionary()
+)  # By the values' memory.
+
+
+def seal(*parts: Tensor) -> None:
+    """Until one of the three is written, products compare nothing and plans repack the values."""
+    witnesses = [internals.witness_of(x) for x in parts]
+    if all(x is not None for x in witnesses):
+        _seals[parts[2].untyped_storage()] = _Seal(witnesses)
+
+
+def seal_of(*parts: Tensor) -> _Seal | None:
+    found = _seals.get(parts[2].untyped_storage())
+    if found is None or all(map(internals.is_unchanged, parts, found.witnesses)):
+        return found
+    _seals.pop(parts[2].untyped_storage(), None)
+    return None
+
+
+def weight_of(offsets: Tensor, columns: Tensor, values: Tensor, in_features: int) -> Matrix:
+    found = (
+        None
+        if values.requires_grad or type(values) is not Tensor
+        else seal_of(offsets, columns, values)
+    )
+    if found is None:
+        return matrix_of(offsets, columns, in_features).with_values(values)
+    if found.matrix is None or found.matrix.shape[1] != in_features:
+        with torch.inference_mode(False):
+            offsets, columns, values = (x.clone() for x in found.witnesses)
+            found.matrix = checked_matrix(offsets, columns, values, (len(offsets) - 1, in_features))
+    return found.matrix
+
+
 def is_readable(pattern: Tensor) -> bool:
     """False in a trace, under a transform such as vmap, and on the meta device."""
     return not is_observed(()) and type(pattern) in (PatternBuffer, Tensor) and not pattern.is_meta
@@ -89,16 +132,23 @@ def linear(
         parts = [linear(offsets, columns, values, part, bias, width) for part in x.unbind()]
         return torch.nested.as_nested_tensor(parts)
     if is_readable(columns):
-        return xishu.linear(x, matrix_of(offsets, columns, width).with_values(values), bias)
+        return xishu.linear(x, weight_of(offsets, columns, values, width), bias)
     if x.device != values.device:
         raise ValueError(f"the layer is on {values.device}, but its input is on {x.device}")
     operands = [values, x] if bias is None else [values, x, bias]
-    if not torch.compiler.is_compiling() and forward_ad._current_level >= 0:
+    if not torch.compiler.is_compiling() and any(map(_has_tangent, operands)):
         raise NotImplementedError("SparseLinear has no forward-mode derivatives")
     dtype = promote_for_product(*operands)
     bias = None if bias is None else bias.to(dtype)
     result: Tensor = _product(offsets, columns, values.to(dtype), x.to(dtype), bias, width, False)
     return result
+
+
+def _has_tangent(x: Tensor) -> bool:
+    try:
+        return forward_ad.unpack_dual(x).tangent is not None
+    except RuntimeError:  # Under vmap, which has no rule for the question once there are tangents.
+        return True
 
 
 # These two operators put off finding the matrix until the pattern can be read.
@@ -112,7 +162,7 @@ def _product(
     width: int,
     transposed: bool,
 ) -> Tensor:
-    weight = matrix_of(offsets, columns, width).with_values(values)
+    weight = weight_of(offsets, columns, values, width)
     with torch.autocast("cpu", enabled=False):
         return xishu.linear(x, weight.T if transposed else weight, bias)
 

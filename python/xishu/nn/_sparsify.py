@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils import prune
 
+from xishu._torch.internals import hooks_of
 from xishu.nn._linear import SparseLinear, kept_places
 
 ModuleT = TypeVar("ModuleT", bound=nn.Module)
@@ -67,14 +68,13 @@ def _memory(x: Tensor) -> int:
 def _is_plain(layer: nn.Linear) -> bool:
     """Whether a swap would lose nothing that was added to the layer, apart from its pruning."""
     tables = [table for name, table in vars(layer).items() if name.endswith("_hooks")]
-    for x in layer.parameters():
-        tables += [x._backward_hooks or {}, x._post_accumulate_grad_hooks or {}]
     names = {name.removesuffix("_orig").removesuffix("_mask") for name in _own_tensors(layer)}
     return (
         all(isinstance(hook, prune.BasePruningMethod) for t in tables for hook in t.values())
+        and not any(map(hooks_of, layer.parameters()))
         and "forward" not in vars(layer)  # Some libraries hook a layer by replacing its method.
         and names <= {"weight", "bias"}
-        and not layer._modules
+        and not any(True for _ in layer.children())
         and all(type(x) is nn.Parameter and x.is_cpu for x in layer.parameters())
     )
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_leaves, tree_map_only
 
 from xishu import Matrix
+from xishu._torch.internals import may_alias
 from xishu.nn import _pattern
 
 _PRODUCTS = {"linear", "matmul", "mm", "__matmul__"}
@@ -36,8 +36,7 @@ class Weight(Matrix, Tensor):  # type: ignore[misc, override]
 
     @property
     def _matrix(self) -> Matrix:
-        offsets, columns, values, in_features = self._parts
-        matrix = _pattern.matrix_of(offsets, columns, in_features).with_values(values)
+        matrix = _pattern.weight_of(*self._parts).with_values(self._parts[2])
         return matrix.T if self._transposed else matrix
 
     def _dense(self) -> Tensor:
@@ -128,20 +127,30 @@ class _DenseView(Tensor):
             return copies[-1]
 
         def guarded(x: Tensor) -> Tensor:
-            is_view = any(torch._C._is_alias_of(x, c) for c in copies)  # type: ignore[attr-defined]
-            return x.as_subclass(_DenseView) if is_view else x
+            return x.as_subclass(_DenseView) if any(may_alias(x, c) for c in copies) else x
 
-        args, kwargs = tree_map_only((Weight, _DenseView), plain, (args, kwargs or {}))
+        args, kwargs = _mapped((Weight, _DenseView), plain, (args, kwargs or {}))
         result = function(*args, **kwargs)
         if isinstance(result, np.ndarray):
             result.flags.writeable = False
-        return tree_map_only(Tensor, guarded, result)
+        return _mapped(Tensor, guarded, result)
+
+
+def _mapped(kinds: Any, change: Callable[[Any], Any], x: Any) -> Any:
+    if type(x) is dict:
+        return {key: _mapped(kinds, change, item) for key, item in x.items()}
+    if type(x) in (list, tuple):
+        return type(x)(_mapped(kinds, change, item) for item in x)
+    return change(x) if isinstance(x, kinds) else x
 
 
 def _refuse_writes(name: str, args: Any, kwargs: dict[str, Any]) -> None:
     written = [kwargs.get("out")]
     if name in _WRITES or (name.endswith("_") and not name.endswith("__")):
         written.append(args[0] if args else kwargs.get("tensor"))
-    if any(isinstance(x, Weight | _DenseView) for x in tree_leaves(written)):
+
+    def refuse(_: Tensor) -> None:
         # No TypeError, which `+=` would take as a cue to try `+`.
         raise RuntimeError(f"a SparseLinear's weight is read-only ({name}); change its `values`")
+
+    _mapped((Weight, _DenseView), refuse, written)

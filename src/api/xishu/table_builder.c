@@ -46,6 +46,7 @@ static xishu_status create(const xishu_block_shape *shape, aclDataType type,
                                           .rows = shape->rows,
                                           .width = shape->width,
                                           .value_size = xs_size_of(type)};
+    b->rows.end_id = INT64_MAX;
     return XISHU_OK;
 }
 
@@ -130,12 +131,18 @@ xishu_status xishu_block_builder_from_tensor(const xishu_block_tensor *tensor,
     return XISHU_RESULT(from_tensor(tensor, out));
 }
 
-static xishu_status add(xishu_block_builder *b, struct xs_table_call *call,
-                        const xishu_dense *indices, const xishu_dense *rows, unsigned flags)
+static xishu_status check_changeable(const xishu_block_builder *b)
 {
     if (b->from_dense)
         return XS_FAIL(XISHU_ERROR_UNSUPPORTED,
                        "builder was made from a dense tensor; write it, and start from the result");
+    return XISHU_OK;
+}
+
+static xishu_status add(xishu_block_builder *b, struct xs_table_call *call,
+                        const xishu_dense *indices, const xishu_dense *rows, unsigned flags)
+{
+    XS_TRY(check_changeable(b));
     XS_TRY(xs_check_known_flags(flags, XISHU_BLOCK_BORROW | XISHU_BLOCK_REPLACE));
     XS_TRY(xs_check_table_indices(indices, b->layout.header.dimensions));
     XS_TRY(xs_check_dense_data(indices, "indices", false));
@@ -151,6 +158,29 @@ xishu_status xishu_block_builder_add(xishu_block_builder *builder, const xishu_d
     REQUIRE(XISHU_RESULT, builder);
     begin(builder, &call);
     return XISHU_RESULT(xs_table_end(&call, add(builder, &call, indices, rows, flags)));
+}
+
+static xishu_status select_part(xishu_block_builder *b, int64_t first, int64_t last)
+{
+    const struct xs_table_view *t = &b->rows.base;
+    const bool has_batches = b->layout.header.dimensions == 3;
+    const int64_t size = has_batches ? t->batch : t->rows, ids_each = has_batches ? t->rows : 1;
+    XS_TRY(check_changeable(b));
+    if (first < 0 || first > last || last > size)
+        return XS_FAIL(XISHU_ERROR_INDEX,
+                       "first and last are %" PRId64 " and %" PRId64
+                       "; they must rise from 0 to at most %" PRId64,
+                       first, last, size);
+    b->rows.first_id = first * ids_each;
+    b->rows.end_id = last * ids_each;
+    b->laid_out = false;
+    return XISHU_OK;
+}
+
+xishu_status xishu_block_builder_select(xishu_block_builder *builder, int64_t first, int64_t last)
+{
+    REQUIRE(XISHU_RESULT, builder);
+    return XISHU_RESULT(select_part(builder, first, last));
 }
 
 static xishu_status lay_out(xishu_block_builder *b)

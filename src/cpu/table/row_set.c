@@ -217,27 +217,33 @@ xishu_status xs_row_set_add(struct xs_row_set *set, struct xs_table_call *call,
 
 /* ---- Writing ---- */
 
+static bool is_selected(const struct xs_row_set *set, int64_t id)
+{
+    return id >= set->first_id && id < set->end_id;
+}
+
 xishu_status xs_row_set_lay_out(const struct xs_row_set *set, struct xs_table_call *call,
                                 struct xs_table_layout *layout)
 {
-    const int64_t kept = set->base.dense_rows + set->base.scattered_rows;
+    const struct xs_table_view part = xs_table_pages_of(&set->base, set->first_id, set->end_id);
+    const int64_t kept = part.dense_rows + part.scattered_rows;
     struct xs_keyed *items, *spare;
     int64_t *base_ids, count = 0, next = 0;
     XS_TABLE_TAKE(call, items, set->count);
     XS_TABLE_TAKE(call, spare, set->count);
     XS_TABLE_TAKE(call, base_ids, kept);
     for (int64_t i = 0; i < set->capacity; i++)
-        if (set->table[i].form != UNUSED)
+        if (set->table[i].form != UNUSED && is_selected(set, set->table[i].id))
             items[count++] = (struct xs_keyed){set->table[i].id, 0};
     const struct xs_keyed *added = xs_sort_keyed(items, spare, count);
-    xs_table_stored_ids(&set->base, base_ids);
+    xs_table_stored_ids(&part, base_ids);
 
     xs_layout_clear(layout);
     for (int64_t i = 0; i <= kept; i++) {
         const int64_t id = i < kept ? base_ids[i] : INT64_MAX;
         for (; next < count && added[next].key <= id; next++)
             XS_TRY(xs_layout_append(layout, added[next].key, XS_DENSE_ROW));
-        if (i < kept && (next == 0 || added[next - 1].key != id))
+        if (i < kept && is_selected(set, id) && (next == 0 || added[next - 1].key != id))
             XS_TRY(xs_layout_append(layout, id, base_row(set, call, id).count));
     }
     return xs_layout_close(layout);

@@ -10,6 +10,7 @@ struct xs_row_set {
     struct xs_row_entry *table; /* Open addressing; an entry takes the place of the base's row. */
     int64_t count, capacity;
     struct xs_row_chunk *chunks;
+    int64_t first_id, end_id; /* Only these rows are laid out. */
 };
 
 /* The call's view is the set's base. */

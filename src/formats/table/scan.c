@@ -65,6 +65,39 @@ xishu_status xs_table_check_index(const struct xs_table_view *t)
     return check_scattered(t);
 }
 
+/* The number of pages whose keys are below `key`. */
+static uint64_t pages_before(const struct xs_table_view *t, uint64_t key)
+{
+    uint64_t lo = 0, hi = t->pages;
+    while (lo < hi) {
+        const uint64_t middle = lo + (hi - lo) / 2;
+        if (xs_word_at(t->keys, middle) < key)
+            lo = middle + 1;
+        else
+            hi = middle;
+    }
+    return lo;
+}
+
+struct xs_table_view xs_table_pages_of(const struct xs_table_view *t, int64_t first, int64_t end)
+{
+    const uint64_t lo = pages_before(t, (uint64_t)first / XS_PAGE_ROWS),
+                   hi = pages_before(t, (uint64_t)end / XS_PAGE_ROWS + 1);
+    if (lo == hi)
+        return (struct xs_table_view){0};
+    struct xs_table_view part = *t;
+    part.pages = hi - lo;
+    part.keys += lo * sizeof(uint64_t);
+    part.records += lo * sizeof(struct xs_table_page);
+    if (hi < t->pages) {
+        part.dense_rows = (int64_t)xs_page_at(t, hi).first_slot;
+        part.scattered_rows = (int64_t)xs_page_at(t, hi).first_scattered;
+    }
+    part.dense_rows -= (int64_t)xs_page_at(t, lo).first_slot;
+    part.scattered_rows -= (int64_t)xs_page_at(t, lo).first_scattered;
+    return part;
+}
+
 void xs_table_stored_ids(const struct xs_table_view *t, int64_t *ids)
 {
     for (uint64_t p = 0; p < t->pages; p++) {

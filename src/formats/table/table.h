@@ -41,6 +41,10 @@ void xs_table_spans(const xishu_block_tensor *tensor, struct xs_span spans[XS_TA
 /* Checks every section. */
 xishu_status xs_table_check_index(const struct xs_table_view *t);
 
+/* A view for xs_table_stored_ids alone: the pages of a checked index that hold the ids from `first`
+ * up to `end`, and how many rows they store. */
+struct xs_table_view xs_table_pages_of(const struct xs_table_view *t, int64_t first, int64_t end);
+
 /* The ids of the stored rows in rising order, for a checked index. */
 void xs_table_stored_ids(const struct xs_table_view *t, int64_t *ids);
 

@@ -138,6 +138,38 @@ static void rows_are_added_and_inserted_in_any_order(void **state)
     }
 }
 
+static void a_selection_keeps_a_range_of_the_first_index(void **state)
+{
+    const xishu_block_options options = {.block_size = 8, .density_threshold = 0.5};
+    for (int trial = 0; trial < 24; trial++) {
+        const bool flat = trial % 2;
+        const xishu_block_shape shape = {flat ? 2 : 3, flat ? 1 : 6, flat ? 300 : 50, 5};
+        const xishu_dense start = mixed_rows(ACL_FLOAT, 300, 5);
+        const xishu_dense expected = matrix_as(&start, ACL_DOUBLE, false);
+        const xishu_block_tensor base = compressed(shape, &start, &options);
+        const int64_t size = flat ? 300 : 6, first = random_between(0, size),
+                      last = random_between(first, size);
+        xishu_block_builder *builder;
+        assert_ok(xishu_block_builder_from_tensor(&base, &builder));
+        if (!flat)
+            add_random_rows(builder, shape, &expected, ACL_FLOAT, 20, 0);
+        assert_ok(xishu_block_builder_select(builder, 0, 0));
+        assert_ok(xishu_block_builder_select(builder, first, last));
+        assert_fails(xishu_block_builder_select(builder, -1, 0), XISHU_ERROR_INDEX, "-1 and 0");
+        assert_fails(xishu_block_builder_select(builder, 2, 1), XISHU_ERROR_INDEX, "2 and 1");
+        assert_fails(xishu_block_builder_select(builder, 0, size + 1), XISHU_ERROR_INDEX,
+                     "at most");
+        for (int64_t id = 0; id < 300; id++)
+            if (id * size / 300 < first || id * size / 300 >= last)
+                for (int64_t j = 0; j < 5; j++)
+                    set_element(&expected, id, j, 0);
+        const xishu_block_tensor part = built(builder);
+        const xishu_dense back = decompressed(&part);
+        assert_same_matrix(&back, &expected);
+        free_buffers();
+    }
+}
+
 static void half_duplicates_round_once_and_zero_rows_are_stored(void **state)
 {
     const xishu_block_shape shape = {2, 1, 10, 1};
@@ -297,6 +329,7 @@ int main(void)
         TEST(wide_rows_keep_their_columns),
         TEST(the_threshold_counts_the_nonzero_rows_of_a_block),
         TEST(rows_are_added_and_inserted_in_any_order),
+        TEST(a_selection_keeps_a_range_of_the_first_index),
         TEST(half_duplicates_round_once_and_zero_rows_are_stored),
         TEST(the_index_follows_the_rows_and_not_the_shape),
         TEST(empty_tensors),

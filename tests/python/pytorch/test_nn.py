@@ -200,6 +200,46 @@ def test_gradients_pass_through_a_frozen_layer_from_inference_mode(way):
     assert_close(*(torch.autograd.grad(m(x).sum(), x) for m in (layer, dense)))
 
 
+ALIASES = {
+    "tensor": lambda x: x[:].data,
+    "numpy": lambda x: x.numpy(),
+    "dlpack": lambda x: torch.from_dlpack(x[:].__dlpack__()),
+}
+RENEWALS = {
+    "none": lambda layer: None,
+    "moved": lambda layer: layer.cpu(),
+    "loaded": lambda layer: layer.load_state_dict(SparseLinear(torch.eye(2)).state_dict()),
+}
+
+
+@pytest.mark.parametrize("renewal", RENEWALS)
+@pytest.mark.parametrize("alias", ALIASES)
+def test_a_frozen_layer_sees_writes_through_an_old_alias(alias, renewal):
+    x = torch.tensor([1.0, 10.0])
+    for name, expected in ("values", [0, 10]), ("columns", [1, 1]):
+        layer = SparseLinear(torch.eye(2), frozen=True)
+        layer(x)
+        view = ALIASES[alias](getattr(layer, name))
+        RENEWALS[renewal](layer)
+        assert layer(x).tolist() == [1, 10]
+        view[0 if name == "values" else 2] = 0
+        assert layer(x).tolist() == expected
+
+
+def test_an_untouched_frozen_layer_compares_nothing(monkeypatch):
+    dense, x = pruned(20, 12), torch.randn(20, dtype=torch.float64)
+    layer = SparseLinear(torch.eye(12, 20), torch.ones(12), frozen=True)
+    layer.load_state_dict(SparseLinear.from_dense(dense).state_dict())
+    monkeypatch.setattr("xishu.nn._pattern.matrix_of", None)
+    assert layer.double().weight.nnz == 24
+    expected = layer(x)
+    assert_close(expected.float(), dense(x.float()))
+    assert_close(copy.deepcopy(layer)(x), expected)
+    monkeypatch.undo()
+    monkeypatch.setattr("xishu._torch.internals._data_address", None)
+    assert_close(SparseLinear.from_dense(dense, frozen=True).double()(x), expected)
+
+
 @pytest.mark.parametrize("width", [3, 2**15, 2**15 + 1])
 @pytest.mark.parametrize("value", [0, 2])
 def test_the_last_column_and_no_entries(width, value):
