@@ -30,8 +30,19 @@ def as_stored(x: Tensor, name: str) -> Tensor:
     return require_dense(x, name)
 
 
-def as_indices(x: Any) -> Tensor:
-    return as_index_tensor(x, "indices")
+def as_lookup(data: Data, meta: Tensor, operands: Any, kind: str) -> tuple[Any, ...]:
+    """The table, and then the operands of `look_up`."""
+    table, (indices, operand, bias, offsets) = as_table(data, meta), operands
+    name = (
+        "queries" if kind == "attention" else "weights" if offsets is None else "per_sample_weights"
+    )
+    return (
+        *table,
+        as_index_tensor(indices, "indices"),
+        None if operand is None else as_operand(operand, name, table[0].dtype),
+        None if bias is None else as_operand(bias, "bias", table[0].dtype),
+        None if offsets is None else as_index_tensor(offsets, "offsets"),
+    )
 
 
 def as_values(x: Any, name: str, *dimensions: int) -> Tensor:
@@ -41,7 +52,10 @@ def as_values(x: Any, name: str, *dimensions: int) -> Tensor:
         raise TypeError(
             f"{name} is {values.dtype}; it must be float32, float64, float16 or bfloat16"
         )
-    return with_dimensions(values, name, *dimensions)
+    if values.ndim not in dimensions:
+        wanted = " or ".join(map(str, dimensions))
+        raise ValueError(f"{name} has {values.ndim} dimensions, not {wanted}")
+    return values
 
 
 def as_operand(x: Any, name: str, dtype: torch.dtype) -> Tensor:
@@ -52,10 +66,3 @@ def as_operand(x: Any, name: str, dtype: torch.dtype) -> Tensor:
     if operand.is_complex():
         raise TypeError(f"{name} is {operand.dtype}, but CSR-Block is real")
     return operand.to(dtype)
-
-
-def with_dimensions(x: Tensor, name: str, *allowed: int) -> Tensor:
-    if x.ndim not in allowed:
-        wanted = " or ".join(str(count) for count in allowed)
-        raise ValueError(f"{name} has {x.ndim} dimensions, not {wanted}")
-    return x

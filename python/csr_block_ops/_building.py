@@ -8,14 +8,8 @@ import torch
 from torch import Tensor
 
 from csr_block_ops import _operators
-from csr_block_ops._arguments import (
-    Data,
-    as_indices,
-    as_operand,
-    as_table,
-    as_values,
-    with_dimensions,
-)
+from csr_block_ops._arguments import Data, as_operand, as_table, as_values
+from xishu._torch.tensors import as_index_tensor
 
 
 def compress(
@@ -51,9 +45,8 @@ def compress_rows(
     Rows with the same index add up. Every row is stored whole, zeros too, so that it can train.
     """
     rows, sizes = as_values(rows, "rows", 2), [_size(size, "shape") for size in shape]
-    *data, meta = _operators.compress_rows.call(
-        as_indices(indices), rows, sizes, _size(block_size, "block_size")
-    )
+    indices, block_size = as_index_tensor(indices, "indices"), _size(block_size, "block_size")
+    *data, meta = _operators.compress_rows.call(indices, rows, sizes, block_size)
     return data, meta
 
 
@@ -70,8 +63,8 @@ def insert_rows(
     [[5.0], [6.0]]
     """
     table = as_table(data, meta)
-    rows = with_dimensions(as_operand(rows, "rows", table[0].dtype), "rows", 2)
-    *inserted, meta = _operators.insert_rows.call(*table, as_indices(indices), rows, replace)
+    operands = as_index_tensor(indices, "indices"), as_operand(rows, "rows", table[0].dtype)
+    *inserted, meta = _operators.insert_rows.call(*table, *operands, replace)
     return inserted, meta
 
 

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 
 from csr_block_ops import _fused
-from csr_block_ops._arguments import Data, as_indices, as_operand, as_table
+from csr_block_ops._arguments import Data, as_lookup, as_table
 from csr_block_ops._building import compress_rows
-from csr_block_ops._insertion import Insertion, forget_history
-from csr_block_ops._lookups import MODES, Mode, indexed_retrieve, retrieve_bag
+from csr_block_ops._insertion import Insertion
+from csr_block_ops._lookups import MODES, Mode, look_up
 from csr_block_ops._tables import check, describe, update
 from xishu import _core
 from xishu._arrays import choose
@@ -109,27 +109,12 @@ class BlockSparseEmbedding(PatternedModule, torch.nn.EmbeddingBag):
         self._check_values()
         # `vmap` cannot stack sparse gradients.
         sparse = self.sparse and not internals.is_transformed(*data, indices, offsets, weights)
-
-        def look_up(data: Data) -> Tensor:
-            if offsets is None:
-                return indexed_retrieve(data, meta, indices, sparse_grad=sparse)
-            return retrieve_bag(
-                data, meta, indices, offsets, self.mode, weights, sparse_grad=sparse
-            )
-
+        operands = indices, weights, None, offsets
+        kind = "rows" if offsets is None else choose(MODES, self.mode, "mode")
         is_fused = self.fused and sparse and torch.is_grad_enabled() and _fused.can_note(data)
         if not is_fused or getattr(weights, "requires_grad", False):
-            return look_up(data)
-        result: Tensor = _fused.NotedLookup.apply(
-            look_up,
-            meta,
-            self.mode == "mean",
-            as_indices(indices),
-            None if weights is None else as_operand(weights, "per_sample_weights", data[0].dtype),
-            None if offsets is None else as_index_tensor(offsets, "offsets"),
-            *data,
-        )
-        return result
+            return look_up(data, meta, operands, kind, sparse)
+        return cast(Tensor, _fused.NotedLookup.apply(kind, *as_lookup(data, meta, operands, kind)))
 
     def sgd_step(self, lr: float) -> None:
         """Subtracts `lr` times the sparse or fused gradients, and clears them."""
@@ -162,11 +147,13 @@ class BlockSparseEmbedding(PatternedModule, torch.nn.EmbeddingBag):
 
         So does the state of `optimizer`, in which new and replaced rows start afresh.
         """
-        insertion = Insertion(self.data, self.meta, as_indices(indices), rows, replace)
+        insertion = Insertion(
+            self.data, self.meta, as_index_tensor(indices, "indices"), rows, replace
+        )
         data, meta = insertion.values(self.data)
         gradients = insertion.gradients()
         if optimizer is not None:
-            forget_history(optimizer)
+            internals.forget_history(optimizer)
             optimizer.state.update(insertion.states(optimizer))
         self._adopt(data, meta)
         for values, gradient in zip(self.data, gradients, strict=True):
@@ -213,17 +200,10 @@ class BlockSparseEmbedding(PatternedModule, torch.nn.EmbeddingBag):
             destination[prefix + "meta"] = destination[prefix + "meta"].as_subclass(Tensor)
 
     def _load_from_state_dict(
-        self,
-        state_dict: dict[str, Any],
-        prefix: str,
-        local_metadata: dict[str, Any],
-        strict: bool,
-        missing_keys: list[str],
-        unexpected_keys: list[str],
-        error_msgs: list[str],
-    ) -> None:
+        self, state_dict: Any, prefix: str, metadata: Any, *rest: Any
+    ) -> None:  # type: ignore[override]
         """Takes any table of the same shape, whichever rows it stores, and never a part of one."""
-        keys = [prefix + name for name in ("dense", "scattered", "meta")]
+        keys, errors = [prefix + name for name in ("dense", "scattered", "meta")], rest[-1]
         if any(key in state_dict for key in keys):
             try:
                 *data, meta = (state_dict[key] for key in keys)
@@ -231,17 +211,15 @@ class BlockSparseEmbedding(PatternedModule, torch.nn.EmbeddingBag):
                 if describe(meta).shape != self.shape:
                     raise ValueError(f"its shape is {describe(meta).shape}, not {self.shape}")
             except (KeyError, TypeError, ValueError) as error:
-                error_msgs.append(f"cannot load the table {', '.join(keys)}: {error!r}")
+                errors.append(f"cannot load the table {', '.join(keys)}: {error!r}")
                 return
-            if local_metadata.get("assign_to_params_buffers"):
+            if metadata.get("assign_to_params_buffers"):
                 self._adopt([values.detach() for values in data], meta)
             elif not self._has_index(meta):
                 with torch.inference_mode(False):  # Or the table could never train again.
                     blank = [_aligned(values.shape, self.dense.dtype) for values in data]
                     self._adopt(blank, meta.clone())
-        super()._load_from_state_dict(
-            state_dict, prefix, local_metadata, strict, missing_keys, unexpected_keys, error_msgs
-        )
+        super()._load_from_state_dict(state_dict, prefix, metadata, *rest)
         self._protect_tensors()
 
 

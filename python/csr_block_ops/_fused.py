@@ -5,7 +5,6 @@ the table's. `step` adds the notes straight to the rows. Any use of `.grad` turn
 ordinary sparse gradient first, so optimisers, clipping and `zero_grad` need know nothing of this.
 """
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -92,22 +91,15 @@ class _NotedParameter(Parameter):
 
 
 class NotedLookup(torch.autograd.Function):
-    """`look_up(data)`, whose backward pass takes a note. With no offsets, each row is a bag."""
+    """A lookup whose backward pass takes a note. With no offsets, each row is a bag."""
 
     @staticmethod
-    def forward(
-        ctx: Any,
-        look_up: Callable[[Data], Tensor],
-        meta: Tensor,
-        is_mean: bool,
-        indices: Tensor,
-        weights: Tensor | None,
-        offsets: Tensor | None,
-        *data: Tensor,
-    ) -> Any:
-        ctx.data, ctx.meta, ctx.is_mean = data, meta, is_mean  # Checkpointing saves stand-ins.
-        ctx.save_for_backward(indices, weights, offsets, *data)
-        return look_up([values.detach() for values in data])
+    def forward(ctx: Any, kind: str, *tensors: Any) -> Any:
+        dense, scattered, meta, indices, weights, _, offsets = tensors
+        # Checkpointing would unpack stand-ins for the parameters.
+        ctx.data, ctx.meta, ctx.is_mean = (dense, scattered), meta, kind == "mean"
+        ctx.save_for_backward(indices, weights, offsets, dense, scattered)
+        return _operators.lookup(*tensors, kind, 1.0, False, False)
 
     @staticmethod
     @once_differentiable
@@ -122,7 +114,7 @@ class NotedLookup(torch.autograd.Function):
         if gradients_may_wait() and can_note(ctx.data):
             add_note(ctx.data, ctx.meta, note)
             return (None,) * 8
-        return (None,) * 6 + _gradients_of(ctx.data, ctx.meta, note)
+        return None, *_gradients_of(ctx.data, ctx.meta, note), *[None] * 5
 
 
 def can_note(data: Data) -> bool:

@@ -11,7 +11,6 @@ from torch import Tensor
 
 from csr_block_ops._arguments import Data
 from csr_block_ops._building import insert_rows
-from xishu._torch.internals import forget_sizes
 
 
 @dataclass
@@ -82,13 +81,6 @@ class Insertion:
             torch.zeros(values.shape, dtype=given.dtype) if x is None else x.to_dense().contiguous()
             for x, values in zip(arrays, self.data, strict=True)
         ]
-
-
-def forget_history(optimizer: torch.optim.Optimizer) -> None:
-    """L-BFGS models the curvature of all its parameters as one vector, which no longer exists."""
-    if isinstance(optimizer, torch.optim.LBFGS):
-        optimizer.state.clear()
-        forget_sizes(optimizer)
 
 
 def _fresh_value(name: str, defaults: dict[str, Any], group: dict[str, Any]) -> float:

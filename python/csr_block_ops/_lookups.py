@@ -10,9 +10,9 @@ from typing import Any, Literal, TypeAlias, get_args
 from torch import Tensor
 
 from csr_block_ops import _operators
-from csr_block_ops._arguments import Data, as_indices, as_operand, as_table, as_values
+from csr_block_ops._arguments import Data, as_lookup, as_operand, as_values
 from xishu._arrays import choose
-from xishu._torch.tensors import as_index_tensor, needs_gradient, promote_for_product
+from xishu._torch.tensors import needs_gradient, promote_for_product
 
 Mode: TypeAlias = Literal["sum", "mean"]
 Activation: TypeAlias = Literal["relu", "gelu"]
@@ -23,8 +23,7 @@ def indexed_retrieve(
     data: Data, meta: Tensor, indices: Any, *, sparse_grad: bool = False, out: Tensor | None = None
 ) -> Tensor:
     """The rows at `indices`, [N, width]. An absent row is zeros."""
-    arguments = as_indices(indices), None, None, None, "rows", 1.0, False, sparse_grad
-    return _operators.lookup(*as_table(data, meta), *arguments, out=out)
+    return look_up(data, meta, (indices, None, None, None), "rows", sparse_grad, out)
 
 
 def retrieve_mm(
@@ -46,11 +45,7 @@ def retrieve_mm(
     [[0.0], [6.0]]
     """
     kind = "linear" if activation is None else choose(_ACTIVATIONS, activation, "activation")
-    table = as_table(data, meta)
-    weights = as_operand(weights, "weights", table[0].dtype)
-    bias = None if bias is None else as_operand(bias, "bias", table[0].dtype)
-    arguments = as_indices(indices), weights, bias, None, kind, 1.0, False, sparse_grad
-    return _operators.lookup(*table, *arguments, out=out)
+    return look_up(data, meta, (indices, weights, bias, None), kind, sparse_grad, out)
 
 
 def retrieve_bag(
@@ -74,12 +69,8 @@ def retrieve_bag(
     >>> retrieve_bag(data, meta, [0, 1, 2], offsets=[0, 2], mode="mean").tolist()
     [[1.0], [5.0]]
     """
-    table, weights = as_table(data, meta), per_sample_weights
-    if weights is not None:
-        weights = as_operand(weights, "per_sample_weights", table[0].dtype)
-    operands = as_indices(indices), weights, None, as_index_tensor(offsets, "offsets")
-    options = choose(MODES, mode, "mode"), 1.0, bool(include_last_offset), sparse_grad
-    return _operators.lookup(*table, *operands, *options, out=out)
+    operands, kind = (indices, per_sample_weights, None, offsets), choose(MODES, mode, "mode")
+    return look_up(data, meta, operands, kind, sparse_grad, out, has_last=bool(include_last_offset))
 
 
 def retrieve_attention(
@@ -104,10 +95,9 @@ def retrieve_attention(
     """
     if needs_gradient(scale):
         raise TypeError("scale gets no gradient; to train it, multiply the queries by it")
-    table = as_table(data, meta)
-    queries = as_operand(queries, "queries", table[0].dtype)
-    operands = as_indices(indices), queries, None, as_index_tensor(offsets, "offsets")
-    return _operators.lookup(*table, *operands, "attention", scale, False, sparse_grad, out=out)
+    return look_up(
+        data, meta, (indices, queries, None, offsets), "attention", sparse_grad, out, scale
+    )
 
 
 def sparse_block_mm(rows: Any, weights: Any, *, out: Tensor | None = None) -> Tensor:
@@ -116,3 +106,18 @@ def sparse_block_mm(rows: Any, weights: Any, *, out: Tensor | None = None) -> Te
     dtype = promote_for_product(rows, weights)
     operands = as_operand(rows, "rows", dtype), as_operand(weights, "weights", dtype)
     return _operators.mm(*operands, out=out)
+
+
+def look_up(
+    data: Data,
+    meta: Tensor,
+    operands: Any,
+    kind: str,
+    sparse_grad: bool,
+    out: Any = None,
+    scale: float = 1.0,
+    has_last: bool = False,
+) -> Tensor:
+    """`operands` are the indices, the kind's own operand, its bias, and the offsets."""
+    tensors = as_lookup(data, meta, operands, kind)
+    return _operators.lookup(*tensors, kind, scale, has_last, sparse_grad, out=out)

@@ -151,9 +151,11 @@ nb::object build(const Builder &builder, nb::handle dtype)
 nb::object build_with(const Builder &builder, nb::handle index_array, nb::handle row_array,
                       unsigned flags)
 {
-    const Dense indices(index_array, "indices"), rows(row_array, "rows");
+    const Dense indices(index_array, "indices");
+    const Array values = Array::input(row_array, 2, "rows");
+    const xishu_dense rows = values.dense();
     flags |= XISHU_BLOCK_BORROW;
-    run([&] { return xishu_block_builder_add(builder.get(), indices, rows, flags); });
+    run([&] { return xishu_block_builder_add(builder.get(), indices, &rows, flags); });
     return build(builder, row_array.attr("dtype"));
 }
 
@@ -317,7 +319,7 @@ class Lookup
           scale(score_scale), rows(static_cast<int64_t>(nb::len(index_array))),
           width(table.dense.shape[1])
     {
-        if (!offset_array.is_none())
+        if (kind.family == BAG || kind.family == ATTENTION)
             rows = Array::input(offset_array, 1, "offsets").shape[0] - has_last_offset;
         if (rows < 0)
             fail(PyExc_ValueError, "offsets is empty, so it cannot include the last offset");

@@ -80,8 +80,11 @@ def after_backward(action: Callable[[], None]) -> None:
     queue(lambda: queue(action))
 
 
-def forget_sizes(optimizer: torch.optim.LBFGS) -> None:
-    optimizer._numel_cache = None
+def forget_history(optimizer: torch.optim.Optimizer) -> None:
+    """L-BFGS models the curvature of all its parameters as one vector, whose length has changed."""
+    if isinstance(optimizer, torch.optim.LBFGS):
+        optimizer.state.clear()
+        optimizer._numel_cache = None
 
 
 _data_address: Any = getattr(torch._C, "_data_address", None)

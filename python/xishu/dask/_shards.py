@@ -1,7 +1,6 @@
 """A CSR-Block table as NumPy arrays, so that workers need no PyTorch."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,8 +12,7 @@ from xishu.dask import _cluster
 _PLACES_IN_A_SHARD = 64
 
 
-@dataclass(frozen=True)
-class Shard:
+class Shard(NamedTuple):
     dense: Array
     scattered: Array
     meta: Array
@@ -34,30 +32,23 @@ class Shard:
         indices, rows = np.empty((0, len(shape) - 1), INT64), np.empty((0, shape[-1]), dtype)
         return cls(*_core.block_compress_rows(indices, rows, shape, 1))
 
-    def __sizeof__(self) -> int:
-        return sum(array.nbytes for array in self.arrays)
-
-    @property
-    def arrays(self) -> tuple[Array, Array, Array]:
-        return self.dense, self.scattered, self.meta
-
     @property
     def shape(self) -> tuple[int, ...]:
         return tuple(_core.block_describe(self.meta)["shape"])
 
     def checked(self) -> "Shard":
-        _core.block_check(self.arrays)
+        _core.block_check(self)
         return self
 
     def retrieve(self, indices: Array) -> Array:
         rows = np.empty((len(indices), self.dense.shape[1]), self.dense.dtype)  # Not from the pool.
-        return _core.Lookup(self.arrays, indices).forward(rows)
+        return _core.Lookup(self, indices).forward(rows)
 
     def split(self, count: int) -> tuple[Array, list["Shard"]]:
         """Cuts of the first index, and copies between them that store equally much."""
-        batches = _core.block_stored_rows(self.arrays)[:, 0]
+        batches = _core.block_stored_rows(self)[:, 0]
         starts = batches[:: max(1, len(batches) // (_PLACES_IN_A_SHARD * count))]
         places = np.unique(np.r_[0, starts, starts + 1, self.shape[0]])
-        work = np.cumsum([0, *_core.block_split(self.arrays, places.tolist(), True)])
+        work = np.cumsum([0, *_core.block_split(self, places.tolist(), True)])
         cuts = _cluster.equal_cuts(places, work, count)
-        return cuts, [Shard(*part) for part in _core.block_split(self.arrays, cuts.tolist(), False)]
+        return cuts, [Shard(*part) for part in _core.block_split(self, cuts.tolist(), False)]

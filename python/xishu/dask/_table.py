@@ -82,7 +82,7 @@ class ShardedTable:
 
             indices = as_index_tensor(indices, "indices")
         queries = as_indices(indices, "indices")
-        _core.Lookup(self._blank.arrays, queries).check()
+        _core.Lookup(self._blank, queries).check()
         return queries.reshape(len(queries), len(self.shape) - 1)
 
 
@@ -98,7 +98,7 @@ def shard_table(data: Any, meta: Any, shards: int | None = None) -> ShardedTable
     [[2.0], [0.0], [1.0]]
     """
     table, name = Shard.of(data, meta), _cluster.new_name("shard")
-    cuts, parts = table.split(_cluster.piece_count(shards, "shards", table.__sizeof__()))
+    cuts, parts = table.split(_cluster.piece_count(shards, "shards", sum(x.nbytes for x in table)))
     tasks = [Task((name, s), Shard.checked, part) for s, part in enumerate(parts)]
     blank = Shard.empty(table.shape, table.dense.dtype)
     return ShardedTable(_cluster.keep(tasks, {}), cuts, np.zeros(len(tasks), INT64), blank)

@@ -153,18 +153,9 @@ class SparseLinear(PatternedModule):
             shape = self.out_features, self.in_features
             destination[prefix + "weight"] = torch.tensor(shape, device="cpu")
 
-    def _load_from_state_dict(
-        self,
-        state_dict: Any,
-        prefix: str,
-        local_metadata: Any,
-        strict: bool,
-        missing_keys: list[str],
-        unexpected_keys: list[str],
-        error_msgs: list[str],
-    ) -> None:
+    def _load_from_state_dict(self, state_dict: Any, *rest: Any) -> None:  # type: ignore[override]
         """Takes any pattern of this shape. It is checked after the hooks, which may rename keys."""
-        rest = prefix, local_metadata, strict, missing_keys, unexpected_keys, error_msgs
+        prefix, local_metadata, *_, error_msgs = rest
         hooks = self._load_state_dict_pre_hooks
         for hook in hooks.values():
             hook(state_dict, *rest)

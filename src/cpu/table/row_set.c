@@ -243,8 +243,10 @@ xishu_status xs_row_set_lay_out(const struct xs_row_set *set, struct xs_table_ca
         const int64_t id = i < kept ? base_ids[i] : INT64_MAX;
         for (; next < count && added[next].key <= id; next++)
             XS_TRY(xs_layout_append(layout, added[next].key, XS_DENSE_ROW));
-        if (i < kept && is_selected(set, id) && (next == 0 || added[next - 1].key != id))
-            XS_TRY(xs_layout_append(layout, id, base_row(set, call, id).count));
+        if (i == kept || !is_selected(set, id) || (next > 0 && added[next - 1].key == id))
+            continue;
+        XS_TRY(xs_layout_append(
+            layout, id, part.scattered_rows ? base_row(set, call, id).count : XS_DENSE_ROW));
     }
     return xs_layout_close(layout);
 }
