@@ -33,16 +33,15 @@ def as_stored(x: Tensor, name: str) -> Tensor:
 def as_lookup(data: Data, meta: Tensor, operands: Any, kind: str) -> tuple[Any, ...]:
     """The table, and then the operands of `look_up`."""
     table, (indices, operand, bias, offsets) = as_table(data, meta), operands
-    name = (
-        "queries" if kind == "attention" else "weights" if offsets is None else "per_sample_weights"
-    )
-    return (
-        *table,
-        as_index_tensor(indices, "indices"),
-        None if operand is None else as_operand(operand, name, table[0].dtype),
-        None if bias is None else as_operand(bias, "bias", table[0].dtype),
-        None if offsets is None else as_index_tensor(offsets, "offsets"),
-    )
+    is_bag, is_attention = kind in ("sum", "mean"), kind == "attention"
+    if kind != "rows" and not (is_bag and operand is None):
+        name = "per_sample_weights" if is_bag else "queries" if is_attention else "weights"
+        operand = as_operand(operand, name, table[0].dtype)
+    if bias is not None:
+        bias = as_operand(bias, "bias", table[0].dtype)
+    if is_bag or is_attention:
+        offsets = as_index_tensor(offsets, "offsets")
+    return *table, as_index_tensor(indices, "indices"), operand, bias, offsets
 
 
 def as_values(x: Any, name: str, *dimensions: int) -> Tensor:

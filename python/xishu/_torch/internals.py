@@ -37,20 +37,9 @@ def tensors_may_have_tangents() -> bool:
     return getattr(forward_ad, "_current_level", 0) >= 0
 
 
-def unwrapped(x: Any) -> Any:
-    """The tensor under the wrappers of transforms such as vmap. PyTorch 2.6 has no public way."""
-    if not isinstance(x, Tensor):
-        return x
-    if hasattr(torch.func, "debug_unwrap"):
-        return torch.func.debug_unwrap(x)
-    while torch._C._functorch.is_functorch_wrapped_tensor(x):
-        x = torch._C._functorch.get_unwrapped(x)
-    return x
-
-
 def is_transformed(*operands: Any) -> bool:
     if _is_transforming is _always:
-        return any(unwrapped(x) is not x for x in operands)
+        return any(torch.func.debug_unwrap(x) is not x for x in operands if isinstance(x, Tensor))
     return bool(_is_transforming())
 
 

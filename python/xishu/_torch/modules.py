@@ -14,7 +14,6 @@ from torch import Tensor, distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 from torch.optim.swa_utils import AveragedModel
 
-from xishu._torch.internals import unwrapped
 from xishu._torch.tensors import PassesForTensor
 
 _MIXED = "layers with different patterns, or tables with different rows, cannot be averaged"
@@ -110,10 +109,10 @@ class PatternedModule(nn.Module):
 
     def _address(self) -> int:
         """0 if there is none: in a frozen or an empty module, or in a trace."""
-        for name in self._VALUES:
-            x = unwrapped(self._parameters.get(name))
-            if (type(x) is Tensor or nn.Parameter in type(x).__mro__) and x.data_ptr():
-                return int(x.data_ptr())
+        for x in (self._parameters.get(name) for name in self._VALUES):
+            plain = x is not None and (type(x) is Tensor or nn.Parameter in type(x).__mro__)
+            if plain and (address := torch.func.debug_unwrap(x).data_ptr()):
+                return int(address)
         return 0
 
     def _pattern(self) -> list[Any]:

@@ -175,6 +175,9 @@ def test_update_adds_gradients_that_have_piled_up():
         (ValueError, "meta", lambda d, m: ops.indexed_retrieve(d, m[:-8], INDICES)),
         (ValueError, "dense", lambda d, m: ops.indexed_retrieve([d[0][1:], d[1]], m, INDICES)),
         (ValueError, "weights", lambda d, m: ops.retrieve_mm(d, m, INDICES, torch.ones(4, 2))),
+        (TypeError, "weights", lambda d, m: ops.retrieve_mm(d, m, INDICES, None)),
+        (TypeError, "offsets", lambda d, m: ops.retrieve_bag(d, m, INDICES, None)),
+        (ValueError, "weights", lambda d, m: ops.retrieve_mm(d, m, INDICES, torch.ones(5))),
         (ValueError, "bias", lambda d, m: ops.retrieve_mm(d, m, INDICES, torch.eye(5), [1, 2])),
         (TypeError, "real", lambda d, m: ops.retrieve_mm(d, m, INDICES, torch.eye(5) * 1j)),
         (
