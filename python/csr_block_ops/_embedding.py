@@ -201,7 +201,7 @@ class BlockSparseEmbedding(PatternedModule, torch.nn.EmbeddingBag):
 
     def _load_from_state_dict(
         self, state_dict: Any, prefix: str, metadata: Any, *rest: Any
-    ) -> None:  # type: ignore[override]
+    ) -> None:
         """Takes any table of the same shape, whichever rows it stores, and never a part of one."""
         keys, errors = [prefix + name for name in ("dense", "scattered", "meta")], rest[-1]
         if any(key in state_dict for key in keys):

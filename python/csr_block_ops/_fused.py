@@ -5,7 +5,7 @@ the table's. `step` adds the notes straight to the rows. Any use of `.grad` turn
 ordinary sparse gradient first, so optimisers, clipping and `zero_grad` need know nothing of this.
 """
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
@@ -20,6 +20,8 @@ from xishu._arrays import INT64, Array
 from xishu._torch.internals import gradients_may_wait, hooks_of, version_of
 from xishu._torch.library import apply_thread_setting, is_observed
 from xishu._torch.tensors import to_array, type_of
+
+_plain_grad = cast(Any, Tensor.grad).__get__  # Which leaves the notes alone.
 
 
 class Note(NamedTuple):
@@ -148,7 +150,7 @@ def add_note(data: Data, meta: Tensor, note: Note) -> None:
 def step(data: Data, meta: Tensor, alpha: float) -> bool:
     """Adds `alpha` times the notes and drops them, if they are the whole gradient."""
     ledger = _ledger_of(data, meta)
-    if not ledger or any(Tensor.grad.__get__(values) is not None for values in data):
+    if not ledger or any(_plain_grad(values) is not None for values in data):
         return False
     note = _joined(ledger.notes)
     apply_thread_setting()

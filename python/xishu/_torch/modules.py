@@ -64,7 +64,7 @@ class PatternedModule(nn.Module):
     @torch.inference_mode(False)  # Whose tensors could never be saved for a backward pass.
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Any:
         before = self._pattern()
-        super()._apply(fn, recurse)
+        super()._apply(fn, recurse)  # type: ignore[no-untyped-call]
         for name, old, new in zip(self._PATTERN, before, self._pattern(), strict=True):
             if new.dtype != old.dtype:  # Module.type converts integers too.
                 self._buffers[name] = old.to(new.device)
@@ -109,9 +109,10 @@ class PatternedModule(nn.Module):
 
     def _address(self) -> int:
         """0 if there is none: in a frozen or an empty module, or in a trace."""
-        for x in (self._parameters.get(name) for name in self._VALUES):
-            plain = x is not None and (type(x) is Tensor or nn.Parameter in type(x).__mro__)
-            if plain and (address := torch.func.debug_unwrap(x).data_ptr()):
+        for x in map(self._parameters.get, self._VALUES):
+            if x is None or not (type(x) is Tensor or nn.Parameter in type(x).__mro__):
+                continue
+            if address := torch.func.debug_unwrap(x).data_ptr():
                 return int(address)
         return 0
 
@@ -160,7 +161,7 @@ def _share_patterns(modules: list[PatternedModule], group: Any) -> None:
             module.load_state_dict(state[0])
 
 
-def _check_shapes(shapes: list[tuple[Tensor, torch.Size]], *_: Any) -> None:
+def _check_shapes(shapes: list[tuple[nn.Parameter, torch.Size]], *_: Any) -> None:
     """DistributedDataParallel would leave a parameter that was resized out of its reduction."""
     if any(parameter.shape != shape for parameter, shape in shapes):
         raise RuntimeError(

@@ -22,9 +22,7 @@ class Shard(NamedTuple):
         """Checked views of what csr_block_ops makes, or of the same as NumPy arrays."""
         arrays = (*data, meta) if hasattr(data, "__len__") and not hasattr(data, "shape") else ()
         if len(arrays) != 3 or not all(isinstance(x, np.ndarray) or is_tensor(x) for x in arrays):
-            raise TypeError(
-                "data must be the list of two tensors that compress returns, and meta its index"
-            )
+            raise TypeError("data must be the list of two tensors that compress returns")
         return cls(*map(as_array, arrays, ("data[0]", "data[1]", "meta"))).checked()
 
     @classmethod

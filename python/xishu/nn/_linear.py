@@ -153,7 +153,7 @@ class SparseLinear(PatternedModule):
             shape = self.out_features, self.in_features
             destination[prefix + "weight"] = torch.tensor(shape, device="cpu")
 
-    def _load_from_state_dict(self, state_dict: Any, *rest: Any) -> None:  # type: ignore[override]
+    def _load_from_state_dict(self, state_dict: Any, *rest: Any) -> None:
         """Takes any pattern of this shape. It is checked after the hooks, which may rename keys."""
         prefix, local_metadata, *_, error_msgs = rest
         hooks = self._load_state_dict_pre_hooks
