@@ -27,8 +27,8 @@ enum xs_operator {
     XS_OPERATORS
 };
 
-/* c = alpha * reduce(a * b) + beta * c, for each head or each member of a batch.
- * Names: a, b, c, values, winners. */
+/* c = activation(alpha * reduce(a * b) + beta * addend), rounded once, for each head or each member
+ * of a batch. Names: a, b, c, values, winners, addend. */
 struct xs_spmm_job {
     struct xs_sparse a;
     xishu_dense values; /* a's, with a column for each head or one for all. */
@@ -40,10 +40,14 @@ struct xs_spmm_job {
         XS_GRADIENT_OF_B,      /* a is the transpose, b the gradient of c, and c that of b. */
         XS_GRADIENT_OF_VALUES, /* c is its gradient, and `values` receives theirs. */
     } step;
+    xishu_activation activation;
+    bool has_addend; /* Otherwise it is c. */
     bool has_winners, compensated, conjugate_a, conjugate_b;
     bool rehearsal; /* Reserve the scratch that the job needs, and write nothing. */
     int threads;
     xishu_stack winners;
+    xishu_stack
+        addend; /* Of c's type or the sum type. Its rows, columns and count may each be 1. */
 };
 
 /* y = alpha * a * x + beta * y. Names: a, x, y. */

@@ -63,4 +63,6 @@ static inline bool xs_broadcasts_to(const xishu_dense *x, const xishu_dense *out
     return (x->rows == out->rows || x->rows == 1) && (x->cols == out->cols || x->cols == 1);
 }
 
+xishu_status xs_check_broadcast(const xishu_dense *x, const char *name, const xishu_dense *out);
+
 #endif

@@ -29,6 +29,13 @@ static inline void *xs_dense_at(const xishu_dense *d, int64_t i, int64_t j)
     return xs_at(d->data, (i * d->row_stride + j * d->col_stride) * xs_size_of(d->type));
 }
 
+/* `rows` x `cols` elements, from (i, j) on. */
+static inline xishu_dense xs_dense_part(const xishu_dense *d, int64_t i, int64_t j, int64_t rows,
+                                        int64_t cols)
+{
+    return (xishu_dense){xs_dense_at(d, i, j), d->type, rows, cols, d->row_stride, d->col_stride};
+}
+
 static inline xishu_dense xs_dense_transposed(xishu_dense d)
 {
     return (xishu_dense){d.data, d.type, d.cols, d.rows, d.col_stride, d.row_stride};

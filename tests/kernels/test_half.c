@@ -1,4 +1,5 @@
 /* fp16 and bf16 conversions, scalar and vector, against their definitions. */
+#include "cpu/common/epilogue.h"
 #include "cpu/common/kernels/panel.h"
 #include "runtime/half.h"
 #include "support/support.h"
@@ -63,8 +64,10 @@ static void check_narrowing(aclDataType type)
             same(decode(type == ACL_BF16 ? xs_to_bf16(in[i]) : aclFloatToFloat16(in[i]), type),
                  decode(want[i], type)));
     FOR_EACH_ISA(isa) {
-        xs_panel_tables[isa][type]->finish(in, 0, 1, count, &(struct xs_scaling){.alpha.f32 = 1},
-                                           (struct xs_strided){got, 0, 1});
+        const xishu_dense row = xishu_row_major(got, type, 1, count);
+        const struct xs_epilogue e =
+            xs_epilogue_of(&row, type, &(struct xs_scaling){.alpha.f32 = 1});
+        xs_finish(&e, (struct xs_region){0, 0, 1, count}, in, 0);
         for (int64_t i = 0; i < count; i++)
             assert_true(same(decode(got[i], type), decode(want[i], type)));
     }
@@ -85,7 +88,8 @@ static void every_half_survives_a_transposing_pack(void **state)
         from[bits] = (uint16_t)bits;
     FOR_EACH_ISA(isa)
         for (aclDataType type = ACL_FLOAT16; type <= ACL_BF16; type += ACL_BF16 - ACL_FLOAT16) {
-            xs_panel_tables[isa][type]->pack((struct xs_strided){from, 1, 256}, 256, 256, to, 256);
+            const xishu_dense columns = xishu_col_major(from, type, 256, 256);
+            xs_panel_tables[isa][type]->pack(&columns, to, 256);
             for (int e = 0; e < HALVES; e++)
                 assert_true(same(decode(to[e], type), decode(from[e % 256 * 256 + e / 256], type)));
         }

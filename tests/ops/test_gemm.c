@@ -91,17 +91,17 @@ static struct matrix make(int64_t rows, int64_t cols, aclDataType type, enum lay
 }
 
 struct product {
-    struct xs_gemm_job job;
+    struct xs_gemm_product job;
     struct matrix c;
     double complex *expected;
     void *c_before;
 };
 
-static double activated(double x, enum xs_activation activation)
+static double activated(double x, xishu_activation activation)
 {
-    return activation == XS_RELU   ? fmax(x, 0)
-           : activation == XS_GELU ? x * erfc(-x / M_SQRT2) / 2
-                                   : x;
+    return activation == XISHU_ACTIVATION_RELU   ? fmax(x, 0)
+           : activation == XISHU_ACTIVATION_GELU ? x * erfc(-x / M_SQRT2) / 2
+                                                 : x;
 }
 
 static int *integer_parts(const struct xs_operand *x, int64_t rows, int64_t cols, bool conjugate)
@@ -117,7 +117,7 @@ static int *integer_parts(const struct xs_operand *x, int64_t rows, int64_t cols
 
 static void expect(struct product *t)
 {
-    const struct xs_gemm_job *x = &t->job;
+    const struct xs_gemm_product *x = &t->job;
     const struct xs_operand columns = xs_operand_transposed(x->b);
     const int *a = integer_parts(&x->a, x->m, x->k, x->flags & XISHU_GEMM_CONJUGATE_A);
     const int *b = integer_parts(&columns, x->n, x->k, x->flags & XISHU_GEMM_CONJUGATE_B);
@@ -142,15 +142,15 @@ static struct product plain(int64_t m, int64_t n, int64_t k, aclDataType type, e
                             enum layout b, enum layout c)
 {
     struct product t = {.c = make(m, n, type, c)};
-    t.job = (struct xs_gemm_job){.m = m,
-                                 .n = n,
-                                 .k = k,
-                                 .a = make(m, k, type, a).view,
-                                 .b = make(k, n, type, b).view,
-                                 .c = t.c.view,
-                                 .addend = t.c.view,
-                                 .alpha = {1},
-                                 .threads = 1};
+    t.job = (struct xs_gemm_product){.m = m,
+                                     .n = n,
+                                     .k = k,
+                                     .a = make(m, k, type, a).view,
+                                     .b = make(k, n, type, b).view,
+                                     .c = t.c.view,
+                                     .addend = t.c.view,
+                                     .alpha = {1},
+                                     .threads = 1};
     return t;
 }
 
@@ -170,9 +170,9 @@ static aclDataType mixing_with(aclDataType type)
 static struct product any_product(int64_t m, int64_t n, int64_t k, aclDataType type)
 {
     struct product t = {.c = make(m, n, mixing_with(type), any_layout())};
-    struct xs_gemm_job *x = &t.job;
+    struct xs_gemm_product *x = &t.job;
     const enum addend addend = (enum addend)random_between(0, ADDENDS - 1);
-    *x = (struct xs_gemm_job){
+    *x = (struct xs_gemm_product){
         .m = m, .n = n, .k = k, .c = t.c.view, .addend = t.c.view, .threads = 1};
     x->a = make(m, k, mixing_with(type), any_layout()).view;
     x->b = make(k, n, mixing_with(type), any_layout()).view;
@@ -194,7 +194,8 @@ static struct product any_product(int64_t m, int64_t n, int64_t k, aclDataType t
     }
     x->flags =
         (unsigned)random_between(0, 3) | (random_between(0, 7) ? 0 : XISHU_GEMM_ROUND_TO_HF32);
-    x->activation = !is_complex(type) && !random_between(0, 3) ? XS_RELU : XS_NO_ACTIVATION;
+    x->activation =
+        !is_complex(type) && !random_between(0, 3) ? XISHU_ACTIVATION_RELU : XISHU_ACTIVATION_NONE;
     expect(&t);
     return t;
 }
@@ -202,7 +203,7 @@ static struct product any_product(int64_t m, int64_t n, int64_t k, aclDataType t
 /* Runs it in scratch that ends at a guard page, compares, and puts c back. */
 static void check(const struct product *t, double tolerance)
 {
-    const struct xs_gemm_job *x = &t->job;
+    const struct xs_gemm_product *x = &t->job;
     const int64_t bytes = xs_gemm_bytes(x), size = xs_size_of(x->c.type);
     if (x->threads == 1 && !x->schedule)
         assert_true(bytes <= WORKER_BYTES);
@@ -324,7 +325,7 @@ static void gelu_matches_the_error_function(void **state)
                 plain(9, 37, k, wide ? ACL_DOUBLE : ACL_FLOAT, ROW_TABLE, 0, ROW_TABLE);
             t.job.alpha[0] = 0.09375;
             t.job.beta[0] = 1;
-            t.job.activation = XS_GELU;
+            t.job.activation = XISHU_ACTIVATION_GELU;
             expect(&t);
             FOR_EACH_ISA(isa)
                 check(&t, wide ? 1e-14 : 2e-6);
@@ -405,16 +406,16 @@ static void scratch_does_not_grow_with_the_operands(void **state)
             for (size_t i = 0; i < (size_t)6 * 6 * 6 * 6 * 4; i++) {
                 const struct xs_operand view = {
                     .row_stride = 2, .col_stride = 1, .type = types[i % 6]};
-                struct xs_gemm_job job = {sizes[i / 6 % 6],
-                                          sizes[i / 36 % 6],
-                                          sizes[i / 216 % 6],
-                                          view,
-                                          view,
-                                          view,
-                                          .addend = {.type = view.type},
-                                          .alpha = {1},
-                                          .beta = {1},
-                                          .schedule = (xishu_schedule)(i / 1296)};
+                struct xs_gemm_product job = {sizes[i / 6 % 6],
+                                              sizes[i / 36 % 6],
+                                              sizes[i / 216 % 6],
+                                              view,
+                                              view,
+                                              view,
+                                              .addend = {.type = view.type},
+                                              .alpha = {1},
+                                              .beta = {1},
+                                              .schedule = (xishu_schedule)(i / 1296)};
                 for (job.threads = 1; job.threads <= 16; job.threads *= 16)
                     assert_true(xs_gemm_bytes(&job) <= job.threads * WORKER_BYTES);
             }

@@ -44,7 +44,8 @@ static xishu_status call(struct xs_phase phase, aclsparseOperation_t op_a,
     j->c = c->view;
     j->reduction = XISHU_REDUCE_SUM;
     j->step = XS_FORWARD;
-    j->has_winners = j->rehearsal = false;
+    j->activation = XISHU_ACTIVATION_NONE;
+    j->has_addend = j->has_winners = j->rehearsal = false;
     j->compensated = alg == ACL_SPARSE_SPMM_CSR_FP32_HIGH_PRECISION_ALG && j->a.type == ACL_FLOAT;
     j->conjugate_a = op_a == ACL_SPARSE_OP_CONJUGATE_TRANSPOSE;
     j->conjugate_b = op_b == ACL_SPARSE_OP_CONJUGATE_TRANSPOSE;

@@ -42,6 +42,8 @@ static struct xs_spmm_job *begin_spmm(struct xs_job *job, const char *const *nam
     j->c = c;
     j->reduction = XISHU_REDUCE_SUM;
     j->step = XS_FORWARD;
+    j->activation = XISHU_ACTIVATION_NONE;
+    j->has_addend = false;
     j->has_winners = j->compensated = j->conjugate_a = j->conjugate_b = j->rehearsal = false;
     j->threads = xs_threads();
     xs_keep_plans_with(a, &j->a, job);

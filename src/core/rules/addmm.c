@@ -46,6 +46,14 @@ xishu_status xs_check_product_size(int64_t m, int64_t n, int64_t k)
                    n, k);
 }
 
+xishu_status xs_check_broadcast(const xishu_dense *x, const char *name, const xishu_dense *out)
+{
+    if (xs_broadcasts_to(x, out))
+        return XISHU_OK;
+    return XS_FAIL(XISHU_ERROR_VALUE, "%s is " SHAPE ", which does not broadcast to " SHAPE, name,
+                   x->rows, x->cols, out->rows, out->cols);
+}
+
 static xishu_status check_addmm(const struct xs_job *job)
 {
     const struct xs_addmm_job *j = &job->addmm;
@@ -68,9 +76,7 @@ static xishu_status check_addmm(const struct xs_job *job)
         return XISHU_OK;
 
     XS_TRY(check_operand(&j->addend, names[ADDEND], out, names[OUT]));
-    if (!xs_broadcasts_to(addend, out))
-        return XS_FAIL(XISHU_ERROR_VALUE, "%s is " SHAPE ", which does not broadcast to " SHAPE,
-                       names[ADDEND], addend->rows, addend->cols, out->rows, out->cols);
+    XS_TRY(xs_check_broadcast(addend, names[ADDEND], out));
     return check_scalar(j->beta, "beta", out->type);
 }
 

@@ -63,7 +63,7 @@ static xishu_status use_values(struct xs_operands *operands, const struct xs_spa
 
 /* ---- SpMM ---- */
 
-enum { A, B, C, VALUES, WINNERS };
+enum { A, B, C, VALUES, WINNERS, ADDEND };
 
 static xishu_status check_winners(const struct xs_spmm_job *j, const char *const *names)
 {
@@ -83,6 +83,27 @@ static xishu_status check_winners(const struct xs_spmm_job *j, const char *const
                    names[WINNERS], xs_type_name(type));
 }
 
+static xishu_status check_epilogue(const struct xs_spmm_job *j, const char *const *names)
+{
+    const xishu_dense *addend = &j->addend.first, *c = &j->c.first;
+    if (j->step != XS_FORWARD)
+        return XS_FAIL(XISHU_ERROR_VALUE, "a gradient takes no addend and no activation");
+    if ((unsigned)j->activation > XISHU_ACTIVATION_GELU)
+        return XS_FAIL(XISHU_ERROR_VALUE, "activation is %d, which is not a xishu_activation",
+                       (int)j->activation);
+    if (j->activation)
+        XS_TRY(check_real(c->type, names[C], "activation"));
+    if (!j->has_addend)
+        return XISHU_OK;
+
+    XS_TRY(xs_check_stack_shape(&j->addend, names[ADDEND]));
+    if (addend->type != xs_types[j->values.type].sum)
+        XS_TRY(xs_check_same_type(addend->type, names[ADDEND], c->type, names[C]));
+    if (j->addend.count != 1)
+        XS_TRY(xs_check_same_count("heads", j->addend.count, names[ADDEND], j->c.count, names[C]));
+    return xs_check_broadcast(addend, names[ADDEND], c);
+}
+
 static xishu_status check_spmm(const struct xs_job *job)
 {
     const struct xs_spmm_job *j = &job->spmm;
@@ -100,6 +121,8 @@ static xishu_status check_spmm(const struct xs_job *job)
     }
     if (j->values.cols != 1 || j->step == XS_GRADIENT_OF_VALUES)
         XS_TRY(xs_check_same_count("heads", j->values.cols, names[VALUES], j->b.count, names[B]));
+    if (j->has_addend || j->activation)
+        XS_TRY(check_epilogue(j, names));
     return check_winners(j, names);
 }
 
@@ -111,6 +134,8 @@ static xishu_status use_spmm(const struct xs_job *job, struct xs_operands *opera
                       to_values ? XS_WRITES : XS_READS));
     XS_TRY(xs_use_stack(operands, &j->b, job->names[B], XS_READS));
     XS_TRY(xs_use_stack(operands, &j->c, job->names[C], to_values ? XS_READS : XS_WRITES));
+    if (j->has_addend)
+        XS_TRY(xs_use_stack(operands, &j->addend, job->names[ADDEND], XS_READS_OR_IS_REPLACED));
     if (!j->has_winners)
         return XISHU_OK;
     return xs_use_stack(operands, &j->winners, job->names[WINNERS],

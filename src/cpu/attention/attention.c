@@ -15,11 +15,6 @@ static void run_rows(const void *context, const struct xs_row_range *range)
     step->kernel(range, &step->operands);
 }
 
-static struct xs_head_rows head_rows_of(const xishu_dense *d)
-{
-    return (struct xs_head_rows){d->data, d->row_stride};
-}
-
 /* Addition commutes, so a matrix that is stored by columns needs no sorting. */
 static bool swaps_ends(const struct xs_attention_job *j)
 {
@@ -75,8 +70,7 @@ static xishu_status run(const struct xs_job *job, const struct xs_plan *plan)
     const int64_t heads = j->out.cols, bytes = heads * xs_size_of(xs_types[j->out.type].sum);
     const struct step work = {
         xs_attention_tables[xs_isa_for_rows(bytes)][j->out.type]->steps[j->step],
-        {heads, head_rows_of(&x.first), head_rows_of(has_y ? &y.first : &x.first),
-         head_rows_of(&out.first)}};
+        {heads, x.first, has_y ? y.first : x.first, out.first}};
     if (heads > 0)
         xs_for_row_ranges(&rows, (double)bytes, j->threads, run_rows, &work);
     xs_unstage(&staging);

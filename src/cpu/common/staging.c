@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cpu/common/kernels/panel.h"
 #include "runtime/parallel.h"
 #include "runtime/scratch.h"
 #include "runtime/settings.h"
@@ -58,10 +59,8 @@ static xishu_stack lay_out_copy(const xishu_stack *given, void *data)
 static xishu_dense part_of(const xishu_stack *s, int64_t task)
 {
     const int64_t lo = task / s->count * COPY_ROWS;
-    xishu_dense part = xs_stack_member(s, task % s->count);
-    part.data = xs_dense_at(&part, lo, 0);
-    part.rows = xs_min(COPY_ROWS, part.rows - lo);
-    return part;
+    const xishu_dense member = xs_stack_member(s, task % s->count);
+    return xs_dense_part(&member, lo, 0, xs_min(COPY_ROWS, member.rows - lo), member.cols);
 }
 
 static void copy_part(void *context, int64_t task, int worker)
@@ -75,8 +74,7 @@ static void copy_part(void *context, int64_t task, int worker)
         to = xs_dense_transposed(to);
     }
     if (panels && to.col_stride == 1)
-        panels->pack((struct xs_strided){from.data, from.row_stride, from.col_stride}, to.rows,
-                     to.cols, to.data, to.row_stride);
+        panels->pack(&from, to.data, to.row_stride);
     else
         xs_dense_copy(&from, &to);
 }
@@ -88,31 +86,49 @@ static void copy_stack(const xishu_stack *from, const xishu_stack *to, int threa
                     c.to.count * xs_ceil_div(c.to.first.rows, COPY_ROWS), copy_part, &c);
 }
 
-xishu_status xs_stage(struct xs_staging *staging)
+void xs_pack_rows(const xishu_dense *from, void *panel, int64_t ld, int threads)
 {
-    int64_t offsets[XS_MOST_STAGED], total = 0;
-    const int count = staging->count;
-    if (count == 0)
-        return XISHU_OK;
-    for (int i = 0; i < count; i++) {
-        const int64_t bytes = bytes_of_copy(&staging->operands[i].given);
-        if (bytes < 0)
-            return XS_FAIL(XISHU_ERROR_MEMORY, "an operand needs a copy of over 2^48 values");
-        offsets[i] = xs_place(&total, bytes);
-    }
-    char *block = xs_scratch(total);
-    if (!block)
-        return XISHU_ERROR_MEMORY;
+    const xishu_dense to = {panel, from->type, from->rows, from->cols, ld, 1};
+    struct copying c = {xishu_single(*from), xishu_single(to)};
+    xs_parallel_for(threads, xs_ceil_div(to.rows, COPY_ROWS), copy_part, &c);
+}
 
-    for (int i = 0; !staging->rehearsal && i < count; i++) {
+xishu_status xs_staging_bytes(const struct xs_staging *staging, int64_t *bytes)
+{
+    *bytes = 0;
+    for (int i = 0; i < staging->count; i++) {
+        const int64_t size = bytes_of_copy(&staging->operands[i].given);
+        if (size < 0)
+            return XS_FAIL(XISHU_ERROR_MEMORY, "an operand needs a copy of over 2^48 values");
+        xs_place(bytes, size);
+    }
+    return XISHU_OK;
+}
+
+void xs_stage_in(struct xs_staging *staging, char *memory)
+{
+    int64_t used = 0;
+    for (int i = 0; i < staging->count; i++) {
         const struct xs_staged *operand = &staging->operands[i];
-        *operand->view = lay_out_copy(&operand->given, block + offsets[i]);
+        const int64_t bytes = bytes_of_copy(&operand->given);
+        *operand->view = lay_out_copy(&operand->given, memory + xs_place(&used, bytes));
         if (operand->use == XS_PARTLY_WRITTEN)
-            memset(block + offsets[i], 0, (size_t)bytes_of_copy(&operand->given));
+            memset(operand->view->first.data, 0, (size_t)bytes);
         else if (operand->use != XS_WRITTEN)
             copy_stack(&operand->given, operand->view, staging->threads);
     }
-    return XISHU_OK;
+}
+
+xishu_status xs_stage(struct xs_staging *staging)
+{
+    int64_t bytes;
+    if (staging->count == 0)
+        return XISHU_OK;
+    XS_TRY(xs_staging_bytes(staging, &bytes));
+    char *scratch = xs_scratch(bytes);
+    if (scratch && !staging->rehearsal)
+        xs_stage_in(staging, scratch);
+    return scratch ? XISHU_OK : XISHU_ERROR_MEMORY;
 }
 
 void xs_unstage(const struct xs_staging *staging)

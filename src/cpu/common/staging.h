@@ -1,10 +1,11 @@
 /* Stands copies in for the operands whose rows are not contiguous, so that kernels meet no others.
- * It is a call's last step that can fail. */
+ * It is a call's last step that can fail.
+ *
+ * Products with a vector do not come here. They want x as sums, conjugated or relabelled, and they
+ * write only some of y, or write it through the epilogue while it is in the cache. */
 #ifndef XS_CPU_COMMON_STAGING_H
 #define XS_CPU_COMMON_STAGING_H
 
-#include "cpu/common/kernels/panel.h"
-#include "cpu/common/kernels/row_range.h"
 #include "formats/rows.h"
 #include "formats/stack.h"
 
@@ -29,7 +30,16 @@ struct xs_staging {
 /* Enters a checked view, which xs_stage may point elsewhere. An empty one gets strides of 0 and an
  * address that is not NULL. */
 void xs_staging_add(struct xs_staging *staging, xishu_stack *view, enum xs_use use);
+
+/* Makes the copies in the thread's scratch. */
 xishu_status xs_stage(struct xs_staging *staging);
+
+/* The same in two steps, for a caller that has another use for that scratch. */
+xishu_status xs_staging_bytes(const struct xs_staging *staging, int64_t *bytes);
+void xs_stage_in(struct xs_staging *staging, char *memory);
+
+/* Stages one pass of a tuned product: a row-major copy of some columns, with rows `ld` apart. */
+void xs_pack_rows(const xishu_dense *from, void *panel, int64_t ld, int threads);
 
 /* Copies the outputs back. */
 void xs_unstage(const struct xs_staging *staging);
@@ -39,11 +49,6 @@ void xs_unstage(const struct xs_staging *staging);
 static inline enum xs_use xs_use_of_entries(const struct xs_sparse *a, const struct xs_rows *rows)
 {
     return rows->nnz < a->nnz ? XS_PARTLY_WRITTEN : XS_WRITTEN;
-}
-
-static inline struct xs_features xs_features_of(const xishu_stack *staged)
-{
-    return (struct xs_features){staged->first.data, staged->first.row_stride, staged->stride};
 }
 
 #endif

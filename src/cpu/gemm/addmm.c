@@ -5,7 +5,7 @@
 #include "runtime/scratch.h"
 
 struct run {
-    struct xs_gemm_job first;
+    struct xs_gemm_product first;
     const struct xs_addmm_job *batch;
     char *scratch;
     int64_t worker_bytes;
@@ -20,17 +20,18 @@ static void advance(struct xs_operand *x, int64_t values)
 static void run_product(void *context, int64_t index, int worker)
 {
     const struct run *run = context;
-    struct xs_gemm_job job = run->first;
-    if (job.k > 0) {
-        advance(&job.a, index * run->batch->a.stride);
-        advance(&job.b, index * run->batch->b.stride);
+    struct xs_gemm_product product = run->first;
+    if (product.k > 0) {
+        advance(&product.a, index * run->batch->a.stride);
+        advance(&product.b, index * run->batch->b.stride);
     }
-    advance(&job.addend, index * run->batch->addend.stride);
-    advance(&job.c, index * run->batch->out.stride);
-    xs_gemm_in(&job, run->scratch + worker * run->worker_bytes);
+    if (run->batch->has_addend)
+        advance(&product.addend, index * run->batch->addend.stride);
+    advance(&product.c, index * run->batch->out.stride);
+    xs_gemm_in(&product, run->scratch + worker * run->worker_bytes);
 }
 
-static xishu_status run_batch(const struct xs_gemm_job *first, const struct xs_addmm_job *batch)
+static xishu_status run_batch(const struct xs_gemm_product *first, const struct xs_addmm_job *batch)
 {
     const int64_t count = batch->out.count;
     if (count == 0 || first->m == 0 || first->n == 0)
@@ -55,25 +56,21 @@ static xishu_status run_batch(const struct xs_gemm_job *first, const struct xs_a
 static xishu_status run(const struct xs_job *job, const struct xs_plan *plan)
 {
     const struct xs_addmm_job *j = &job->addmm;
-    struct xs_gemm_job first;
+    struct xs_gemm_product first;
     (void)plan;
     first.m = j->out.first.rows;
     first.n = j->out.first.cols;
     first.k = j->a.first.cols;
-    xs_set_operand(&first.a, &j->a.first);
-    xs_set_operand(&first.b, &j->b.first);
-    xs_set_operand(&first.c, &j->out.first);
-    xs_set_operand(&first.addend, &j->addend.first);
-    if (j->addend.first.rows == 1)
-        first.addend.row_stride = 0;
-    if (j->addend.first.cols == 1)
-        first.addend.col_stride = 0;
+    first.a = xs_operand_of(&j->a.first);
+    first.b = xs_operand_of(&j->b.first);
+    first.c = xs_operand_of(&j->out.first);
+    first.addend = j->has_addend ? xs_broadcast_operand(&j->addend.first) : first.c;
     for (int part = 0; part < 2; part++) {
         first.alpha[part] = j->alpha[part];
         first.beta[part] = j->has_addend ? j->beta[part] : 0;
     }
     first.flags = j->flags;
-    first.activation = XS_NO_ACTIVATION;
+    first.activation = XISHU_ACTIVATION_NONE;
     first.schedule = j->schedule;
     first.threads = j->threads;
     return j->out.count == 1 ? xs_gemm(&first) : run_batch(&first, j);
@@ -84,18 +81,18 @@ const struct xs_operator_table xs_cpu_addmm = {.run = run};
 double xs_balance_of(aclDataType type, int64_t m, int64_t n, int64_t k, int threads,
                      xishu_schedule *schedule)
 {
-    const struct xs_gemm_job job = {.m = m,
-                                    .n = n,
-                                    .k = k,
-                                    .a = {.row_stride = k, .col_stride = 1, .type = type},
-                                    .b = {.row_stride = n, .col_stride = 1, .type = type},
-                                    .c = {.row_stride = n, .col_stride = 1, .type = type},
-                                    .alpha = {1},
-                                    .schedule = *schedule,
-                                    .threads = threads};
+    const struct xs_gemm_product product = {.m = m,
+                                            .n = n,
+                                            .k = k,
+                                            .a = {.row_stride = k, .col_stride = 1, .type = type},
+                                            .b = {.row_stride = n, .col_stride = 1, .type = type},
+                                            .c = {.row_stride = n, .col_stride = 1, .type = type},
+                                            .alpha = {1},
+                                            .schedule = *schedule,
+                                            .threads = threads};
     struct xs_gemm_plan plan;
     struct xs_gemm_schedule shared;
-    xs_gemm_plan(&job, &plan);
+    xs_gemm_plan(&product, &plan);
     xs_gemm_schedule(&plan, &shared);
     *schedule = shared.kind;
     return xs_gemm_balance(&shared, threads);

@@ -1,5 +1,6 @@
 #include "cpu/gemm/gemm.h"
 
+#include "cpu/common/kernels/panel.h"
 #include "cpu/gemm/schedule.h"
 #include "cpu/gemm/tile.h"
 #include "runtime/parallel.h"
@@ -65,7 +66,7 @@ static void run_share(void *context, int64_t index, int worker_index)
             xs_gemm_whole_tile(&worker, tile);
         else
             xs_gemm_partial_tile(&worker, tile, step * XS_GEMM_STEP,
-                                 xs_min((step + steps) * XS_GEMM_STEP, run->plan.job.k),
+                                 xs_min((step + steps) * XS_GEMM_STEP, run->plan.product.k),
                                  slot_of(run, share, at == start));
     }
 }
@@ -88,15 +89,15 @@ static void fix_up(void *context, int64_t index, int worker_index)
     w.i += lo;
     w.rows = w.rows * (piece + 1) / run->pieces - lo;
     const int64_t pitch = run->buffers.sums_pitch;
-    const struct xs_gemm_panel_kernels *panels =
-        xs_gemm_panel_tables[run->plan.isa][run->plan.job.c.type];
+    const struct xs_panel_kernels *panels =
+        xs_panel_tables[run->plan.isa][run->plan.product.c.type];
     char *total = slot_of(run, share, tile_start == start) + lo * pitch;
     while (end < tile_start + s->steps) {
         const int64_t before = end;
         end = xs_gemm_share_start(s, ++share + 1);
-        const char *part = slot_of(run, share, true) + lo * pitch;
+        const int64_t apart = (slot_of(run, share, true) + lo * pitch - total) / run->plan.sum_size;
         for (int64_t i = 0; i < w.rows && end > before; i++)
-            panels->add(total + i * pitch, part + i * pitch, w.cols);
+            panels->reduce(total + i * pitch, NULL, apart, 2, w.cols);
     }
     const struct xs_gemm_worker worker = worker_of(run, worker_index);
     xs_gemm_finish(&worker, w, total);
@@ -119,26 +120,26 @@ static void execute(struct run *run, void *scratch)
     }
 }
 
-static bool is_empty(const struct xs_gemm_job *job)
+static bool is_empty(const struct xs_gemm_product *product)
 {
-    return job->m == 0 || job->n == 0;
+    return product->m == 0 || product->n == 0;
 }
 
-/* Plans the job, and does it if it is too small to need a schedule. */
-static bool finish_early(const struct xs_gemm_job *job, struct xs_gemm_plan *plan)
+/* Plans the product, and does it if it is too small to need a schedule. */
+static bool finish_early(const struct xs_gemm_product *product, struct xs_gemm_plan *plan)
 {
-    if (is_empty(job))
+    if (is_empty(product))
         return true;
-    xs_gemm_plan(job, plan);
-    const double cycles = xs_gemm_cycles(plan, plan->job.m, plan->job.n, plan->job.k);
-    return job->schedule <= XISHU_SCHEDULE_SLICED_K && xs_threads_for(2, cycles) == 1 &&
+    xs_gemm_plan(product, plan);
+    const double cycles = xs_gemm_cycles(plan, plan->product.m, plan->product.n, plan->product.k);
+    return product->schedule <= XISHU_SCHEDULE_SLICED_K && xs_threads_for(2, cycles) == 1 &&
            xs_gemm_without_buffers(plan);
 }
 
-xishu_status xs_gemm(const struct xs_gemm_job *job)
+xishu_status xs_gemm(const struct xs_gemm_product *product)
 {
     struct run run;
-    if (finish_early(job, &run.plan))
+    if (finish_early(product, &run.plan))
         return XISHU_OK;
     void *scratch = xs_scratch(lay_out(&run));
     if (!scratch)
@@ -147,20 +148,20 @@ xishu_status xs_gemm(const struct xs_gemm_job *job)
     return XISHU_OK;
 }
 
-void xs_gemm_in(const struct xs_gemm_job *job, void *scratch)
+void xs_gemm_in(const struct xs_gemm_product *product, void *scratch)
 {
     struct run run;
-    if (finish_early(job, &run.plan))
+    if (finish_early(product, &run.plan))
         return;
     lay_out(&run);
     execute(&run, scratch);
 }
 
-int64_t xs_gemm_bytes(const struct xs_gemm_job *job)
+int64_t xs_gemm_bytes(const struct xs_gemm_product *product)
 {
-    if (is_empty(job))
+    if (is_empty(product))
         return 0;
     struct run run;
-    xs_gemm_plan(job, &run.plan);
+    xs_gemm_plan(product, &run.plan);
     return lay_out(&run);
 }

@@ -21,7 +21,7 @@ static void list_window(struct fetch_list *list, struct xs_operand x, struct xs_
 {
     if (!xs_operand_has_contiguous_rows(&x)) {
         x = xs_operand_transposed(x);
-        w = (struct xs_region){w.j, w.i, w.cols, w.rows};
+        w = xs_region_transposed(w);
     }
     if (!xs_operand_has_contiguous_rows(&x) || w.rows == 0 || w.cols == 0)
         return;
@@ -45,23 +45,23 @@ void xs_gemm_look_ahead(const struct xs_gemm_worker *worker, const struct xs_gem
                         int64_t i, int64_t p, struct xs_gemm_slab *slab)
 {
     const struct xs_gemm_plan *plan = worker->plan;
-    const struct xs_gemm_job *job = &plan->job;
+    const struct xs_gemm_product *product = &plan->product;
     struct fetch_list list = {(const char **)(worker->scratch + worker->buffers->fetch), 0};
     const int64_t next_p = xs_min(p + s->kc, s->k_hi), next_depth = xs_min(s->k_hi - next_p, s->kc);
     const struct xs_region t = s->tile;
     const int64_t group = plan->group_rows;
     const int64_t below = xs_clamp(t.rows - i - group, 0, group);
     /* Short rows in one array are a single stream, which the processor follows by itself. */
-    const bool one_stream = plan->a_in_place && !job->a.rows &&
-                            job->a.row_stride * plan->sum_size <= XS_GEMM_FETCH_BYTES &&
-                            job->a.row_stride > 0;
-    if (!one_stream && is_worth_fetching(plan, job->m, job->k))
-        list_window(&list, job->a,
+    const bool one_stream = plan->a_in_place && !product->a.rows &&
+                            product->a.row_stride * plan->sum_size <= XS_GEMM_FETCH_BYTES &&
+                            product->a.row_stride > 0;
+    if (!one_stream && is_worth_fetching(plan, product->m, product->k))
+        list_window(&list, product->a,
                     below ? (struct xs_region){t.i + i + group, p, below, next_p - p}
                           : (struct xs_region){t.i, next_p, xs_min(t.rows, group), next_depth},
                     0, 1, 1);
-    if (t.rows <= XS_GEMM_FEW_ROWS && is_worth_fetching(plan, job->k, job->n))
-        list_window(&list, job->b, (struct xs_region){next_p, t.j, next_depth, t.cols}, i,
+    if (t.rows <= XS_GEMM_FEW_ROWS && is_worth_fetching(plan, product->k, product->n))
+        list_window(&list, product->b, (struct xs_region){next_p, t.j, next_depth, t.cols}, i,
                     xs_min(i + group, t.rows), t.rows);
     slab->fetch = list.pieces;
     slab->fetch_count = list.count;

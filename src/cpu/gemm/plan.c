@@ -19,25 +19,25 @@ static void straighten(struct xs_operand *x, int64_t rows, int64_t cols)
 }
 
 /* By parts, since gcc copies the whole with a string instruction that is slow to start. */
-static void copy_job(struct xs_gemm_job *to, const struct xs_gemm_job *from)
+static void copy_product(struct xs_gemm_product *to, const struct xs_gemm_product *from)
 {
     enum { PART = sizeof *to / 2 };
     memcpy(to, from, PART);
     memcpy((char *)to + PART, (const char *)from + PART, sizeof *to - PART);
 }
 
-static void transpose(struct xs_gemm_job *job)
+static void transpose(struct xs_gemm_product *product)
 {
-    const int64_t m = job->m;
-    const struct xs_operand a = job->a;
-    job->m = job->n;
-    job->n = m;
-    job->a = xs_operand_transposed(job->b);
-    job->b = xs_operand_transposed(a);
-    job->c = xs_operand_transposed(job->c);
-    job->addend = xs_operand_transposed(job->addend);
-    if (!(job->flags & XISHU_GEMM_CONJUGATE_A) != !(job->flags & XISHU_GEMM_CONJUGATE_B))
-        job->flags ^= XISHU_GEMM_CONJUGATE_A | XISHU_GEMM_CONJUGATE_B;
+    const int64_t m = product->m;
+    const struct xs_operand a = product->a;
+    product->m = product->n;
+    product->n = m;
+    product->a = xs_operand_transposed(product->b);
+    product->b = xs_operand_transposed(a);
+    product->c = xs_operand_transposed(product->c);
+    product->addend = xs_operand_transposed(product->addend);
+    if (!(product->flags & XISHU_GEMM_CONJUGATE_A) != !(product->flags & XISHU_GEMM_CONJUGATE_B))
+        product->flags ^= XISHU_GEMM_CONJUGATE_A | XISHU_GEMM_CONJUGATE_B;
 }
 
 /* In multiply-adds of one lane. Transposing an element costs about as much as 16 of them. */
@@ -51,7 +51,7 @@ static double orientation_cost(int64_t m, int64_t n, int64_t k, int64_t lanes, b
            (b_straight ? 4 : 16) * depth * cols + (c_straight ? 0 : 24 * rows * cols);
 }
 
-static bool is_faster_transposed(const struct xs_gemm_job *x, int64_t lanes)
+static bool is_faster_transposed(const struct xs_gemm_product *x, int64_t lanes)
 {
     if (x->m == 1 || x->n == 1)
         return x->m > 1;
@@ -74,18 +74,18 @@ static unsigned changes_of(const struct xs_operand *x, unsigned flags, unsigned 
 
 static enum xs_gemm_method choose_method(const struct xs_gemm_plan *plan)
 {
-    const struct xs_gemm_job *job = &plan->job;
-    if (job->m == 1 && !(plan->b_changes & ~XS_PACK_CONJUGATE)) {
-        const bool by_rows = xs_operand_has_contiguous_rows(&job->b);
-        if (xs_operand_has_contiguous_cols(&job->b) && !(by_rows && job->k <= job->n))
+    const struct xs_gemm_product *product = &plan->product;
+    if (product->m == 1 && !(plan->b_changes & ~XS_PACK_CONJUGATE)) {
+        const bool by_rows = xs_operand_has_contiguous_rows(&product->b);
+        if (xs_operand_has_contiguous_cols(&product->b) && !(by_rows && product->k <= product->n))
             return XS_GEMV_BY_COLUMNS;
         if (by_rows)
             return XS_GEMV_BY_ROWS;
     }
-    if (job->a.type == ACL_BF16 && job->b.type == ACL_BF16 &&
+    if (product->a.type == ACL_BF16 && product->b.type == ACL_BF16 &&
         xs_gemm_pairs_tables[plan->isa][ACL_FLOAT] && xs_cpu()->avx512_bf16)
         return XS_GEMM_PAIRS;
-    return xs_types[job->c.type].kind == XS_COMPLEX ? XS_GEMM_COMPLEX : XS_GEMM_REAL;
+    return xs_types[product->c.type].kind == XS_COMPLEX ? XS_GEMM_COMPLEX : XS_GEMM_REAL;
 }
 
 static bool holds_rows_of(const struct xs_operand *x, aclDataType type)
@@ -95,14 +95,16 @@ static bool holds_rows_of(const struct xs_operand *x, aclDataType type)
 
 static void find_what_stays_in_place(struct xs_gemm_plan *plan, aclDataType sum)
 {
-    const struct xs_gemm_job *job = &plan->job;
-    plan->a_in_place =
-        !plan->a_changes && holds_rows_of(&job->a, plan->method == XS_GEMM_PAIRS ? ACL_BF16 : sum);
+    const struct xs_gemm_product *product = &plan->product;
+    plan->a_in_place = !plan->a_changes &&
+                       holds_rows_of(&product->a, plan->method == XS_GEMM_PAIRS ? ACL_BF16 : sum);
     plan->b_in_place = plan->method == XS_GEMM_REAL && !plan->b_changes &&
-                       holds_rows_of(&job->b, sum) && !job->b.rows;
-    plan->addend_in_place = xs_gemm_is_zero(job->beta) || holds_rows_of(&job->addend, sum);
-    plan->c_in_place = !xs_gemm_is_gemv(plan) && job->k > 0 && holds_rows_of(&job->c, sum) &&
-                       plan->addend_in_place && job->alpha[1] == 0 && job->beta[1] == 0;
+                       holds_rows_of(&product->b, sum) && !product->b.rows;
+    const bool addend_in_place =
+        xs_gemm_is_zero(product->beta) || holds_rows_of(&product->addend, sum);
+    plan->c_in_place = !xs_gemm_is_gemv(plan) && product->k > 0 &&
+                       holds_rows_of(&product->c, sum) && addend_in_place &&
+                       product->alpha[1] == 0 && product->beta[1] == 0;
 }
 
 /* ---- slabs ---- */
@@ -111,7 +113,7 @@ static void find_what_stays_in_place(struct xs_gemm_plan *plan, aclDataType sum)
  * a tile does not depend on the threads. */
 static void choose_slabs(struct xs_gemm_plan *plan, int shift)
 {
-    const struct xs_gemm_job *job = &plan->job;
+    const struct xs_gemm_product *product = &plan->product;
     const int64_t longest_line = XS_GEMM_MAX_LINE_BYTES >> shift;
     if (xs_gemm_is_gemv(plan)) {
         plan->kc = plan->nc = longest_line;
@@ -121,10 +123,10 @@ static void choose_slabs(struct xs_gemm_plan *plan, int shift)
     /* Where packing b counts, the next slab is on its way into L2 too. A streamed b is as many
      * streams from memory as the slab has rows. */
     const struct xs_cpu *cpu = xs_cpu();
-    const bool few_rows = job->m <= XS_GEMM_FEW_ROWS;
+    const bool few_rows = product->m <= XS_GEMM_FEW_ROWS;
     const int64_t slab_bytes = few_rows ? cpu->l2_bytes / 4 : cpu->l2_bytes / 2;
     /* Each slab's width transposes a anew, so those slabs are wider and shallower. */
-    const bool transposes_a = !xs_operand_has_contiguous_rows(&job->a);
+    const bool transposes_a = !xs_operand_has_contiguous_rows(&product->a);
     const int64_t steps = plan->streams_b ? XS_STREAMED_DEPTH
                           : few_rows      ? XS_FEW_ROWS_DEPTH
                           : transposes_a  ? XS_TRANSPOSING_DEPTH
@@ -137,13 +139,13 @@ static void choose_slabs(struct xs_gemm_plan *plan, int shift)
         xs_min(slab_bytes, XS_GEMM_MAX_SLAB_BYTES >> (plan->method == XS_GEMM_PAIRS)) >>
         packed_shift;
     const int64_t usual_kc = plan->method == XS_GEMM_COMPLEX ? steps / 2 : steps;
-    const int64_t depth = xs_clamp(job->k, 8, usual_kc);
-    const int64_t n = (job->n + plan->panel_cols - 1) & -plan->panel_cols;
+    const int64_t depth = xs_clamp(product->k, 8, usual_kc);
+    const int64_t n = (product->n + plan->panel_cols - 1) & -plan->panel_cols;
     plan->kc = usual_kc;
     plan->nc = xs_min(n, 4096 >> shift);
     if (plan->nc * depth > values)
         plan->nc = xs_max(values / depth & -plan->panel_cols, plan->panel_cols);
-    if (job->k <= usual_kc)
+    if (product->k <= usual_kc)
         return;
 
     /* A narrow b leaves room for a deeper slab, as long as a packed group of a stays near L1. */
@@ -155,23 +157,23 @@ static void choose_slabs(struct xs_gemm_plan *plan, int shift)
 /* Transposing wants long runs. Otherwise a smaller group leaves more of the caches to b. */
 static int64_t group_rows_of(const struct xs_gemm_plan *plan)
 {
-    const struct xs_gemm_job *job = &plan->job;
+    const struct xs_gemm_product *product = &plan->product;
     /* Short rows that need no buffers go many at a time, or starting a group would be the work. */
-    if (plan->a_in_place && plan->c_in_place && job->m > XS_GEMM_FEW_ROWS && job->k <= 128 &&
-        job->n <= 32)
-        return (job->k <= 32 ? 8 : 2) * (int64_t)XS_GEMM_MAX_GROUP;
+    if (plan->a_in_place && plan->c_in_place && product->m > XS_GEMM_FEW_ROWS &&
+        product->k <= 128 && product->n <= 32)
+        return (product->k <= 32 ? 8 : 2) * (int64_t)XS_GEMM_MAX_GROUP;
     const bool straight =
-        xs_operand_has_contiguous_rows(&job->a) && xs_operand_has_contiguous_rows(&job->c);
-    const bool large = job->m > XS_GEMM_FEW_ROWS && job->k >= 512;
+        xs_operand_has_contiguous_rows(&product->a) && xs_operand_has_contiguous_rows(&product->c);
+    const bool large = product->m > XS_GEMM_FEW_ROWS && product->k >= 512;
     return XS_GEMM_MAX_GROUP / (!straight ? 1 : large ? 4 : 2);
 }
 
-void xs_gemm_plan(const struct xs_gemm_job *job, struct xs_gemm_plan *plan)
+void xs_gemm_plan(const struct xs_gemm_product *product, struct xs_gemm_plan *plan)
 {
-    const aclDataType sum = xs_types[job->c.type].sum;
+    const aclDataType sum = xs_types[product->c.type].sum;
     const bool is_fp32 = sum == ACL_FLOAT || sum == ACL_COMPLEX64;
-    struct xs_gemm_job *x = &plan->job;
-    copy_job(x, job);
+    struct xs_gemm_product *x = &plan->product;
+    copy_product(x, product);
     plan->isa = xs_isa();
     plan->kernels = xs_gemm_tables[plan->isa][is_fp32 ? ACL_FLOAT : ACL_DOUBLE];
     plan->sum_size = xs_size_of(sum);
@@ -216,7 +218,8 @@ double xs_gemm_cycles(const struct xs_gemm_plan *plan, int64_t rows, int64_t col
      * slowly. */
     if (xs_gemm_is_gemv(plan)) {
         const double runs = (double)(plan->method == XS_GEMV_BY_ROWS ? depth : cols);
-        return (double)cols * (double)depth * (double)xs_size_of(plan->job.b.type) * (1.0 / 24) +
+        return (double)cols * (double)depth * (double)xs_size_of(plan->product.b.type) *
+                   (1.0 / 24) +
                4 * runs;
     }
 

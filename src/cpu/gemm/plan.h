@@ -26,7 +26,8 @@ enum { XS_GEMM_FEW_ROWS = 128 };
 
 /* A slab of b, kc x nc, stays in L2 while groups of a's rows pass it. */
 struct xs_gemm_plan {
-    struct xs_gemm_job job; /* Transposed if that is faster, and with k = 0 if alpha is 0. */
+    struct xs_gemm_product
+        product; /* Transposed if that is faster, and with k = 0 if alpha is 0. */
     enum xs_gemm_method method;
     enum xs_isa isa;
     const struct xs_gemm_kernels *kernels;
@@ -35,12 +36,11 @@ struct xs_gemm_plan {
     int64_t kc, nc, group_rows;
     unsigned a_changes, b_changes; /* XS_PACK_* */
     bool a_in_place, b_in_place;   /* The kernel can read them as they are. */
-    bool addend_in_place;
-    bool c_in_place; /* It can add up in c, and apply the scalars and the addend. */
-    bool streams_b;  /* So few rows meet b that reading it is much of the work. */
+    bool c_in_place;               /* It can add up in c, and apply the scalars and the addend. */
+    bool streams_b;                /* So few rows meet b that reading it is much of the work. */
 };
 
-void xs_gemm_plan(const struct xs_gemm_job *job, struct xs_gemm_plan *plan);
+void xs_gemm_plan(const struct xs_gemm_product *product, struct xs_gemm_plan *plan);
 
 static inline bool xs_gemm_is_gemv(const struct xs_gemm_plan *plan)
 {

@@ -30,12 +30,12 @@ static int64_t longest(int64_t length, int64_t unit, int64_t parts)
 
 struct xs_region xs_gemm_tile(const struct xs_gemm_schedule *s, int64_t tile)
 {
-    const struct xs_gemm_job *job = &s->plan->job;
+    const struct xs_gemm_product *product = &s->plan->product;
     const int64_t r = tile / s->grid_cols, c = tile % s->grid_cols, unit = s->plan->panel_cols;
-    const int64_t i = edge(job->m, ROW_UNIT, r, s->grid_rows);
-    const int64_t j = edge(job->n, unit, c, s->grid_cols);
-    return (struct xs_region){i, j, edge(job->m, ROW_UNIT, r + 1, s->grid_rows) - i,
-                              edge(job->n, unit, c + 1, s->grid_cols) - j};
+    const int64_t i = edge(product->m, ROW_UNIT, r, s->grid_rows);
+    const int64_t j = edge(product->n, unit, c, s->grid_cols);
+    return (struct xs_region){i, j, edge(product->m, ROW_UNIT, r + 1, s->grid_rows) - i,
+                              edge(product->n, unit, c + 1, s->grid_cols) - j};
 }
 
 static int64_t tiles_of(const struct xs_gemm_schedule *s)
@@ -46,15 +46,16 @@ static int64_t tiles_of(const struct xs_gemm_schedule *s)
 /* The fraction of all the arithmetic that lies before an iteration. */
 static double work_before(const struct xs_gemm_schedule *s, int64_t iteration)
 {
-    const struct xs_gemm_job *job = &s->plan->job;
+    const struct xs_gemm_product *product = &s->plan->product;
     const int64_t tile = iteration / s->steps;
     if (tile == tiles_of(s))
         return 1;
     const struct xs_region w = xs_gemm_tile(s, tile);
-    const double depth = (double)(iteration % s->steps * XS_GEMM_STEP) / (double)xs_max(job->k, 1);
+    const double depth =
+        (double)(iteration % s->steps * XS_GEMM_STEP) / (double)xs_max(product->k, 1);
     const double area =
-        (double)w.i * (double)job->n + (double)w.rows * ((double)w.j + (double)w.cols * depth);
-    return area / ((double)job->m * (double)job->n);
+        (double)w.i * (double)product->n + (double)w.rows * ((double)w.j + (double)w.cols * depth);
+    return area / ((double)product->m * (double)product->n);
 }
 
 /* Tiles differ a little in size, so Stream-K weighs their iterations. */
@@ -104,17 +105,17 @@ static void set_grid(struct xs_gemm_schedule *s, int64_t rows, int64_t cols)
 {
     s->grid_rows = rows;
     s->grid_cols = cols;
-    s->tile_rows = longest(s->plan->job.m, ROW_UNIT, rows);
-    s->tile_cols = longest(s->plan->job.n, s->plan->panel_cols, cols);
+    s->tile_rows = longest(s->plan->product.m, ROW_UNIT, rows);
+    s->tile_cols = longest(s->plan->product.n, s->plan->panel_cols, cols);
 }
 
 /* The fewest rows of tiles that keep a tile of the grid's width within `bytes`. */
 static int64_t fewest_grid_rows(const struct xs_gemm_schedule *s, int64_t cols, int64_t bytes)
 {
     const struct xs_gemm_plan *plan = s->plan;
-    const int64_t row_bytes =
-        xs_round_up(longest(plan->job.n, plan->panel_cols, cols) * plan->sum_size, XS_CACHE_LINE);
-    return xs_ceil_div(plan->job.m, bytes / row_bytes & -ROW_UNIT);
+    const int64_t row_bytes = xs_round_up(
+        longest(plan->product.n, plan->panel_cols, cols) * plan->sum_size, XS_CACHE_LINE);
+    return xs_ceil_div(plan->product.m, bytes / row_bytes & -ROW_UNIT);
 }
 
 static void set_sliced(struct xs_gemm_schedule *s)
@@ -130,10 +131,10 @@ static void set_sliced(struct xs_gemm_schedule *s)
 static double slice(struct xs_gemm_schedule *s)
 {
     const struct xs_gemm_plan *plan = s->plan;
-    const int64_t most_rows = xs_ceil_div(plan->job.m, ROW_UNIT);
-    const int64_t fewest_cols = xs_ceil_div(plan->job.n, plan->nc);
+    const int64_t most_rows = xs_ceil_div(plan->product.m, ROW_UNIT);
+    const int64_t fewest_cols = xs_ceil_div(plan->product.n, plan->nc);
     const int64_t most_cols =
-        xs_min(xs_ceil_div(plan->job.n, plan->panel_cols), fewest_cols + s->threads - 1);
+        xs_min(xs_ceil_div(plan->product.n, plan->panel_cols), fewest_cols + s->threads - 1);
     struct xs_gemm_schedule trial = *s;
     double best = INFINITY;
     for (int64_t cols = fewest_cols; cols <= most_cols; cols++) {
@@ -143,7 +144,7 @@ static double slice(struct xs_gemm_schedule *s)
         for (int64_t rounds = least_rounds; rounds <= least_rounds + (s->threads > 1); rounds++) {
             set_grid(&trial, xs_min(rounds * s->threads / cols, most_rows), cols);
             double cycles = (double)rounds *
-                            xs_gemm_cycles(plan, trial.tile_rows, trial.tile_cols, plan->job.k);
+                            xs_gemm_cycles(plan, trial.tile_rows, trial.tile_cols, plan->product.k);
             /* Tiles side by side pass the lines on their border between cores. */
             cycles += cols > 1 ? (double)(rounds * trial.tile_rows * 30) : 0;
             if (cycles < best) {
@@ -159,7 +160,7 @@ static double slice(struct xs_gemm_schedule *s)
 /* Slots pass between cores, so their tiles are smaller. */
 static void set_shared_grid(struct xs_gemm_schedule *s)
 {
-    const int64_t cols = xs_ceil_div(s->plan->job.n, s->plan->nc);
+    const int64_t cols = xs_ceil_div(s->plan->product.n, s->plan->nc);
     set_grid(s, fewest_grid_rows(s, cols, XS_GEMM_MAX_TILE_BYTES / 4), cols);
 }
 
@@ -186,41 +187,43 @@ static double split(struct xs_gemm_schedule *s)
 
 static double stream(struct xs_gemm_schedule *s)
 {
-    const struct xs_gemm_job *job = &s->plan->job;
+    const struct xs_gemm_product *product = &s->plan->product;
     set_shared_grid(s);
     s->kind = XISHU_SCHEDULE_STREAM_K;
     s->shares = s->wave = xs_min(s->threads, tiles_of(s) * s->steps);
     s->slots_per_share = 2; /* It may start inside one tile and end inside another. */
     const double iterations = (double)xs_ceil_div(tiles_of(s) * s->steps, s->shares);
-    const double iteration_cycles = xs_gemm_cycles(s->plan, xs_ceil_div(job->m, s->grid_rows),
-                                                   xs_ceil_div(job->n, s->grid_cols), job->k) /
-                                    (double)s->steps;
+    const double iteration_cycles =
+        xs_gemm_cycles(s->plan, xs_ceil_div(product->m, s->grid_rows),
+                       xs_ceil_div(product->n, s->grid_cols), product->k) /
+        (double)s->steps;
     return iterations * iteration_cycles + fix_up_cycles(s, 2 * s->shares);
 }
 
 void xs_gemm_schedule(const struct xs_gemm_plan *plan, struct xs_gemm_schedule *s)
 {
-    const struct xs_gemm_job *job = &plan->job;
+    const struct xs_gemm_product *product = &plan->product;
     *s = (struct xs_gemm_schedule){.plan = plan,
-                                   .threads = job->threads,
-                                   .steps = xs_max(xs_ceil_div(job->k, XS_GEMM_STEP), 1)};
-    if (job->schedule == XISHU_SCHEDULE_SPLIT_K) {
+                                   .threads = product->threads,
+                                   .steps = xs_max(xs_ceil_div(product->k, XS_GEMM_STEP), 1)};
+    if (product->schedule == XISHU_SCHEDULE_SPLIT_K) {
         split(s);
         return;
     }
-    if (job->schedule == XISHU_SCHEDULE_STREAM_K) {
+    if (product->schedule == XISHU_SCHEDULE_STREAM_K) {
         stream(s);
         return;
     }
-    s->threads = xs_threads_for(s->threads, xs_gemm_cycles(plan, job->m, job->n, job->k));
-    if (s->threads == 1 && job->n <= plan->nc &&
-        job->m <= XS_GEMM_MAX_TILE_BYTES / XS_GEMM_MAX_LINE_BYTES) {
+    s->threads =
+        xs_threads_for(s->threads, xs_gemm_cycles(plan, product->m, product->n, product->k));
+    if (s->threads == 1 && product->n <= plan->nc &&
+        product->m <= XS_GEMM_MAX_TILE_BYTES / XS_GEMM_MAX_LINE_BYTES) {
         set_grid(s, 1, 1); /* What slice() would find, without its divisions. */
         set_sliced(s);
         return;
     }
     double best = slice(s);
-    if (job->schedule == XISHU_SCHEDULE_SLICED_K || s->threads == 1)
+    if (product->schedule == XISHU_SCHEDULE_SLICED_K || s->threads == 1)
         return;
 
     /* Whole tiles can move to a faster core while the product runs, which is worth a little. */

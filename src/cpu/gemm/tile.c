@@ -5,14 +5,14 @@
 #include "cpu/gemm/kernels/gemv.h"
 #include "cpu/gemm/look_ahead.h"
 
-static void aim_at_c(const struct xs_gemm_job *job, struct xs_region w, bool first,
+static void aim_at_c(const struct xs_gemm_product *product, struct xs_region w, bool first,
                      struct xs_gemm_slab *slab)
 {
-    slab->c = slab->addend = xs_operand_lines(&job->c, w.i, w.j);
-    slab->alpha = job->alpha[0];
-    slab->beta = first ? job->beta[0] : 1;
+    slab->c = slab->addend = xs_operand_lines(&product->c, w.i, w.j);
+    slab->alpha = product->alpha[0];
+    slab->beta = first ? product->beta[0] : 1;
     if (first && slab->beta != 0)
-        slab->addend = xs_operand_lines(&job->addend, w.i, w.j);
+        slab->addend = xs_operand_lines(&product->addend, w.i, w.j);
 }
 
 /* Multiplies the rows of `w` by the slab at depth p. */
@@ -27,7 +27,7 @@ static void multiply_group(const struct xs_gemm_worker *worker, const struct xs_
     slab->k = xs_gemm_words_along(plan, depth);
     slab->a = xs_gemm_get_a(worker, (struct xs_region){w.i, p, w.rows, depth});
     if (in_place) {
-        aim_at_c(&plan->job, w, first, slab);
+        aim_at_c(&plan->product, w, first, slab);
     } else {
         /* With one slab along k, every group reuses the same few rows of sums. */
         const int64_t row = s->partial || !(first && last) ? w.i - s->tile.i : 0;
@@ -40,7 +40,7 @@ static void multiply_group(const struct xs_gemm_worker *worker, const struct xs_
 
     if (last && !s->partial && !in_place)
         xs_gemm_finish(worker, w, slab->c.first);
-    else if (last && in_place && plan->job.activation)
+    else if (last && in_place && plan->product.activation)
         xs_gemm_activate_in_place(plan, w);
 }
 
@@ -70,7 +70,7 @@ static void multiply_matrices(const struct xs_gemm_worker *worker, const struct 
 static void multiply_vector(const struct xs_gemm_worker *worker, const struct xs_gemm_segment *s)
 {
     const struct xs_gemm_plan *plan = worker->plan;
-    const struct xs_operand *b = &plan->job.b, columns = xs_operand_transposed(*b);
+    const struct xs_operand *b = &plan->product.b, columns = xs_operand_transposed(*b);
     const struct xs_gemv_kernels *kernels = xs_gemv_tables[plan->isa][b->type];
     struct xs_gemv_slab slab = {.n = s->tile.cols,
                                 .y = s->partial ? s->partial
@@ -93,16 +93,6 @@ static void multiply_vector(const struct xs_gemm_worker *worker, const struct xs
         xs_gemm_finish(worker, s->tile, slab.y);
 }
 
-static void multiply_nothing(const struct xs_gemm_worker *worker, struct xs_region t)
-{
-    const int64_t group = xs_min(t.rows, worker->plan->group_rows);
-    char *zeros = worker->scratch + worker->buffers->sums;
-    memset(zeros, 0, (size_t)(group * worker->buffers->sums_pitch));
-    for (int64_t i = 0; i < t.rows; i += group)
-        xs_gemm_finish(worker, (struct xs_region){t.i + i, t.j, xs_min(t.rows - i, group), t.cols},
-                       zeros);
-}
-
 void xs_gemm_partial_tile(const struct xs_gemm_worker *worker, struct xs_region tile, int64_t k_lo,
                           int64_t k_hi, char *partial)
 {
@@ -120,27 +110,27 @@ void xs_gemm_partial_tile(const struct xs_gemm_worker *worker, struct xs_region 
 
 void xs_gemm_whole_tile(const struct xs_gemm_worker *worker, struct xs_region tile)
 {
-    if (worker->plan->job.k == 0)
-        multiply_nothing(worker, tile);
+    if (worker->plan->product.k == 0)
+        xs_gemm_finish(worker, tile, NULL);
     else
-        xs_gemm_partial_tile(worker, tile, 0, worker->plan->job.k, NULL);
+        xs_gemm_partial_tile(worker, tile, 0, worker->plan->product.k, NULL);
 }
 
 bool xs_gemm_without_buffers(const struct xs_gemm_plan *plan)
 {
-    const struct xs_gemm_job *job = &plan->job;
-    if (!plan->a_in_place || !plan->c_in_place || job->activation || job->k > plan->kc ||
-        job->n & (plan->lanes - 1) || !xs_gemm_leaves_b_in_place(plan, job->m, job->k))
+    const struct xs_gemm_product *product = &plan->product;
+    if (!plan->a_in_place || !plan->c_in_place || product->activation || product->k > plan->kc ||
+        product->n & (plan->lanes - 1) || !xs_gemm_leaves_b_in_place(plan, product->m, product->k))
         return false;
     struct xs_gemm_slab slab;
-    slab.m = job->m;
-    slab.n = job->n;
-    slab.k = job->k;
-    slab.a = xs_operand_lines(&job->a, 0, 0);
+    slab.m = product->m;
+    slab.n = product->n;
+    slab.k = product->k;
+    slab.a = xs_operand_lines(&product->a, 0, 0);
     slab.fetch = NULL;
     slab.fetch_count = 0;
     xs_gemm_point_at_b(plan, (struct xs_region){0}, &slab);
-    aim_at_c(job, (struct xs_region){0}, true, &slab);
+    aim_at_c(product, (struct xs_region){0}, true, &slab);
     plan->kernels->multiply(&slab);
     return true;
 }

@@ -24,14 +24,13 @@ static int64_t panel_pitch(const struct xs_gemm_plan *plan, int64_t depth)
 
 struct xs_gemm_buffers xs_gemm_lay_out(const struct xs_gemm_plan *plan, int64_t rows, int64_t cols)
 {
-    const int64_t group = xs_min(rows, plan->group_rows), depth = xs_min(plan->job.k, plan->kc);
+    const int64_t group = xs_min(rows, plan->group_rows), depth = xs_min(plan->product.k, plan->kc);
     const bool gemv = xs_gemm_is_gemv(plan);
     const int64_t panels = gemv ? 0 : xs_ceil_div(cols, plan->panel_cols);
-    const int64_t rows_of_sums = plan->c_in_place ? 0 : plan->job.k > plan->kc ? rows : group;
+    const int64_t rows_of_sums = plan->c_in_place ? 0 : plan->product.k > plan->kc ? rows : group;
     struct xs_gemm_buffers at = {.sums_pitch = pitch_for(cols * plan->sum_size)};
     at.a = xs_place(&at.bytes, group * pitch_for(depth * plan->sum_size));
     at.b = xs_place(&at.bytes, panels * panel_pitch(plan, depth));
-    at.addend = xs_place(&at.bytes, plan->addend_in_place ? 0 : group * at.sums_pitch);
     at.sums = xs_place(&at.bytes, rows_of_sums * at.sums_pitch);
     at.fetch = xs_place(&at.bytes, gemv ? 0 : XS_GEMM_MAX_FETCHES * sizeof(char *));
     return at;
@@ -43,50 +42,36 @@ static const struct xs_gemm_panel_kernels *panels_of(const struct xs_gemm_plan *
     return xs_gemm_panel_tables[plan->isa][x->type];
 }
 
-static struct xs_lines pack_lines(const struct xs_gemm_plan *plan, const struct xs_operand *x,
-                                  struct xs_region w, unsigned changes, char *buffer)
-{
-    const struct xs_packed to = {buffer, pitch_for(w.cols * plan->sum_size), 0, changes};
-    panels_of(plan, x)->pack(x, &w, &to);
-    return (struct xs_lines){buffer, to.row_pitch, NULL};
-}
-
 /* ---- finishing ---- */
 
 static union xs_scalar as_sum(const struct xs_gemm_plan *plan, const double scalar[2])
 {
-    if (xs_types[plan->job.c.type].alignment == sizeof(double))
+    if (xs_types[plan->product.c.type].alignment == sizeof(double))
         return (union xs_scalar){.c128 = {scalar[0], scalar[1]}};
     return (union xs_scalar){.c64 = {(float)scalar[0], (float)scalar[1]}};
 }
 
-void xs_gemm_finish(const struct xs_gemm_worker *worker, struct xs_region region, char *sums)
+void xs_gemm_finish(const struct xs_gemm_worker *worker, struct xs_region region, const char *sums)
 {
     const struct xs_gemm_plan *plan = worker->plan;
-    const struct xs_gemm_job *job = &plan->job;
-    const int64_t pitch = worker->buffers->sums_pitch;
-    struct xs_epilogue epilogue = {.scaling = {as_sum(plan, job->alpha), as_sum(plan, job->beta)},
-                                   .activation = job->activation};
-    for (int64_t i = 0; i < region.rows; i += plan->group_rows) {
-        const struct xs_region w = {region.i + i, region.j,
-                                    xs_min(region.rows - i, plan->group_rows), region.cols};
-        epilogue.sums = (struct xs_lines){sums + i * pitch, pitch, NULL};
-        if (!plan->addend_in_place)
-            epilogue.addend =
-                pack_lines(plan, &job->addend, w, 0, worker->scratch + worker->buffers->addend);
-        else if (!xs_gemm_is_zero(job->beta))
-            epilogue.addend = xs_operand_lines(&job->addend, w.i, w.j);
-        panels_of(plan, &job->c)->finish(&epilogue, &job->c, &w);
-    }
+    const struct xs_gemm_product *p = &plan->product;
+    const struct xs_epilogue epilogue = {xs_epilogue_tables[plan->isa][p->c.type],
+                                         p->c,
+                                         p->addend,
+                                         {as_sum(plan, p->alpha), as_sum(plan, p->beta)},
+                                         p->activation};
+    xs_finish(&epilogue, region, sums, worker->buffers->sums_pitch / plan->sum_size);
 }
 
 void xs_gemm_activate_in_place(const struct xs_gemm_plan *plan, struct xs_region w)
 {
-    const struct xs_gemm_job *job = &plan->job;
-    const struct xs_epilogue epilogue = {.sums = xs_operand_lines(&job->c, w.i, w.j),
-                                         .scaling.alpha = as_sum(plan, (double[]){1, 0}),
-                                         .activation = job->activation};
-    panels_of(plan, &job->c)->finish(&epilogue, &job->c, &w);
+    const struct xs_gemm_product *p = &plan->product;
+    const struct xs_epilogue epilogue = {xs_epilogue_tables[plan->isa][p->c.type],
+                                         p->c,
+                                         p->c,
+                                         {.beta = as_sum(plan, (double[]){1, 0})},
+                                         p->activation};
+    xs_finish(&epilogue, w, NULL, 0);
 }
 
 /* ---- packing ---- */
@@ -94,22 +79,23 @@ void xs_gemm_activate_in_place(const struct xs_gemm_plan *plan, struct xs_region
 struct xs_lines xs_gemm_get_a(const struct xs_gemm_worker *worker, struct xs_region w)
 {
     const struct xs_gemm_plan *plan = worker->plan;
-    const struct xs_operand *a = &plan->job.a;
+    const struct xs_operand *a = &plan->product.a;
     const bool pairs = plan->method == XS_GEMM_PAIRS;
     if (plan->a_in_place && !(pairs && w.cols % 2))
         return xs_operand_lines(a, w.i, w.j);
 
-    const struct xs_lines lines =
-        pack_lines(plan, a, w, plan->a_changes, worker->scratch + worker->buffers->a);
+    char *buffer = worker->scratch + worker->buffers->a;
+    const int64_t pitch = pitch_for(w.cols * plan->sum_size);
+    panels_of(plan, a)->pack(a, &w, &(struct xs_packed){buffer, pitch, 0, plan->a_changes});
     if (pairs) {
         /* Narrows the rows back in place, with a zero of the padding to end an odd one. */
-        const struct xs_epilogue widened = {.sums = lines, .scaling.alpha.f32 = 1};
-        const struct xs_operand narrow = {
-            .data = lines.first, .row_stride = lines.pitch / 2, .col_stride = 1, .type = ACL_BF16};
-        const struct xs_region all = {0, 0, w.rows, xs_round_up(w.cols, 2)};
-        panels_of(plan, &narrow)->finish(&widened, &narrow, &all);
+        const struct xs_epilogue narrowing = {xs_epilogue_tables[plan->isa][ACL_BF16],
+                                              {buffer, NULL, NULL, pitch / 2, 1, ACL_BF16},
+                                              .scaling.alpha.f32 = 1};
+        xs_finish(&narrowing, (struct xs_region){0, 0, w.rows, xs_round_up(w.cols, 2)}, buffer,
+                  pitch / 4);
     }
-    return lines;
+    return (struct xs_lines){buffer, pitch, NULL};
 }
 
 static void pack_b(const struct xs_gemm_plan *plan, struct xs_region w, char *buffer)
@@ -117,7 +103,7 @@ static void pack_b(const struct xs_gemm_plan *plan, struct xs_region w, char *bu
     const bool complex = plan->method == XS_GEMM_COMPLEX;
     const struct xs_packed to = {buffer, plan->kernels->tile_bytes << complex,
                                  panel_pitch(plan, w.rows), plan->b_changes | XS_PACK_TIMES_I};
-    panels_of(plan, &plan->job.b)->pack(&plan->job.b, &w, &to);
+    panels_of(plan, &plan->product.b)->pack(&plan->product.b, &w, &to);
     if (plan->method == XS_GEMM_PAIRS)
         for (int64_t j = 0; j < w.cols; j += plan->panel_cols, buffer += to.panel_pitch)
             plan->kernels->pair_rows(buffer, w.rows);
@@ -128,7 +114,7 @@ bool xs_gemm_leaves_b_in_place(const struct xs_gemm_plan *plan, int64_t rows, in
 {
     if (!plan->b_in_place || plan->streams_b)
         return plan->b_in_place;
-    const int64_t pitch = llabs(plan->job.b.row_stride) * plan->sum_size;
+    const int64_t pitch = llabs(plan->product.b.row_stride) * plan->sum_size;
     return rows <= XS_GEMM_FEW_ROWS &&
            depth * pitch <= xs_cpu()->l2_bytes / (xs_crowds_the_cache(pitch) ? 8 : 4);
 }
@@ -136,7 +122,7 @@ bool xs_gemm_leaves_b_in_place(const struct xs_gemm_plan *plan, int64_t rows, in
 void xs_gemm_point_at_b(const struct xs_gemm_plan *plan, struct xs_region w,
                         struct xs_gemm_slab *slab)
 {
-    const struct xs_lines b = xs_operand_lines(&plan->job.b, w.i, w.j);
+    const struct xs_lines b = xs_operand_lines(&plan->product.b, w.i, w.j);
     slab->b = b.first;
     slab->b_pitch = b.pitch;
     slab->panel_pitch = plan->kernels->tile_bytes;

@@ -8,9 +8,9 @@ enum { XS_GEMM_MAX_FETCHES = 2048 };
 
 /* Where a worker's buffers lie in its scratch. */
 struct xs_gemm_buffers {
-    int64_t a, b, addend, sums, fetch;
+    int64_t a, b, sums, fetch;
     int64_t bytes;
-    int64_t sums_pitch; /* Also that of the addend's buffer, and of partial sums. */
+    int64_t sums_pitch; /* Also that of partial sums. */
 };
 
 /* For tiles of up to rows x cols. */
@@ -42,8 +42,8 @@ bool xs_gemm_leaves_b_in_place(const struct xs_gemm_plan *plan, int64_t rows, in
 void xs_gemm_point_at_b(const struct xs_gemm_plan *plan, struct xs_region w,
                         struct xs_gemm_slab *slab);
 
-/* Makes a region of c from its bare sums. */
-void xs_gemm_finish(const struct xs_gemm_worker *worker, struct xs_region region, char *sums);
+/* Makes a region of c from its bare sums, which are NULL if k is 0. */
+void xs_gemm_finish(const struct xs_gemm_worker *worker, struct xs_region region, const char *sums);
 
 /* Completes a region that the kernel added up in c. */
 void xs_gemm_activate_in_place(const struct xs_gemm_plan *plan, struct xs_region w);

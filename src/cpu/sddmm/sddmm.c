@@ -1,8 +1,8 @@
 /* out = alpha * x * transpose(y) + beta * out, at the entries of a pattern. Its plan is the
  * pattern's rows, and then their lists. */
 #include "cpu/common/cutter.h"
+#include "cpu/common/epilogue.h"
 #include "cpu/common/row_plan.h"
-#include "cpu/common/scalars.h"
 #include "cpu/common/staging.h"
 #include "cpu/sddmm/lists.h"
 #include "runtime/parallel.h"
@@ -100,12 +100,12 @@ static void run_wide_columns(const void *context, const struct xs_row_range *ran
 {
     static const struct xs_single first[XS_QUAD];
     const struct work *work = context;
-    const struct xs_features y = work->operands.y;
+    const xishu_stack y = work->operands.y;
     struct work moved = *work;
     for (int64_t i = range->lo; i < range->hi; i++)
         for (int64_t p = xs_index(range->offsets, i); p < xs_index(range->offsets, i + 1); p++) {
-            moved.operands.y.data =
-                xs_at(y.data, xs_index(range->columns, p) * y.row_stride * work->value_size);
+            moved.operands.y.first.data = xs_at(
+                y.first.data, xs_index(range->columns, p) * y.first.row_stride * work->value_size);
             run_list(&moved,
                      &(struct xs_sddmm_list){.row_lo = i,
                                              .position_lo = xs_position_of(range->source, p),
@@ -126,9 +126,9 @@ static void sample(const struct xs_sddmm_job *j, const struct xs_plan *plan)
         .kernels = xs_sddmm_tables[xs_isa_for_rows(sum_bytes)][out->type],
         .operands = {.width = width,
                      .heads = out->cols,
-                     .x = xs_features_of(swap ? &j->y : &j->x),
-                     .y = xs_features_of(swap ? &j->x : &j->y),
-                     .out = {out->data, out->row_stride, out->col_stride},
+                     .x = swap ? j->y : j->x,
+                     .y = swap ? j->x : j->y,
+                     .out = *out,
                      .scaling = j->scaling,
                      .conjugate_x = swap ? j->conjugate_y : j->conjugate_x,
                      .conjugate_y = swap ? j->conjugate_x : j->conjugate_y},

@@ -1,7 +1,7 @@
 #include "cpu/spgemm/spgemm.h"
 
 #include "core/backend.h"
-#include "cpu/common/scalars.h"
+#include "cpu/common/epilogue.h"
 #include "cpu/spgemm/passes.h"
 #include "formats/convert/canonical.h"
 #include "formats/values.h"

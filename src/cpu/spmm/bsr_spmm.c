@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "cpu/common/cutter.h"
-#include "cpu/common/scalars.h"
+#include "cpu/common/staging.h"
 #include "cpu/spmm/kernels/blocks.h"
 #include "runtime/parallel.h"
 #include "runtime/scratch.h"
@@ -11,7 +11,7 @@
 
 /* A task is a chunk of rows, times up to MOST_WIDTH columns of B. The kernel takes up to MOST_ROWS
  * rows of one block row. No row is split, so the cuts may follow the threads. */
-enum { MOST_ROWS = 64, MOST_WIDTH = 256, PACKED_ROWS = 256 };
+enum { MOST_ROWS = 64, MOST_WIDTH = 256 };
 enum { CHUNKS_PER_THREAD = 16, CHUNK_CYCLES = 20000, CHUNK_ROWS = 1 << 24 };
 
 struct run {
@@ -34,17 +34,6 @@ bool xs_bsr_spmm_takes(const struct xs_sparse *a)
 {
     return xs_has_blocks(a) && !a->transposed && a->block_rows > 1 && a->nnz > 0 &&
            xs_bsr_spmm_tables[XS_ISA_PORTABLE][a->type];
-}
-
-static void pack_rows(void *context, int64_t chunk, int worker)
-{
-    const struct run *p = context;
-    const xishu_dense *b = &p->product->b;
-    const int64_t lo = chunk * PACKED_ROWS;
-    (void)worker;
-    xs_panel_tables[p->isa][b->type]->pack(
-        (struct xs_strided){xs_dense_at(b, lo, p->first_col), b->row_stride, b->col_stride},
-        xs_min(PACKED_ROWS, b->rows - lo), p->n, xs_at(p->b, lo * p->ldb * p->value_size), p->ldb);
 }
 
 static void run_task(void *context, int64_t task, int worker)
@@ -75,9 +64,8 @@ static void run_task(void *context, int64_t task, int worker)
         line.rows = xs_min(xs_min(a->block_rows - within, MOST_ROWS), end - row);
         line.count = xs_index(a->outer, number + 1) - first;
         line.columns = xs_indices_from(a->inner, first);
-        void *corner = xs_dense_at(c, row, p->first_col + j);
         if (p->c_takes_sums)
-            panel.sums = corner;
+            panel.sums = xs_dense_at(c, row, p->first_col + j);
 
         if (a->format == XISHU_FORMAT_BSR) {
             value = line.count ? first * line.block_area + within * line.row_stride : 0;
@@ -89,9 +77,8 @@ static void run_task(void *context, int64_t task, int worker)
             value += kernels->bitmap(&line, &panel);
         }
         if (!p->c_takes_sums)
-            xs_panel_tables[p->isa][a->type]->finish(
-                panel.sums, n, line.rows, n, &p->product->scaling,
-                (struct xs_strided){corner, c->row_stride, c->col_stride});
+            xs_finish(&p->product->epilogue,
+                      (struct xs_region){row, p->first_col + j, line.rows, n}, panel.sums, n);
     }
 }
 
@@ -113,8 +100,8 @@ xishu_status xs_bsr_spmm(const struct xs_spmm_product *product)
                     .isa = xs_isa(),
                     .value_size = xs_size_of(a->type),
                     .sum_size = xs_size_of(xs_types[a->type].sum),
-                    .c_takes_sums = xs_dense_has_contiguous_rows(c) &&
-                                    xs_leaves_sums(&product->scaling, c->type),
+                    .c_takes_sums =
+                        xs_dense_has_contiguous_rows(c) && xs_leaves_sums(&product->epilogue),
                     .width = xs_min(c->cols, MOST_WIDTH)};
     const int64_t at_a_time = packs ? p.width : c->cols;
     xs_place(&p.sums_bytes, MOST_ROWS * p.width * p.sum_size);
@@ -138,8 +125,10 @@ xishu_status xs_bsr_spmm(const struct xs_spmm_product *product)
     for (; p.first_col < c->cols; p.first_col += at_a_time) {
         p.n = xs_min(at_a_time, c->cols - p.first_col);
         p.panels = xs_ceil_div(p.n, p.width);
-        if (packs)
-            xs_parallel_for(threads, xs_ceil_div(b->rows, PACKED_ROWS), pack_rows, &p);
+        if (packs) {
+            const xishu_dense part = xs_dense_part(b, 0, p.first_col, b->rows, p.n);
+            xs_pack_rows(&part, scratch + b_at, p.ldb, threads);
+        }
         xs_parallel_for(threads, chunks * p.panels, run_task, &p);
     }
     return XISHU_OK;

@@ -4,7 +4,8 @@
 
 #include <stdalign.h>
 
-#include "cpu/common/scalars.h"
+#include "cpu/common/epilogue.h"
+#include "cpu/common/staging.h"
 #include "cpu/spmm/model.h"
 #include "cpu/spmm/product.h"
 #include "runtime/memory.h"
@@ -13,7 +14,6 @@
 #include "runtime/settings.h"
 
 enum {
-    PACK_ROWS = 256,          /* Rows of B that one task packs. */
     SCRATCH_LIMIT = 64 << 20, /* For packed B, and again for partial sums. */
     STACK_CHUNKS = 384,       /* Enough for about a million entries. */
     STACK_SCRATCH = 4096,     /* So that a tiny product allocates nothing. */
@@ -67,6 +67,7 @@ static void fit_passes(struct xs_spmm_run *p)
             p->tiled = false;
         }
     }
+    p->tiled |= p->product->fused;
     t->pass_width = width;
     p->ld = xs_round_up(width, width > line / 2 ? line : line / 2);
 }
@@ -75,9 +76,10 @@ static void choose_stores(struct xs_spmm_run *p)
 {
     const xishu_dense *c = &p->product->c;
     const struct xs_type *type = &xs_types[p->product->a.type];
-    const bool overwrites = xs_scalar_equals(&p->product->scaling.beta, p->product->a.type, 0);
+    const bool overwrites =
+        xs_scalar_equals(&p->product->epilogue.scaling.beta, p->product->a.type, 0);
     const bool unscaled =
-        overwrites && xs_scalar_equals(&p->product->scaling.alpha, p->product->a.type, 1);
+        overwrites && xs_scalar_equals(&p->product->epilogue.scaling.alpha, p->product->a.type, 1);
     p->store = unscaled && type->result == type->sum ? XS_STORE_SUMS : XS_STORE_SCALED;
     if (!p->tactics.stream_c || !overwrites || p->tiled || p->multiply != p->kernels->rows)
         return;
@@ -144,16 +146,6 @@ static int64_t lay_out_scratch(struct xs_spmm_run *p, int threads, char *base)
     return bytes;
 }
 
-static void pack_b(void *context, int64_t task, int worker)
-{
-    const struct xs_spmm_run *p = context;
-    const xishu_dense *b = &p->product->b;
-    const int64_t lo = task * PACK_ROWS;
-    (void)worker;
-    p->panels->pack(xs_strided_from(b, lo, p->j), xs_min(PACK_ROWS, b->rows - lo), p->n,
-                    p->packed_b + lo * p->ld * p->value_size, p->ld);
-}
-
 static void join_pieces(void *context, int64_t index, int worker)
 {
     const struct xs_spmm_run *p = context;
@@ -163,8 +155,8 @@ static void join_pieces(void *context, int64_t index, int worker)
     p->panels->reduce(p->partial_sums + offset,
                       p->partial_errors ? p->partial_errors + offset : NULL, p->ld, split->slots,
                       p->n);
-    p->panels->finish(p->partial_sums + offset, 0, 1, p->n, &p->product->scaling,
-                      xs_strided_from(&p->product->c, split->row, p->j));
+    xs_finish(&p->product->epilogue, (struct xs_region){split->row, p->j, 1, p->n},
+              p->partial_sums + offset, 0);
 }
 
 static void run_pass(struct xs_spmm_run *p, int64_t pass, int threads)
@@ -172,8 +164,10 @@ static void run_pass(struct xs_spmm_run *p, int64_t pass, int threads)
     const struct xs_cut_counts *counts = &p->plan->summary.counts;
     p->j = pass * p->tactics.pass_width;
     p->n = xs_min(p->tactics.pass_width, p->product->c.cols - p->j);
-    if (p->tactics.pack_b)
-        xs_parallel_for(threads, xs_ceil_div(p->product->b.rows, PACK_ROWS), pack_b, p);
+    if (p->tactics.pack_b) {
+        const xishu_dense b = xs_dense_part(&p->product->b, 0, p->j, p->product->b.rows, p->n);
+        xs_pack_rows(&b, p->packed_b, p->ld, threads);
+    }
     if (p->plan->summary.stripes > 1)
         xs_parallel_for(threads, p->groups * xs_ceil_div(p->n, p->stripe_width),
                         xs_multiply_stripes, p);

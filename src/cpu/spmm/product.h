@@ -2,6 +2,7 @@
 #ifndef XS_CPU_SPMM_PRODUCT_H
 #define XS_CPU_SPMM_PRODUCT_H
 
+#include "cpu/common/kernels/panel.h"
 #include "cpu/spmm/plan.h"
 
 /* Offsets in one worker's scratch. */
@@ -19,7 +20,7 @@ struct xs_spmm_run {
     int64_t value_size, sum_size;
 
     struct xs_tactics tactics;
-    bool tiled;                   /* Sums reach C through a tile, as its rows are not contiguous. */
+    bool tiled;                   /* Sums reach C through a tile and the epilogue. */
     enum xs_spmm_store store;     /* If they do not. */
     int64_t ld;                   /* Of packed B, of tiles and of partial sums. */
     int64_t groups, stripe_width; /* A striped task is a group of chunks and this many columns. */
@@ -33,11 +34,6 @@ struct xs_spmm_run {
 /* Tasks of xs_parallel_for, over a struct xs_spmm_run. */
 void xs_multiply_chunk(void *context, int64_t index, int worker);
 void xs_multiply_stripes(void *context, int64_t task, int worker);
-
-static inline struct xs_strided xs_strided_from(const xishu_dense *d, int64_t i, int64_t j)
-{
-    return (struct xs_strided){xs_dense_at(d, i, j), d->row_stride, d->col_stride};
-}
 
 static inline bool xs_has_wide_columns(const struct xs_sparse *a)
 {

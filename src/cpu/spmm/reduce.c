@@ -4,9 +4,9 @@
 
 #include "cpu/common/cutter.h"
 #include "cpu/common/row_plan.h"
-#include "cpu/common/scalars.h"
 #include "cpu/common/staging.h"
 #include "cpu/spmm/kernels/reduce.h"
+#include "cpu/spmm/spmm.h"
 
 bool xs_reduce_supports(aclDataType type)
 {
@@ -60,22 +60,34 @@ static struct xs_indices column_offsets(const struct xs_spmm_job *job, const str
 
 /* ---- Running ---- */
 
-struct step {
-    xs_reduce_kernel *kernel;
+struct work {
+    const struct xs_spmm_job *job;
+    const struct xs_reduce_kernels *kernels;
+    enum xs_reduce_step step;
     const struct xs_reduce_operands *operands;
 };
 
 static void run_rows(const void *context, const struct xs_row_range *range)
 {
-    const struct step *step = context;
-    step->kernel(range, step->operands);
+    const struct work *work = context;
+    work->kernels->steps[work->step](range, work->operands);
+}
+
+static void run_fused_rows(const void *context, const struct xs_row_range *range)
+{
+    const struct work *work = context;
+    for (int64_t head = 0; head < work->operands->heads; head++) {
+        const xishu_dense c = xs_stack_member(&work->operands->c, head);
+        const struct xs_epilogue epilogue = xs_spmm_epilogue(work->job, head, &c);
+        work->kernels->fused(range, work->operands, work->step, head, &epilogue);
+    }
 }
 
 /* Heads that lie side by side and share their values are one wide head. */
 static struct xs_reduce_operands join_heads(struct xs_reduce_operands o)
 {
-    if (o.values.col_stride == 0 && o.b.head_stride == o.width && o.c.head_stride == o.width &&
-        (!o.winners.data || o.winners.head_stride == o.width)) {
+    if (o.values.col_stride == 0 && o.b.stride == o.width && o.c.stride == o.width &&
+        (!o.winners.first.data || o.winners.stride == o.width)) {
         o.width *= o.heads;
         o.heads = 1;
     }
@@ -115,7 +127,11 @@ xishu_status xs_reduce(const struct xs_spmm_job *job, const struct xs_plan *plan
     struct xs_staging staging = {.threads = job->threads, .rehearsal = job->rehearsal};
     xishu_stack values = xishu_single(job->values), b = job->b, c = job->c;
     xishu_stack winners = job->has_winners ? job->winners : (xishu_stack){0};
-    const bool overwrites = xs_scalar_equals(&job->scaling.beta, type, 0);
+    const bool no_beta = xs_scalar_equals(&job->scaling.beta, type, 0);
+    const bool overwrites = no_beta || job->has_addend;
+    const bool scaled = !no_beta || !xs_scalar_equals(&job->scaling.alpha, type, 1);
+    const bool fused =
+        xs_is_fused(job) || (scaled && job->step == XS_FORWARD && xs_types[type].kind == XS_REAL);
     if (values.first.col_stride == 0)
         values.first.cols = 1;
     xs_staging_add(&staging, &values, to_values ? xs_use_of_entries(&job->a, &rows) : XS_READ);
@@ -130,11 +146,10 @@ xishu_status xs_reduce(const struct xs_spmm_job *job, const struct xs_plan *plan
     struct xs_reduce_operands o = {
         .width = c.first.cols,
         .heads = c.count,
-        .values = {values.first.data, values.first.row_stride,
-                   values.first.cols > 1 ? values.first.col_stride : 0},
-        .b = xs_features_of(&b),
-        .c = xs_features_of(&c),
-        .winners = xs_features_of(&winners),
+        .values = values.first,
+        .b = b,
+        .c = c,
+        .winners = winners,
         .wide_winners = winners.first.type == ACL_INT64,
         .mean = job->reduction == XISHU_REDUCE_MEAN && job->step != XS_GRADIENT_OF_B,
         .min = job->reduction == XISHU_REDUCE_MIN,
@@ -143,10 +158,12 @@ xishu_status xs_reduce(const struct xs_spmm_job *job, const struct xs_plan *plan
         .conjugate_b = job->conjugate_b,
         .scaling = job->scaling,
     };
-    o = to_values ? o : join_heads(o);
+    o.values.col_stride = o.values.cols > 1 ? o.values.col_stride : 0;
+    o = to_values || fused ? o : join_heads(o);
     const int64_t bytes = o.width * xs_size_of(xs_types[type].sum);
-    const struct step work = {xs_reduce_tables[xs_isa_for_rows(bytes)][type]->steps[step], &o};
-    xs_for_row_ranges(&rows, (double)bytes * (double)o.heads, job->threads, run_rows, &work);
+    const struct work work = {job, xs_reduce_tables[xs_isa_for_rows(bytes)][type], step, &o};
+    xs_for_row_ranges(&rows, (double)bytes * (double)o.heads, job->threads,
+                      fused ? run_fused_rows : run_rows, &work);
     xs_unstage(&staging);
     return XISHU_OK;
 }

@@ -1,7 +1,6 @@
 /* The one SpMM driver. It chooses the kernels for a job, takes batches and heads apart, and deals
  * with the products that have nothing to multiply. */
 #include "cpu/common/row_plan.h"
-#include "cpu/common/scalars.h"
 #include "cpu/spmm/bsr_spmm.h"
 #include "cpu/spmm/execute.h"
 #include "cpu/spmm/planner.h"
@@ -38,22 +37,22 @@ static int64_t products_in(const struct xs_spmm_job *j)
 {
     if (j->c.count <= 1 || xs_sparse_members(&j->a) > 1)
         return j->c.count;
-    return kernels_for(j) == GENERAL || (lie_side_by_side(&j->b) && lie_side_by_side(&j->c))
-               ? 1
-               : j->c.count;
+    const bool join = lie_side_by_side(&j->b) && lie_side_by_side(&j->c) && !j->has_addend;
+    return join || kernels_for(j) == GENERAL ? 1 : j->c.count;
 }
 
 static void find_product(const struct xs_spmm_job *j, int64_t i, struct xs_spmm_product *p)
 {
-    *p = (struct xs_spmm_product){j->a,           j->b.first,   j->c.first, j->scaling,
-                                  j->compensated, j->rehearsal, j->threads};
-    if (i > 0) {
-        p->a = xs_sparse_member(&j->a, i);
-        p->b = xs_stack_member(&j->b, i);
-        p->c = xs_stack_member(&j->c, i);
-    } else if (products_in(j) == 1) {
+    p->a = i > 0 ? xs_sparse_member(&j->a, i) : j->a;
+    p->b = i > 0 ? xs_stack_member(&j->b, i) : j->b.first;
+    p->c = i > 0 ? xs_stack_member(&j->c, i) : j->c.first;
+    if (products_in(j) == 1)
         p->b.cols = p->c.cols *= j->c.count;
-    }
+    p->epilogue = xs_spmm_epilogue(j, i, &p->c);
+    p->fused = xs_is_fused(j);
+    p->compensated = j->compensated;
+    p->rehearsal = j->rehearsal;
+    p->threads = j->threads;
 }
 
 /* ---- Plans ---- */
@@ -167,6 +166,8 @@ static xishu_status multiply(const struct xs_spmm_job *j, const struct xs_plan *
             member.values = xs_values_of(&p.a);
             member.b = xishu_single(p.b);
             member.c = xishu_single(p.c);
+            if (j->has_addend && j->addend.count > 1)
+                member.addend = xishu_single(xs_stack_member(&j->addend, i));
         }
         return xs_reduce(&member, &stored);
     }
@@ -178,7 +179,7 @@ static xishu_status multiply(const struct xs_spmm_job *j, const struct xs_plan *
     if (stored.memory ? plan.summary.traits.entries > 0 : p.a.nnz > 0)
         return xs_spmm_execute(&p, stored.memory ? &plan : NULL);
     if (!rehearsal)
-        xs_scale_dense(&p.c, p.a.type, &p.scaling.beta);
+        xs_finish(&p.epilogue, (struct xs_region){0, 0, p.c.rows, p.c.cols}, NULL, 0);
     return XISHU_OK;
 }
 
@@ -188,9 +189,10 @@ static xishu_status run(const struct xs_job *job, const struct xs_plan *plan)
     if (writes_nothing(j))
         return XISHU_OK;
     if (xs_scalar_equals(&j->scaling.alpha, j->values.type, 0)) {
-        for (int64_t i = 0; i < j->c.count; i++) {
+        for (int64_t i = 0; i < j->c.count && !j->rehearsal; i++) {
             const xishu_dense c = xs_stack_member(&j->c, i);
-            xs_scale_dense(&c, j->values.type, &j->scaling.beta);
+            const struct xs_epilogue epilogue = xs_spmm_epilogue(j, i, &c);
+            xs_finish(&epilogue, (struct xs_region){0, 0, c.rows, c.cols}, NULL, 0);
         }
         return XISHU_OK;
     }

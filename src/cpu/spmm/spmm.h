@@ -3,17 +3,36 @@
 #define XS_CPU_SPMM_SPMM_H
 
 #include "core/job.h"
-#include "cpu/common/kernels/panel.h"
+#include "cpu/common/epilogue.h"
 
-/* c = alpha * a * b + beta * c */
+/* c = the epilogue of a * b */
 struct xs_spmm_product {
     struct xs_sparse a;
     xishu_dense b, c;
-    struct xs_scaling scaling;
+    struct xs_epilogue epilogue;
+    bool fused; /* It has an addend or an activation, which the kernels' own stores leave out. */
     bool compensated;
     bool rehearsal; /* Reserve the scratch that it needs, and write nothing. */
     int threads;
 };
+
+static inline bool xs_is_fused(const struct xs_spmm_job *job)
+{
+    return job->has_addend || job->activation;
+}
+
+/* The epilogue of a job's i-th head or member, whose output is c. */
+INLINE struct xs_epilogue xs_spmm_epilogue(const struct xs_spmm_job *job, int64_t i,
+                                           const xishu_dense *c)
+{
+    struct xs_epilogue e = xs_epilogue_of(c, job->values.type, &job->scaling);
+    e.activation = job->activation;
+    if (job->has_addend) {
+        const xishu_dense addend = xs_stack_member(&job->addend, job->addend.count > 1 ? i : 0);
+        e.addend = xs_broadcast_operand(&addend);
+    }
+    return e;
+}
 
 /* Describes the plan, which may be NULL, and how the product would run by it. Returns at least
  * `size` if the text was cut. */

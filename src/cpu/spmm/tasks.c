@@ -110,7 +110,7 @@ static struct xs_spmm_panel start_panel(const struct xs_spmm_run *p, int64_t off
     panel.b = packed ? p->packed_b + offset * p->value_size
                      : xs_dense_at(&p->product->b, 0, p->j + offset);
     panel.ldb = packed ? p->ld : p->product->b.row_stride;
-    panel.scaling = p->product->scaling;
+    panel.scaling = p->product->epilogue.scaling;
     panel.earlier = panel.errors = NULL;
     panel.ld_earlier = panel.prefetch = 0;
     return panel;
@@ -134,8 +134,7 @@ static void aim_at_c(const struct xs_spmm_run *p, struct xs_spmm_panel *panel, i
 static void finish(const struct xs_spmm_run *p, const void *sums, int64_t ld, int64_t row,
                    int64_t rows, int64_t j, int64_t n)
 {
-    p->panels->finish(sums, ld, rows, n, &p->product->scaling,
-                      xs_strided_from(&p->product->c, row, j));
+    xs_finish(&p->product->epilogue, (struct xs_region){row, j, rows, n}, sums, ld);
 }
 
 /* ---- Chunks ---- */
@@ -208,12 +207,12 @@ void xs_multiply_chunk(void *context, int64_t index, int worker)
 
 /* Copies the stripe's rows of B to where they fill L1 without conflicts, and points the panel
  * there. The kernel adds each entry's whole column number, so the base lies before the copy. */
-static void pack_stripe(const struct xs_spmm_run *p, int64_t stripe, struct xs_strided b,
+static void pack_stripe(const struct xs_spmm_run *p, int64_t stripe, const xishu_dense *b,
                         struct xs_spmm_panel *panel, char *copy)
 {
     const int64_t height = p->plan->summary.strategy.stripe_columns, first = stripe * height;
-    b.data = xs_at(b.data, first * b.row_stride * p->value_size);
-    p->panels->pack(b, xs_min(height, p->product->b.rows - first), panel->n, copy, p->stripe_width);
+    const xishu_dense part = xs_dense_part(b, first, 0, xs_min(height, b->rows - first), b->cols);
+    p->panels->pack(&part, copy, p->stripe_width);
     panel->b =
         (const void *)((uintptr_t)copy - (uintptr_t)(first * p->stripe_width * p->value_size));
     panel->ldb = p->stripe_width;
@@ -230,14 +229,15 @@ void xs_multiply_stripes(void *context, int64_t task, int worker)
     const int64_t first_row = plan->chunks[lo].row_lo, j = p->j + offset, ld = p->stripe_width;
     char *scratch = p->worker_scratch + worker * p->worker.bytes, *tile = scratch + p->worker.tile;
     struct xs_spmm_panel panel = start_panel(p, offset, xs_min(ld, p->n - offset));
-    const struct xs_strided b = {(void *)panel.b, panel.ldb,
-                                 p->tactics.pack_b ? 1 : p->product->b.col_stride};
+    xishu_dense b = xs_dense_part(&p->product->b, 0, j, p->product->b.rows, panel.n);
+    if (p->tactics.pack_b)
+        b = (xishu_dense){(void *)panel.b, b.type, b.rows, b.cols, panel.ldb, 1};
 
     panel.ld_earlier = ld;
     for (int64_t stripe = 0; stripe < plan->summary.stripes; stripe++) {
         const bool to_c = stripe == plan->summary.stripes - 1 && !p->tiled;
         if (b.row_stride != ld || b.col_stride != 1)
-            pack_stripe(p, stripe, b, &panel, scratch + p->worker.stripe);
+            pack_stripe(p, stripe, &b, &panel, scratch + p->worker.stripe);
         for (int64_t index = lo; index < hi; index++) {
             const struct xs_spmm_rows rows = planned_rows(p, index, stripe, scratch);
             void *sums = tile + (plan->chunks[index].row_lo - first_row) * ld * p->sum_size;

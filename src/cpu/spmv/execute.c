@@ -1,5 +1,6 @@
+#include "cpu/common/epilogue.h"
 #include "cpu/common/kernels/gather.h"
-#include "cpu/common/scalars.h"
+#include "cpu/common/kernels/panel.h"
 #include "cpu/spmv/pack.h"
 #include "formats/values.h"
 #include "runtime/parallel.h"
@@ -16,7 +17,8 @@ struct run {
     const struct xs_spmv_task *tasks;
     int64_t task_count;
     int64_t value_size, sum_size;
-    bool y_takes_sums; /* So kernels write it themselves. */
+    struct xs_epilogue epilogue; /* Of y as a row. */
+    bool y_takes_sums;           /* So kernels write it themselves. */
 
     const void *x;  /* Contiguous sums. */
     char *partials; /* A sum for each task, which pieces use. */
@@ -26,10 +28,7 @@ struct run {
 
 static void finish(const struct run *r, const void *sums, int64_t row, int64_t rows)
 {
-    const xishu_dense *y = &r->job->y;
-    xs_panel_tables[r->isa][y->type]->finish(
-        sums, 0, 1, rows, &r->job->scaling,
-        (struct xs_strided){xs_dense_at(y, row, 0), 0, y->row_stride});
+    xs_finish(&r->epilogue, (struct xs_region){0, row, 1, rows}, sums, 0);
 }
 
 static void widen_chunk(void *context, int64_t chunk, int worker)
@@ -144,6 +143,7 @@ xishu_status xs_spmv_execute(const struct xs_spmv_job *job, const struct xs_spmv
 {
     const struct xs_sparse *a = &job->a;
     const aclDataType sum_type = xs_types[a->type].sum;
+    const xishu_dense as_row = xs_dense_transposed(job->y);
     struct run r = {.job = job,
                     .plan = plan,
                     .method = plan                            ? plan->method
@@ -153,13 +153,12 @@ xishu_status xs_spmv_execute(const struct xs_spmv_job *job, const struct xs_spmv
                     .isa = plan && plan->method == XS_SPMV_BY_SLICES ? plan->isa : xs_isa(),
                     .value_size = xs_size_of(a->type),
                     .sum_size = xs_size_of(sum_type),
-                    .y_takes_sums =
-                        job->y.row_stride == 1 && xs_leaves_sums(&job->scaling, a->type)};
+                    .epilogue = xs_epilogue_of(&as_row, a->type, &job->scaling)};
+    r.y_takes_sums = job->y.row_stride == 1 && xs_leaves_sums(&r.epilogue);
     r.kernels = xs_spmv_tables[r.isa][a->type];
     if (a->nnz == 0 || a->cols == 0 || a->rows == 0 ||
         xs_scalar_equals(&job->scaling.alpha, a->type, 0)) {
-        const xishu_dense as_row = xs_dense_transposed(job->y);
-        xs_scale_dense(&as_row, a->type, &job->scaling.beta);
+        finish(&r, NULL, 0, a->rows);
         return XISHU_OK;
     }
 

@@ -17,13 +17,13 @@ void xs_table_begin(struct xs_table_call *call, const struct xs_table_view *t, a
     call->copy = xs_table_copy_tables[isa][type];
     call->sum = xs_table_sum_tables[isa][type];
     call->held_count = 0;
-    call->staged.data = NULL;
+    call->output.count = 0;
 }
 
 xishu_status xs_table_end(struct xs_table_call *call, xishu_status status)
 {
-    if (status == XISHU_OK && call->staged.data)
-        status = xs_dense_copy(&call->staged, &call->output);
+    if (status == XISHU_OK)
+        xs_unstage(&call->output);
     while (call->held_count > 0)
         xs_free(call->held[--call->held_count]);
     return status;
@@ -43,38 +43,24 @@ xishu_status xs_table_worker_rows(struct xs_table_call *call, int64_t width,
     return rows->data ? XISHU_OK : XISHU_ERROR_MEMORY;
 }
 
-static xishu_status stand_in(struct xs_table_call *call, const xishu_dense *d, xishu_dense *view)
+xishu_status xs_table_stage(struct xs_table_call *call, enum xs_use use, const xishu_dense *given,
+                            xishu_dense *view)
 {
-    const void *data = xs_table_take(call, d->rows, (size_t)(d->cols * xs_size_of(d->type)));
-    *view = xishu_row_major(data, d->type, d->rows, d->cols);
-    return data ? XISHU_OK : XISHU_ERROR_MEMORY;
-}
-
-xishu_status xs_table_input_rows(struct xs_table_call *call, const xishu_dense *input,
-                                 xishu_dense *view)
-{
-    *view = *input;
-    if (xs_dense_is_empty(input) || xs_dense_has_contiguous_rows(input))
+    *view = *given;
+    if (xs_dense_is_empty(given) || xs_dense_has_contiguous_rows(given))
         return XISHU_OK;
-    xishu_dense distinct = *input;
-    distinct.rows = input->row_stride ? input->rows : 1;
-    XS_TRY(stand_in(call, &distinct, view));
-    XS_TRY(xs_dense_copy(&distinct, view));
-    view->rows = input->rows;
-    view->row_stride = input->row_stride ? input->cols : 0;
-    return XISHU_OK;
-}
-
-xishu_status xs_table_output_rows(struct xs_table_call *call, const xishu_dense *output,
-                                  xishu_dense *view)
-{
-    *view = *output;
-    if (xs_dense_is_empty(output) || xs_dense_has_contiguous_rows(output))
-        return XISHU_OK;
-    assert(!call->staged.data);
-    XS_TRY(stand_in(call, output, view));
-    call->staged = *view;
-    call->output = *output;
+    struct xs_staging staging = {.threads = call->threads};
+    xishu_stack input, *stand_in = use == XS_READ ? &input : &call->stand_in;
+    int64_t bytes;
+    *stand_in = xishu_single(*given);
+    xs_staging_add(&staging, stand_in, use);
+    XS_TRY(xs_staging_bytes(&staging, &bytes));
+    char *memory;
+    XS_TABLE_TAKE(call, memory, bytes);
+    xs_stage_in(&staging, memory);
+    *view = stand_in->first;
+    if (use != XS_READ)
+        call->output = staging;
     return XISHU_OK;
 }
 

@@ -2,6 +2,7 @@
 #ifndef XS_CPU_TABLE_CALL_H
 #define XS_CPU_TABLE_CALL_H
 
+#include "cpu/common/staging.h"
 #include "cpu/table/kernels/copy.h"
 #include "cpu/table/kernels/index.h"
 #include "cpu/table/kernels/sum.h"
@@ -21,7 +22,8 @@ struct xs_table_call {
 
     void *held[XS_TABLE_MAX_HELD];
     int held_count;
-    xishu_dense staged, output; /* What xs_table_end copies, and where to. */
+    struct xs_staging output; /* Which xs_table_end copies back, */
+    xishu_stack stand_in;     /* from here. */
 };
 
 /* `t` needs only its shape, if no stored row is to be read. */
@@ -57,10 +59,8 @@ static inline void *xs_worker_row(struct xs_worker_rows rows, int worker)
 
 /* *view is the operand itself if its rows are contiguous, or else a stand-in whose rows are. A
  * call has at most one such output. */
-xishu_status xs_table_input_rows(struct xs_table_call *call, const xishu_dense *input,
-                                 xishu_dense *view);
-xishu_status xs_table_output_rows(struct xs_table_call *call, const xishu_dense *output,
-                                  xishu_dense *view);
+xishu_status xs_table_stage(struct xs_table_call *call, enum xs_use use, const xishu_dense *given,
+                            xishu_dense *view);
 
 /* Row i of a view, which may have no columns and so no address. */
 static inline void *xs_row_of(const xishu_dense *d, int64_t i)

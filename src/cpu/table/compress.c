@@ -60,7 +60,7 @@ xishu_status xs_table_scan(struct xs_table_call *call, const xishu_dense *dense,
     struct scan scan = {call, scanned};
     if (xs_dense_is_empty(dense))
         return XISHU_OK;
-    XS_TRY(xs_table_input_rows(call, dense, &scanned->rows));
+    XS_TRY(xs_table_stage(call, XS_READ, dense, &scanned->rows));
     XS_TABLE_TAKE(call, scanned->found, dense->rows);
     xs_table_for(call->threads, dense->rows, xs_table_row_cycles(call), survey_rows, &scan);
     XS_TRY(lay_out(scanned, options, layout));

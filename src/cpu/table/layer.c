@@ -1,47 +1,48 @@
 #include "cpu/table/layer.h"
 
+#include "cpu/common/epilogue.h"
+#include "formats/number.h"
 #include "runtime/scratch.h"
-#include "runtime/settings.h"
 
-struct xs_gemm_job xs_table_product(const struct xs_table_call *call, int64_t m, int64_t n,
-                                    int64_t k, struct xs_operand a, struct xs_operand b,
-                                    struct xs_operand c)
+struct xs_gemm_product xs_table_product(const struct xs_table_call *call, int64_t m, int64_t n,
+                                        int64_t k, struct xs_operand a, struct xs_operand b,
+                                        struct xs_operand c)
 {
-    return (struct xs_gemm_job){.m = m,
-                                .n = n,
-                                .k = k,
-                                .a = a,
-                                .b = b,
-                                .c = c,
-                                .addend = c,
-                                .alpha = {1},
-                                .schedule = XISHU_SCHEDULE_SLICED_K,
-                                .threads = call->threads};
+    return (struct xs_gemm_product){.m = m,
+                                    .n = n,
+                                    .k = k,
+                                    .a = a,
+                                    .b = b,
+                                    .c = c,
+                                    .addend = c,
+                                    .alpha = {1},
+                                    .schedule = XISHU_SCHEDULE_SLICED_K,
+                                    .threads = call->threads};
 }
 
-struct xs_gemm_job xs_table_conversion(const struct xs_table_call *call, const xishu_dense *from,
-                                       const xishu_dense *to)
+struct xs_gemm_product xs_table_conversion(const struct xs_table_call *call,
+                                           const xishu_dense *from, const xishu_dense *to)
 {
     const struct xs_operand source = xs_operand_of(from);
-    struct xs_gemm_job job =
+    struct xs_gemm_product product =
         xs_table_product(call, to->rows, to->cols, 0, source, source, xs_operand_of(to));
-    job.addend = source;
-    job.beta[0] = 1;
-    return job;
+    product.addend = source;
+    product.beta[0] = 1;
+    return product;
 }
 
-xishu_status xs_table_run_products(const struct xs_gemm_job *jobs, size_t count)
+xishu_status xs_table_run_products(const struct xs_gemm_product *products, size_t count)
 {
     int64_t bytes = 0;
     for (size_t i = 0; i < count; i++)
-        if (jobs[i].m > 0 && jobs[i].n > 0)
-            bytes = xs_max(bytes, xs_gemm_bytes(&jobs[i]));
+        if (products[i].m > 0 && products[i].n > 0)
+            bytes = xs_max(bytes, xs_gemm_bytes(&products[i]));
     void *scratch = xs_scratch(bytes);
     if (!scratch)
         return XISHU_ERROR_MEMORY;
     for (size_t i = 0; i < count; i++)
-        if (jobs[i].m > 0 && jobs[i].n > 0)
-            xs_gemm_in(&jobs[i], scratch);
+        if (products[i].m > 0 && products[i].n > 0)
+            xs_gemm_in(&products[i], scratch);
     return XISHU_OK;
 }
 
@@ -60,25 +61,20 @@ static xishu_status as_sums(struct xs_table_call *call, const xishu_dense *d, xi
     if (d->type == xs_types[d->type].sum && xs_dense_has_contiguous_rows(d))
         return XISHU_OK;
     XS_TRY(xs_table_sums(call, d->rows, d->cols, view));
-    const struct xs_gemm_job job = xs_table_conversion(call, d, view);
-    return xs_table_run_products(&job, 1);
+    const struct xs_gemm_product product = xs_table_conversion(call, d, view);
+    return xs_table_run_products(&product, 1);
 }
 
 xishu_status xs_layer_open(struct xs_table_call *call, const struct xs_table_layer *given,
                            bool has_scattered, struct xs_layer *layer)
 {
-    static const enum xs_activation activations[] = {[XISHU_ACTIVATION_NONE] = XS_NO_ACTIVATION,
-                                                     [XISHU_ACTIVATION_RELU] = XS_RELU,
-                                                     [XISHU_ACTIVATION_GELU] = XS_GELU};
     const aclDataType sum_type = xs_types[call->type].sum;
     const int64_t n = given->weights->cols;
     xishu_dense bias;
     *layer = (struct xs_layer){.call = call,
                                .given = given,
-                               .activation = activations[given->activation],
                                .sum_type = sum_type,
                                .sum = xs_table_sum_tables[xs_isa()][sum_type],
-                               .activations = xs_table_activation_tables[xs_isa()][sum_type],
                                .outputs = {.width = n}};
     if (given->bias && n > 0) {
         XS_TRY(as_sums(call, given->bias, &bias));
@@ -107,15 +103,15 @@ int64_t xs_layer_select(const struct xs_layer *layer, struct xs_table_row row, i
 struct remainder {
     const struct xs_layer *layer;
     const struct xs_table_row *rows;
-    enum xs_activation activation;
+    struct xs_epilogue epilogue;
     const xishu_dense *results;
     struct xs_worker_rows sums;
     void *absent_result;
 };
 
-static void apply_to_one(const struct remainder *x, struct xs_table_row row, void *sums, void *out)
+/* sums = row * weights + bias */
+static void sum_one(const struct xs_layer *layer, struct xs_table_row row, void *sums)
 {
-    const struct xs_layer *layer = x->layer;
     const struct xs_table_call *call = layer->call;
     const int64_t n = layer->outputs.width;
     memcpy(sums, layer->bias, (size_t)(n * xs_size_of(layer->sum_type)));
@@ -129,30 +125,28 @@ static void apply_to_one(const struct remainder *x, struct xs_table_row row, voi
                                                                    .sums = sums,
                                                                    .resume = true});
     }
-    if (x->activation != XS_NO_ACTIVATION)
-        layer->activations->activate(sums, n, x->activation);
-    (x->results->type == call->type ? call->sum : layer->sum)
-        ->add_up(&layer->outputs, &(struct xs_table_sum){.sums = sums, .resume = true, .out = out});
 }
 
 static void apply_to_remainder(void *context, int64_t lo, int64_t hi, int worker)
 {
     const struct remainder *x = context;
     const size_t bytes = (size_t)(x->results->cols * xs_size_of(x->results->type));
+    void *sums = xs_worker_row(x->sums, worker);
     for (int64_t q = lo; q < hi; q++)
-        if (x->rows[q].count == 0)
+        if (x->rows[q].count == 0) {
             memcpy(xs_row_of(x->results, q), x->absent_result, bytes);
-        else if (x->rows[q].count > 0)
-            apply_to_one(x, x->rows[q], xs_worker_row(x->sums, worker), xs_row_of(x->results, q));
+        } else if (x->rows[q].count > 0) {
+            sum_one(x->layer, x->rows[q], sums);
+            xs_finish(&x->epilogue, (struct xs_region){q, 0, 1, x->results->cols}, sums, 0);
+        }
 }
 
 xishu_status xs_layer_apply(struct xs_table_call *call, const struct xs_layer *layer,
-                            const struct xs_table_row *rows, enum xs_activation activation,
+                            const struct xs_table_row *rows, xishu_activation activation,
                             const xishu_dense *results)
 {
     const int64_t count = results->rows, n = results->cols;
-    struct remainder x = {
-        .layer = layer, .rows = rows, .activation = activation, .results = results};
+    struct remainder x = {.layer = layer, .rows = rows, .results = results};
     void **inputs, **outputs;
     int64_t dense = 0, scattered_values = 0;
     if (xs_dense_is_empty(results))
@@ -170,17 +164,23 @@ xishu_status xs_layer_apply(struct xs_table_call *call, const struct xs_layer *l
         scattered_values += xs_max(rows[q].count, 0);
     }
 
-    struct xs_gemm_job job = xs_table_product(
+    struct xs_gemm_product product = xs_table_product(
         call, dense, n, call->t.width, xs_gathered_rows(inputs, call->type),
         xs_operand_of(layer->given->weights), xs_gathered_rows(outputs, results->type));
-    job.addend = (struct xs_operand){.data = layer->bias, .col_stride = 1, .type = layer->sum_type};
-    job.beta[0] = layer->given->bias != NULL;
-    job.activation = activation;
-    XS_TRY(xs_table_run_products(&job, 1));
+    product.addend =
+        (struct xs_operand){.data = layer->bias, .col_stride = 1, .type = layer->sum_type};
+    product.beta[0] = layer->given->bias != NULL;
+    product.activation = activation;
+    XS_TRY(xs_table_run_products(&product, 1));
 
     if (dense < count) {
         const double sweeps = (double)(count - dense + scattered_values) / (double)count;
-        apply_to_one(&x, (struct xs_table_row){NULL, 0}, x.sums.data, x.absent_result);
+        const struct xs_scaling unscaled = xs_no_scaling(call->type);
+        x.epilogue = xs_epilogue_of(results, results->type, &unscaled);
+        x.epilogue.activation = activation;
+        struct xs_epilogue of_absent = x.epilogue;
+        of_absent.c.data = x.absent_result;
+        xs_finish(&of_absent, (struct xs_region){0, 0, 1, n}, layer->bias, 0);
         xs_table_for(call->threads, count, 2 + sweeps * (10 + (double)n / 4), apply_to_remainder,
                      &x);
     }

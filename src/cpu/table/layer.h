@@ -5,17 +5,14 @@
 #define XS_CPU_TABLE_LAYER_H
 
 #include "cpu/gemm/gemm.h"
-#include "cpu/table/kernels/activation.h"
 #include "cpu/table/table.h"
 
 /* The layer in the sum type, for the work that the engine does not do. */
 struct xs_layer {
     const struct xs_table_call *call;
     const struct xs_table_layer *given;
-    enum xs_activation activation;
     aclDataType sum_type;
     const struct xs_table_sum_kernels *sum;
-    const struct xs_table_activation_kernels *activations;
     struct xs_table_view outputs; /* No tensor: it gives the kernels the width of the results. */
     xishu_dense weights;          /* With contiguous rows. Only for scattered rows. */
     void *bias;                   /* Zeros if there is none. */
@@ -32,20 +29,20 @@ int64_t xs_layer_select(const struct xs_layer *layer, struct xs_table_row row, i
 
 /* results[i] = activation(rows[i] * weights + bias), as rows of the call's type or its sum type. */
 xishu_status xs_layer_apply(struct xs_table_call *call, const struct xs_layer *layer,
-                            const struct xs_table_row *rows, enum xs_activation activation,
+                            const struct xs_table_row *rows, xishu_activation activation,
                             const xishu_dense *results);
 
 /* c = a * b, with bits that do not depend on the threads. */
-struct xs_gemm_job xs_table_product(const struct xs_table_call *call, int64_t m, int64_t n,
-                                    int64_t k, struct xs_operand a, struct xs_operand b,
-                                    struct xs_operand c);
+struct xs_gemm_product xs_table_product(const struct xs_table_call *call, int64_t m, int64_t n,
+                                        int64_t k, struct xs_operand a, struct xs_operand b,
+                                        struct xs_operand c);
 
-/* Runs all of the jobs, or fails before any. One with no output is skipped. */
-xishu_status xs_table_run_products(const struct xs_gemm_job *jobs, size_t count);
+/* Runs all of the products, or fails before any. One with no output is skipped. */
+xishu_status xs_table_run_products(const struct xs_gemm_product *products, size_t count);
 
 /* to = from, between the call's type and its sum type, in any layouts. */
-struct xs_gemm_job xs_table_conversion(const struct xs_table_call *call, const xishu_dense *from,
-                                       const xishu_dense *to);
+struct xs_gemm_product xs_table_conversion(const struct xs_table_call *call,
+                                           const xishu_dense *from, const xishu_dense *to);
 
 static inline struct xs_operand xs_gathered_rows(void *const *rows, aclDataType type)
 {

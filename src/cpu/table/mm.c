@@ -11,8 +11,8 @@ static xishu_status multiply(struct xs_table_call *call, const struct xs_table_r
     for (int64_t q = 0; q < out->rows && call->t.scattered_rows > 0 && !has_scattered; q++)
         has_scattered = rows[q].count > 0;
     XS_TRY(xs_layer_open(call, given, has_scattered, &layer));
-    XS_TRY(xs_table_output_rows(call, out, &results));
-    return xs_layer_apply(call, &layer, rows, layer.activation, &results);
+    XS_TRY(xs_table_stage(call, XS_WRITTEN, out, &results));
+    return xs_layer_apply(call, &layer, rows, given->activation, &results);
 }
 
 xishu_status xs_table_retrieve_mm(struct xs_table_call *call, const xishu_dense *indices,
@@ -50,7 +50,7 @@ static xishu_status find_nonzero_rows(struct xs_table_call *call, const xishu_de
                                       struct xs_table_row **rows)
 {
     struct sieve x = {.call = call};
-    XS_TRY(xs_table_input_rows(call, given, &x.given));
+    XS_TRY(xs_table_stage(call, XS_READ, given, &x.given));
     XS_TABLE_TAKE(call, x.rows, given->rows);
     xs_table_for(call->threads, given->rows, xs_table_row_cycles(call), sift, &x);
     *rows = x.rows;
@@ -68,7 +68,7 @@ xishu_status xs_table_mm(struct xs_table_call *call, const xishu_dense *rows,
 /* grad_weights = rows^T * grad_out, over the rows that are not zero. */
 static xishu_status plan_weights(struct xs_table_call *call, const xishu_dense *rows,
                                  const xishu_dense *grad_out, const xishu_dense *grad_weights,
-                                 struct xs_gemm_job *job)
+                                 struct xs_gemm_product *product)
 {
     struct xs_table_row *found;
     void **inputs, **gradients;
@@ -83,9 +83,9 @@ static xishu_status plan_weights(struct xs_table_call *call, const xishu_dense *
     }
     struct xs_operand b = xs_gathered_rows(gradients, call->type);
     b.col_stride = grad_out->col_stride;
-    *job = xs_table_product(call, rows->cols, grad_out->cols, count,
-                            xs_operand_transposed(xs_gathered_rows(inputs, call->type)), b,
-                            xs_operand_of(grad_weights));
+    *product = xs_table_product(call, rows->cols, grad_out->cols, count,
+                                xs_operand_transposed(xs_gathered_rows(inputs, call->type)), b,
+                                xs_operand_of(grad_weights));
     return XISHU_OK;
 }
 
@@ -93,12 +93,12 @@ xishu_status xs_table_mm_backward(struct xs_table_call *call, const xishu_dense 
                                   const xishu_dense *weights, const xishu_dense *grad_out,
                                   const xishu_dense *grad_rows, const xishu_dense *grad_weights)
 {
-    struct xs_gemm_job jobs[2] = {0};
+    struct xs_gemm_product products[2] = {0};
     if (grad_rows)
-        jobs[0] = xs_table_product(
+        products[0] = xs_table_product(
             call, rows->rows, rows->cols, weights->cols, xs_operand_of(grad_out),
             xs_operand_transposed(xs_operand_of(weights)), xs_operand_of(grad_rows));
     if (grad_weights)
-        XS_TRY(plan_weights(call, rows, grad_out, grad_weights, &jobs[1]));
-    return xs_table_run_products(jobs, COUNT_OF(jobs));
+        XS_TRY(plan_weights(call, rows, grad_out, grad_weights, &products[1]));
+    return xs_table_run_products(products, COUNT_OF(products));
 }

@@ -30,9 +30,9 @@ static void find_slopes(void *context, int64_t lo, int64_t hi, int worker)
         const struct xs_table_sum sum = {.run = {x->addends + first, end - first, NULL},
                                          .sums = xs_row_of(&x->slopes, g)};
         x->call->sum->add_up(&x->layer.outputs, &sum);
-        if (x->layer.activation != XS_NO_ACTIVATION && end > first)
-            x->layer.activations->pass_back(xs_row_of(&x->z, g), sum.sums, x->slopes.cols,
-                                            x->layer.activation);
+        if (x->layer.given->activation != XISHU_ACTIVATION_NONE && end > first)
+            x->layer.sum->pass_back(xs_row_of(&x->z, g), sum.sums, x->slopes.cols,
+                                    x->layer.given->activation);
     }
 }
 
@@ -42,7 +42,7 @@ static xishu_status pass_through_activation(struct backward *x, const xishu_dens
     struct xs_table_call *call = x->call;
     const struct xs_groups *groups = &x->touched.groups;
     xishu_dense given;
-    XS_TRY(xs_table_input_rows(call, grad_out, &given));
+    XS_TRY(xs_table_stage(call, XS_READ, grad_out, &given));
     XS_TABLE_TAKE(call, x->distinct, x->count);
     XS_TABLE_TAKE(call, x->addends, given.rows);
     for (int64_t g = 0; g < groups->count; g++)
@@ -54,9 +54,9 @@ static xishu_status pass_through_activation(struct backward *x, const xishu_dens
         if (x->touched.rows[q].count == 0)
             x->addends[x->addend_count++] = xs_dense_row(xs_row_of(&given, q));
 
-    if (x->layer.activation != XS_NO_ACTIVATION) {
+    if (x->layer.given->activation != XISHU_ACTIVATION_NONE) {
         XS_TRY(xs_table_sums(call, x->count, given.cols, &x->z));
-        XS_TRY(xs_layer_apply(call, &x->layer, x->distinct, XS_NO_ACTIVATION, &x->z));
+        XS_TRY(xs_layer_apply(call, &x->layer, x->distinct, XISHU_ACTIVATION_NONE, &x->z));
     }
     XS_TRY(xs_table_sums(call, x->count, given.cols, &x->slopes));
     xs_table_for(call->threads, x->count,
@@ -129,7 +129,7 @@ static xishu_status sum_scattered(const struct backward *x, xishu_dense *sums)
 }
 
 static xishu_status plan_weights(const struct backward *x, const xishu_dense *grad_weights,
-                                 struct xs_gemm_job *job)
+                                 struct xs_gemm_product *product)
 {
     struct xs_table_call *call = x->call;
     const int64_t dense = x->touched.dense_groups;
@@ -138,13 +138,13 @@ static xishu_status plan_weights(const struct backward *x, const xishu_dense *gr
     XS_TABLE_TAKE(call, inputs, dense);
     for (int64_t g = 0; g < dense; g++)
         inputs[g] = (void *)x->distinct[g].values;
-    *job = xs_table_product(call, call->t.width, x->slopes.cols, dense,
-                            xs_operand_transposed(xs_gathered_rows(inputs, call->type)),
-                            xs_operand_of(&x->slopes), xs_operand_of(grad_weights));
+    *product = xs_table_product(call, call->t.width, x->slopes.cols, dense,
+                                xs_operand_transposed(xs_gathered_rows(inputs, call->type)),
+                                xs_operand_of(&x->slopes), xs_operand_of(grad_weights));
     if (dense < x->touched.groups.count) {
         XS_TRY(sum_scattered(x, &scattered));
-        job->addend = xs_operand_of(&scattered);
-        job->beta[0] = 1;
+        product->addend = xs_operand_of(&scattered);
+        product->beta[0] = 1;
     }
     return XISHU_OK;
 }
@@ -152,7 +152,7 @@ static xishu_status plan_weights(const struct backward *x, const xishu_dense *gr
 /* ---- The bias and the stored values ---- */
 
 static xishu_status plan_bias(const struct backward *x, const xishu_dense *grad_bias,
-                              struct xs_gemm_job *job)
+                              struct xs_gemm_product *product)
 {
     struct xs_table_row *slopes;
     xishu_dense total;
@@ -162,7 +162,7 @@ static xishu_status plan_bias(const struct backward *x, const xishu_dense *grad_
         slopes[g] = xs_dense_row(xs_row_of(&x->slopes, g));
     x->layer.sum->add_up(&x->layer.outputs, &(struct xs_table_sum){.run = {slopes, x->count, NULL},
                                                                    .sums = total.data});
-    *job = xs_table_conversion(x->call, &total, grad_bias);
+    *product = xs_table_conversion(x->call, &total, grad_bias);
     return XISHU_OK;
 }
 
@@ -195,7 +195,7 @@ xishu_status xs_table_retrieve_mm_backward(struct xs_table_call *call, const xis
                                            const xishu_dense *grad_bias)
 {
     struct backward x = {.call = call, .grad_stored = grad_stored};
-    struct xs_gemm_job jobs[3] = {0};
+    struct xs_gemm_product products[3] = {0};
     struct xs_table_row *rows;
     XS_TRY(xs_table_locate(call, indices, &rows));
     XS_TRY(xs_table_touched(call, rows, indices->rows, &x.touched));
@@ -207,17 +207,17 @@ xishu_status xs_table_retrieve_mm_backward(struct xs_table_call *call, const xis
     XS_TRY(pass_through_activation(&x, grad_out, grad_bias != NULL));
 
     if (grad_weights)
-        XS_TRY(plan_weights(&x, grad_weights, &jobs[0]));
+        XS_TRY(plan_weights(&x, grad_weights, &products[0]));
     if (grad_bias)
-        XS_TRY(plan_bias(&x, grad_bias, &jobs[1]));
+        XS_TRY(plan_bias(&x, grad_bias, &products[1]));
     if (grad_stored) {
         const xishu_dense out =
             xishu_row_major(grad_stored->dense.values, call->type, dense, call->t.width);
-        jobs[2] = xs_table_product(call, dense, out.cols, grad_out->cols, xs_operand_of(&x.slopes),
-                                   xs_operand_transposed(xs_operand_of(layer->weights)),
-                                   xs_operand_of(&out));
+        products[2] = xs_table_product(
+            call, dense, out.cols, grad_out->cols, xs_operand_of(&x.slopes),
+            xs_operand_transposed(xs_operand_of(layer->weights)), xs_operand_of(&out));
     }
-    XS_TRY(xs_table_run_products(jobs, COUNT_OF(jobs)));
+    XS_TRY(xs_table_run_products(products, COUNT_OF(products)));
     if (grad_stored) {
         const double values_each =
             (double)x.touched.value_starts[scattered] / (double)xs_max(scattered, 1);

@@ -47,7 +47,7 @@ static xishu_status prepare(struct xs_table_call *call, struct pooling *x)
     XS_TRY(read_offsets(call, x));
     XS_TRY(xs_table_locate(call, bags->indices, &x->rows));
     if (bags->queries)
-        XS_TRY(xs_table_input_rows(call, bags->queries, &x->queries));
+        XS_TRY(xs_table_stage(call, XS_READ, bags->queries, &x->queries));
     return xs_table_worker_rows(call, call->t.width, &x->sums);
 }
 
@@ -136,7 +136,7 @@ xishu_status xs_table_pool(struct xs_table_call *call, const struct xs_table_bag
 {
     struct pooling x = {.call = call, .bags = bags, .count = out->rows};
     XS_TRY(prepare(call, &x));
-    XS_TRY(xs_table_output_rows(call, out, &x.out));
+    XS_TRY(xs_table_stage(call, XS_WRITTEN, out, &x.out));
     if (bags->weights || bags->queries)
         XS_TABLE_TAKE(call, x.factors, bags->indices->rows);
     for_each_bag(&x, bags->queries ? 2 : 1, pool_bags);
@@ -203,7 +203,7 @@ static xishu_status prepare_backward(struct xs_table_call *call, struct pooling 
 {
     const int64_t queries = x->bags->indices->rows;
     XS_TRY(prepare(call, x));
-    XS_TRY(xs_table_input_rows(call, grad_out, &x->grad_out));
+    XS_TRY(xs_table_stage(call, XS_READ, grad_out, &x->grad_out));
     XS_TABLE_TAKE(call, x->factors, queries);
     XS_TABLE_TAKE(call, x->slopes, queries);
     XS_TABLE_TAKE(call, x->bag_of, queries);
@@ -222,7 +222,7 @@ xishu_status xs_table_pool_backward(struct xs_table_call *call, const struct xs_
     struct xs_gradient_sum stored;
     XS_TRY(prepare_backward(call, &x, grad_out, &stored));
     if (grad_other)
-        XS_TRY(xs_table_output_rows(call, grad_other, &x.out));
+        XS_TRY(xs_table_stage(call, XS_WRITTEN, grad_other, &x.out));
     stored.gradient = grad_stored;
     if (grad_stored)
         XS_TRY(xs_prepare_gradient(call, x.rows, bags->indices->rows, &stored));

@@ -14,7 +14,7 @@ static xishu_status start_expansion(struct xs_table_call *call, const xishu_dens
                                     struct expansion *x)
 {
     x->call = call;
-    XS_TRY(xs_table_output_rows(call, out, &x->out));
+    XS_TRY(xs_table_stage(call, XS_WRITTEN, out, &x->out));
     /* Streaming pays for an output that would not stay cached, and only for whole lines. */
     const int64_t size = call->t.value_size, row_bytes = out->cols * size;
     const bool whole_lines = ((int64_t)(uintptr_t)x->out.data | row_bytes) % XS_CACHE_LINE == 0 &&
@@ -109,7 +109,7 @@ static xishu_status pass_back(struct xs_table_call *call, const struct xs_table_
         .terms = {{.row_numbers = row_numbers}}, .term_count = 1, .gradient = grad_stored};
     if (!grad_stored)
         return XISHU_OK;
-    XS_TRY(xs_table_input_rows(call, grad_out, &x.terms[0].matrix));
+    XS_TRY(xs_table_stage(call, XS_READ, grad_out, &x.terms[0].matrix));
     XS_TRY(xs_prepare_gradient(call, rows, count, &x));
     xs_write_gradient(&x);
     return XISHU_OK;

@@ -177,7 +177,7 @@ xishu_status xs_row_set_add(struct xs_row_set *set, struct xs_table_call *call,
 {
     struct addition x = {.call = call};
     xishu_dense contiguous;
-    XS_TRY(xs_table_input_rows(call, rows, &contiguous));
+    XS_TRY(xs_table_stage(call, XS_READ, rows, &contiguous));
     if (contiguous.data != rows->data)
         flags &= ~(unsigned)XISHU_BLOCK_BORROW;
     XS_TRY(group_rows(call, indices, &contiguous, &x));

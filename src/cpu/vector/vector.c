@@ -3,8 +3,9 @@
 #include <string.h>
 
 #include "core/backend.h"
+#include "cpu/common/epilogue.h"
 #include "cpu/common/kernels/gather.h"
-#include "cpu/common/scalars.h"
+#include "cpu/common/kernels/panel.h"
 #include "cpu/vector/kernels/sparse_vector.h"
 #include "formats/index_checks.h"
 #include "runtime/memory.h"
@@ -79,10 +80,10 @@ static void scale_chunk(void *context, int64_t task, int worker)
     const struct work *work = context;
     const struct xs_dense_vector *y = &work->job->y;
     const int64_t lo = task * DENSE_CHUNK;
-    const xishu_dense part = xishu_row_major(xs_at(y->values, lo * xs_size_of(y->type)), y->type, 1,
-                                             xs_min(DENSE_CHUNK, y->size - lo));
+    const xishu_dense as_row = xishu_row_major(y->values, y->type, 1, y->size);
+    const struct xs_epilogue epilogue = xs_epilogue_of(&as_row, y->type, &work->job->scaling);
     (void)worker;
-    xs_scale_dense(&part, y->type, &work->job->scaling.beta);
+    xs_finish(&epilogue, (struct xs_region){0, lo, 1, xs_min(DENSE_CHUNK, y->size - lo)}, NULL, 0);
 }
 
 static void scale_y(struct work *work)

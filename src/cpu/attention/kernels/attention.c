@@ -23,22 +23,22 @@ INLINE int64_t lanes_at(struct strip s, int64_t p)
     return s.along ? xs_min(s.hi - p, LANES) : s.lanes;
 }
 
-INLINE value *heads_at(struct xs_head_rows rows, struct strip s, int64_t row)
+INLINE value *heads_at(xishu_dense rows, struct strip s, int64_t row)
 {
-    return (value *)rows.data + row * rows.ld + s.head;
+    return (value *)rows.data + row * rows.row_stride + s.head;
 }
 
-INLINE value *entry_at(struct xs_head_rows rows, struct strip s, int64_t p)
+INLINE value *entry_at(xishu_dense rows, struct strip s, int64_t p)
 {
     return s.along ? (value *)rows.data + p : heads_at(rows, s, xs_position_of(s.source, p));
 }
 
-INLINE vec load_entry(struct xs_head_rows rows, struct strip s, int64_t p)
+INLINE vec load_entry(xishu_dense rows, struct strip s, int64_t p)
 {
     return vec_load_n(entry_at(rows, s, p), lanes_at(s, p));
 }
 
-INLINE void store_entry(struct xs_head_rows rows, struct strip s, int64_t p, vec v)
+INLINE void store_entry(xishu_dense rows, struct strip s, int64_t p, vec v)
 {
     vec_store_n(entry_at(rows, s, p), v, lanes_at(s, p));
 }
@@ -71,7 +71,7 @@ INLINE void row_sum(const struct xs_attention_operands *o, struct strip s)
     vec_store_n(heads_at(o->out, s, s.row), strip_total(total, s), s.along ? 1 : s.lanes);
 }
 
-INLINE vec load_score(struct xs_head_rows rows, struct strip s, int64_t p)
+INLINE vec load_score(xishu_dense rows, struct strip s, int64_t p)
 {
     const vec x = load_entry(rows, s, p);
     return s.along ? vec_select(first_lanes(lanes_at(s, p)), x, vec_splat(-INFINITY)) : x;
@@ -142,7 +142,8 @@ INLINE void run_strips(const struct xs_row_range *rows,
 INLINE void run_step(const struct xs_row_range *a, const struct xs_attention_operands *o,
                      enum xs_attention_step step)
 {
-    if (o->heads == 1 && !a->source.data && o->x.ld == 1 && o->y.ld == 1 && o->out.ld == 1) {
+    if (o->heads == 1 && !a->source.data && o->x.row_stride == 1 && o->y.row_stride == 1 &&
+        o->out.row_stride == 1) {
         run_strips(a, o, step, 0, 1, true);
         return;
     }

@@ -5,15 +5,9 @@
 #include "core/job.h"
 #include "cpu/common/kernels/row_range.h"
 
-/* Rows of `heads` contiguous values. */
-struct xs_head_rows {
-    void *data;
-    int64_t ld;
-};
-
 struct xs_attention_operands {
     int64_t heads;
-    struct xs_head_rows x, y, out;
+    xishu_dense x, y, out; /* With contiguous rows. */
 };
 
 typedef void xs_attention_kernel(const struct xs_row_range *a,

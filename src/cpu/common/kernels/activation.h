@@ -4,8 +4,8 @@
 
 #include <math.h>
 
-#include "cpu/gemm/kernels/operand.h"
 #include "cpu/simd/value.h"
+#include "xishu/block_ops.h"
 
 /* Phi(x). In fp32 it is within 1e-6, by formula 7.1.28 of Abramowitz and Stegun. */
 INLINE vec vec_normal_cdf(vec x)
@@ -31,11 +31,11 @@ INLINE vec vec_normal_cdf(vec x)
     return (vec)(((vu32)tail & negative) | ((vu32)(1 - tail) & ~negative));
 }
 
-INLINE vec vec_activate(vec x, enum xs_activation activation)
+INLINE vec vec_activate(vec x, xishu_activation activation)
 {
-    if (activation == XS_RELU)
+    if (activation == XISHU_ACTIVATION_RELU)
         return (vec)((vu32)x & ~(vu32)(x < 0));
-    return activation == XS_GELU ? x * vec_normal_cdf(x) : x;
+    return activation == XISHU_ACTIVATION_GELU ? x * vec_normal_cdf(x) : x;
 }
 
 #endif

@@ -2,8 +2,8 @@
 #ifndef XS_CPU_COMMON_KERNELS_ARITHMETIC_H
 #define XS_CPU_COMMON_KERNELS_ARITHMETIC_H
 
-#include "cpu/common/kernels/panel.h"
 #include "cpu/simd/value.h"
+#include "runtime/types.h"
 
 struct scaling {
     sum alpha, beta;
@@ -17,16 +17,17 @@ INLINE struct scaling scaling_of(const struct xs_scaling *scalars)
     return s;
 }
 
-/* alpha * total + beta * c[0:n] */
+/* A complex product with 1 would turn an infinite part's neighbour into NaN. */
+INLINE vec times(sum factor, vec v)
+{
+    return IS_COMPLEX && factor == 1 ? v : vec_mul(vec_splat(factor), v);
+}
+
+/* alpha * total + beta * c[0:n]: the usual epilogue, for kernels whose sums are in registers. */
 INLINE vec scale(vec total, struct scaling s, const result *c, int64_t n)
 {
-    /* A complex product with 1 would turn an infinite part's neighbour into NaN. */
-    if (!IS_COMPLEX || s.alpha != 1)
-        total = vec_mul(vec_splat(s.alpha), total);
-    if (s.beta == 0)
-        return total;
-    const vec old = vec_load_results(c, n);
-    return total + (IS_COMPLEX && s.beta == 1 ? old : vec_mul(vec_splat(s.beta), old));
+    total = times(s.alpha, total);
+    return s.beta == 0 ? total : total + times(s.beta, vec_load_results(c, n));
 }
 
 /* *total += x, and *error gains exactly what that addition lost. Unlike Kahan's first form, this

@@ -50,8 +50,10 @@ INLINE void copy_row(value *to, const value *from, int64_t count)
     }
 }
 
-static void pack(struct xs_strided from, int64_t rows, int64_t cols, void *panel, int64_t ld)
+static void pack(const xishu_dense *view, void *panel, int64_t ld)
 {
+    const xishu_dense from = *view;
+    const int64_t rows = from.rows, cols = from.cols;
     const value *in = from.data;
     value *out = panel;
     if (from.col_stride == 1) {
@@ -63,65 +65,6 @@ static void pack(struct xs_strided from, int64_t rows, int64_t cols, void *panel
         for (int64_t i = 0; i < rows; i++)
             for (int64_t j = 0; j < cols; j++)
                 out[i * ld + j] = in[i * from.row_stride + j * from.col_stride];
-    }
-}
-
-/* ---- finish ---- */
-
-INLINE void finish_vector(result *c, vec total, struct scaling s, int64_t n)
-{
-    vec_store_results(c, scale(total, s, c, n), n);
-}
-
-INLINE void finish_transposed_square(const sum *sums, int64_t ld, int64_t rows, int64_t cols,
-                                     struct scaling s, result *c, int64_t col_stride)
-{
-    vec square[LANES];
-    UNROLL
-    for (int i = 0; i < LANES; i++)
-        square[i] = i < rows ? vec_load_sums(sums + i * ld, cols) : vec_splat(0);
-    vec_transpose(square);
-    if (RESULT_IS_SUM && rows == LANES && cols == LANES && s.beta == 0) {
-        UNROLL
-        for (int j = 0; j < LANES; j++)
-            finish_vector(c + j * col_stride, square[j], (struct scaling){s.alpha, 0}, LANES);
-        return;
-    }
-    for (int j = 0; j < cols; j++)
-        finish_vector(c + j * col_stride, square[j], s, rows);
-}
-
-static void finish_transposed(const sum *sums, int64_t ld, int64_t rows, int64_t cols,
-                              struct scaling s, result *c, int64_t col_stride)
-{
-    for (int64_t j = 0; j < cols; j += LANES)
-        for (int64_t i = 0; i < rows; i += LANES) {
-            const sum *corner = sums + i * ld + j;
-            result *to = c + j * col_stride + i;
-            if (rows - i >= LANES && cols - j >= LANES)
-                finish_transposed_square(corner, ld, LANES, LANES, s, to, col_stride);
-            else
-                finish_transposed_square(corner, ld, xs_min(rows - i, LANES),
-                                         xs_min(cols - j, LANES), s, to, col_stride);
-        }
-}
-
-static void finish(const void *sums, int64_t ld, int64_t rows, int64_t cols,
-                   const struct xs_scaling *scaling, struct xs_strided c)
-{
-    const struct scaling s = scaling_of(scaling);
-    if (c.col_stride != 1 && c.row_stride == 1) {
-        finish_transposed(sums, ld, rows, cols, s, c.data, c.col_stride);
-        return;
-    }
-    const int64_t step = c.col_stride == 1 ? LANES : 1;
-    for (int64_t i = 0; i < rows; i++) {
-        const sum *from = (const sum *)sums + i * ld;
-        result *to = (result *)c.data + i * c.row_stride;
-        for (int64_t j = 0; j < cols; j += step) {
-            const int64_t n = xs_min(cols - j, step);
-            finish_vector(to + j * c.col_stride, vec_load_sums(from + j, n), s, n);
-        }
     }
 }
 
@@ -145,4 +88,4 @@ static void reduce(void *sums, const void *errors, int64_t ld, int64_t count, in
     }
 }
 
-const struct xs_panel_kernels TABLE = {.pack = pack, .finish = finish, .reduce = reduce};
+const struct xs_panel_kernels TABLE = {.pack = pack, .reduce = reduce};

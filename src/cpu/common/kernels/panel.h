@@ -1,23 +1,13 @@
-/* Moves dense operands between the caller's layout and row-major panels. */
+/* Makes row-major panels of dense operands, and adds up panels of sums. */
 #ifndef XS_CPU_COMMON_KERNELS_PANEL_H
 #define XS_CPU_COMMON_KERNELS_PANEL_H
 
+#include "formats/dense.h"
 #include "runtime/cpu.h"
-#include "runtime/types.h"
-
-/* Element (i, j) is data[i * row_stride + j * col_stride]. */
-struct xs_strided {
-    void *data;
-    int64_t row_stride, col_stride;
-};
 
 struct xs_panel_kernels {
     /* panel[i * ld + j] = from(i, j), for values. */
-    void (*pack)(struct xs_strided from, int64_t rows, int64_t cols, void *panel, int64_t ld);
-
-    /* c(i, j) = alpha * sums[i * ld + j] + beta * c(i, j). With ld == 0 every row is the first. */
-    void (*finish)(const void *sums, int64_t ld, int64_t rows, int64_t cols,
-                   const struct xs_scaling *scaling, struct xs_strided c);
+    void (*pack)(const xishu_dense *from, void *panel, int64_t ld);
 
     /* Adds `count` rows of n sums to the first, in order. If `errors` holds what each row's
      * compensated summation lost, the addition is compensated too. */

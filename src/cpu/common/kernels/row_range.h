@@ -3,6 +3,7 @@
 #define XS_CPU_COMMON_KERNELS_ROW_RANGE_H
 
 #include "formats/indices.h"
+#include "xishu/stack.h"
 
 /* Rows [lo, hi) of a pattern. */
 struct xs_row_range {
@@ -17,15 +18,10 @@ INLINE int64_t xs_position_of(struct xs_indices source, int64_t entry)
     return source.data ? xs_stored_index(source, entry) : entry;
 }
 
-/* Row i of head h is contiguous, and starts at data[i * row_stride + h * head_stride]. */
-struct xs_features {
-    void *data;
-    int64_t row_stride, head_stride;
-};
-
-INLINE int64_t xs_feature_offset(struct xs_features f, int64_t row, int64_t head)
+/* Where a row of a head starts. Staging has made it contiguous. */
+INLINE int64_t xs_row_offset(xishu_stack s, int64_t row, int64_t head)
 {
-    return row * f.row_stride + head * f.head_stride;
+    return row * s.first.row_stride + head * s.stride;
 }
 
 /* The entries before this one have another to prefetch for, within the range. */

@@ -5,7 +5,7 @@
 #ifndef XS_CPU_GEMM_KERNELS_GEMM_H
 #define XS_CPU_GEMM_KERNELS_GEMM_H
 
-#include "cpu/gemm/kernels/operand.h"
+#include "cpu/common/kernels/operand.h"
 #include "runtime/cpu.h"
 
 enum {

@@ -2,7 +2,7 @@
 #ifndef XS_CPU_GEMM_KERNELS_GEMV_H
 #define XS_CPU_GEMM_KERNELS_GEMV_H
 
-#include "cpu/gemm/kernels/operand.h"
+#include "cpu/common/kernels/operand.h"
 #include "runtime/cpu.h"
 
 /* y[0:n] += x[0:k] * b, where x and y are sums. y is padded to whole vectors. */

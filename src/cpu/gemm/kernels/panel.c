@@ -1,8 +1,7 @@
 #include "cpu/gemm/kernels/panel.h"
 
-#include "cpu/common/kernels/activation.h"
-#include "cpu/common/kernels/arithmetic.h"
 #include "cpu/gemm/kernels/gemm.h"
+#include "cpu/simd/value.h"
 
 enum { PANEL_VECTORS = XS_GEMM_TILE_VECTORS(VEC_REGISTERS), PANEL_COLS = PANEL_VECTORS * LANES };
 enum { ROWS_TOGETHER = 4 };
@@ -12,13 +11,6 @@ INLINE value *element(const struct xs_operand *x, int64_t i, int64_t j)
 {
     return xs_operand_at(x, i, j, sizeof(value));
 }
-
-NOINLINE void transpose(vec square[LANES])
-{
-    vec_transpose(square);
-}
-
-/* ---- pack ---- */
 
 INLINE vec round_to_fp16(vec v)
 {
@@ -126,7 +118,7 @@ static void pack_transposing(const struct xs_operand *from, struct xs_region w, 
         vec square[LANES];
         for (int j = 0; j < LANES; j++)
             square[j] = j < w.cols ? vec_load_n(column[j] + i, rows) : vec_splat(0);
-        transpose(square);
+        vec_transpose(square);
         for (int r = 0; r < rows; r++)
             put(to.data + (i + r) * to.row_pitch, square[r], to.changes, to.row_pitch);
     }
@@ -164,113 +156,4 @@ static void pack(const struct xs_operand *from, const struct xs_region *region,
     }
 }
 
-/* ---- finish ---- */
-
-NOINLINE vec activate(vec v, enum xs_activation activation)
-{
-    return vec_activate(v, activation);
-}
-
-/* One row of an epilogue. */
-struct pending {
-    const sum *sums, *addend;
-    struct scaling s;
-    enum xs_activation activation;
-};
-
-INLINE struct pending pending_row(const struct xs_epilogue *from, int64_t i)
-{
-    const struct scaling s = scaling_of(&from->scaling);
-    return (struct pending){xs_line(&from->sums, i), s.beta != 0 ? xs_line(&from->addend, i) : NULL,
-                            s, from->activation};
-}
-
-/* A complex product with 1 would turn an infinite part's neighbour into NaN. */
-INLINE vec times(sum factor, vec v)
-{
-    return IS_COMPLEX && factor == 1 ? v : vec_mul(vec_splat(factor), v);
-}
-
-INLINE vec results(const struct pending *row, int64_t j, int64_t n)
-{
-    vec v = times(row->s.alpha, vec_load_sums(row->sums + j, n));
-    if (row->addend)
-        v += times(row->s.beta, vec_load_sums(row->addend + j, n));
-    return !IS_COMPLEX && row->activation ? activate(v, row->activation) : v;
-}
-
-NOINLINE vec results_at(const struct xs_epilogue *from, int64_t i, int64_t j, int64_t n)
-{
-    const struct pending row = pending_row(from, i);
-    return results(&row, j, n);
-}
-
-NOINLINE void store_ragged(value *p, vec v, int64_t n)
-{
-    vec_store_n(p, v, n);
-}
-
-static void finish_rows(const struct xs_epilogue *from, const struct xs_operand *to,
-                        struct xs_region w)
-{
-    for (int64_t i = 0; i < w.rows; i++) {
-        const struct pending row = pending_row(from, i);
-        value *out = element(to, w.i + i, w.j);
-        int64_t j = 0;
-        for (; j + LANES <= w.cols; j += LANES)
-            vec_store(out + j, results(&row, j, LANES));
-        if (j < w.cols)
-            store_ragged(out + j, results_at(from, i, j, w.cols - j), w.cols - j);
-    }
-}
-
-static void finish_transposing(const struct xs_epilogue *from, const struct xs_operand *to,
-                               struct xs_region w)
-{
-    for (int64_t j = 0; j < w.cols; j += LANES)
-        for (int64_t i = 0; i < w.rows; i += LANES) {
-            const int64_t rows = xs_min(w.rows - i, LANES), cols = xs_min(w.cols - j, LANES);
-            vec square[LANES];
-            for (int64_t r = 0; r < LANES; r++)
-                square[r] = r < rows ? results_at(from, i + r, j, cols) : vec_splat(0);
-            transpose(square);
-            for (int64_t c = 0; c < cols; c++)
-                vec_store_n(element(to, w.i + i, w.j + j + c), square[c], rows);
-        }
-}
-
-static void finish_scattered(const struct xs_epilogue *from, const struct xs_operand *to,
-                             struct xs_region w)
-{
-    for (int64_t i = 0; i < w.rows; i++)
-        for (int64_t j = 0; j < w.cols; j += LANES) {
-            const int64_t cols = xs_min(w.cols - j, LANES);
-            union staging part;
-            vec_store(part.values, results_at(from, i, j, cols));
-            for (int64_t c = 0; c < cols; c++)
-                *element(to, w.i + i, w.j + j + c) = part.values[c];
-        }
-}
-
-static void finish(const struct xs_epilogue *from, const struct xs_operand *to,
-                   const struct xs_region *region)
-{
-    if (xs_operand_has_contiguous_rows(to))
-        finish_rows(from, to, *region);
-    else if (xs_operand_has_contiguous_cols(to) && region->rows > 1)
-        finish_transposing(from, to, *region);
-    else
-        finish_scattered(from, to, *region);
-}
-
-static void add(void *total, const void *part, int64_t count)
-{
-    sum *to = total;
-    const sum *from = part;
-    for (int64_t j = 0; j < count; j += LANES) {
-        const int64_t n = xs_min(count - j, LANES);
-        vec_store_sums(to + j, vec_load_sums(to + j, n) + vec_load_sums(from + j, n), n);
-    }
-}
-
-const struct xs_gemm_panel_kernels TABLE = {.pack = pack, .finish = finish, .add = add};
+const struct xs_gemm_panel_kernels TABLE = {.pack = pack};

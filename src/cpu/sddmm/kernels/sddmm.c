@@ -32,10 +32,10 @@ INLINE struct dots dots_of(const struct xs_sddmm_operands *o, int64_t row, int64
 {
     const int64_t size = sizeof(value);
     return (struct dots){
-        .x = (const char *)o->x.data + xs_feature_offset(o->x, row, head) * size,
-        .y = (const char *)o->y.data + xs_feature_offset(o->y, 0, head) * size,
-        .x_pitch = (int64_t)((uint64_t)o->x.row_stride * size),
-        .y_pitch = (int64_t)((uint64_t)o->y.row_stride * size),
+        .x = (const char *)o->x.first.data + xs_row_offset(o->x, row, head) * size,
+        .y = (const char *)o->y.first.data + xs_row_offset(o->y, 0, head) * size,
+        .x_pitch = (int64_t)((uint64_t)o->x.first.row_stride * size),
+        .y_pitch = (int64_t)((uint64_t)o->y.first.row_stride * size),
         .out = (value *)o->out.data + position * o->out.row_stride + head * o->out.col_stride,
         .ld_out = o->out.row_stride,
         .width = width,
@@ -340,7 +340,7 @@ INLINE void run_heads(const struct xs_row_range *rows, const struct xs_sddmm_ope
     /* A copy, which the stores to the output cannot be thought to change. */
     const struct xs_row_range a = *rows;
     const struct dots d = dots_of(o, 0, 0, 0, o->width);
-    const int64_t heads = o->heads, x_step = o->x.head_stride, y_step = o->y.head_stride;
+    const int64_t heads = o->heads, x_step = o->x.stride, y_step = o->y.stride;
     const int64_t prefetch_end = y_step == o->width ? xs_prefetch_end(&a) : 0;
 
     for (int64_t i = a.lo, p = xs_index(a.offsets, i); i < a.hi; i++)
@@ -359,8 +359,8 @@ INLINE void run_heads(const struct xs_row_range *rows, const struct xs_sddmm_ope
 
 static void heads(const struct xs_row_range *a, const struct xs_sddmm_operands *o)
 {
-    if (!IS_COMPLEX && o->width == LANES && o->heads % LANES == 0 && o->x.head_stride == LANES &&
-        o->y.head_stride == LANES)
+    if (!IS_COMPLEX && o->width == LANES && o->heads % LANES == 0 && o->x.stride == LANES &&
+        o->y.stride == LANES)
         run_heads(a, o, true);
     else
         run_heads(a, o, false);

@@ -3,8 +3,8 @@
 #ifndef XS_CPU_SDDMM_KERNELS_SDDMM_H
 #define XS_CPU_SDDMM_KERNELS_SDDMM_H
 
-#include "cpu/common/kernels/panel.h"
 #include "cpu/common/kernels/row_range.h"
+#include "runtime/types.h"
 
 enum { XS_QUAD = 4 };
 
@@ -29,8 +29,8 @@ struct xs_sddmm_list {
 /* out[p, h] = alpha * x[h][i, :] . y[h][j, :] + beta * out[p, h], for each entry p at (i, j). */
 struct xs_sddmm_operands {
     int64_t width, heads;
-    struct xs_features x, y;
-    struct xs_strided out;
+    xishu_stack x, y;
+    xishu_dense out;
     struct xs_scaling scaling;
     bool conjugate_x, conjugate_y;
 };

@@ -10,6 +10,7 @@ enum { MOST_VECTORS = 8, WINNER_VECTORS = 4 };
 struct stretch {
     int64_t head, j, lanes;
     int vectors, per_head; /* Constants. */
+    vec *totals; /* If not NULL, which is constant too, they are left here and not in c. */
 };
 
 struct row {
@@ -17,14 +18,14 @@ struct row {
     int64_t prefetch_end;
 };
 
-INLINE int64_t offset_of(struct xs_features f, int64_t row, struct stretch s)
+INLINE int64_t offset_of(xishu_stack f, int64_t row, struct stretch s)
 {
-    return xs_feature_offset(f, row, s.head) + s.j;
+    return xs_row_offset(f, row, s.head) + s.j;
 }
 
-INLINE value *values_at(struct xs_features f, int64_t row, struct stretch s)
+INLINE value *values_at(xishu_stack f, int64_t row, struct stretch s)
 {
-    return (value *)f.data + offset_of(f, row, s);
+    return (value *)f.first.data + offset_of(f, row, s);
 }
 
 INLINE value *factor_at(const struct xs_reduce_operands *o, int64_t position, int64_t head)
@@ -41,9 +42,9 @@ INLINE void look_ahead(const struct xs_row_range *a, const struct xs_reduce_oper
     const int64_t col = xs_index(a->columns, p + a->prefetch), width = s.vectors * (int64_t)LANES;
     xs_prefetch_bytes(values_at(o->b, col, s), width * (int64_t)sizeof(value));
     if (winners_too)
-        xs_prefetch_bytes(
-            xs_at(o->winners.data, offset_of(o->winners, col, s) * xs_index_size(o->wide_winners)),
-            width * (int64_t)sizeof(lane_integer));
+        xs_prefetch_bytes(xs_at(o->winners.first.data,
+                                offset_of(o->winners, col, s) * xs_index_size(o->wide_winners)),
+                          width * (int64_t)sizeof(lane_integer));
     if (a->source.data)
         __builtin_prefetch(factor_at(o, xs_position_of(a->source, p + a->prefetch), s.head));
 }
@@ -59,9 +60,9 @@ INLINE bool winners_fill_lanes(const struct xs_reduce_operands *o)
 INLINE vmask won_by(const struct xs_reduce_operands *o, int64_t at, int64_t lanes, int64_t position)
 {
     if (LIKELY(winners_fill_lanes(o)))
-        return (vmask)vec_load_sums((const sum *)o->winners.data + at, lanes) ==
+        return (vmask)vec_load_sums((const sum *)o->winners.first.data + at, lanes) ==
                (lane_integer)position;
-    const struct xs_indices winners = {o->winners.data, o->wide_winners, 0};
+    const struct xs_indices winners = {o->winners.first.data, o->wide_winners, 0};
     vmask won = {0};
     for (int64_t l = 0; l < lanes; l++)
         won[l] = -(xs_stored_index(winners, at + l) == position);
@@ -74,12 +75,12 @@ INLINE void store_winners(const struct xs_row_range *a, const struct xs_reduce_o
 {
     if (LIKELY(winners_fill_lanes(o) && !a->source.data)) {
         const vmask positions = ranks + (lane_integer)(r.lo < r.hi ? r.lo : -1);
-        vec_store_sums((sum *)o->winners.data + at, (vec)positions, lanes);
+        vec_store_sums((sum *)o->winners.first.data + at, (vec)positions, lanes);
         return;
     }
     for (int64_t l = 0; l < lanes; l++) {
         const int64_t entry = r.lo + ranks[l];
-        xs_set_index(o->winners.data, o->wide_winners, at + l,
+        xs_set_index(o->winners.first.data, o->wide_winners, at + l,
                      r.lo < r.hi ? xs_position_of(a->source, entry) : -1);
     }
 }
@@ -123,7 +124,10 @@ INLINE void sum_row(const struct xs_row_range *a, const struct xs_reduce_operand
     UNROLL
     for (int v = 0; v < s.vectors; v++, c += s.lanes) {
         const vec x = vec_flip(total[v], conjugating_signs(o->conjugate_b));
-        vec_store_n(c, IS_COMPLEX ? scale(x, scaling_of(&o->scaling), c, s.lanes) : x, s.lanes);
+        if (s.totals)
+            s.totals[v] = x;
+        else
+            vec_store_n(c, IS_COMPLEX ? scale(x, scaling_of(&o->scaling), c, s.lanes) : x, s.lanes);
     }
 }
 
@@ -156,8 +160,11 @@ INLINE void extreme_row(const struct xs_row_range *a, const struct xs_reduce_ope
 
     UNROLL
     for (int64_t v = 0; v < s.vectors; v++) {
-        vec_store_n(values_at(o->c, r.i, s) + v * LANES, vec_flip(best[v], signs), s.lanes);
-        if (o->winners.data)
+        if (s.totals)
+            s.totals[v] = vec_flip(best[v], signs);
+        else
+            vec_store_n(values_at(o->c, r.i, s) + v * LANES, vec_flip(best[v], signs), s.lanes);
+        if (o->winners.first.data)
             store_winners(a, o, r, offset_of(o->winners, r.i, s) + v * LANES, s.lanes,
                           (vmask)winner[v]);
     }
@@ -188,6 +195,17 @@ INLINE void sum_of_winners_row(const struct xs_row_range *a, const struct xs_red
         vec_store_n(values_at(o->c, r.i, s) + v * LANES, total[v], s.lanes);
 }
 
+INLINE void run_row(const struct xs_row_range *a, const struct xs_reduce_operands *o,
+                    enum xs_reduce_step step, struct row r, struct stretch s)
+{
+    if (step == XS_SUM)
+        sum_row(a, o, r, s);
+    else if (step == XS_EXTREME)
+        extreme_row(a, o, r, s);
+    else
+        sum_of_winners_row(a, o, r, s);
+}
+
 /* ---- Covering the output with stretches ---- */
 
 /* Opaque to the compiler, which would otherwise add `bytes` afresh for every entry. */
@@ -204,24 +222,19 @@ INLINE void run_rows(struct xs_row_range a, struct xs_reduce_operands o, enum xs
 {
     const int64_t size = sizeof(value);
     o.values.data = moved(o.values.data, s.head * o.values.col_stride * size);
-    o.b.data = moved(o.b.data, offset_of(o.b, 0, s) * size);
-    o.c.data = moved(o.c.data, offset_of(o.c, 0, s) * size);
+    o.b.first.data = moved(o.b.first.data, offset_of(o.b, 0, s) * size);
+    o.c.first.data = moved(o.c.first.data, offset_of(o.c, 0, s) * size);
     if (step != XS_SUM)
-        o.winners.data =
-            moved(o.winners.data,
-                  o.winners.data ? offset_of(o.winners, 0, s) * xs_index_size(o.wide_winners) : 0);
+        o.winners.first.data = moved(
+            o.winners.first.data,
+            o.winners.first.data ? offset_of(o.winners, 0, s) * xs_index_size(o.wide_winners) : 0);
     s.head = s.j = 0;
 
     struct row r = {.hi = xs_index(a.offsets, a.lo), .prefetch_end = xs_prefetch_end(&a)};
     for (r.i = a.lo; r.i < a.hi; r.i++) {
         r.lo = r.hi;
         r.hi = xs_index(a.offsets, r.i + 1);
-        if (step == XS_SUM)
-            sum_row(&a, &o, r, s);
-        else if (step == XS_EXTREME)
-            extreme_row(&a, &o, r, s);
-        else
-            sum_of_winners_row(&a, &o, r, s);
+        run_row(&a, &o, step, r, s);
     }
 }
 
@@ -257,7 +270,7 @@ INLINE int64_t run_columns(const struct xs_row_range *a, const struct xs_reduce_
                            enum xs_reduce_step step, int64_t head, int64_t j, int vectors)
 {
     for (const int64_t width = vectors * (int64_t)LANES; o->width - j >= width; j += width)
-        run_stretch(a, o, step, (struct stretch){head, j, LANES, vectors, vectors});
+        run_stretch(a, o, step, (struct stretch){head, j, LANES, vectors, vectors, NULL});
     return j;
 }
 
@@ -272,7 +285,7 @@ INLINE void run_heads(const struct xs_row_range *a, const struct xs_reduce_opera
         j = run_columns(a, o, step, head, j, 1);
         if (LANES > 1 && j < o->width)
             run_stretch(a, o, step,
-                        (struct stretch){head, j, xs_min(o->width - j, LANES - 1), 1, 1});
+                        (struct stretch){head, j, xs_min(o->width - j, LANES - 1), 1, 1, NULL});
     }
 }
 
@@ -283,15 +296,15 @@ INLINE int64_t sum_narrow_heads(const struct xs_row_range *a, const struct xs_re
 {
     if (o->width == per_head * (int64_t)LANES)
         for (const int together = vectors / per_head; o->heads - head >= together; head += together)
-            run_stretch(a, o, XS_SUM, (struct stretch){head, 0, LANES, vectors, per_head});
+            run_stretch(a, o, XS_SUM, (struct stretch){head, 0, LANES, vectors, per_head, NULL});
     return head;
 }
 
 static void sums(const struct xs_row_range *a, const struct xs_reduce_operands *o)
 {
     int64_t head = 0;
-    if (!IS_COMPLEX && o->values.col_stride == 1 && o->b.head_stride == o->width &&
-        o->c.head_stride == o->width && !o->column_offsets.data) {
+    if (!IS_COMPLEX && o->values.col_stride == 1 && o->b.stride == o->width &&
+        o->c.stride == o->width && !o->column_offsets.data) {
         head = sum_narrow_heads(a, o, head, 1, MOST_VECTORS);
         head = sum_narrow_heads(a, o, head, 1, MOST_VECTORS / 2);
         head = sum_narrow_heads(a, o, head, 2, MOST_VECTORS);
@@ -307,6 +320,27 @@ static void extremes(const struct xs_row_range *a, const struct xs_reduce_operan
 static void sums_of_winners(const struct xs_row_range *a, const struct xs_reduce_operands *o)
 {
     run_heads(a, o, XS_SUM_OF_WINNERS, 0);
+}
+
+static void fused(const struct xs_row_range *a, const struct xs_reduce_operands *o,
+                  enum xs_reduce_step step, int64_t head, const struct xs_epilogue *epilogue)
+{
+    const int64_t widest = WINNER_VECTORS * (int64_t)LANES;
+    vec totals[WINNER_VECTORS];
+    step = !IS_COMPLEX && step == XS_EXTREME ? XS_EXTREME : XS_SUM;
+    for (int64_t i = a->lo; i < a->hi; i++) {
+        const struct row r = {i, xs_index(a->offsets, i), xs_index(a->offsets, i + 1),
+                              xs_prefetch_end(a)};
+        for (int64_t j = 0, n; j < o->width; j += n) {
+            n = o->width - j >= widest ? widest : xs_min(o->width - j, LANES);
+            if (n == widest)
+                run_row(a, o, step, r,
+                        (struct stretch){head, j, LANES, WINNER_VECTORS, WINNER_VECTORS, totals});
+            else
+                run_row(a, o, step, r, (struct stretch){head, j, n, 1, 1, totals});
+            xs_finish(epilogue, (struct xs_region){i, j, 1, n}, totals, 0);
+        }
+    }
 }
 
 /* ---- Gradients of the values ---- */
@@ -344,9 +378,13 @@ static void value_gradients(const struct xs_row_range *a, const struct xs_reduce
     }
 }
 
-const struct xs_reduce_kernels TABLE = {{
-    [XS_SUM] = sums,
-    [XS_EXTREME] = IS_COMPLEX ? NULL : extremes,
-    [XS_SUM_OF_WINNERS] = IS_COMPLEX ? NULL : sums_of_winners,
-    [XS_VALUE_GRADIENTS] = value_gradients,
-}};
+const struct xs_reduce_kernels TABLE = {
+    .steps =
+        {
+            [XS_SUM] = sums,
+            [XS_EXTREME] = IS_COMPLEX ? NULL : extremes,
+            [XS_SUM_OF_WINNERS] = IS_COMPLEX ? NULL : sums_of_winners,
+            [XS_VALUE_GRADIENTS] = value_gradients,
+        },
+    .fused = fused,
+};

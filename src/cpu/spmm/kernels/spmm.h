@@ -3,7 +3,8 @@
 #ifndef XS_CPU_SPMM_KERNELS_SPMM_H
 #define XS_CPU_SPMM_KERNELS_SPMM_H
 
-#include "cpu/common/kernels/panel.h"
+#include "runtime/cpu.h"
+#include "runtime/types.h"
 
 enum {
     XS_WINDOW_HEIGHT = 3,

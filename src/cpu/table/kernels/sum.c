@@ -1,6 +1,7 @@
 #include "cpu/table/kernels/sum.h"
 
-#include "cpu/simd/lanes.h"
+#include "cpu/common/kernels/activation.h"
+#include "cpu/simd/exp.h"
 
 enum { MAX_TERMS = XS_MAX_FETCH_GROUP, TILE_VECTORS = 8, SIZE = sizeof(value) };
 
@@ -216,9 +217,28 @@ static void narrow(const double *from, int64_t count, void *values, int64_t stri
         vec_store_n((value *)values + i * stride, vec_splat((sum)from[i]), 1);
 }
 
+/* ---- Activations ---- */
+
+static void pass_back(const void *z, void *gradient, int64_t count, xishu_activation activation)
+{
+    for (int64_t j = 0; j < count; j += LANES) {
+        const int64_t n = xs_min(count - j, LANES);
+        const vec x = vec_load_sums((const sum *)z + j, n);
+        vec g = vec_load_sums((sum *)gradient + j, n);
+        if (activation == XISHU_ACTIVATION_RELU) {
+            g = vec_keep(~(x <= 0), g);
+        } else {
+            const vec density = vec_exp(x * x * (sum)-0.5) * (sum)(M_2_SQRTPI * M_SQRT1_2 / 2);
+            g *= vec_normal_cdf(x) + x * density;
+        }
+        vec_store_sums((sum *)gradient + j, g, n);
+    }
+}
+
 const struct xs_table_sum_kernels TABLE = {.add_up = add_up,
                                            .dots = dots,
                                            .update_dense = update_dense,
                                            .update_scattered = update_scattered,
+                                           .pass_back = pass_back,
                                            .widen = widen,
                                            .narrow = narrow};

@@ -4,6 +4,7 @@
 
 #include "cpu/table/kernels/fetch.h"
 #include "runtime/types.h"
+#include "xishu/block_ops.h"
 
 /* The fetcher, if there is one, was started on a list in which these rows come next. */
 struct xs_table_run {
@@ -37,6 +38,9 @@ struct xs_table_sum_kernels {
     /* t->scattered[positions[i]] += alpha * values[i] */
     void (*update_scattered)(const struct xs_table_view *t, const int64_t *positions,
                              const void *values, int64_t count, double alpha);
+
+    /* gradient *= activation'(z), for ReLU or GELU, and rows of sums. */
+    void (*pass_back)(const void *z, void *gradient, int64_t count, xishu_activation activation);
 
     /* Between values that are `stride` apart and packed doubles. */
     void (*widen)(const void *values, int64_t stride, int64_t count, double *out);

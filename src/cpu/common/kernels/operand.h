@@ -1,8 +1,9 @@
-/* The matrices that the dense engine reads and writes. */
-#ifndef XS_CPU_GEMM_KERNELS_OPERAND_H
-#define XS_CPU_GEMM_KERNELS_OPERAND_H
+/* Kernels take the public xishu_dense and xishu_stack, except where rows may be gathered from
+ * anywhere, as a table's are: in the dense engine, and so in the epilogue. */
+#ifndef XS_CPU_COMMON_KERNELS_OPERAND_H
+#define XS_CPU_COMMON_KERNELS_OPERAND_H
 
-#include "runtime/types.h"
+#include "formats/dense.h"
 
 /* Element (i, j) is data[i * row_stride + j * col_stride]. A gathered operand sets `rows` or `cols`
  * in place of `data`: the element is then rows[i][j * col_stride], or cols[j][i * row_stride]. */
@@ -13,8 +14,28 @@ struct xs_operand {
     aclDataType type;
 };
 
-/* For real types. GELU is x * Phi(x), not the form with tanh. Both keep a NaN. */
-enum xs_activation { XS_NO_ACTIVATION, XS_RELU, XS_GELU };
+/* Rows [i, i + rows) and columns [j, j + cols) of a matrix. */
+struct xs_region {
+    int64_t i, j, rows, cols;
+};
+
+static inline struct xs_region xs_region_transposed(struct xs_region w)
+{
+    return (struct xs_region){w.j, w.i, w.cols, w.rows};
+}
+
+/* A single row or column stands for any number of them. */
+INLINE struct xs_operand xs_broadcast_operand(const xishu_dense *d)
+{
+    return (struct xs_operand){
+        d->data, NULL, NULL, d->rows == 1 ? 0 : d->row_stride, d->cols == 1 ? 0 : d->col_stride,
+        d->type};
+}
+
+INLINE struct xs_operand xs_operand_of(const xishu_dense *d)
+{
+    return (struct xs_operand){d->data, NULL, NULL, d->row_stride, d->col_stride, d->type};
+}
 
 static inline struct xs_operand xs_operand_transposed(struct xs_operand x)
 {
@@ -41,7 +62,8 @@ static inline bool xs_operand_has_contiguous_cols(const struct xs_operand *x)
     return x->row_stride == 1 && !x->rows;
 }
 
-/* Contiguous rows, as kernels take them. Counts are of bytes. */
+/* Contiguous rows from some element on, in few enough words for a kernel to keep in registers.
+ * Counts are of bytes. */
 struct xs_lines {
     char *first;
     int64_t pitch;
