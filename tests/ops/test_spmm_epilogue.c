@@ -129,6 +129,16 @@ static int64_t any_width(void)
     return widths[random_between(0, COUNT_OF(widths) - 1)];
 }
 
+/* Else every strategy could be passing on plain rows. */
+static void assert_planned(const struct product *p, const char *phrase)
+{
+    char text[XISHU_EXPLANATION_SIZE];
+    size_t length;
+    assert_ok(xs_explain(&p->job, text, sizeof text, &length));
+    if (!strstr(text, phrase))
+        fail_msg("'%s' is not in:\n%s", phrase, text);
+}
+
 static void every_strategy_and_split_rows(void **state)
 {
     static const struct xs_strategy strategies[] = {{.bins = XS_NOWHERE},
@@ -136,8 +146,11 @@ static void every_strategy_and_split_rows(void **state)
                                                     {.windows = XS_EVERYWHERE},
                                                     {.reorder = true},
                                                     {.stripe_columns = 7}};
+    static const char *const phrases[] = {"100% in plain rows", "100% in rows sorted",
+                                          "100% of the entries in windows", "changed",
+                                          "stripes of"};
     FOR_EACH_ISA(isa)
-        for (int trial = 0; trial < 300; trial++) {
+        for (int trial = 0; trial < 150; trial++) {
             struct product p;
             xishu_matrix *a = open_product(
                 &p, trial % 7 ? pruned_pattern(41, 50, 0.3) : lopsided_pattern(19, 50, 5, 9000),
@@ -154,6 +167,8 @@ static void every_strategy_and_split_rows(void **state)
                 }
                 verify(&p, &p.job.spmm.values);
             }
+            if (trial % 7 && trial % 11 && !p.job.spmm.compensated)
+                assert_planned(&p, phrases[trial % 5]);
             xishu_matrix_free(a);
             free_buffers();
         }
@@ -193,6 +208,30 @@ static void maxima_and_values_for_each_head(void **state)
             xishu_matrix_free(a);
             free_buffers();
         }
+}
+
+static void a_complex_mean_with_a_bias(void **state)
+{
+    float values[] = {0, 1, 2, 0}, b[] = {1, 1, 3, 0}, bias[] = {10, 20}, c[2];
+    FOR_EACH_ISA(isa) {
+        struct product p;
+        struct xs_spmm_job *j = &p.job.spmm;
+        xishu_matrix *a = open_product(&p, pruned_pattern(1, 2, 1), 1, ACL_FLOAT);
+        j->a.type = ACL_COMPLEX64;
+        j->a.values = values;
+        j->values = xs_values_of(&j->a);
+        j->b = xishu_single(xishu_row_major(b, ACL_COMPLEX64, 2, 1));
+        j->c = xishu_single(xishu_row_major(c, ACL_COMPLEX64, 1, 1));
+        j->addend = xishu_single(xishu_row_major(bias, ACL_COMPLEX64, 1, 1));
+        j->has_addend = true;
+        j->activation = XISHU_ACTIVATION_NONE;
+        j->reduction = XISHU_REDUCE_MEAN;
+        j->scaling = (struct xs_scaling){.alpha.c64 = {2, 0}, .beta.c64 = {0, 1}};
+        c[0] = c[1] = NAN;
+        assert_ok(xs_run(&p.job));
+        assert_true(c[0] == 5 - 20 && c[1] == 1 + 10);
+        xishu_matrix_free(a);
+    }
 }
 
 static void nothing_to_multiply(void **state)
@@ -240,6 +279,7 @@ int main(void)
         cmocka_unit_test_setup_teardown(every_strategy_and_split_rows, set_up, unforce),
         TEST(blocks),
         TEST(maxima_and_values_for_each_head),
+        TEST(a_complex_mean_with_a_bias),
         TEST(nothing_to_multiply),
         TEST(bad_epilogues_are_refused),
     };

@@ -49,6 +49,7 @@ xishu_status xs_table_stage(struct xs_table_call *call, enum xs_use use, const x
     *view = *given;
     if (xs_dense_is_empty(given) || xs_dense_has_contiguous_rows(given))
         return XISHU_OK;
+    assert(use == XS_READ || call->output.count == 0);
     struct xs_staging staging = {.threads = call->threads};
     xishu_stack input, *stand_in = use == XS_READ ? &input : &call->stand_in;
     int64_t bytes;

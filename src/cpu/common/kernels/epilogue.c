@@ -49,7 +49,7 @@ INLINE void finish_vector(struct row r, int64_t j, int64_t n, struct scaling s,
 {
     const vec total = r.sums ? vec_load_sums(r.sums + j, n) : vec_splat(0);
     const vec addend =
-        s.beta != 0 ? load_as(r.addend_type, r.addend + j * r.addend_size, n) : vec_splat(0);
+        r.addend ? load_as(r.addend_type, r.addend + j * r.addend_size, n) : vec_splat(0);
     vec_store_results(r.c + j, results(total, addend, s, activation), n);
 }
 
