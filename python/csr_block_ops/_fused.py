@@ -19,7 +19,7 @@ from xishu import _core
 from xishu._arrays import INT64, Array
 from xishu._torch.internals import gradients_may_wait, hooks_of, version_of
 from xishu._torch.library import apply_thread_setting, is_observed
-from xishu._torch.tensors import to_array, type_of
+from xishu._torch.tensors import to_array, torch_type
 
 _plain_grad = cast(Any, Tensor.grad).__get__  # Which leaves the notes alone.
 
@@ -181,7 +181,7 @@ def _joined(notes: list[Note]) -> Note:
     firsts = np.cumsum([0, *(len(note.indices) for note in notes[:-1])])
     weights = None
     if any(note.weights is not None for note in notes):
-        one = to_array(torch.ones(1, dtype=type_of(notes[0].grad)))
+        one = to_array(torch.ones(1, dtype=torch_type(notes[0].grad.dtype)))
         weights = np.concatenate(
             [one.repeat(len(n.indices)) if n.weights is None else n.weights for n in notes]
         )

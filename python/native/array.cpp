@@ -2,6 +2,8 @@
 
 #include <nanobind/ndarray.h>
 
+#include <algorithm>
+
 namespace
 {
 
@@ -32,11 +34,15 @@ aclDataType type_of(char kind, size_t size)
     fail(PyExc_TypeError, "there is no value type of kind '%c' and %zu bytes", kind, size);
 }
 
+PyTypeObject *ndarray_type()
+{
+    return reinterpret_cast<PyTypeObject *>(NUMPY("ndarray").ptr());
+}
+
 /* Valid while `capsule` lives. */
 const Interface &interface_of(nb::handle array, nb::object &capsule)
 {
-    static PyObject *const attribute = PyUnicode_InternFromString("__array_struct__");
-    capsule = nb::getattr(array, attribute);
+    capsule = array.attr(NAME("__array_struct__"));
     const void *interface = PyCapsule_GetPointer(capsule.ptr(), nullptr);
     if (!interface)
         throw nb::python_error();
@@ -56,10 +62,22 @@ bool offers(const Interface &array, int needs)
     return (array.flags & needs) == needs;
 }
 
+/* The first address of an array's values, and the one after the last. */
+std::pair<intptr_t, intptr_t> extent_of(nb::handle values)
+{
+    nb::object capsule;
+    const Interface &array = interface_of(values, capsule);
+    intptr_t low = reinterpret_cast<intptr_t>(array.data), high = low + array.size;
+    for (int d = 0; d < array.ndim; d++)
+        (array.strides[d] < 0 ? low : high) += (array.shape[d] - 1) * array.strides[d];
+    return {low, high};
+}
+
 } // namespace
 
-Array::Array(nb::handle array, int dims, const char *label, int needs, bool may_copy) : name(label)
+Array::Array(nb::handle values, int dims, const char *label, int needs, bool may_copy) : name(label)
 {
+    const nb::object array = view(values);
     const Interface *found = &interface_of(array, owner);
     if (may_copy && !offers(*found, needs))
         found = &interface_of(array.attr("copy")(), owner);
@@ -98,18 +116,6 @@ Array Array::contiguous_output(nb::handle array, int ndim, const char *name)
     return {array, ndim, name, WRITABLE | CONTIGUOUS, false};
 }
 
-bool Array::is_writable(nb::handle array)
-{
-    nb::object capsule;
-    return offers(interface_of(array, capsule), WRITABLE);
-}
-
-uintptr_t Array::address_of(nb::handle array)
-{
-    nb::object capsule;
-    return reinterpret_cast<uintptr_t>(interface_of(array, capsule).data);
-}
-
 const Array &Array::with_length(int64_t length) const
 {
     if (shape[0] != length)
@@ -136,10 +142,72 @@ xishu_stack Array::stack() const
     return {{data, type, shape[1], shape[2], strides[1], strides[2]}, shape[0], strides[0]};
 }
 
+nb::object view(nb::handle values)
+{
+    if (values.is_none() || PyObject_TypeCheck(values.ptr(), ndarray_type()))
+        return nb::borrow(values);
+    if (!values.attr(NAME("dtype")).is(TORCH("bfloat16")))
+        return values.attr(NAME("numpy"))(nb::arg("force") = true);
+    const nb::object bits = values.attr(NAME("resolve_neg"))().attr(NAME("view"))(TORCH("int16"));
+    return bits.attr(NAME("numpy"))().attr(NAME("view"))(DTYPE("V2"));
+}
+
+nb::object as_tensor(nb::handle array)
+{
+    if (!PyObject_TypeCheck(array.ptr(), ndarray_type()))
+        return nb::borrow(array);
+    nb::object capsule;
+    const Interface &found = interface_of(array, capsule);
+    if (found.kind == 'V')
+        return as_tensor(array.attr(NAME("view"))(DTYPE("i2")))
+            .attr(NAME("view"))(TORCH("bfloat16"));
+    nb::object tensor = TORCH("from_numpy")(array);
+    /* An empty array has an address and strides that PyTorch would not give it, and export trips.
+     */
+    if (std::count(found.shape, found.shape + found.ndim, 0))
+        return tensor.attr("new_empty")(array.attr("shape"));
+    return tensor;
+}
+
+bool is_array(nb::handle values)
+{
+    return Py_TYPE(values.ptr()) == ndarray_type();
+}
+
+Sizes shape_of(nb::handle array)
+{
+    nb::object capsule;
+    const Interface &found = interface_of(array, capsule);
+    return {found.shape, found.shape + found.ndim};
+}
+
+nb::tuple as_tuple(const Sizes &sizes)
+{
+    auto tuple = nb::steal<nb::tuple>(PyTuple_New(static_cast<Py_ssize_t>(sizes.size())));
+    if (!tuple.is_valid())
+        throw nb::python_error();
+    for (size_t d = 0; d < sizes.size(); d++)
+        PyTuple_SetItem(tuple.ptr(), static_cast<Py_ssize_t>(d),
+                        nb::cast(sizes[d]).release().ptr());
+    return tuple;
+}
+
+bool is_writable(nb::handle array, bool contiguous)
+{
+    nb::object capsule;
+    return offers(interface_of(array, capsule), contiguous ? WRITABLE | CONTIGUOUS : WRITABLE);
+}
+
+bool may_overlap(nb::handle first, nb::handle second)
+{
+    const auto x = extent_of(first), y = extent_of(second);
+    return x.first < y.second && y.first < x.second;
+}
+
 aclDataType type_of_dtype(nb::handle dtype)
 {
-    return type_of(nb::str(dtype.attr("kind")).c_str()[0],
-                   nb::cast<size_t>(dtype.attr("itemsize")));
+    return type_of(nb::str(dtype.attr(NAME("kind"))).c_str()[0],
+                   nb::cast<size_t>(dtype.attr(NAME("itemsize"))));
 }
 
 const char *dtype_code(aclDataType type)

@@ -1,11 +1,15 @@
-/* NumPy arrays as the library sees them.
+/* NumPy arrays, and tensors through NumPy's views of them, as the library sees them.
  *
  * They come through __array_struct__, which needs no NumPy headers and, unlike DLPack and the
  * buffer protocol, can carry bfloat16: that is any two-byte type of kind 'V'. */
 #ifndef XISHU_PYTHON_ARRAY_HPP
 #define XISHU_PYTHON_ARRAY_HPP
 
+#include <vector>
+
 #include "binding.hpp"
+
+using Sizes = std::vector<int64_t>;
 
 class Array
 {
@@ -28,11 +32,6 @@ class Array
     static Array output(nb::handle array, int ndim, const char *name);
     static Array contiguous_output(nb::handle array, int ndim, const char *name);
 
-    /* Whether `output` would take the array. */
-    static bool is_writable(nb::handle array);
-
-    static uintptr_t address_of(nb::handle array);
-
     /* For the pointers whose extent the library cannot see. */
     const Array &with_length(int64_t length) const;
     const Array &with_type(aclDataType wanted) const;
@@ -46,8 +45,23 @@ class Array
   private:
     const char *name;
 
-    Array(nb::handle array, int dims, const char *label, int needs, bool may_copy);
+    Array(nb::handle values, int dims, const char *label, int needs, bool may_copy);
 };
+
+/* An array as it is, and a tensor as an array over the same memory. */
+nb::object view(nb::handle values);
+
+/* The reverse, for a new array. NumPy has no sparse ones, so those are tensors already. */
+nb::object as_tensor(nb::handle array);
+
+bool is_array(nb::handle values);
+Sizes shape_of(nb::handle array);
+nb::tuple as_tuple(const Sizes &sizes);
+
+/* Whether Array::output, or contiguous_output, would take the array. */
+bool is_writable(nb::handle array, bool contiguous);
+
+bool may_overlap(nb::handle first, nb::handle second);
 
 /* Between aclDataType and NumPy's kind and size, such as "f4". */
 aclDataType type_of_dtype(nb::handle dtype);

@@ -128,6 +128,21 @@ void write_dense(const nb::bytes &name, nb::handle write, nb::handle values, Wor
 
 void bind_files(nb::module_ &module)
 {
+    export_words(module, "LAYOUTS",
+                 {{"auto", XISHU_LAYOUT_AUTO},
+                  {"coordinate", XISHU_LAYOUT_COORDINATE},
+                  {"array", XISHU_LAYOUT_ARRAY}});
+    export_words(module, "FIELDS",
+                 {{"auto", XISHU_FIELD_AUTO},
+                  {"real", XISHU_FIELD_REAL},
+                  {"integer", XISHU_FIELD_INTEGER},
+                  {"complex", XISHU_FIELD_COMPLEX},
+                  {"pattern", XISHU_FIELD_PATTERN}});
+    export_words(module, "SYMMETRIES",
+                 {{"general", XISHU_SYMMETRY_GENERAL},
+                  {"symmetric", XISHU_SYMMETRY_SYMMETRIC},
+                  {"skew-symmetric", XISHU_SYMMETRY_SKEW},
+                  {"hermitian", XISHU_SYMMETRY_HERMITIAN}});
     module.def("read_matrix", read_matrix, nb::arg(), nb::arg(), nb::arg().none(),
                nb::arg().none());
     module.def("write_matrix", write_matrix, nb::arg(), nb::arg().none(), nb::arg(), nb::arg(),

@@ -1,22 +1,38 @@
-/* Making, describing, converting and editing matrices. Formats are their enumerators. */
+/* Making, describing, converting and editing matrices. */
 #include "matrix.hpp"
+
+#include "results.hpp"
 
 namespace
 {
 
-Matrix from_arrays(int format, int64_t rows, int64_t cols, nb::handle outer_array,
-                   nb::handle inner_array, nb::handle mask_array, nb::handle value_array,
-                   int64_t block_rows, int64_t block_cols, bool borrow)
+/* The keys of Matrix::variants. The others are value types. */
+enum { TRANSPOSE = -2, ENTRY_SLOTS = -3 };
+
+/* The fields of _sparse.Layout. */
+enum { ROWS, COLS, NNZ, SLOTS, FORMAT, BLOCK_ROWS, BLOCK_COLS, TRANSPOSED };
+
+int64_t layout_field(nb::handle pattern, int field)
 {
-    const Array outer = Array::contiguous_input(outer_array, 1, "the outer indices");
-    const Array inner = Array::contiguous_input(inner_array, 1, "the inner indices");
-    const Array masks = Array::contiguous_input(mask_array, 1, "the masks");
+    return nb::cast<int64_t>(nb::borrow<nb::tuple>(nb::borrow<nb::tuple>(pattern)[1])[field]);
+}
+
+/* The matrix as it is stored, before any transposing. Without values it has False in each slot. */
+Matrix pack(nb::handle pattern, nb::handle given, bool borrow)
+{
+    const Layout layout(pattern);
+    const nb::object stored = pattern[0].attr(NAME("arrays"));
+    const nb::object value_array =
+        given.is_none() ? NUMPY("zeros")(layout.slots, "?") : pad(pattern, given);
+    const Array outer = Array::contiguous_input(stored[0], 1, "the outer indices");
+    const Array inner = Array::contiguous_input(stored[1], 1, "the inner indices");
+    const Array masks = Array::contiguous_input(stored[2], 1, "the masks");
     const Array values = Array::contiguous_input(value_array, 1, "values");
 
     xishu_arrays arrays = {};
-    arrays.format = static_cast<xishu_format>(format);
-    arrays.rows = rows;
-    arrays.cols = cols;
+    arrays.format = static_cast<xishu_format>(layout_field(pattern, FORMAT));
+    arrays.rows = layout.transposed ? layout.cols : layout.rows;
+    arrays.cols = layout.transposed ? layout.rows : layout.cols;
     arrays.outer = outer.data;
     arrays.outer_count = outer.shape[0];
     arrays.outer_type = outer.type;
@@ -28,8 +44,8 @@ Matrix from_arrays(int format, int64_t rows, int64_t cols, nb::handle outer_arra
     arrays.values = values.data;
     arrays.nnz = values.shape[0];
     arrays.value_type = values.type;
-    arrays.block_rows = block_rows;
-    arrays.block_cols = block_cols;
+    arrays.block_rows = layout_field(pattern, BLOCK_ROWS);
+    arrays.block_cols = layout_field(pattern, BLOCK_COLS);
 
     const unsigned flags = borrow ? XISHU_ARRAYS_BORROW | XISHU_ARRAYS_NO_PLANS : 0;
     const nb::object lender =
@@ -52,8 +68,9 @@ nb::tuple describe(const Matrix &matrix)
                           static_cast<int>(a.format), a.block_rows, a.block_cols, a.transposed);
 }
 
-nb::list views(const Matrix &matrix, nb::handle owner)
+nb::list views(const Matrix &matrix)
 {
+    const nb::object owner = nb::find(matrix);
     const xishu_arrays a = arrays_of(matrix);
     nb::list result;
     const auto add = [&](const void *data, int64_t count, aclDataType type) {
@@ -74,9 +91,8 @@ Matrix derive(const Matrix &matrix)
     return make_matrix([&](xishu_matrix **out) { return make(matrix, out); }, matrix.lender);
 }
 
-Matrix with_type(const Matrix &matrix, nb::handle dtype)
+Matrix with_type(const Matrix &matrix, aclDataType type)
 {
-    const aclDataType type = type_of_dtype(dtype);
     return make_matrix(
         [&](xishu_matrix **out) { return xishu_matrix_with_type(matrix, type, out); },
         matrix.lender);
@@ -95,15 +111,25 @@ Matrix borrow_values(const Matrix &matrix, nb::handle array)
         lender);
 }
 
-xishu_format_options options_of(int64_t block_rows, int64_t block_cols, int64_t max_bytes)
+template <typename Make> nb::object variant(nb::handle of, int key, Make make)
 {
-    return {block_rows, block_cols, max_bytes, {}};
+    Matrix &matrix = *nb::inst_ptr<Matrix>(of);
+    const auto found = matrix.variants.find(key);
+    if (found != matrix.variants.end())
+        return found->second;
+    return matrix.variants.emplace(key, nb::cast(make(matrix))).first->second;
+}
+
+nb::object stored_matrix(nb::handle pattern)
+{
+    const nb::object storage = pattern[0], kept = storage.attr(NAME("matrix"));
+    return kept.is_none() ? nb::cast(pack(pattern, storage.attr(NAME("arrays"))[3], true)) : kept;
 }
 
 Matrix convert(const Matrix &matrix, int format, int64_t block_rows, int64_t block_cols,
                int64_t max_bytes)
 {
-    const xishu_format_options options = options_of(block_rows, block_cols, max_bytes);
+    const xishu_format_options options = {block_rows, block_cols, max_bytes, {}};
     return make_matrix([&](xishu_matrix **out) {
         return xishu_matrix_convert(matrix, static_cast<xishu_format>(format), &options, out);
     });
@@ -124,15 +150,28 @@ void to_dense(const Matrix &matrix, nb::handle out)
     run([&] { return xishu_matrix_to_dense(matrix, &dense); });
 }
 
-void coords(const Matrix &matrix, nb::handle row_array, nb::handle col_array)
+/* The row and the column of each slot, which are -1 for padding. */
+nb::tuple slot_coords(const xishu_matrix *matrix)
 {
-    const auto indices = [&](nb::handle array) {
-        const Array out = Array::contiguous_output(array, 1, "out");
-        return static_cast<int64_t *>(
-            out.with_type(ACL_INT64).with_length(xishu_matrix_nnz(matrix)).data);
-    };
-    int64_t *rows = indices(row_array), *cols = indices(col_array);
-    run([&] { return xishu_matrix_coords(matrix, rows, cols); });
+    const Sizes shape = {xishu_matrix_nnz(matrix)};
+    const nb::object rows = empty(shape, DTYPE("i8")), cols = empty(shape, DTYPE("i8"));
+    auto *i = static_cast<int64_t *>(Array::output(rows, 1, "rows").data);
+    auto *j = static_cast<int64_t *>(Array::output(cols, 1, "cols").data);
+    run([&] { return xishu_matrix_coords(matrix, i, j); });
+    return nb::make_tuple(rows, cols);
+}
+
+nb::object entry_slots(nb::handle pattern)
+{
+    return variant(stored_matrix(pattern), ENTRY_SLOTS, [](const Matrix &matrix) {
+        return NUMPY("flatnonzero")(NUMPY("greater_equal")(slot_coords(matrix)[0], 0));
+    });
+}
+
+nb::tuple coords(nb::handle pattern)
+{
+    const nb::tuple padded = slot_coords(library_matrix(matrix_of(pattern)));
+    return nb::make_tuple(unpad(pattern, padded[0]), unpad(pattern, padded[1]));
 }
 
 nb::tuple analyse(const Matrix &matrix)
@@ -172,10 +211,71 @@ void erase(Matrix &matrix, int64_t row, int64_t col)
 
 } // namespace
 
+Layout::Layout(nb::handle pattern)
+    : rows(layout_field(pattern, ROWS)), cols(layout_field(pattern, COLS)),
+      nnz(layout_field(pattern, NNZ)), slots(layout_field(pattern, SLOTS)),
+      transposed(layout_field(pattern, TRANSPOSED))
+{
+}
+
+nb::object matrix_of(nb::handle pattern, nb::handle values, nb::handle dtype)
+{
+    nb::object matrix = stored_matrix(pattern);
+    if (!values.is_none()) {
+        const nb::object padded = pad(pattern, values);
+        const Sizes shape = shape_of(padded);
+        if (shape.size() == 2)
+            fail(PyExc_ValueError, "this takes one value for each entry, but A has %zd heads",
+                 Py_ssize_t{shape[1]});
+        matrix = nb::cast(borrow_values(*nb::inst_ptr<Matrix>(matrix), padded));
+    }
+    const aclDataType own = xishu_matrix_type(library_matrix(matrix));
+    const aclDataType type = dtype.is_none() ? own : type_of_dtype(dtype);
+    if (type != own)
+        matrix = variant(matrix, type, [&](const Matrix &m) { return with_type(m, type); });
+    if (layout_field(pattern, TRANSPOSED))
+        return variant(matrix, TRANSPOSE, derive<xishu_matrix_transpose>);
+    return matrix;
+}
+
+nb::object pad(nb::handle pattern, nb::handle values)
+{
+    nb::object array = view(values);
+    Sizes shape = shape_of(array);
+    const int64_t slots = layout_field(pattern, SLOTS);
+    if (slots == layout_field(pattern, NNZ) || shape.at(0) == slots)
+        return array;
+    shape[0] = slots;
+    nb::object padded = NUMPY("zeros")(as_tuple(shape), array.attr("dtype"));
+    padded[entry_slots(pattern)] = array;
+    return padded;
+}
+
+nb::object unpad(nb::handle pattern, nb::handle values)
+{
+    const bool is_padded = layout_field(pattern, SLOTS) != layout_field(pattern, NNZ);
+    return is_padded ? nb::object(view(values)[entry_slots(pattern)]) : view(values);
+}
+
 void bind_matrix(nb::module_ &module)
 {
-    nb::class_<Matrix>(module, "Matrix")
-        .def_static("from_arrays", from_arrays)
+    export_words(module, "FORMATS",
+                 {{"csr", XISHU_FORMAT_CSR},
+                  {"csc", XISHU_FORMAT_CSC},
+                  {"coo", XISHU_FORMAT_COO},
+                  {"bsr", XISHU_FORMAT_BSR},
+                  {"ell", XISHU_FORMAT_ELL},
+                  {"dia", XISHU_FORMAT_DIA},
+                  {"dok", XISHU_FORMAT_DOK},
+                  {"bitmap", XISHU_FORMAT_BITMAP},
+                  {"auto", XISHU_FORMAT_AUTO}});
+    module.def("pack", pack, nb::arg(), nb::arg().none(), nb::arg("borrow") = false);
+    module.def("matrix_of", matrix_of, nb::arg(), nb::arg("values") = nb::none(),
+               nb::arg("dtype") = nb::none());
+    module.def("coords", coords);
+    module.def("pad", pad);
+    module.def("unpad", unpad);
+    nb::class_<Matrix>(module, "Matrix", nb::is_weak_referenceable())
         .def_static("from_dense", from_dense)
         .def("describe", describe)
         .def("views", views)
@@ -183,11 +283,8 @@ void bind_matrix(nb::module_ &module)
         .def("sort", derive<xishu_matrix_sort>)
         .def("sum_duplicates", derive<xishu_matrix_sum_duplicates>)
         .def("drop_zeros", derive<xishu_matrix_drop_zeros>)
-        .def("with_type", with_type)
-        .def("borrow_values", borrow_values)
         .def("convert", convert)
         .def("to_dense", to_dense)
-        .def("coords", coords)
         .def("analyse", analyse)
         .def("get", get)
         .def("set", set)

@@ -1,14 +1,16 @@
-/* _core.Matrix, the owner of one xishu_matrix. */
+/* _core.Matrix, the owner of one xishu_matrix, and the way to it from a Pattern of _sparse.py. */
 #ifndef XISHU_PYTHON_MATRIX_HPP
 #define XISHU_PYTHON_MATRIX_HPP
 
+#include <map>
 #include <memory>
 
 #include "array.hpp"
 
 struct Matrix {
     std::unique_ptr<xishu_matrix, void (*)(xishu_matrix *)> handle{nullptr, xishu_matrix_free};
-    nb::object lender; /* Keeps alive whatever arrays the matrix has borrowed. */
+    nb::object lender;                  /* Keeps alive whatever arrays the matrix has borrowed. */
+    std::map<int, nb::object> variants; /* What is made from it once: see matrix.cpp. */
 
     operator const xishu_matrix *() const
     {
@@ -21,7 +23,28 @@ template <typename Work> Matrix make_matrix(Work work, nb::handle lender = {})
 {
     xishu_matrix *made = nullptr;
     run([&] { return work(&made); });
-    return {{made, xishu_matrix_free}, nb::borrow(lender)};
+    return {{made, xishu_matrix_free}, nb::borrow(lender), {}};
 }
+
+/* The numbers of a Pattern. `slots` counts the entries and the format's padding. */
+struct Layout {
+    int64_t rows, cols, nnz, slots;
+    bool transposed;
+
+    explicit Layout(nb::handle pattern);
+};
+
+/* The _core.Matrix of a pattern, with its plans if it keeps any. It has `values`, or for None the
+ * pattern's own; and they are converted to `dtype`, unless that is None. */
+nb::object matrix_of(nb::handle pattern, nb::handle values = Py_None, nb::handle dtype = Py_None);
+
+inline const xishu_matrix *library_matrix(nb::handle matrix)
+{
+    return *nb::inst_ptr<Matrix>(matrix);
+}
+
+/* From a value for each entry to one for each slot, unless they are that already; and back. */
+nb::object pad(nb::handle pattern, nb::handle values);
+nb::object unpad(nb::handle pattern, nb::handle values);
 
 #endif

@@ -1,4 +1,4 @@
-/* xishu._core: the C library on NumPy arrays. Its functions are listed in _core.pyi. */
+/* xishu._core: the C library on arrays and tensors. Its functions are listed in _core.pyi. */
 #include <cstring>
 
 #include "array.hpp"
@@ -22,6 +22,16 @@ void throw_status(xishu_status status)
     fail(type, "%s", named && message[name] == ':' ? message + name + 2 : message);
 }
 
+nb::handle export_words(nb::module_ &module, const char *name,
+                        std::initializer_list<std::pair<const char *, int>> words)
+{
+    nb::dict enumerators;
+    for (const auto &[word, enumerator] : words)
+        enumerators[word] = enumerator;
+    module.attr(name) = enumerators;
+    return enumerators.release();
+}
+
 NB_MODULE(_core, module)
 {
     /* PyTorch keeps tensors, and so matrices, alive past the interpreter's end. */
@@ -31,14 +41,15 @@ NB_MODULE(_core, module)
     module.def("get_isa", xishu_get_isa);
     module.def("get_num_threads", xishu_get_num_threads);
     module.def("set_num_threads", [](int count) { check(xishu_set_num_threads(count)); });
-    module.def("is_writable", Array::is_writable);
-    module.def("address_of", Array::address_of);
+    module.def("view", view);
+    module.def("as_tensor", as_tensor);
 
-    bind_memory(module);
+    bind_results(module);
     bind_matrix(module);
     bind_files(module);
     bind_operators(module);
     bind_semirings(module);
-    bind_vectors(module);
+    bind_dense(module);
+    bind_direct(module);
     bind_block(module);
 }

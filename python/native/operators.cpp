@@ -1,71 +1,269 @@
-/* The products with a dense operand, and the operators on entry values. Results are given. */
-#include <nanobind/stl/complex.h>
+/* The operators on a sparse matrix and dense arrays: their shapes, their results and the call.
+ *
+ * Each takes a Pattern, perhaps its values, where None stands for its own, and arrays of one type.
+ */
+#include <nanobind/stl/vector.h>
+
+#include <numeric>
 
 #include "matrix.hpp"
 #include "operand.hpp"
+#include "results.hpp"
 
 namespace
 {
 
+nb::handle reductions;
+
+xishu_reduction reduction_of(const nb::str &word, nb::handle dtype)
+{
+    if (!nb::borrow<nb::dict>(reductions).contains(word))
+        fail(PyExc_ValueError, "reduce is %R", word.ptr());
+    const auto reduction = static_cast<xishu_reduction>(nb::cast<int>(reductions[word]));
+    if (reduction >= XISHU_REDUCE_MAX && nb::str(dtype.attr("kind")).c_str()[0] == 'c')
+        fail(PyExc_TypeError, "complex numbers have no %U", word.ptr());
+    return reduction;
+}
+
+/* The product of all the sizes but the last `kept`. */
+int64_t leading_count(const Sizes &shape, int kept)
+{
+    return std::accumulate(shape.begin(), shape.end() - kept, int64_t{1}, std::multiplies<>());
+}
+
+/* A vector, a matrix, a batch or [rows, heads, width], as the library's stack. An output of four
+ * dimensions or more must be contiguous. */
+class Stacked
+{
+  public:
+    Stacked(nb::handle given, bool has_heads, bool is_output = false)
+    {
+        if (given.is_none())
+            return;
+        const auto ndim = nb::cast<size_t>(given.attr(NAME("ndim")));
+        nb::object values = nb::borrow(given);
+        if (ndim > 3) {
+            const Sizes shape = shape_of(given);
+            values =
+                given.attr("reshape")(leading_count(shape, 2), shape[ndim - 2], shape[ndim - 1]);
+        }
+        Array array = (is_output ? Array::output : Array::input)(
+            values, ndim < 3 ? Array::MATRIX_OR_COLUMN : 3, is_output ? "out" : "an operand");
+        if (has_heads) {
+            std::swap(array.shape[0], array.shape[1]);
+            std::swap(array.strides[0], array.strides[1]);
+        }
+        stack = ndim < 3 ? xishu_single(array.dense()) : array.stack();
+        owner = array.owner;
+    }
+
+    operator const xishu_stack *() const
+    {
+        return owner ? &stack : nullptr;
+    }
+
+    xishu_stack stack = {};
+
+  private:
+    nb::object owner;
+};
+
+/* The left side of SpMM: a matrix with its values, or a pattern and a value for each head. */
+struct Left {
+    Sizes heads; /* Empty, or their number. */
+    nb::object matrix, by_head = nb::none();
+
+    Left(nb::handle pattern, nb::handle values, nb::handle dtype)
+    {
+        const Sizes shape = values.is_none() ? Sizes{} : shape_of(values);
+        if (shape.size() == 2) {
+            heads = {shape[1]};
+            by_head = pad(pattern, values);
+        }
+        matrix = heads.empty() ? matrix_of(pattern, values, dtype) : matrix_of(pattern);
+    }
+};
+
+xishu_dense transposed(const xishu_dense &d)
+{
+    return {d.data, d.type, d.cols, d.rows, d.col_stride, d.row_stride};
+}
+
 /* c = a * b + beta * c */
-void multiply(const Matrix &a, nb::handle b_array, double beta, nb::handle c_array)
+void multiply(nb::handle matrix, const xishu_dense &b, double beta, const xishu_dense &c)
 {
-    const Array b_values = Array::input(b_array, Array::MATRIX_OR_COLUMN, "B");
-    const xishu_dense b = b_values.dense();
-    const Dense c(c_array, "out", OUTPUT);
+    const xishu_matrix *a = library_matrix(matrix);
     const bool is_vector = b.cols == 1 && b.type != ACL_INT8;
-    run([&] { return (is_vector ? xishu_spmv : xishu_spmm)(1, a, &b, beta, c); });
+    run([&] { return (is_vector ? xishu_spmv : xishu_spmm)(1, a, &b, beta, &c); });
 }
 
-void spmm_reduce(int reduction, const Matrix &a, nb::handle values_array, nb::handle b_array,
-                 nb::handle c_array, nb::handle winners_array)
+Sizes spmm_shape(Py_ssize_t rows, Py_ssize_t cols, const Sizes &heads, Sizes b)
 {
-    const Dense values(values_array, "values");
-    const Stack b(b_array, "B"), c(c_array, "out", OUTPUT), winners(winners_array, "out", OUTPUT);
-    const auto kind = static_cast<xishu_reduction>(reduction);
-    run([&] { return xishu_spmm_reduce(kind, a, values, b, c, winners); });
+    if (!heads.empty() && (b.size() != 3 || b[0] != cols || b[1] != heads[0]))
+        fail(PyExc_ValueError,
+             "A is %zd x %zd with %zd heads, so B must have shape (%zd, %zd, width), not %R", rows,
+             cols, heads[0], cols, heads[0], as_tuple(b).ptr());
+    const size_t side = heads.empty() && b.size() > 1 ? b.size() - 2 : 0;
+    if (b.empty() || b[side] != cols)
+        fail(PyExc_ValueError, "shapes do not match: A is %zd x %zd and B has shape %R", rows, cols,
+             as_tuple(b).ptr());
+    b[side] = rows;
+    return b;
 }
 
-void spmm_reduce_backward(int reduction, const Matrix &a, nb::handle values_array,
-                          nb::handle b_array, nb::handle winners_array, nb::handle grad_array,
-                          nb::handle grad_b_array, nb::handle grad_values_array)
+/* With the type of the winners in place of `out`, it gives them too. */
+template <bool with_winners>
+nb::object spmm(nb::handle pattern, nb::handle values, nb::handle b_array, const nb::str &reduce,
+                nb::handle last)
 {
-    const Dense values(values_array, "values"), grad_values(grad_values_array, "out", OUTPUT);
-    const Stack b(b_array, "B"), winners(winners_array, "winners"), grad(grad_array, "grad");
-    const Stack grad_b(grad_b_array, "out", OUTPUT);
-    const auto kind = static_cast<xishu_reduction>(reduction);
+    const nb::object dtype = b_array.attr(NAME("dtype"));
+    const nb::handle out = with_winners ? Py_None : last;
+    const xishu_reduction reduction = reduction_of(reduce, dtype);
+    const Layout layout(pattern);
+    const Left a(pattern, values, dtype);
+    const Sizes shape = spmm_shape(layout.rows, layout.cols, a.heads, shape_of(b_array));
+    nb::object result =
+        destination(shape, result_type(dtype), out, {b_array, values}, shape.size() > 3);
+    const nb::object won = with_winners ? empty(shape, last) : nb::none();
+
+    const bool has_heads = !a.heads.empty();
+    const Stacked b(b_array, has_heads), c(result, has_heads, OUTPUT),
+        winners(won, has_heads, OUTPUT);
+    const Dense by_head(a.by_head, "values");
+    const xishu_matrix *matrix = library_matrix(a.matrix);
+    if (reduction == XISHU_REDUCE_SUM && shape.size() <= 2)
+        multiply(a.matrix, b.stack.first, 0, c.stack.first);
+    else
+        run([&] { return xishu_spmm_reduce(reduction, matrix, by_head, b, c, winners); });
+    return with_winners ? nb::make_tuple(result, won) : deliver(result, out);
+}
+
+/* The gradients of the values, [nnz, heads or batch], and of b. One not wanted is empty. */
+nb::tuple spmm_backward(nb::handle pattern, nb::handle values, nb::handle b_array,
+                        nb::handle grad_array, nb::handle won, const nb::str &reduce,
+                        bool of_values, bool of_b)
+{
+    const nb::object dtype = b_array.attr("dtype"), nothing = nb::none();
+    const xishu_reduction reduction = reduction_of(reduce, dtype);
+    const Left a(pattern, values, dtype);
+    const bool has_heads = !a.heads.empty();
+    const Stacked b(b_array, has_heads), grad(grad_array, has_heads), winners(won, has_heads);
+    const nb::object to_values =
+        empty(of_values ? Sizes{Layout(pattern).slots, b.stack.count} : Sizes{0}, dtype);
+    const nb::object to_b = empty(of_b ? shape_of(b_array) : Sizes{0}, dtype);
+
+    const Dense by_head(a.by_head, "values"),
+        grad_values(of_values ? to_values : nothing, "out", OUTPUT);
+    const Stacked grad_b(of_b ? to_b : nothing, has_heads, OUTPUT);
+    const xishu_matrix *matrix = library_matrix(a.matrix);
     run([&] {
-        return xishu_spmm_reduce_backward(kind, a, values, b, winners, grad, grad_b, grad_values);
+        return xishu_spmm_reduce_backward(reduction, matrix, by_head, b, winners, grad, grad_b,
+                                          grad_values);
+    });
+    return nb::make_tuple(of_values ? unpad(pattern, to_values) : to_values, to_b);
+}
+
+nb::object linear(nb::handle pattern, nb::handle values, nb::handle x, nb::handle bias,
+                  nb::handle out)
+{
+    const Layout a(pattern);
+    Sizes shape = shape_of(x);
+    if (shape.empty() || shape.back() != a.cols)
+        fail(PyExc_ValueError,
+             "shapes do not match: the dense operand has shape %R, and must end in %zd",
+             as_tuple(shape).ptr(), a.cols);
+    if (!bias.is_none() && shape_of(bias) != Sizes{a.rows})
+        fail(PyExc_ValueError, "bias has shape %R, not (%zd,)", as_tuple(shape_of(bias)).ptr(),
+             a.rows);
+    shape.back() = a.rows;
+    const nb::object dtype = x.attr(NAME("dtype")), matrix = matrix_of(pattern, values, dtype);
+    nb::object y = destination(shape, dtype, out, {x, values, bias}, shape.size() > 2);
+    if (!bias.is_none())
+        y[nb::ellipsis()] = bias;
+
+    const auto by_token = [&](nb::handle v, int64_t width) {
+        return shape.size() == 2 ? nb::borrow(v)
+                                 : v.attr(NAME("reshape"))(leading_count(shape, 1), width);
+    };
+    const Array b = Array::input(by_token(x, a.cols), 2, "x"),
+                c = Array::output(by_token(y, a.rows), 2, "out");
+    multiply(matrix, transposed(b.dense()), !bias.is_none(), transposed(c.dense()));
+    return deliver(y, out);
+}
+
+/* Runs `work` on the pattern's matrix and a new value for each slot and head. */
+template <typename Work>
+nb::object entry_values(nb::handle pattern, Sizes shape, nb::handle like, Work work)
+{
+    shape[0] = Layout(pattern).slots;
+    const nb::object matrix = matrix_of(pattern), values = empty(shape, like.attr(NAME("dtype")));
+    const Dense out(values, "out", OUTPUT);
+    run([&, a = library_matrix(matrix)] { return work(a, out); });
+    return unpad(pattern, values);
+}
+
+nb::object sddmm(nb::handle pattern, nb::handle x_array, nb::handle y_array)
+{
+    const Layout a(pattern);
+    const Sizes xs = shape_of(x_array), ys = shape_of(y_array);
+    const bool has_heads = xs.size() == 3;
+    if (xs.size() < 2 || xs.size() > 3 || xs[0] != a.rows ||
+        ys != (has_heads ? Sizes{a.cols, xs[1], xs[2]} : Sizes{xs[1], a.cols}))
+        fail(PyExc_ValueError,
+             "A is %zd x %zd, so X and Y must have shapes (%zd, k) and (k, %zd), or (%zd, heads, "
+             "k) and (%zd, heads, k), not %R and %R",
+             a.rows, a.cols, a.rows, a.cols, a.rows, a.cols, as_tuple(xs).ptr(),
+             as_tuple(ys).ptr());
+    Stacked x(x_array, has_heads), y(y_array, has_heads);
+    if (!has_heads)
+        y.stack.first = transposed(y.stack.first);
+    return entry_values(pattern, {xs.begin(), xs.end() - 1}, x_array,
+                        [&](auto *matrix, auto &out) { return xishu_sddmm(matrix, x, y, out); });
+}
+
+nb::object sddmm_add(nb::handle pattern, nb::handle x_array, nb::handle y_array)
+{
+    const Layout a(pattern);
+    const Sizes xs = shape_of(x_array), ys = shape_of(y_array);
+    if (xs.empty() || xs.size() > 2 || xs[0] != a.rows ||
+        ys != (xs.size() == 2 ? Sizes{a.cols, xs[1]} : Sizes{a.cols}))
+        fail(PyExc_ValueError,
+             "A is %zd x %zd, so X and Y must have shapes (%zd,) and (%zd,), or (%zd, heads) and "
+             "(%zd, heads), not %R and %R",
+             a.rows, a.cols, a.rows, a.cols, a.rows, a.cols, as_tuple(xs).ptr(),
+             as_tuple(ys).ptr());
+    const Dense x(x_array, "X"), y(y_array, "Y");
+    return entry_values(pattern, xs, x_array, [&](auto *matrix, auto &out) {
+        return xishu_sddmm_add(matrix, x, y, out);
     });
 }
 
-void sddmm(const Matrix &a, nb::handle x_array, nb::handle y_array, nb::handle out_array)
+nb::object row_sums(nb::handle pattern, nb::handle values)
 {
-    const Stack x(x_array, "X"), y(y_array, "Y");
-    const Dense out(out_array, "out", OUTPUT);
-    run([&] { return xishu_sddmm(a, x, y, out); });
+    Sizes shape = shape_of(values);
+    shape.at(0) = Layout(pattern).rows;
+    nb::object matrix = matrix_of(pattern), sums = empty(shape, values.attr("dtype"));
+    const Dense x(pad(pattern, values), "values"), out(sums, "out", OUTPUT);
+    run([&, a = library_matrix(matrix)] { return xishu_row_sums(a, x, out); });
+    return sums;
 }
 
-template <auto *compute> void unary(const Matrix &a, nb::handle x_array, nb::handle out_array)
+nb::object softmax(nb::handle pattern, nb::handle values)
 {
-    const Dense x(x_array, "values"), out(out_array, "out", OUTPUT);
-    run([&] { return compute(a, x, out); });
+    const Array array = Array::input(pad(pattern, values), Array::MATRIX_OR_COLUMN, "values");
+    if (array.type == ACL_COMPLEX64 || array.type == ACL_COMPLEX128)
+        fail(PyExc_TypeError, "softmax takes real values, but A is complex");
+    const xishu_dense x = array.dense();
+    return entry_values(pattern, shape_of(values), values,
+                        [&](auto *matrix, auto &out) { return xishu_softmax(matrix, &x, out); });
 }
 
-template <auto *compute>
-void binary(const Matrix &a, nb::handle x_array, nb::handle y_array, nb::handle out_array)
+nb::object softmax_backward(nb::handle pattern, nb::handle result, nb::handle grad)
 {
-    const Dense x(x_array, "X"), y(y_array, "Y"), out(out_array, "out", OUTPUT);
-    run([&] { return compute(a, x, y, out); });
-}
-
-void addmm(nb::handle addend_array, nb::handle a_array, nb::handle b_array,
-           std::complex<double> beta, std::complex<double> alpha, nb::handle out_array)
-{
-    const Dense addend(addend_array, "input"), a(a_array, "mat1"), b(b_array, "mat2");
-    const Dense out(out_array, "out", OUTPUT);
-    const double scalars[2][2] = {{beta.real(), beta.imag()}, {alpha.real(), alpha.imag()}};
-    run([&] { return xishu_addmm(addend, a, b, scalars[0], scalars[1], out, 0); });
+    const Dense x(pad(pattern, result), "the result"), y(pad(pattern, grad), "grad");
+    return entry_values(pattern, shape_of(result), result, [&](auto *matrix, auto &out) {
+        return xishu_softmax_backward(matrix, x, y, out);
+    });
 }
 
 } // namespace
@@ -74,18 +272,21 @@ void bind_operators(nb::module_ &module)
 {
     const auto given = nb::arg();
     const auto optional = nb::arg().none();
-    module.def("multiply", multiply);
-    module.def("spmm_reduce", spmm_reduce, given, given, optional, given, given, optional);
-    module.def("spmm_reduce_backward", spmm_reduce_backward, given, given, optional, given,
-               optional, given, optional, optional);
+    const auto out = nb::arg("out") = nb::none();
+    reductions = export_words(module, "REDUCTIONS",
+                              {{"sum", XISHU_REDUCE_SUM},
+                               {"mean", XISHU_REDUCE_MEAN},
+                               {"max", XISHU_REDUCE_MAX},
+                               {"min", XISHU_REDUCE_MIN}});
+    module.def("spmm_shape", spmm_shape);
+    module.def("spmm", spmm<false>, given, optional, given, given, out);
+    module.def("spmm_winners", spmm<true>, given, optional, given, given, given);
+    module.def("spmm_backward", spmm_backward, given, optional, given, given, optional, given,
+               given, given);
+    module.def("linear", linear, given, optional, given, optional, out);
     module.def("sddmm", sddmm);
-    module.def("sddmm_add", binary<xishu_sddmm_add>);
-    module.def("row_sums", unary<xishu_row_sums>);
-    module.def("softmax", unary<xishu_softmax>);
-    module.def("softmax_backward", binary<xishu_softmax_backward>);
-    module.def("addmm", addmm, optional, given, given, given, given, given);
-    module.def("get_gemm_schedule", [] { return static_cast<int>(xishu_get_gemm_schedule()); });
-    module.def("set_gemm_schedule", [](int schedule) {
-        check(xishu_set_gemm_schedule(static_cast<xishu_schedule>(schedule)));
-    });
+    module.def("sddmm_add", sddmm_add);
+    module.def("row_sums", row_sums);
+    module.def("softmax", softmax);
+    module.def("softmax_backward", softmax_backward);
 }

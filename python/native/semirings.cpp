@@ -1,6 +1,7 @@
 /* SpGEMM and the vector products over a semiring, which is a name, or for a custom one a tuple:
  * the addresses of add and multiply, and an array that holds the identity. */
 #include "matrix.hpp"
+#include "results.hpp"
 
 namespace
 {
@@ -18,14 +19,6 @@ xishu_semiring semiring_of(nb::handle description)
             reinterpret_cast<xishu_binary_op *>(nb::cast<uintptr_t>(description[0])),
             reinterpret_cast<xishu_binary_op *>(nb::cast<uintptr_t>(description[1])),
             identity.data};
-}
-
-const char *result_type(nb::handle description, nb::handle dtype)
-{
-    const xishu_semiring semiring = semiring_of(description);
-    aclDataType type;
-    check(xishu_semiring_result_type(&semiring, type_of_dtype(dtype), &type));
-    return dtype_code(type);
 }
 
 template <auto *product>
@@ -74,13 +67,23 @@ void spmv(const Matrix &a, nb::handle x_array, nb::handle semiring, nb::handle m
 
 } // namespace
 
+nb::object result_type(nb::handle dtype, nb::handle description)
+{
+    const xishu_semiring semiring =
+        description.is_none() ? xishu_semiring{} : semiring_of(description);
+    const aclDataType operands = type_of_dtype(dtype);
+    aclDataType type;
+    check(xishu_semiring_result_type(&semiring, operands, &type));
+    return type == operands ? nb::borrow(dtype) : NUMPY("dtype")(dtype_code(type));
+}
+
 void bind_semirings(nb::module_ &module)
 {
     const auto given = nb::arg();
     const auto optional = nb::arg().none();
     module.attr("COMPLEMENT_MASK") = static_cast<int>(XISHU_COMPLEMENT_MASK);
     module.attr("KEEP_SMALLEST") = static_cast<int>(XISHU_KEEP_SMALLEST);
-    module.def("semiring_result_type", result_type);
+    module.def("result_type", result_type, given, nb::arg("semiring") = nb::none());
     module.def("spgemm", spgemm<xishu_spgemm>, given, given, given, optional, given, given);
     module.def("spgemm_sampled", spgemm<xishu_spgemm_sampled>);
     module.def("spmspv", spmspv, given, given, given, optional, given);

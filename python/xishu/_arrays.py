@@ -1,5 +1,6 @@
-"""NumPy arrays on their way to and from the library: types, allocation and `out`."""
+"""Dense operands on their way to and from the extension: their types and ranges, and `out`."""
 
+import functools
 import math
 import sys
 from collections.abc import Mapping, Sequence
@@ -7,7 +8,9 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard, TypeVar
 
 import numpy as np
 
-from xishu import _core, _torch
+from xishu import _core
+from xishu._core import destination as destination
+from xishu._core import empty as empty
 
 if TYPE_CHECKING:
     import torch
@@ -22,13 +25,13 @@ FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 INT8, INT32, INT64 = np.dtype(np.int8), np.dtype(np.int32), np.dtype(np.int64)
 
 _LIBRARY_TYPES = frozenset(map(np.dtype, "?bhilqBHILQefdFD"))
+TENSOR_TYPES = {f"torch.{d}": d for d in _LIBRARY_TYPES} | {"torch.bfloat16": BFLOAT16_BITS}
 
 # The least magnitudes that round to infinity, by the bytes of a float. bfloat16's is apart.
 _OVERFLOWS = {2: 65520.0, 4: 2.0**128 - 2.0**103, 8: math.inf}
 _BFLOAT16_OVERFLOW = 2.0**128 - 2.0**119
 
-# Below this size malloc reuses memory by itself, and is quicker.
-_SMALLEST_POOLED_BYTES = 32 << 10
+NUMBERS = (int, float, complex)
 
 
 def is_tensor(x: object) -> TypeGuard["torch.Tensor"]:
@@ -40,6 +43,20 @@ def is_tensor(x: object) -> TypeGuard["torch.Tensor"]:
 def is_scipy_sparse(x: object) -> bool:
     module = sys.modules.get("scipy.sparse")
     return module is not None and isinstance(x, (module.sparray, module.spmatrix))
+
+
+def require_cpu(tensor: "torch.Tensor", name: str) -> "torch.Tensor":
+    if not tensor.is_cpu:
+        raise ValueError(f"{name} is on {tensor.device}, but Xishu runs on the CPU; use .cpu()")
+    if str(tensor.dtype) not in TENSOR_TYPES:
+        raise TypeError(f"{name} has dtype {tensor.dtype}, which Xishu does not take")
+    return tensor
+
+
+def require_dense(tensor: "torch.Tensor", name: str) -> "torch.Tensor":
+    if tensor.layout is not sys.modules["torch"].strided:
+        raise TypeError(f"{name} must be dense, but its layout is {tensor.layout}")
+    return require_cpu(tensor, name)
 
 
 def library_type(dtype: DType, name: str) -> DType:
@@ -62,13 +79,27 @@ def as_array(x: object, name: str) -> Array:
     if type(x) is np.ndarray and x.dtype in _LIBRARY_TYPES:
         return x
     if is_tensor(x):
-        return _torch.tensors.to_public_array(_torch.tensors.require_dense(x, name))
+        array = _core.view(require_dense(x, name))
+        return _public_bfloat16(array) if array.dtype.kind == "V" else array
     if is_scipy_sparse(x) or hasattr(x, "nnz"):
         raise TypeError(f"{name} must be dense, but it is a {type(x).__name__}")
     if isinstance(x, np.ma.MaskedArray):
         raise TypeError(f"{name} is a masked array; say what its gaps hold with .filled()")
     array = np.asarray(x)
     return narrow(array, library_type(array.dtype, name))
+
+
+def _public_bfloat16(bits: Array) -> Array:
+    """A view, or without ml_dtypes a copy as float32."""
+    try:
+        import ml_dtypes
+    except ImportError:
+        return _widened(bits)
+    return bits.view(np.dtype(ml_dtypes.bfloat16))
+
+
+def _widened(bfloat16: Array) -> Array:
+    return np.asarray(bfloat16.view(np.uint16).astype(np.uint32) << 16).view(FLOAT32)
 
 
 def as_indices(x: object, name: str) -> Array:
@@ -110,7 +141,7 @@ def check_range(values: Array, dtype: DType) -> None:
     if dtype.kind == "b" or values.dtype == dtype or np.can_cast(values.dtype, dtype):
         return
     if values.dtype.kind == "V":
-        values = (values.view(np.uint16).astype(np.uint32) << 16).view(FLOAT32)
+        values = _widened(values)
     if values.dtype.kind == "c":
         if dtype.kind != "c" and values.imag.any():
             check_fits(values[values.imag != 0][0].item(), dtype)
@@ -134,13 +165,6 @@ def narrow(values: Array, dtype: DType) -> Array:
     return (values.real if is_real else values).astype(dtype)
 
 
-def as_scales(numbers: Sequence[complex], dtype: DType) -> Array:
-    """Factors such as alpha and beta. A negative one serves unsigned types too, as they wrap."""
-    for number in numbers:
-        check_fits(abs(number) if dtype.kind == "u" else number, dtype)
-    return np.array(numbers).astype(dtype)
-
-
 def as_element(x: object, dtype: DType, name: str) -> Array:
     """An array of the one number `x`, which fits `dtype` but is not yet of it."""
     array = as_array(x, name)
@@ -160,9 +184,28 @@ def promote(first: DType, second: DType) -> DType:
         return np.promote_types(*(FLOAT32 if d.kind == "V" else d for d in (first, second)))
 
 
-def product_type(dtype: DType) -> DType:
-    """Every product of 8- or 16-bit integers is summed in 32, as a semiring's is."""
-    return np.dtype(f"{dtype.kind}4") if dtype.kind in "iu" and dtype.itemsize < 4 else dtype
+def promoted(
+    operands: dict[str, Any], scalars: Sequence[complex], keep_first: bool = False
+) -> list[Any]:
+    """NumPy's side of `_kinds.promoted`. With `keep_first`, the first operand is not converted."""
+    arrays, numbers, types = [], [], []
+    for name, x in operands.items():
+        arrays.append(as_array(x, name))
+        if type(x) in NUMBERS:
+            numbers.append(x)
+        else:
+            types.append(arrays[-1].dtype)
+    dtype = functools.reduce(promote, types) if types else arrays[0].dtype
+    for scalar in (*numbers, *scalars):
+        if isinstance(scalar, complex):
+            dtype = promote(dtype, np.dtype(complex if is_integer(dtype) else np.complex64))
+        elif isinstance(scalar, float) and is_integer(dtype):
+            dtype = FLOAT64
+        elif dtype.kind == "b" and scalar not in (0, 1):
+            dtype = INT64
+    for number in numbers:
+        check_fits(number, dtype)
+    return arrays[:keep_first] + [array.astype(dtype, copy=False) for array in arrays[keep_first:]]
 
 
 def sum_type(dtype: DType) -> DType:
@@ -175,52 +218,10 @@ def choose(options: Mapping[str, T], choice: str, name: str) -> T:
     return options[choice]
 
 
-def empty(shape: Sequence[int], dtype: DType) -> Array:
-    """An array for a result. A large one is 128-byte aligned, in memory that is likely in use."""
-    size = math.prod(shape) * dtype.itemsize
-    if _SMALLEST_POOLED_BYTES <= size < sys.maxsize:
-        return np.ndarray(shape, dtype, _core.allocate(size))
-    return np.empty(shape, dtype)
-
-
-def check_out(out: object, shape: tuple[int, ...], dtype: DType) -> Array:
-    if not isinstance(out, np.ndarray):
-        raise TypeError(f"out must be a NumPy array like the operands, not {type(out).__name__}")
-    if out.shape != shape:
-        raise ValueError(f"out has shape {out.shape}, but the result has shape {shape}")
-    if not out.flags.writeable:
-        raise ValueError("out is read-only")
-    if out.dtype != dtype and not np.can_cast(dtype, out.dtype, "same_kind"):
-        raise TypeError(f"out has dtype {out.dtype}, which cannot take a result of {dtype}")
-    return out
-
-
-def destination(
-    shape: tuple[int, ...],
-    dtype: DType,
-    out: Array | None,
-    inputs: Sequence[Array] = (),
-    *,
-    contiguous: bool = False,
-) -> Array:
-    """Where to compute a result: in `out` if that will do, else in a new array. See `deliver`."""
-    if out is None:
-        return empty(shape, dtype)
-    check_out(out, shape, dtype)
-    will_do = (
-        out.dtype == dtype
-        and _core.is_writable(out)
-        and (out.flags.c_contiguous or not contiguous)
-        and not any(np.may_share_memory(out, x) for x in inputs)
-    )
-    return np.asarray(out) if will_do else empty(shape, dtype)
-
-
 def deliver(result: Array, out: Array | None) -> Array:
     """Gives the result to the caller, in `out` if there is one."""
-    if out is None:
-        return result
-    if result is not out:
-        check_range(result, check_out(out, result.shape, result.dtype).dtype)
-        np.copyto(out, result)
+    if out is None or _core.deliver(result, out) is out:
+        return result if out is None else out
+    check_range(result, out.dtype)
+    np.copyto(out, result)
     return out

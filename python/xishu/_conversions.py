@@ -10,44 +10,38 @@ from typing import Any
 import numpy as np
 
 from xishu import _core, _kinds, _sparse, _torch
-from xishu._arrays import Array, destination, is_tensor
+from xishu._arrays import Array, is_tensor
 from xishu._sparse import Sparse
 
 Conversion = Callable[[_core.Matrix], _core.Matrix]
 
 
-def first_head(a: Sparse) -> _core.Matrix:
-    return _library_matrix(_heads(_kinds.numpy_bits(a))[0])
-
-
 def merged(a: Sparse, convert: Conversion) -> Sparse:
     """For a conversion that leaves one entry in each place."""
-    bits = _kinds.numpy_bits(a)
-    first, *others = _heads(bits)
-    result = _converted(first, convert)
     if _kinds.can_be_own(a.values):
-        return _kinds.sparse_of_kind(result, a.values)
-
-    sums = np.empty((result.pattern.layout.nnz, *a.values.shape[1:]), bits.values.dtype)
+        return _converted(a, convert)
+    first, *others = heads(a)
+    result = _converted(first, convert)
+    sums = np.empty((result.pattern.layout.nnz, *a.values.shape[1:]), first.values.dtype)
     by_head = np.atleast_2d(sums.T)
     by_head[:1] = _sparse.entry_values(result)
     for values, head in zip(by_head[1:], others, strict=True):
         values[...] = _sparse.entry_values(_converted(head, convert))
-    places = (_sparse.locate(bits.pattern, result.pattern),) if _has_gradient(a) else ()
+    places = (_sparse.locate(a.pattern, result.pattern),) if _kinds.needs_gradient(a.values) else ()
     return Sparse(result.pattern, _as_sums_of(a, sums, places))
 
 
 def rearranged(a: Sparse, convert: Conversion, *, drops_zeros: bool = False) -> Sparse:
     """For a conversion that moves or drops entries. One is zero if it is in every head."""
     if _kinds.can_be_own(a.values):
-        return _kinds.sparse_of_kind(_converted(_kinds.numpy_bits(a), convert), a.values)
+        return _converted(a, convert)
     holds_duplicates = _sparse.format_name(a.pattern.layout) in ("csr", "csc", "coo", "ell")
     if not holds_duplicates:
         a = merged(a, _core.Matrix.sum_duplicates)
 
-    pattern, numbers = _kinds.numpy_pattern(a.pattern), np.arange(1, a.pattern.layout.nnz + 1)
+    pattern, numbers = a.pattern, np.arange(1, a.pattern.layout.nnz + 1)
     if drops_zeros:
-        numbers *= np.atleast_2d(_kinds.bits_of(a.values != 0).T).any(axis=0)
+        numbers *= np.atleast_2d(_core.view(a.values != 0).T).any(axis=0)
     moved = _converted(Sparse(pattern, numbers), convert)
     if holds_duplicates:
         sources = _sparse.entry_values(moved) - 1
@@ -57,38 +51,30 @@ def rearranged(a: Sparse, convert: Conversion, *, drops_zeros: bool = False) -> 
 
 
 def to_dense(a: Sparse, out: Any) -> Any:
-    bits = _kinds.numpy_bits(a)
+    values = _core.view(a.values)
     shape = (*a.pattern.layout[:2], *a.values.shape[1:])
     is_direct = not is_tensor(a.values) and a.values.ndim == 1  # A later head might yet be refused.
-    dense = destination(shape, bits.values.dtype, out if is_direct else None, [bits.values])
-    for plane, head in zip(np.moveaxis(np.atleast_3d(dense), 2, 0), _heads(bits), strict=False):
-        _library_matrix(head).to_dense(plane)
-    places = _sparse.coords(bits.pattern) if _has_gradient(a) else ()
+    dense = _core.destination(shape, values.dtype, out if is_direct else None, [values])
+    for plane, head in zip(np.moveaxis(np.atleast_3d(dense), 2, 0), heads(a), strict=False):
+        head.matrix().to_dense(plane)
+    places = _core.coords(a.pattern) if _kinds.needs_gradient(a.values) else ()
     return _kinds.deliver(_as_sums_of(a, dense, places), out)
 
 
-def _heads(a: Sparse) -> list[Sparse]:
-    """At least one, which is zeros if `a` has none."""
-    if a.values.ndim == 1:
-        return [a]
-    columns = list(a.values.T) or [np.zeros(len(a.values), a.values.dtype)]
-    return [Sparse(a.pattern, column) for column in columns]
-
-
-def _library_matrix(a: Sparse) -> _core.Matrix:
-    return _sparse.valued_matrix(a, a.values.dtype)
+def heads(a: Sparse) -> list[Sparse]:
+    """At least one, which is zeros if `a` has none. Their values are arrays."""
+    values = _core.view(a.values)
+    if values.ndim == 1:
+        return [a._replace(values=values)]
+    return [Sparse(a.pattern, x) for x in list(values.T) or [np.zeros(len(values), values.dtype)]]
 
 
 def _converted(a: Sparse, convert: Conversion) -> Sparse:
-    return _sparse.unpack(convert(_library_matrix(a)), a.values.dtype)
-
-
-def _has_gradient(a: Sparse) -> bool:
-    return _kinds.needs_gradient(a.values)
+    return _kinds.unpack(convert(a.matrix()), a.values)
 
 
 def _as_sums_of(a: Sparse, sums: Array, places: tuple[Array, ...]) -> Any:
     """The sums in a's kind, where each of a's values was added at its element of `places`."""
-    if _has_gradient(a):
+    if _kinds.needs_gradient(a.values):
         return _torch.duplicates.attach_sums(a.values, sums, places)
     return _kinds.of_kind(sums, a.values)

@@ -1,28 +1,18 @@
 """The operators without a sparse matrix. A result is a tensor if any operand but indices is."""
 
 import sys
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from xishu import _torch
-from xishu._arrays import (
-    INT64,
-    Array,
-    as_array,
-    as_indices,
-    check_fits,
-    is_integer,
-    is_tensor,
-    promote,
-)
-from xishu._numpy import dense, vectors
+from xishu import _core, _kinds, _torch
+from xishu._arrays import NUMBERS, Array, as_indices, is_tensor
+from xishu._operands import direct
 
 if TYPE_CHECKING:
     from torch import Tensor
-
-_NUMBERS = (int, float, complex)
 
 
 @overload
@@ -52,12 +42,9 @@ def addmm(
     array([[12., 24.]])
     """
     beta, alpha = _scalar(beta, "beta"), _scalar(alpha, "alpha")
-    if type(input) in _NUMBERS:  # As a scale it neither widens the operands' type nor wraps in it.
+    if type(input) in NUMBERS:  # As a scale it neither widens the operands' type nor wraps in it.
         input, beta = True, _scalar(beta * input if beta else beta, "input")
-    if is_tensor(input) or is_tensor(mat1) or is_tensor(mat2):
-        return _torch.dense.addmm(input, mat1, mat2, beta, alpha, out)
-    addend, a, b = _promoted({"input": input, "mat1": mat1, "mat2": mat2}, beta, alpha)
-    return dense.addmm(addend, a, b, beta, alpha, out)
+    return _call("addmm", {"input": input, "mat1": mat1, "mat2": mat2}, out, (beta, alpha))
 
 
 @overload
@@ -70,10 +57,12 @@ def mm(mat1: Any, mat2: Any, out: Any = None) -> Any:
     >>> xishu.mm([[1.0, 2.0]], [[10.0], [20.0]])
     array([[50.]])
     """
-    if is_tensor(mat1) or is_tensor(mat2):
-        return _torch.dense.mm(mat1, mat2, out)
-    a, b = _promoted({"mat1": mat1, "mat2": mat2})
-    return dense.addmm(None, a, b, 0, 1, out)
+    c = direct(_core.addmm, None, (None, mat1, mat2), (0, 1), out, fields=0)
+    if c is not None:
+        return c
+    tensors = is_tensor(mat1) or is_tensor(mat2)
+    a, b = _kinds.promoted(tensors, {"mat1": mat1, "mat2": mat2}, product=True)
+    return _kinds.run("addmm", tensors, None, a, b, 0, 1, out=out)
 
 
 @overload
@@ -86,9 +75,7 @@ def gather(y: Any, indices: Any, out: Any = None) -> Any:
     >>> xishu.gather([10, 20, 30], [2, 0, 2])
     array([30, 10, 30])
     """
-    if is_tensor(y):
-        return _torch.vectors.gather(y, indices, out)
-    return vectors.gather(as_array(y, "y"), as_indices(indices, "indices"), out)
+    return _call("gather", {"y": y}, out, indices=[indices])
 
 
 def scatter(y: ArrayLike, indices: ArrayLike, values: ArrayLike, out: Any = None) -> Any:
@@ -97,10 +84,7 @@ def scatter(y: ArrayLike, indices: ArrayLike, values: ArrayLike, out: Any = None
     >>> xishu.scatter([0, 0, 0], [2, 0, 2], [1, 2, 3])
     array([2, 0, 3])
     """
-    if is_tensor(y) or is_tensor(values):
-        return _torch.vectors.scatter(y, indices, values, out)
-    y, values = _promoted({"y": y, "values": values})
-    return vectors.scatter(y, as_indices(indices, "indices"), values, out)
+    return _call("scatter", {"y": y, "values": values}, out, indices=[indices])
 
 
 def axpby(
@@ -116,11 +100,8 @@ def axpby(
     >>> xishu.axpby([1.0, 1.0, 1.0], [2, 0, 2], [1.0, 2.0, 3.0], alpha=10)
     array([21.,  1., 41.])
     """
-    alpha, beta = _scalar(alpha, "alpha"), _scalar(beta, "beta")
-    if is_tensor(y) or is_tensor(values):
-        return _torch.vectors.axpby(y, indices, values, alpha, beta, out)
-    y, values = _promoted({"y": y, "values": values}, alpha, beta)
-    return vectors.axpby(y, as_indices(indices, "indices"), values, alpha, beta, out)
+    scalars = _scalar(alpha, "alpha"), _scalar(beta, "beta")
+    return _call("axpby", {"y": y, "values": values}, out, scalars, [indices])
 
 
 def spvv(y: ArrayLike, indices: ArrayLike, values: ArrayLike, conjugate: bool = False) -> Any:
@@ -129,40 +110,50 @@ def spvv(y: ArrayLike, indices: ArrayLike, values: ArrayLike, conjugate: bool = 
     >>> float(xishu.spvv([10.0, 20.0, 30.0], [2, 0], [1.0, 2.0]))
     50.0
     """
-    if is_tensor(y) or is_tensor(values):
-        return _torch.vectors.spvv(y, indices, values, conjugate)
-    y, values = _promoted({"y": y, "values": values})
-    if conjugate and values.dtype.kind == "c":
-        values = values.conj()
-    return vectors.spvv(y, as_indices(indices, "indices"), values)[()]
+    total = _call(
+        "spvv",
+        {"y": y, "values": _conjugates(values) if conjugate else values},
+        None,
+        indices=[indices],
+    )
+    return total if is_tensor(total) else total[()]
+
+
+def _conjugates(x: Any) -> Any:
+    if type(x) in NUMBERS:
+        return x.conjugate()
+    values = _kinds.as_values(x, "values")
+    return values.conj() if "complex" in str(values.dtype) else values
+
+
+def _call(
+    name: str,
+    operands: dict[str, Any],
+    out: Any,
+    scalars: tuple[complex, ...] = (),
+    indices: Sequence[Any] = (),
+) -> Any:
+    """For an operator that takes its operands, then its indices if it has any, then its scalars."""
+    dense = tuple(operands.values())
+    if dense[0] is not None and complex not in [type(scalar) for scalar in scalars]:
+        at = indices[0] if indices else None
+        result = direct(getattr(_core, name), None, dense, scalars, out, at, fields=0)
+        if result is not None:
+            return result
+    tensors = any(is_tensor(x) for x in dense)
+    converted = _kinds.promoted(tensors, operands, *scalars, product=not indices)
+    places = [
+        (_torch.tensors.as_index_tensor if tensors else as_indices)(x, "indices") for x in indices
+    ]
+    return _kinds.run(name, tensors, *converted, *places, *scalars, out=out)
 
 
 def _scalar(x: Any, name: str) -> complex:
     number = x.item() if isinstance(x, np.generic) else x
-    if not isinstance(number, _NUMBERS):
+    if not isinstance(number, NUMBERS):
         raise TypeError(f"{name} must be a number, not {type(x).__name__}")
     if isinstance(number, int) and not -(2**63) <= number < 2**63:
         if abs(number) > sys.float_info.max:
             raise ValueError(f"{name} is too large for any type")
         return float(number)
     return number
-
-
-def _promoted(operands: dict[str, Any], *scalars: complex) -> list[Array]:
-    """The operands in one type. As in NumPy, Python's numbers set its kind but not its size."""
-    arrays = [as_array(x, name) for name, x in operands.items()]
-    numbers = [x for x in operands.values() if type(x) in _NUMBERS]
-    sized = [a for a, x in zip(arrays, operands.values(), strict=True) if type(x) not in _NUMBERS]
-    dtype = (sized or arrays)[0].dtype
-    for array in sized[1:]:
-        dtype = promote(dtype, array.dtype)
-    for scalar in (*numbers, *scalars):
-        if isinstance(scalar, complex):
-            dtype = promote(dtype, np.dtype(complex if is_integer(dtype) else np.complex64))
-        elif isinstance(scalar, float) and is_integer(dtype):
-            dtype = np.dtype(float)
-        elif dtype.kind == "b" and scalar not in (0, 1):
-            dtype = INT64
-    for number in numbers:
-        check_fits(number, dtype)
-    return [array.astype(dtype, copy=False) for array in arrays]

@@ -10,14 +10,9 @@ from typing import IO, Any
 
 import numpy as np
 
-from xishu import _archives, _core, _kinds, _operands, _sparse
+from xishu import _archives, _core, _kinds, _operands
 from xishu._arrays import as_array, choose
 from xishu._matrix import Matrix
-
-# The enumerators of xishu/files.h.
-_LAYOUTS = {"auto": 0, "coordinate": 1, "array": 2}
-_FIELDS = {"auto": 0, "real": 1, "integer": 2, "complex": 3, "pattern": 4}
-_SYMMETRIES = {"general": 0, "symmetric": 1, "skew-symmetric": 2, "hermitian": 3}
 
 Path = str | bytes | os.PathLike[Any]
 Progress = Callable[[float], object]
@@ -35,7 +30,7 @@ def read(path: Path | IO[Any], dtype: Any = None, *, progress: Progress | None =
     array([1., 2., 3.], dtype=float32)
     """
     model = _kinds.cast(np.empty(0), dtype)
-    stored = None if dtype is None else _kinds.bits_of(model).dtype
+    stored = None if dtype is None else _core.view(model).dtype
     with contextlib.ExitStack() as stack:
         file: Any = path
         size = 0
@@ -53,7 +48,7 @@ def read(path: Path | IO[Any], dtype: Any = None, *, progress: Progress | None =
         matrix = _archives.read_matrix(_name_of(file), file, parse)
     if progress:
         progress(1.0)
-    return Matrix._wrap(_kinds.sparse_of_kind(_sparse.unpack(matrix, stored), model))
+    return Matrix._wrap(_kinds.unpack(matrix, model))
 
 
 def write(
@@ -72,17 +67,16 @@ def write(
     An open file, text or binary, gets plain text at its current position.
     """
     banner = [
-        choose(_LAYOUTS, layout, "layout"),
-        choose(_FIELDS, field, "field"),
-        choose(_SYMMETRIES, symmetry, "symmetry"),
+        choose(_core.LAYOUTS, layout, "layout"),
+        choose(_core.FIELDS, field, "field"),
+        choose(_core.SYMMETRIES, symmetry, "symmetry"),
     ]
     if isinstance(path, os.PathLike) or not hasattr(path, "write"):
         name, send = _encode(path), None
     else:
         name, send = os.fsencode(_name_of(path)), functools.partial(_send, path)
     if _operands.is_sparse(A):
-        a = _kinds.numpy_bits(_operands.as_sparse(A, "A"))
-        _core.write_matrix(name, send, _sparse.valued_matrix(a, a.values.dtype), banner, progress)
+        _core.write_matrix(name, send, _operands.as_sparse(A, "A").matrix(), banner, progress)
     else:
         dense = as_array(A, "A")
         matrix = dense[:, None] if dense.ndim == 1 else dense

@@ -1,62 +1,81 @@
-"""Sparse operands between their two kinds of array, NumPy's and PyTorch's."""
+"""The two kinds of array, NumPy's and PyTorch's. After `promoted`, calls treat them alike."""
 
 import sys
 from typing import Any
 
 import numpy as np
 
-from xishu import _arrays, _sparse, _torch
-from xishu._arrays import Array, as_array, check_range, is_tensor, library_type, narrow
-from xishu._sparse import Pattern, Sparse
+from xishu import _arrays, _core, _integers, _sparse, _torch
+from xishu._arrays import Array, as_array, is_tensor, library_type, narrow
+from xishu._sparse import Sparse
 
 
-def bits_of(x: Any) -> Array:
-    """A view of an array or tensor, with BFLOAT16_BITS for PyTorch's bfloat16."""
-    if is_tensor(x):
-        return _torch.tensors.to_array(x)
-    array: Array = x
-    return array
+def promoted(
+    as_tensors: bool,
+    operands: dict[str, Any],
+    *scalars: complex,
+    a: Sparse | None = None,
+    product: bool = False,
+) -> list[Any]:
+    """The operands in one kind and type, after the values of `a`, which are None if its own.
+
+    Python's numbers set the type's kind but not its size. A `product` follows autocast.
+    """
+    if as_tensors:
+        return _torch.tensors.promoted(operands, scalars, a, product)
+    if a is None:
+        return _arrays.promoted(operands, scalars)
+    values, *dense = _arrays.promoted({"A": a.values, **operands}, scalars, keep_first=a.own)
+    return [None if a.own else values, *dense]
+
+
+def run(name: str, as_tensors: bool, *arguments: Any, out: Any = None) -> Any:
+    """The extension's operator of this name, by way of PyTorch's for tensors."""
+    if as_tensors:
+        return getattr(_torch.operators, name)(*arguments, out=out)
+    return _integers.compute(name, *arguments, out=out)
+
+
+def deliver(result: Any, out: Any) -> Any:
+    """Gives a result to the caller, in `out` if there is one."""
+    return (_torch.library if is_tensor(result) else _arrays).deliver(result, out)
+
+
+def as_values(x: Any, name: str) -> Any:
+    """A dense tensor as it is, and anything else as an array."""
+    return _arrays.require_dense(x, name) if is_tensor(x) else as_array(x, name)
 
 
 def copy_of(x: Any) -> Any:
     return x.clone() if is_tensor(x) else x.copy()
 
 
-def numpy_pattern(pattern: Pattern) -> Pattern:
-    if type(pattern.outer) is np.ndarray:
-        return pattern
-    outer, inner, masks, layout = pattern
-    return Pattern(bits_of(outer), bits_of(inner), bits_of(masks), layout)
+def of_kind(array: Array, model: Any) -> Any:
+    """The array, as a tensor if `model` is one."""
+    return _torch.tensors.to_tensor(array) if is_tensor(model) else array
 
 
-def numpy_bits(a: Sparse) -> Sparse:
-    """Views of all its arrays, for work whose result goes back to the values' kind."""
-    return Sparse(numpy_pattern(a.pattern), bits_of(a.values), a.own)
+def unpack(matrix: _core.Matrix, *models: Any) -> Sparse:
+    """A new matrix, whose values are a tensor if any of the `models` is one."""
+    if not any(map(is_tensor, models)):
+        return _sparse.unpack(matrix, next((x.dtype for x in models if x.dtype.kind == "V"), None))
+    pattern, values, _ = _sparse.unpack(matrix)
+    return Sparse(pattern, _core.as_tensor(values), True)
 
 
 def numpy_sparse(a: Sparse) -> Sparse:
-    """Likewise, for work whose result is NumPy's."""
-    if not is_tensor(a.values):
-        return a if not is_tensor(a.pattern.outer) else numpy_bits(a)
-    return Sparse(numpy_pattern(a.pattern), _torch.tensors.to_public_array(a.values), a.own)
+    """For work whose result is NumPy's."""
+    return a._replace(values=as_array(a.values, "A"))
 
 
-def of_kind(array: Array, model: Any) -> Any:
-    """The array, as a tensor if `model` is one."""
-    if is_tensor(model):
-        return _torch.tensors.to_tensor(array)
-    return array
-
-
-def sparse_of_kind(a: Sparse, model: Any) -> Sparse:
-    return Sparse(a.pattern, of_kind(a.values, model), a.own)
-
-
-def twin(a: Sparse) -> Sparse | None:
-    """Tensors over its pattern and own values, if PyTorch is in use and the pattern is NumPy's."""
-    if "torch" not in sys.modules or is_tensor(a.pattern.outer):
-        return None
-    return _torch.tensors.twin(a)
+def publish(a: Sparse) -> Sparse:
+    """Readies a Matrix for PyTorch's operators: torch.compile traces tensors better than arrays."""
+    storage = a.pattern.storage
+    if storage.traced[-1] is None and storage.matrix is not None:
+        storage.traced = *storage.arrays, _sparse.new_handle(storage.matrix)
+        if "torch" in sys.modules:
+            storage.traced = _torch.tensors.constants(storage.traced)
+    return a
 
 
 def cast(values: Any, dtype: Any) -> Any:
@@ -72,7 +91,7 @@ def cast(values: Any, dtype: Any) -> Any:
             return narrow(as_array(values, "values"), dtype)
         dtype = _torch.tensors.torch_type(dtype)
     tensor = _torch.tensors.as_tensor(values, "values")
-    check_range(bits_of(tensor), _torch.tensors.numpy_type(dtype))
+    _arrays.check_range(_core.view(tensor), _torch.tensors.numpy_type(dtype))
     return tensor.to(dtype)
 
 
@@ -80,20 +99,11 @@ def entry_values(a: Sparse) -> Any:
     """A value for each entry and none for padding, of the values' kind."""
     if not a.own or a.pattern.layout.slots == a.pattern.layout.nnz:
         return a.values
-    return of_kind(_sparse.entry_values(numpy_bits(a)), a.values)
+    return of_kind(_sparse.entry_values(a), a.values)
 
 
-def deliver(result: Any, out: Any) -> Any:
-    """Gives an array or a tensor to the caller, in `out` if there is one."""
-    if not is_tensor(result):
-        return _arrays.deliver(result, out)
-    if is_tensor(out) and not _torch.library.is_observed([result]):
-        _torch.tensors.check_copy(result, out)
-    return _torch.library.deliver(result, out)
-
-
-def needs_gradient(values: Any) -> bool:
-    return is_tensor(values) and _torch.tensors.needs_gradient(values)
+def needs_gradient(*values: Any) -> bool:
+    return any(map(is_tensor, values)) and _torch.tensors.needs_gradient(*values)
 
 
 def can_be_own(values: Any) -> bool:
@@ -103,7 +113,7 @@ def can_be_own(values: Any) -> bool:
 
 def snapshot(a: Sparse) -> Sparse:
     """A checked copy, which keeps its plans."""
-    arrays = numpy_bits(a)
-    if can_be_own(a.values):
-        return sparse_of_kind(_sparse.copy(arrays.pattern, _sparse.slot_values(arrays)), a.values)
-    return Sparse(_sparse.copy(arrays.pattern, None).pattern, copy_of(a.values))
+    if not can_be_own(a.values):
+        return Sparse(_sparse.copy(a.pattern, None).pattern, copy_of(a.values))
+    pattern, values, _ = _sparse.copy(a.pattern, _core.view(a.values))
+    return Sparse(pattern, of_kind(values, a.values), True)

@@ -1,35 +1,19 @@
 """xishu.Matrix."""
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from xishu import (
-    _conversions,
-    _core,
-    _kinds,
-    _operands,
-    _operators,
-    _pickles,
-    _scipy,
-    _sparse,
-    _torch,
-)
-from xishu._arrays import (
-    Array,
-    as_array,
-    as_element,
-    as_indices,
-    choose,
-    is_tensor,
-)
-from xishu._numpy.spmm import DirectProduct
+from xishu import _conversions, _core, _kinds, _operands, _pickles, _scipy, _sparse, _torch
+from xishu._arrays import Array, as_array, as_element, as_indices, choose, is_tensor
+from xishu._operands import Operand, direct
+from xishu._operators import general_spmm, linear
 from xishu._semiring_operators import spgemm
-from xishu._sparse import FORMAT_NAMES, FORMATS, Layout, Sparse
+from xishu._sparse import FORMAT_NAMES, Layout, Sparse
 from xishu._untraced import untraced
 
 if TYPE_CHECKING:
@@ -51,7 +35,7 @@ class FormatEstimate:
     advised: bool  # Whether it is what `Matrix.to("auto")` gives.
 
 
-class Matrix(_operands.Operand):
+class Matrix(Operand):
     """A sparse matrix that keeps its plans: a snapshot of a SciPy, PyTorch or dense one.
 
     Entries stay in the order given, duplicates add up, and a stored zero is an entry. `values`,
@@ -68,9 +52,7 @@ class Matrix(_operands.Operand):
     __array_ufunc__ = None  # Makes NumPy leave `B @ A` to __rmatmul__.
 
     _state: Sparse
-    _twin: Sparse | None = None  # The same as tensors, which torch.compile traces better.
     _edited: _core.Matrix | None = None  # DOK's latest contents, while they are ahead of _state.
-    _direct: DirectProduct | None = None
 
     @untraced
     def __init__(self, a: Any, *, dtype: Any = None, format: str | None = None) -> None:
@@ -78,15 +60,13 @@ class Matrix(_operands.Operand):
             source = _operands.as_sparse(a, "a")
             if dtype is not None:  # Padding may hold anything, and so is left out.
                 source = Sparse(source.pattern, _kinds.cast(_kinds.entry_values(source), dtype))
-            self._hold(_kinds.snapshot(source))
+            self._state = _kinds.publish(_kinds.snapshot(source))
         else:
-            given = _operands.as_values(a, "a")
+            given = _kinds.as_values(a, "a")
             dense = _kinds.cast(given.detach() if is_tensor(given) else given, dtype)
-            array = _kinds.bits_of(dense)
-            entries = _sparse.unpack(_core.Matrix.from_dense(array), array.dtype)
-            self._hold(_kinds.sparse_of_kind(entries, dense))
+            self._state = _kinds.publish(_kinds.unpack(_core.Matrix.from_dense(dense), dense))
         if format is not None and format != self.format:
-            self._hold(self.to(format)._state)
+            self._state = self.to(format)._state
 
     @classmethod
     def from_coo(
@@ -162,7 +142,7 @@ class Matrix(_operands.Operand):
     @untraced
     def coords(self) -> tuple[Array, Array]:
         """Each entry's row and column, as new NumPy arrays of int64."""
-        return _sparse.coords(_kinds.numpy_pattern(self._sparse.pattern))
+        return _core.coords(self._sparse.pattern)
 
     @property
     def values(self) -> Any:
@@ -172,14 +152,14 @@ class Matrix(_operands.Operand):
             return a.values
         if is_tensor(a.values) and a.pattern.layout.slots == a.pattern.layout.nnz:
             return a.values.clone()  # A tensor cannot be read-only.
-        view = _sparse.entry_values(_kinds.numpy_bits(a)).view()
+        view = _sparse.entry_values(a).view()
         view.flags.writeable = False
         return _kinds.of_kind(view, a.values)
 
     @property
     def T(self) -> "Matrix":
         """The transpose, which shares the arrays and the plans, and has the same entry order."""
-        return self._derive(Sparse.transpose)
+        return self._wrap(self._sparse.transpose())
 
     def with_values(self, values: ArrayLike) -> "Matrix":
         """The same pattern and plans over other values, [nnz] or [nnz, heads], for training.
@@ -190,8 +170,8 @@ class Matrix(_operands.Operand):
         >>> A.with_values([10.0, 20.0, 30.0]) @ np.ones(2)
         array([30., 30.])
         """
-        given = _operands.as_values(values, "values")
-        return self._derive(lambda a: _sparse.with_values(a.pattern, given))
+        given = _kinds.as_values(values, "values")
+        return self._wrap(_sparse.with_values(self._sparse.pattern, given))
 
     def astype(self, dtype: Any) -> "Matrix":
         """A copy with values of a NumPy or PyTorch dtype. One beyond its range is refused.
@@ -229,7 +209,7 @@ class Matrix(_operands.Operand):
         >>> xishu.Matrix(np.eye(4)).to("bsr", block_shape=2)
         <xishu.Matrix 4 x 4, float64, bsr, 8 entries (50% full)>
         """
-        code = choose({**FORMATS, "auto": 0}, format, "format")
+        code = choose(_core.FORMATS, format, "format")
         sides = block_shape if isinstance(block_shape, Sequence) else (block_shape,) * 2
         if len(sides) != 2:
             raise ValueError(f"block_shape must be a number or a pair, not {block_shape}")
@@ -259,7 +239,7 @@ class Matrix(_operands.Operand):
 
     def analyse(self) -> list[FormatEstimate]:
         """An estimate of size and speed for each format, with one head."""
-        estimates, advice = _conversions.first_head(self._sparse).analyse()
+        estimates, advice = _conversions.heads(self._sparse)[0].matrix().analyse()
         return [
             FormatEstimate(FORMAT_NAMES[f], (r, c) if r and c else None, int(n), s, no, i == advice)
             for i, (f, r, c, n, s, no) in enumerate(estimates)
@@ -273,7 +253,7 @@ class Matrix(_operands.Operand):
     @untraced
     def to_scipy(self) -> Any:
         """A copy as SciPy's sparse array of this format, or as COO if SciPy has none that fits."""
-        return _scipy.to_scipy(_kinds.numpy_sparse(self._sparse))
+        return _scipy.to_scipy(self._sparse)
 
     @untraced
     def to_torch(self) -> "Tensor":
@@ -288,20 +268,15 @@ class Matrix(_operands.Operand):
         return spy(*self.coords, self.shape, ax, resolution)
 
     def __matmul__(self, other: Any) -> Any:
-        # The common cases skip the general route, which takes longer than a small product.
-        product: Any = None
-        if self._state.own and type(other) is np.ndarray:
-            product = (self._direct or self._make_direct()).multiply(other)
-        elif self._state.own and is_tensor(other) and _torch.products.is_plain(other):
-            product = _torch.products.direct(self._direct or self._make_direct(), other)
-        elif _operands.is_sparse(other):
-            return spgemm(self, other)
-        return _operators.spmm(self, other) if product is None else product
+        product = direct(_core.spmm, self, (other,), ("sum",))
+        if product is not None:
+            return product
+        return spgemm(self, other) if _operands.is_sparse(other) else general_spmm(self, other)
 
     def __rmatmul__(self, other: Any) -> Any:
         if _operands.is_sparse(other):
             return spgemm(other, self)
-        return _operators.linear(other, self.T)
+        return linear(other, self.T)
 
     # These four are what scipy.sparse.linalg asks of an operator.
     def matvec(self, x: ArrayLike) -> Any:
@@ -324,19 +299,24 @@ class Matrix(_operands.Operand):
         cls, function: Any, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         """Lets a Matrix be an operand of torch.matmul, torch.mm and functional.linear."""
-        return _torch.overrides.dispatch(function, args, kwargs or {})
+        if getattr(function, "__name__", "") == "linear":
+            return _linear(*args, **(kwargs or {}))
+        operands = None if kwargs else _torch.overrides.matmul_operands(function, args)
+        if operands is None:
+            return NotImplemented
+        left, right = operands
+        return left.__matmul__(right) if isinstance(left, Matrix) else right.__rmatmul__(left)
 
     def __getitem__(self, index: tuple[int, int]) -> Any:
         """One element, without a gradient. DOK finds it in constant time."""
-        bits = _kinds.numpy_bits(self._state)
-        value = np.zeros(1, bits.values.dtype)
-        (self._edited or _sparse.valued_matrix(bits, value.dtype)).get(*self._place(index), value)
+        value = np.zeros(1, _core.view(self._state.values).dtype)
+        (self._edited or self._state.matrix()).get(*self._place(index), value)
         return _kinds.of_kind(value, self._state.values)[0]
 
     def __setitem__(self, index: tuple[int, int], value: complex) -> None:
         """Stores one element of a DOK matrix. Matrices that were made from it do not change."""
-        number = as_element(value, _kinds.bits_of(self._state.values).dtype, "the value")
-        array = np.array(_kinds.bits_of(_kinds.cast(number, self.dtype)))
+        number = as_element(value, _core.view(self._state.values).dtype, "the value")
+        array = np.array(_core.view(_kinds.cast(number, self.dtype)))
         self._edit().set(*self._place(index), array)
 
     def __delitem__(self, index: tuple[int, int]) -> None:
@@ -353,32 +333,22 @@ class Matrix(_operands.Operand):
         return _pickles.state_of(self._sparse)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self._hold(_pickles.restore(state))
+        self._state = _kinds.publish(_pickles.restore(state))
 
     @property
     def _sparse(self) -> Sparse:
         if self._edited is not None:
-            self._hold(self._unpack(self._edited))
+            self._state = _kinds.publish(_kinds.unpack(self._edited, self._state.values))
             self._edited = None
-        if self._twin is not None and _torch.tensors.is_compiling():
-            return self._twin
+        if self._state.own and _operands.is_traced():
+            own = self._state.pattern.storage.traced[3]
+            return Sparse(self._state.pattern, _torch.tensors.own_tensor(own), True)
         return self._state
-
-    def _derive(self, change: Callable[[Sparse], Sparse]) -> "Matrix":
-        """A matrix over the same index arrays."""
-        a, matrix = self._sparse, object.__new__(Matrix)
-        matrix._state = change(a)
-        twin = self._twin  # Older PyTorch cannot trace `a is twin`.
-        matrix._twin = None if twin is None or _torch.tensors.is_compiling() else change(twin)
-        return matrix
-
-    def _hold(self, a: Sparse) -> None:
-        self._state, self._twin = a, _kinds.twin(a)
 
     @classmethod
     def _wrap(cls, a: Sparse) -> "Matrix":
         matrix = object.__new__(Matrix)
-        matrix._hold(a)
+        matrix._state = _kinds.publish(a)
         return matrix
 
     @classmethod
@@ -390,23 +360,12 @@ class Matrix(_operands.Operand):
         for name, array in zip(indices, arrays, strict=True):
             if array.ndim != 1:
                 raise ValueError(f"{name} must be a vector, but it has shape {array.shape}")
-        given = _sparse.from_arrays(
-            format, shape, outer, inner, _operands.as_values(values, "values")
-        )
+        given = _sparse.from_arrays(format, shape, outer, inner, _kinds.as_values(values, "values"))
         rows, cols, nnz = given.pattern.layout[:3]
         length = {"coo": nnz, "csr": rows + 1, "csc": cols + 1}[format]
         if len(outer) != length and (len(outer) or nnz):
             raise ValueError(f"{next(iter(indices))} has length {len(outer)}, not {length}")
         return cls._wrap(_kinds.snapshot(given))
-
-    def _unpack(self, matrix: _core.Matrix) -> Sparse:
-        model = self._state.values
-        return _kinds.sparse_of_kind(_sparse.unpack(matrix, _kinds.bits_of(model).dtype), model)
-
-    @untraced
-    def _make_direct(self) -> DirectProduct:
-        self._direct = DirectProduct(_kinds.numpy_bits(self._sparse))
-        return self._direct
 
     def _edit(self) -> _core.Matrix:
         if self._edited is None:
@@ -414,10 +373,8 @@ class Matrix(_operands.Operand):
                 raise TypeError(f'a {self.format} matrix cannot change; edit A.to("dok")')
             if not self._state.own:
                 raise TypeError('these values belong to their caller; edit A.to("dok")')
-            bits = _kinds.numpy_bits(self._state)
             # A twin, which the library copies when it is first written to.
-            self._edited = _sparse.valued_matrix(bits, bits.values.dtype).transpose().transpose()
-            self._direct = None
+            self._edited = self._state.matrix().transpose().transpose()
         return self._edited
 
     def _place(self, index: tuple[int, int]) -> tuple[int, int]:
@@ -427,6 +384,11 @@ class Matrix(_operands.Operand):
         if not (-rows <= row < rows and -cols <= col < cols):
             raise IndexError(f"({row}, {col}) is outside a matrix of {rows} x {cols}")
         return row % rows, col % cols
+
+
+def _linear(input: Any, weight: Any, bias: Any = None) -> Any:
+    """Under the names of PyTorch's arguments."""
+    return linear(input, weight, bias)
 
 
 def _size(given: int | None, name: str) -> int:

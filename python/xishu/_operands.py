@@ -1,23 +1,22 @@
-"""Whatever a user passes as a sparse matrix, and results of the same kind."""
+"""Whatever a user passes as a sparse matrix, results of the same kind, and the way past both."""
 
+import sys
+from collections.abc import Callable
 from typing import Any
 
-from xishu import _core, _kinds, _scipy, _sparse, _torch
-from xishu._arrays import as_array, is_scipy_sparse, is_tensor
+from xishu import _core, _scipy, _torch
+from xishu._arrays import is_scipy_sparse, is_tensor
 from xishu._sparse import Sparse
 
 
 class Operand:
     """What the operators need of Matrix, which is built on them."""
 
+    _state: Sparse
+    _edited: _core.Matrix | None
+
     @property
     def _sparse(self) -> Sparse:
-        raise NotImplementedError
-
-    def __matmul__(self, other: Any) -> Any:
-        raise NotImplementedError
-
-    def with_values(self, values: Any) -> Any:
         raise NotImplementedError
 
     @classmethod
@@ -25,8 +24,31 @@ class Operand:
         raise NotImplementedError
 
 
+def direct(
+    operator: Callable[..., Any],
+    A: Any,
+    dense: tuple[Any, ...],
+    options: tuple[Any, ...] = (),
+    out: Any = None,
+    indices: Any = None,
+    fields: int = 3,
+) -> Any:
+    """The fast path, or None unless the operands are plain: see native/direct.cpp.
+
+    The operator takes this many `fields` of A's Sparse: all, the pattern alone, or none.
+    """
+    if is_traced() or (fields and not (isinstance(A, Operand) and A._edited is None)):
+        return None
+    sparse = A._state[:fields] if fields else ()
+    return _core.direct(operator, sparse, dense, indices, options, out)
+
+
+def is_traced() -> bool:
+    return "torch" in sys.modules and sys.modules["torch"].compiler.is_dynamo_compiling()
+
+
 def is_sparse_tensor(x: Any) -> bool:
-    return is_tensor(x) and not _torch.tensors.is_dense(x)
+    return is_tensor(x) and x.layout is not sys.modules["torch"].strided
 
 
 def is_sparse(x: Any) -> bool:
@@ -62,36 +84,23 @@ def as_sparse(x: Any, name: str, *, batched: bool = False) -> Sparse:
 
 def as_rows(x: Any, name: str, *, batched: bool = False) -> Sparse:
     """Likewise for an operand that is taken row by row, where a vector is one row."""
+    if isinstance(x, Operand):
+        return x._sparse
     a = as_sparse(x, name, batched=batched)
     return a.transpose() if is_vector(x) else a
-
-
-def as_values(x: Any, name: str) -> Any:
-    """A dense tensor as it is, and anything else as an array."""
-    if is_tensor(x):
-        return _torch.tensors.require_dense(x, name)
-    return as_array(x, name)
 
 
 def with_values(model: Any, a: Sparse, values: Any) -> Any:
     """A result with the pattern and the kind of `model`, which `as_rows` made `a` from."""
     if isinstance(model, Operand):
-        return model.with_values(values)
+        return model._wrap(Sparse(a.pattern, values))
     pattern = a.pattern.transpose() if is_vector(model) else a.pattern
     if not is_scipy_sparse(model):
         tensor = _torch.tensors.as_tensor(values, "values")
         return _torch.sparse_tensors.like(model, pattern, tensor)
     if is_vector(model):
         return from_column(model, Sparse(pattern, values))
-    return _scipy.to_scipy(_for_scipy(Sparse(pattern, values)), like=model)
-
-
-def from_library(matrix: _core.Matrix, *operands: Sparse, keep: bool) -> Sparse:
-    """A new matrix, whose values are a tensor if any operand's are. `keep` is for a Matrix."""
-    values = [operand.values for operand in operands]
-    tensor = next((v for v in values if is_tensor(v)), None)
-    bfloat16 = next((v.dtype for v in values if not is_tensor(v) and v.dtype.kind == "V"), None)
-    return _kinds.sparse_of_kind(_sparse.unpack(matrix, bfloat16, keep=keep), tensor)
+    return _scipy.to_scipy(Sparse(pattern, values), like=model)
 
 
 def from_sparse(model: Any, a: Sparse) -> Any:
@@ -99,7 +108,7 @@ def from_sparse(model: Any, a: Sparse) -> Any:
     if isinstance(model, Operand):
         return model._wrap(a)
     if is_scipy_sparse(model):
-        return _scipy.to_scipy(_for_scipy(a), copy=False, like=model)
+        return _scipy.to_scipy(a, copy=False, like=model)
     return _torch.sparse_tensors.to_torch(
         a, _torch.tensors.as_tensor(a.values, "values"), compressed=not model.is_sparse
     )
@@ -108,14 +117,6 @@ def from_sparse(model: Any, a: Sparse) -> Any:
 def from_column(model: Any, column: Sparse) -> Any:
     """Likewise with one dimension, for a `model` of SciPy or PyTorch."""
     if is_scipy_sparse(model):
-        return _scipy.to_vector(_for_scipy(column), model)
+        return _scipy.to_vector(column, model)
     values = _torch.tensors.as_tensor(column.values, "values")
     return _torch.sparse_tensors.to_vector(column, values)
-
-
-def _for_scipy(a: Sparse) -> Sparse:
-    if _kinds.needs_gradient(a.values):
-        raise TypeError(
-            "a SciPy result cannot carry gradients; pass xishu.Matrix of the SciPy operand"
-        )
-    return _kinds.numpy_sparse(a)

@@ -1,22 +1,13 @@
-"""Sparse with dense operands. Each operator finds their kinds and types, and passes on."""
+"""Sparse with dense operands. Each operator tries the fast path, then the general route."""
 
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, overload
 
 from numpy.typing import ArrayLike
 
-from xishu import _kinds, _operands, _torch
-from xishu._arrays import (
-    FLOAT64,
-    Array,
-    as_array,
-    choose,
-    is_integer,
-    is_tensor,
-    promote,
-)
-from xishu._numpy import attention
-from xishu._numpy import spmm as products
-from xishu._operands import as_rows, is_vector
+from xishu import _core, _kinds, _operands, _torch
+from xishu._arrays import Array, choose, is_tensor
+from xishu._kinds import promoted, run
+from xishu._operands import Operand, as_rows, batch_shape, direct, is_vector
 from xishu._sparse import Sparse
 from xishu._untraced import traced_for_tensors
 
@@ -26,6 +17,7 @@ if TYPE_CHECKING:
 SparseLike: TypeAlias = Any  # A Matrix, or a sparse matrix of SciPy or PyTorch.
 SparseT = TypeVar("SparseT")
 Reduction: TypeAlias = Literal["sum", "mean", "max", "min"]
+_SDDMMS = {"dot": "sddmm", "add": "sddmm_add"}
 
 
 @overload
@@ -36,7 +28,6 @@ def spmm(
 def spmm(
     A: SparseLike, B: ArrayLike, reduce: Reduction = ..., out: Array | None = ...
 ) -> Array: ...
-@traced_for_tensors
 def spmm(A: SparseLike, B: Any, reduce: Reduction = "sum", out: Any = None) -> Any:
     """A @ B, or the "mean", "max" or "min" of each row's terms. An empty row gives 0.
 
@@ -51,21 +42,25 @@ def spmm(A: SparseLike, B: Any, reduce: Reduction = "sum", out: Any = None) -> A
     array([[ 6.,  8.],
            [ 9., 12.]])
     """
-    choose(products.REDUCTIONS, reduce, "reduce")
-    if _operands.batch_shape(A):
-        return _torch.batches.spmm(A, B, reduce, out)
-    a = as_rows(A, "A")
-    if is_vector(A):
-        row = _spmm(a, B, reduce, None)
-        return _kinds.deliver(row.squeeze(max(row.ndim - 2, 0)), out)
-    return _spmm(a, B, reduce, out)
+    c = direct(_core.spmm, A, (B,), (reduce,), out)
+    return general_spmm(A, B, reduce, out) if c is None else c
 
 
-def _spmm(a: Sparse, B: Any, reduce: str, out: Any) -> Any:
-    if is_tensor(B):
-        return _torch.products.spmm(a, B, reduce, out)
-    a, b = _kinds.numpy_sparse(a), as_array(B, "B")
-    return products.spmm(a, b.astype(promote(a.values.dtype, b.dtype), copy=False), reduce, out)
+@traced_for_tensors
+def general_spmm(A: SparseLike, B: Any, reduce: str = "sum", out: Any = None) -> Any:
+    choose(_core.REDUCTIONS, reduce, "reduce")
+    a, batch = as_rows(A, "A", batched=True), batch_shape(A)
+    if batch:
+        B = _torch.tensors.as_tensor(B, "B")
+        B = B.expand(*batch, *B.shape) if B.ndim == 2 else B
+        B = _torch.sparse_tensors.stacked(A, B, 1, "B")
+    tensors, is_whole = is_tensor(B), not batch and not is_vector(A)
+    divisor = [1.0] if reduce == "mean" else []
+    values, b = promoted(tensors, {"B": B}, *divisor, a=a, product=True)
+    c = run("spmm", tensors, a.pattern, values, b, reduce, out=out if is_whole else None)
+    if batch:
+        return _kinds.deliver(c.unflatten(0, A.shape[: len(batch) + 1]), out)
+    return c if is_whole else _kinds.deliver(c.squeeze(max(c.ndim - 2, 0)), out)
 
 
 @overload
@@ -76,7 +71,6 @@ def linear(
 def linear(
     x: ArrayLike, A: SparseLike, bias: ArrayLike | None = ..., out: Array | None = ...
 ) -> Array: ...
-@traced_for_tensors
 def linear(x: Any, A: SparseLike, bias: Any = None, out: Any = None) -> Any:
     """x @ A.T + bias, for x of shape [..., A.shape[1]]: a layer with sparse weights.
 
@@ -84,26 +78,22 @@ def linear(x: Any, A: SparseLike, bias: Any = None, out: Any = None) -> Any:
     >>> xishu.linear([[1.0, 1.0]], A, bias=[10.0, 20.0])
     array([[13., 23.]])
     """
-    a = as_rows(A, "A")
-    if a.values.ndim != 1:
-        raise ValueError("a matrix with heads can only be on the left of a product")
-    if is_vector(A):
-        return _kinds.deliver(_linear(a, x, bias, None).squeeze(-1), out)
-    return _linear(a, x, bias, out)
-
-
-def _linear(a: Sparse, x: Any, bias: Any, out: Any) -> Any:
-    if is_tensor(x):
-        return _torch.products.linear(a, x, bias, out)
-    a, x = _kinds.numpy_sparse(a), as_array(x, "x")
-    dtype = promote(a.values.dtype, x.dtype)
-    if bias is not None:
-        bias = as_array(bias, "bias")
-        dtype = promote(dtype, bias.dtype)
-    return products.linear(a, x.astype(dtype, copy=False), bias, out)
+    y = direct(_core.linear, A, (x, bias), (), out)
+    return _linear(x, A, bias, out) if y is None else y
 
 
 @traced_for_tensors
+def _linear(x: Any, A: SparseLike, bias: Any, out: Any) -> Any:
+    a, tensors = as_rows(A, "A"), is_tensor(x)
+    if a.values.ndim != 1:
+        raise ValueError("a matrix with heads can only be on the left of a product")
+    dense = {"x": x} if bias is None else {"x": x, "bias": bias}
+    operands = [*promoted(tensors, dense, a=a, product=True), None][:3]
+    if is_vector(A):
+        return _kinds.deliver(run("linear", tensors, a.pattern, *operands).squeeze(-1), out)
+    return run("linear", tensors, a.pattern, *operands, out=out)
+
+
 def sddmm(A: SparseT, X: ArrayLike, Y: ArrayLike, op: Literal["dot", "add"] = "dot") -> SparseT:
     """X @ Y at A's entries, or with "add" X[i] + Y[j]. A's own values play no part.
 
@@ -116,36 +106,44 @@ def sddmm(A: SparseT, X: ArrayLike, Y: ArrayLike, op: Literal["dot", "add"] = "d
     >>> xishu.sddmm(A, [1.0, 2.0], [10.0, 20.0], "add").values
     array([11., 21., 22.])
     """
-    is_dot = choose({"dot": True, "add": False}, op, "op")
-    a = as_rows(A, "A", batched=True)
-    x, y = _operands.as_values(X, "X"), _operands.as_values(Y, "Y")
-    if _operands.batch_shape(A):
-        x, y = _torch.batches.sddmm_operands(A, x, y, is_dot)
-    if is_tensor(x) or is_tensor(y):
-        compute = _torch.products.sddmm if is_dot else _torch.attention.sddmm_add
-        return _like(A, a, compute(a.pattern, x, y))
-
-    dtype, pattern = promote(x.dtype, y.dtype), _kinds.numpy_pattern(a.pattern)
-    x, y = x.astype(dtype, copy=False), y.astype(dtype, copy=False)
-    if is_dot:
-        return _like(A, a, attention.sddmm(pattern, x, y.T if y.ndim == 2 else y))
-    return _like(A, a, attention.sddmm_add(pattern, x, y))
+    name = choose(_SDDMMS, op, "op")
+    values = direct(getattr(_core, name), A, (X, Y), fields=1)
+    result: SparseT = _sddmm(name, A, X, Y) if values is None else _over(A, values)
+    return result
 
 
 @traced_for_tensors
+def _sddmm(name: str, A: SparseLike, X: Any, Y: Any) -> Any:
+    a, batch = as_rows(A, "A", batched=True), batch_shape(A)
+    tensors = bool(batch) or is_tensor(X) or is_tensor(Y)
+    if batch:
+        X, Y = _torch.tensors.as_tensor(X, "X"), _torch.tensors.as_tensor(Y, "Y")
+        has_rows_last = name == "sddmm" and Y.ndim == len(batch) + 2
+        Y = _torch.sparse_tensors.stacked(A, Y.mT if has_rows_last else Y, 1, "Y")
+        X, Y = _torch.sparse_tensors.stacked(A, X, 0, "X"), Y.t() if has_rows_last else Y
+    x, y = promoted(tensors, {"X": X, "Y": Y}, product=name == "sddmm")
+    return _operands.with_values(A, a, run(name, tensors, a.pattern, x, y))
+
+
 def softmax(A: SparseT) -> SparseT:
     """The softmax over each row's stored entries, for each head. A vector is one row.
 
     >>> xishu.softmax(xishu.Matrix([[5.0, 5.0], [0.0, 3.0]])).values
     array([0.5, 0.5, 1. ])
     """
-    a = as_rows(A, "A", batched=True)
-    if is_tensor(a.values):
-        return _like(A, a, _torch.attention.softmax(a))
-    values = a.values.astype(FLOAT64) if is_integer(a.values.dtype) else a.values
-    return _like(A, a, attention.softmax(Sparse(_kinds.numpy_pattern(a.pattern), values, a.own)))
-
-
-def _like(model: SparseT, a: Sparse, values: Any) -> SparseT:
-    result: SparseT = _operands.with_values(model, a, values)
+    given = (A._sparse.values,) if isinstance(A, Operand) else ()
+    values = direct(_core.softmax, A, given, fields=1)
+    result: SparseT = _softmax(A) if values is None else _over(A, values)
     return result
+
+
+@traced_for_tensors
+def _softmax(A: SparseLike) -> Any:
+    a = as_rows(A, "A", batched=True)
+    tensors = is_tensor(a.values)
+    (values,) = promoted(tensors, {"A": a.values}, 1.0)
+    return _operands.with_values(A, a, run("softmax", tensors, a.pattern, values))
+
+
+def _over(A: Any, values: Any) -> Any:
+    return A._wrap(Sparse(A._state.pattern, values))

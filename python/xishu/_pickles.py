@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from xishu import _kinds, _operands, _sparse
+from xishu import _kinds, _sparse
 from xishu._arrays import as_indices
-from xishu._sparse import Layout, Pattern, Sparse
+from xishu._sparse import Layout, Pattern, Sparse, Storage
 
 _VERSION = 1
 _INDICES = ("outer", "inner", "masks")
@@ -12,11 +12,10 @@ _INDICES = ("outer", "inner", "masks")
 
 def state_of(a: Sparse) -> dict[str, Any]:
     # Copies, since some picklers hand an array over as it is, or move it to shared memory.
-    pattern = _kinds.numpy_pattern(a.pattern)
-    indices = {name: getattr(pattern, name).copy() for name in _INDICES}
+    indices = {name: x.copy() for name, x in zip(_INDICES, a.pattern.indices(), strict=True)}
     return {
         "version": _VERSION,
-        **pattern.layout._asdict(),
+        **a.pattern.layout._asdict(),
         **indices,
         "values": _kinds.copy_of(a.values) if a.own else a.values,
         "own": a.own,
@@ -26,9 +25,9 @@ def state_of(a: Sparse) -> dict[str, Any]:
 def restore(state: dict[str, Any]) -> Sparse:
     if state["version"] > _VERSION:
         raise ValueError("this Matrix was pickled by a later release of Xishu")
-    outer, inner, masks = (as_indices(state[name], name) for name in _INDICES)
-    pattern = Pattern(outer, inner, masks, Layout(*(state[field] for field in Layout._fields)))
-    values = _operands.as_values(state["values"], "values")
+    storage = Storage(*(as_indices(state[name], name) for name in _INDICES))
+    pattern = Pattern(storage, Layout(*(state[field] for field in Layout._fields)))
+    values = _kinds.as_values(state["values"], "values")
     if state["own"]:
-        return _kinds.snapshot(Sparse(pattern, values, own=True))
+        return _kinds.snapshot(Sparse(pattern, values))
     return _sparse.with_values(_sparse.copy(pattern, None).pattern, values)

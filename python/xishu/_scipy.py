@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from xishu import _sparse
+from xishu import _core, _kinds, _sparse
 from xishu._arrays import FLOAT32, INT32, Array, as_array, as_indices, is_half
-from xishu._sparse import FORMATS, NO_MASKS, Layout, Pattern, Sparse
+from xishu._core import FORMATS
+from xishu._sparse import Layout, Pattern, Sparse, Storage
 
 
 def from_scipy(a: Any) -> Sparse:
@@ -18,8 +19,7 @@ def from_scipy(a: Any) -> Sparse:
     if a.format == "lil":
         a = a.tocsr()
     if a.format == "dok":
-        entries = _sparse.valued_matrix(from_scipy(a.tocoo()), as_array(a.dtype.type(), "A").dtype)
-        return _sparse.unpack(entries.convert(FORMATS["dok"], 0, 0, 0))
+        return _sparse.unpack(from_scipy(a.tocoo()).matrix().convert(FORMATS["dok"], 0, 0, 0))
 
     values = as_array(a.data, "A")
     if a.format == "coo":
@@ -28,18 +28,15 @@ def from_scipy(a: Any) -> Sparse:
     if a.format == "dia":
         rows, cols = a.shape
         layout = Layout(rows, cols, 0, values.size, FORMATS["dia"])
-        pattern = Pattern(as_indices(a.offsets, "offsets"), np.empty(0, INT32), NO_MASKS, layout)
-        return _sparse.copy(pattern, values.reshape(-1))
+        storage = Storage(as_indices(a.offsets, "offsets"), np.empty(0, INT32))
+        return _sparse.copy(Pattern(storage, layout), values.reshape(-1))
 
     offsets, indices = as_indices(a.indptr, "indptr"), as_indices(a.indices, "indices")
     if len(offsets) and 0 <= offsets[-1] < len(indices):  # SciPy allows spare room at the end.
         indices, values = indices[: offsets[-1]], values[: offsets[-1]]
     if a.format != "bsr":
         return _sparse.from_arrays(a.format, a.shape, offsets, indices, values)
-    height, width = a.blocksize
-    shape = a.shape[0] // height, a.shape[1] // width
-    grid = _sparse.from_arrays("csr", shape, offsets, indices, indices)
-    return _sparse.in_blocks(grid, height, width, values.reshape(-1))
+    return _sparse.from_arrays("bsr", a.shape, offsets, indices, values.reshape(-1), a.blocksize)
 
 
 def to_scipy(a: Sparse, *, copy: bool = True, like: Any = None) -> Any:
@@ -47,8 +44,8 @@ def to_scipy(a: Sparse, *, copy: bool = True, like: Any = None) -> Any:
     import scipy.sparse
 
     kind = "matrix" if isinstance(like, scipy.sparse.spmatrix) else "array"
-    (outer, inner, _, layout), name = a.pattern, _sparse.format_name(a.pattern.layout)
-    values = _entry_values(a)
+    (outer, inner, _), layout = a.pattern.indices(), a.pattern.layout
+    name, values = _sparse.format_name(layout), _entry_values(a, like is not None)
 
     def make(format: str, *arrays: Array | tuple[Array, Array]) -> Any:
         return getattr(scipy.sparse, f"{format}_{kind}")(arrays, shape=layout[:2], copy=copy)
@@ -60,10 +57,10 @@ def to_scipy(a: Sparse, *, copy: bool = True, like: Any = None) -> Any:
         if layout.rows % height == 0 and layout.cols % width == 0:
             return make(name, values.reshape(-1, height, width), inner, outer)
     if name == "dia" and not layout.transposed and len(outer):
-        diagonals = make(name, _sparse.pad(a.pattern, values).reshape(len(outer), -1), outer)
+        diagonals = make(name, _core.pad(a.pattern, values).reshape(len(outer), -1), outer)
         if diagonals.nnz == layout.nnz:  # SciPy would make entries of any gaps.
             return diagonals
-    entries = make("coo", values, _sparse.coords(a.pattern))
+    entries = make("coo", values, _core.coords(a.pattern))
     return entries.asformat(name) if name in ("csr", "csc", "dok") else entries
 
 
@@ -72,15 +69,19 @@ def to_vector(column: Sparse, like: Any) -> Any:
     import scipy.sparse
 
     values, shape = _entry_values(column).copy(), (column.pattern.layout.rows,)
-    places = _sparse.coords(column.pattern)[0]
+    places = _core.coords(column.pattern)[0]
     if like.format == "csr" and len(like.shape) == 1:  # From COO, SciPy would sum duplicates.
         return scipy.sparse.csr_array((values, places, [0, len(places)]), shape=shape)
     entries = scipy.sparse.coo_array((values, (places,)), shape=shape)
     return entries.todok() if like.format == "dok" and len(like.shape) == 1 else entries
 
 
-def _entry_values(a: Sparse) -> Array:
+def _entry_values(a: Sparse, is_result: bool = True) -> Array:
+    if _kinds.needs_gradient(a.values) and is_result:
+        raise TypeError(
+            "a SciPy result cannot carry gradients; pass xishu.Matrix of the SciPy operand"
+        )
     if a.values.ndim != 1:
         raise ValueError("a SciPy matrix cannot hold a value for each of several heads")
-    values = _sparse.entry_values(a)
+    values = as_array(_kinds.entry_values(a), "A")
     return values.astype(FLOAT32) if is_half(values.dtype) else values  # SciPy has no half types.

@@ -1,13 +1,15 @@
 """Semirings that the user defines."""
 
 import ctypes
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from xishu._arrays import as_element, library_type
-from xishu._numpy.semirings import Description
+from xishu._arrays import Array, as_element, library_type
+
+# A name; or the addresses of add and multiply, and an array that holds the identity.
+Description: TypeAlias = str | tuple[int, int, Array]
 
 
 class Semiring:

@@ -13,16 +13,16 @@ from xishu._arrays import (
     Array,
     DType,
     as_array,
+    check_range,
     choose,
     is_integer,
     is_tensor,
     narrow,
     promote,
 )
-from xishu._numpy import semirings
 from xishu._operands import Operand, as_rows, as_sparse, is_vector
 from xishu._operators import SparseLike, SparseT, spmm
-from xishu._semiring import Semiring, describe
+from xishu._semiring import Description, Semiring, describe
 from xishu._sparse import Pattern, Sparse
 from xishu._untraced import traced_for_tensors, untraced
 
@@ -50,7 +50,6 @@ def spmv(
     complement: bool = ...,
     out: Array | None = ...,
 ) -> Array: ...
-@traced_for_tensors
 def spmv(
     A: SparseLike,
     x: Any,
@@ -71,49 +70,67 @@ def spmv(
     >>> xishu.spmv(A, [10.0, 20.0], "min_plus", mask=[True, False])
     array([11., inf])
     """
-    x = _operands.as_values(x, "x")
+    x = _kinds.as_values(x, "x")
     if x.ndim != 1:
         raise ValueError(f"x must be a vector, but it has shape {tuple(x.shape)}")
     flags = _mask_flags(mask, complement)
     if semiring == "plus_times" and mask is None:
-        return spmm(A, x, out=out)
-    a = as_rows(A, "A")
-    if not is_vector(A):
-        return _spmv(a, x, semiring, _row_mask(mask, a), flags, out)
-    if mask is not None:
-        raise ValueError("A is a vector, so the result is one number, which takes no mask")
-    return _kinds.deliver(_spmv(a, x, semiring, None, flags, None).squeeze(0), out)
+        return spmm(A, x, "sum", out)
+    return _spmv(A, x, semiring, mask, flags, out)
 
 
 @untraced
-def _spmv(
-    a: Sparse, x: Any, semiring: str | Semiring, mask: Array | None, flags: int, out: Any
-) -> Any:
+def _spmv(A: SparseLike, x: Any, semiring: str | Semiring, mask: Any, flags: int, out: Any) -> Any:
+    a = as_rows(A, "A")
+    if is_vector(A) and mask is not None:
+        raise ValueError("A is a vector, so the result is one number, which takes no mask")
+    rows, (height, width) = _row_mask(mask, a), a.pattern.layout[:2]
+    _core.spmm_shape(height, width, a.values.shape[1:], x.shape)
+    wanted: Any = ~rows if rows is not None and flags else rows
     y: Any
     if not is_tensor(x):
         a = _kinds.numpy_sparse(a)
-        array = narrow(x, _semiring_type(semiring, a.values, x))
-        y = semirings.spmv(_kinds.numpy_bits(a), array, describe(semiring), mask, flags, out)
-    elif semiring == "plus_times" and mask is not None and _need_gradients(a.values, x):
-        y = _torch.products.spmv_in_rows(a, x, _wanted(mask, flags))
+    if semiring == "plus_times" and _kinds.needs_gradient(a.values, x):
+        y = _product_in_rows(a, x, wanted)
     else:
-        _refuse_gradients(a.values, x)
-        dtype = _torch.tensors.torch_type(_semiring_type(semiring, a.values, x))
-        array = _kinds.bits_of(_kinds.cast(x, dtype))
-        y = semirings.spmv(_kinds.numpy_bits(a), array, describe(semiring), mask, flags, None)
+        dtype, description = _semiring_type(semiring, a.values, x), describe(semiring)
+        array = (
+            _core.view(_kinds.cast(x, _torch.tensors.torch_type(dtype)))
+            if is_tensor(x)
+            else narrow(x, dtype)
+        )
+        target = None if is_tensor(x) or is_vector(A) else out
+        y = _core.destination(
+            [height], _core.result_type(dtype, description), target, [array, a.values, rows]
+        )
+        y = out if out is not None and y.base is out else y  # A subclass was viewed as an array.
+        if rows is not None and y is not out:  # In `out`, the other rows stay as they are.
+            y[...] = _identity(description, dtype)
+        _core.semiring_spmv(_matrix(a, dtype), array, description, rows, flags, y)
         y = _kinds.of_kind(y, x)
-    if mask is None or out is None or y is out:
-        return _kinds.deliver(y, out)
-    return _deliver_rows(y, _wanted(mask, flags), out)
+    if rows is None or out is None or y is out:
+        return _kinds.deliver(y.squeeze(0) if is_vector(A) else y, out)
+    return _deliver_rows(y, wanted, out)
+
+
+def _product_in_rows(a: Sparse, x: Any, wanted: Array) -> Any:
+    """a @ x with zeros in the other rows, from which not even a NaN reaches a gradient."""
+    values = _torch.tensors.as_tensor(_kinds.entry_values(a), "A")
+    values = values.where(
+        _kinds.of_kind(wanted[_core.coords(a.pattern)[0]], x), values.new_zeros(())
+    )
+    operands = _kinds.promoted(True, {"A": values, "x": x}, product=True)
+    y = _kinds.run("spmm", True, a.pattern, *operands, "sum")
+    return y.where(_kinds.of_kind(wanted.copy(), x), 0)
 
 
 def _deliver_rows(y: Any, wanted: Array, out: Any) -> Any:
     """The other rows of `out` keep their bits, whatever its type."""
-    _kinds.bits_of(y)[~wanted] = np.zeros(1, _kinds.bits_of(y).dtype)  # The identity may not fit.
+    _core.view(y)[~wanted] = np.zeros(1, _core.view(y).dtype)  # The identity may not fit.
     if is_tensor(y):  # An array's was checked on the way.
         _torch.library.check_out(out, [y])
     result = _kinds.deliver(y, _kinds.copy_of(out))
-    np.copyto(_kinds.bits_of(result), _kinds.bits_of(out), where=~wanted)
+    np.copyto(_core.view(result), _core.view(out), where=~wanted)
     return _kinds.deliver(result, out)
 
 
@@ -150,50 +167,44 @@ def spgemm(
     if top_k is not None and not 0 < limit < 2**63:
         raise ValueError(f"top_k is {top_k}; it must be positive, or None for every entry")
 
+    _sparse.check_product(a.pattern.layout, b.pattern.layout, places and places.layout)
     if limit and is_vector(B) and not is_vector(A):
         # top_k chooses within a row, so the product is turned: the built-in semirings commute.
         if isinstance(semiring, Semiring):
             raise ValueError("with top_k and a custom semiring, a vector must be on the left")
-        semirings.check_product(a.pattern.layout, b.pattern.layout, places and places.layout)
         a, b, places = b.transpose(), a.transpose(), places and places.transpose()
-    c = _spgemm(a, b, semiring, places, limit, flags, keep=isinstance(A, Operand))
-    result: SparseT = _product_of_kind(A, B, c, semiring)
+    result: SparseT = _product_of_kind(
+        A, B, _spgemm(a, b, semiring, places, limit, flags), semiring
+    )
     return result
 
 
 def _spgemm(
-    a: Sparse,
-    b: Sparse,
-    semiring: str | Semiring,
-    mask: Pattern | None,
-    top_k: int,
-    flags: int,
-    *,
-    keep: bool,
+    a: Sparse, b: Sparse, semiring: str | Semiring, mask: Pattern | None, top_k: int, flags: int
 ) -> Sparse:
-    """With `keep`, the result is fit to be a Matrix."""
     if semiring == "plus_times" and any(_is_floating_tensor(v) for v in (a.values, b.values)):
-        c = _torch.spgemm.spgemm(a, b, mask, top_k, flags)
-        return _torch.spgemm.keep_plans(c) if keep else c
-
-    _refuse_gradients(a.values, b.values)
+        return _torch.spgemm.spgemm(a, b, mask, top_k, flags)
     dtype = _semiring_type(semiring, a.values, b.values)
-    left, right = _kinds.numpy_bits(a), _kinds.numpy_bits(b)
-    places = None if mask is None else _kinds.numpy_pattern(mask)
-    product = semirings.spgemm(left, right, dtype, describe(semiring), places, top_k, flags)
-    return _operands.from_library(product, a, b, keep=keep)
+    places = None if mask is None else _core.matrix_of(mask)
+    c_matrix = _core.spgemm(
+        _matrix(a, dtype), _matrix(b, dtype), describe(semiring), places, top_k, flags
+    )
+    return _kinds.unpack(c_matrix, a.values, b.values)
 
 
 def _product_of_kind(A: SparseLike, B: SparseLike, c: Sparse, semiring: str | Semiring) -> Any:
     """Without the dimension that each vector among A and B was lent."""
     if not is_vector(A) and not is_vector(B):
+        # A Matrix keeps plans; but a compiled graph owns its tensors, and so keeps none.
+        if isinstance(A, Operand) and not c.own and not _torch.tensors.is_compiling():
+            c = _kinds.snapshot(c)
         return _operands.from_sparse(A, c)
     if is_vector(A) != is_vector(B):
         column = c if c.pattern.layout.cols == 1 else c.transpose()
         return _operands.from_column(B if isinstance(A, Operand) else A, column)
     if c.pattern.layout.nnz or _kinds.needs_gradient(c.values):
         return c.values[0] if c.pattern.layout.nnz else c.values.sum()
-    identity = semirings.identity(describe(semiring), _kinds.bits_of(c.values).dtype)
+    identity = _identity(describe(semiring), _core.view(c.values).dtype)
     return _kinds.of_kind(identity, c.values)[0]
 
 
@@ -219,52 +230,52 @@ def spmspv(
     a, vector = as_rows(A, "A"), as_sparse(x, "x")
     if vector.pattern.layout.cols != 1:
         raise ValueError(f"x must have one column, but it has {vector.pattern.layout.cols}")
-    flags, rows, keep = _mask_flags(mask, complement), _row_mask(mask, a), isinstance(A, Operand)
-    if semiring == "plus_times" and _need_gradients(a.values, vector.values):
-        semirings.check_product(a.pattern.layout, vector.pattern.layout, None)
+    flags, rows = _mask_flags(mask, complement), _row_mask(mask, a)
+    if semiring == "plus_times" and _kinds.needs_gradient(a.values, vector.values):
+        _sparse.check_product(a.pattern.layout, vector.pattern.layout, None)
         # The transposed product is one row of CSR, and so one column of CSC, as below.
-        places = None if rows is None else _one_row(rows)
-        row = _spgemm(vector.transpose(), a.transpose(), semiring, places, 0, flags, keep=keep)
-        y = row.transpose()
+        places = (
+            None if rows is None else _sparse.unpack(_core.Matrix.from_dense(rows[None])).pattern
+        )
+        y = _spgemm(vector.transpose(), a.transpose(), semiring, places, 0, flags).transpose()
     else:
-        _refuse_gradients(a.values, vector.values)
         dtype = _semiring_type(semiring, a.values, vector.values)
-        left, right = _kinds.numpy_bits(a), _kinds.numpy_bits(vector)
-        product = semirings.spmspv(left, right, dtype, describe(semiring), rows, flags)
-        y = _operands.from_library(product, a, vector, keep=keep)
+        left, right = _matrix(a, dtype), _matrix(vector, dtype)
+        product = _core.spmspv(left, right, describe(semiring), rows, flags)
+        y = _kinds.unpack(product, a.values, vector.values)
     result: SparseT = _product_of_kind(A, x, y, semiring)
     return result
 
 
-def _one_row(mask: Array) -> Pattern:
-    columns = np.flatnonzero(mask)
-    offsets = np.array([0, len(columns)])
-    return _sparse.from_arrays("csr", (1, len(mask)), offsets, columns, columns).pattern
+def _matrix(a: Sparse, dtype: DType) -> _core.Matrix:
+    if not a.own:
+        check_range(_core.view(a.values), dtype)
+    return a.matrix(dtype)
+
+
+def _identity(semiring: Description, operands: DType) -> Array:
+    """What a row without entries gives, as an array of one."""
+    zero, y = np.zeros(1, operands), np.empty(1, _core.result_type(operands, semiring))
+    _core.semiring_spmv(_core.Matrix.from_dense(zero[None]), zero, semiring, None, 0, y)
+    return y
 
 
 def _is_floating_tensor(x: Any) -> bool:
     return is_tensor(x) and (x.is_floating_point() or x.is_complex())
 
 
-def _need_gradients(*values: Any) -> bool:
-    return any(_kinds.needs_gradient(v) for v in values)
-
-
-def _refuse_gradients(*values: Any) -> None:
-    if _need_gradients(*values):
+def _semiring_type(semiring: str | Semiring, first: Any, second: Any) -> DType:
+    """For two operands' values. Tensors promote as in `spmm`, where PyTorch and NumPy differ."""
+    if _kinds.needs_gradient(first, second):
         raise ValueError(
             "an operand requires a gradient, which only plus_times has; detach it, or use "
             "torch.no_grad()"
         )
-
-
-def _semiring_type(semiring: str | Semiring, first: Any, second: Any) -> DType:
-    """For two operands' values. Tensors promote as in `spmm`, where PyTorch and NumPy differ."""
-    types = _kinds.bits_of(first).dtype, _kinds.bits_of(second).dtype
+    types = _core.view(first).dtype, _core.view(second).dtype
     if (is_tensor(first) or is_tensor(second)) and not all(map(is_integer, types)):
         tensors = _torch.tensors
         rule = tensors.promote_for_product if semiring == "plus_times" else tensors.promote
-        dtype = tensors.numpy_type(rule(first, second))
+        dtype = tensors.numpy_type(rule(*(tensors.as_tensor(v[:0], "A") for v in (first, second))))
     else:
         dtype = promote(*types)
     if not isinstance(semiring, Semiring):
@@ -291,7 +302,3 @@ def _row_mask(mask: ArrayLike | None, a: Sparse) -> Array | None:
     if rows.shape != (a.pattern.layout.rows,):
         raise ValueError(f"mask has shape {rows.shape}, not ({a.pattern.layout.rows},)")
     return rows
-
-
-def _wanted(mask: Array, flags: int) -> Array:
-    return ~mask if flags & _core.COMPLEMENT_MASK else mask

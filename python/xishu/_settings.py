@@ -5,9 +5,6 @@ import operator
 from xishu import _core
 from xishu._arrays import choose
 
-# The enumerators of xishu_schedule.
-_SCHEDULES = {"auto": 0, "sliced_k": 1, "split_k": 2, "stream_k": 3}
-
 
 def set_num_threads(count: int | None) -> None:
     """Sets the threads of later calls.
@@ -39,11 +36,11 @@ def get_isa() -> str:
 
 def set_gemm_schedule(schedule: str) -> None:
     """How threads share a dense product: "auto", "sliced_k", "split_k" or "stream_k"."""
-    _core.set_gemm_schedule(choose(_SCHEDULES, schedule, "schedule"))
+    _core.set_gemm_schedule(choose(_core.SCHEDULES, schedule, "schedule"))
 
 
 def get_gemm_schedule() -> str:
-    return list(_SCHEDULES)[_core.get_gemm_schedule()]
+    return list(_core.SCHEDULES)[_core.get_gemm_schedule()]
 
 
 def release_memory() -> int:

@@ -1,29 +1,27 @@
-"""A sparse operand as plain arrays and numbers, and the way from those to the library's matrix.
+"""A sparse operand: the library's matrix by its handle, and the same as plain arrays and numbers.
 
-Being plain, an operand can pass through a PyTorch operator and be traced. The plans are found again
-on the other side by the address of `outer`. Arrays that no Matrix owns are checked on each call,
-and used in place without plans.
+The handle keeps the plans. The arrays are what PyTorch can trace and save. Arrays that no matrix
+owns have no handle: they are checked on each call, and used in place without plans.
 """
 
 import operator
+import os
 import weakref
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from xishu import _core
-from xishu._arrays import BFLOAT16_BITS, INT64, Array, DType, empty, narrow
+from xishu._arrays import BFLOAT16_BITS, INT64, Array, DType
+from xishu._core import FORMATS, coords
 
-# The enumerators of xishu_format.
-FORMATS = {"csr": 1, "csc": 2, "coo": 3, "bsr": 6, "ell": 7, "dia": 8, "dok": 9, "bitmap": 10}
 FORMAT_NAMES = {code: name for name, code in FORMATS.items()}
 NO_MASKS = np.empty(0, INT64)
 _MOST_ROWS = 2**48
 
 
 class Layout(NamedTuple):
-    """What the arrays of a pattern mean. The order is that of `_core.Matrix.describe`."""
+    """What the arrays of a pattern mean. The extension knows the fields by their order."""
 
     rows: int  # These two count after any transposing.
     cols: int
@@ -35,24 +33,35 @@ class Layout(NamedTuple):
     transposed: int = 0
 
 
-class Pattern(NamedTuple):
-    """The index arrays of xishu/formats.h, all NumPy's or all PyTorch's."""
+class Storage:
+    """The arrays of xishu/formats.h, and the matrix that owns them, if one does."""
 
-    outer: Any
-    inner: Any
-    masks: Any
+    def __init__(
+        self, outer: Any, inner: Any, masks: Any = NO_MASKS, values: Any = None, handle: Any = None
+    ) -> None:
+        self.arrays = outer, inner, masks, values
+        self.traced: tuple[Any, ...] = *self.arrays, handle  # For PyTorch: see `_kinds.publish`.
+        self.matrix: _core.Matrix | None = None
+
+
+class Pattern(NamedTuple):
+    storage: Storage
     layout: Layout
 
     def transpose(self) -> "Pattern":
         rows, cols, nnz, slots, format, block_rows, block_cols, transposed = self.layout
         layout = Layout(cols, rows, nnz, slots, format, block_rows, block_cols, 1 - transposed)
-        return Pattern(self.outer, self.inner, self.masks, layout)
+        return Pattern(self.storage, layout)
+
+    def indices(self) -> list[Array]:
+        """The outer indices, the inner ones and the masks, as NumPy's arrays."""
+        return [_core.view(x) for x in self.storage.arrays[:3]]
 
 
 class Sparse(NamedTuple):
-    """A pattern with values: [nnz] or [nnz, heads], or if they are its `own`, [slots].
+    """A pattern with values: [nnz] or [nnz, heads], or if they are its storage's `own`, [slots].
 
-    Own values never change, so plans may repack them.
+    Own values never change, so plans may repack them. Operators take None in their place.
     """
 
     pattern: Pattern
@@ -62,138 +71,49 @@ class Sparse(NamedTuple):
     def transpose(self) -> "Sparse":
         return Sparse(self.pattern.transpose(), self.values, self.own)
 
-
-class Store:
-    """The library's matrix for one pattern, its variants, and through them the plans."""
-
-    def __init__(self, matrix: _core.Matrix) -> None:
-        self.matrix = matrix
-        self.values_address = 0
-        self._variants: dict[tuple[DType | None, int], _core.Matrix] = {(None, 0): matrix}
-
-    def note_own(self, values: Array) -> None:
-        self.values_address = _core.address_of(values)
-        self._variants[values.dtype, 0] = self.matrix
-
-    def variant(self, dtype: DType | None, transposed: int) -> _core.Matrix:
-        """The matrix with its own values, as `dtype` unless that is None."""
-        found = self._variants.get((dtype, transposed))
-        if found is None:
-            if transposed:
-                found = self.variant(dtype, 0).transpose()
-            else:
-                assert dtype is not None
-                found = self.matrix.with_type(dtype)
-            self._variants[dtype, transposed] = found
-        return found
-
-    @cached_property
-    def entry_slots(self) -> Array:
-        """Where the entries lie among the padding."""
-        return np.flatnonzero(padded_coords(self.matrix)[0] >= 0)
+    def matrix(self, dtype: DType | None = None) -> _core.Matrix:
+        return _core.matrix_of(self.pattern, None if self.own else self.values, dtype)
 
 
-# A store lives as long as any view of its arrays, so an address cannot be mistaken for another's.
-_stores: weakref.WeakValueDictionary[int, Store] = weakref.WeakValueDictionary()
+# An operator takes only tensors and numbers, so there the handle is a number. It is random because
+# a saved graph carries it into other processes, where it must find nothing.
+_by_handle: weakref.WeakValueDictionary[int, _core.Matrix] = weakref.WeakValueDictionary()
 
 
-def unpack(matrix: _core.Matrix, dtype: DType | None = None, *, keep: bool = True) -> Sparse:
-    """Views of a new matrix's arrays. `dtype` tells which bfloat16 the values are, if they are one.
+def new_handle(matrix: _core.Matrix) -> Array:
+    handle = int.from_bytes(os.urandom(8), "little", signed=True)
+    _by_handle[handle] = matrix
+    return np.array([handle])
 
-    With `keep`, the matrix keeps its plans and its arrays must never be written or given away.
-    """
+
+def find_matrix(storage: Storage) -> None:
+    """Gives a storage that came through an operator its matrix back, if that is still alive."""
+    if storage.matrix is None and storage.traced[-1] is not None:
+        storage.matrix = _by_handle.get(storage.traced[-1].item())
+
+
+def unpack(matrix: _core.Matrix, dtype: DType | None = None) -> Sparse:
+    """Views of a new matrix's arrays. `dtype` tells which bfloat16 the values are, if any."""
     layout = Layout(*matrix.describe())
-    store = Store(matrix.transpose() if layout.transposed else matrix)
-    outer, inner, masks, values = matrix.views(store)
+    if layout.transposed:
+        return unpack(matrix.transpose(), dtype).transpose()
+    outer, inner, masks, values = matrix.views()
     if dtype is not None and values.dtype == BFLOAT16_BITS:
         values = values.view(dtype)
-    if keep and outer.size:
-        store.note_own(values)
-        _stores[_core.address_of(outer)] = store
-    pattern = Pattern(outer, inner, masks, layout._replace(transposed=0))
-    return Sparse(pattern.transpose() if layout.transposed else pattern, values, True)
-
-
-def pack(pattern: Pattern, values: Array | None, *, borrow: bool) -> _core.Matrix:
-    """The matrix as it is stored, before any transposing, with a value or False in each slot."""
-    rows, cols, _, slots, format, block_rows, block_cols, transposed = pattern.layout
-    if transposed:
-        rows, cols = cols, rows
-    if values is None:
-        values = np.zeros(slots, bool)
-    outer, inner, masks, _ = pattern
-    return _core.Matrix.from_arrays(
-        format, rows, cols, outer, inner, masks, values, block_rows, block_cols, borrow
-    )
+    storage = Storage(outer, inner, masks, values)
+    storage.matrix = matrix
+    return Sparse(Pattern(storage, layout), values, True)
 
 
 def copy(pattern: Pattern, values: Array | None) -> Sparse:
-    """A checked copy that keeps its plans. `values` has one for each slot."""
-    result = unpack(pack(pattern, values, borrow=False), None if values is None else values.dtype)
+    """A checked copy that keeps its plans. Without values, its own are all False."""
+    result = unpack(_core.pack(pattern, values), None if values is None else values.dtype)
     return result.transpose() if pattern.layout.transposed else result
 
 
-def store_of(pattern: Pattern) -> Store:
-    kept = _stores.get(_core.address_of(pattern.outer)) if pattern.outer.size else None
-    return kept or Store(pack(pattern, None, borrow=True))
-
-
-def pattern_matrix(pattern: Pattern) -> _core.Matrix:
-    """The library's matrix, for operators that ignore its values."""
-    return store_of(pattern).variant(None, pattern.layout.transposed)
-
-
-def valued_matrix(a: Sparse, dtype: DType) -> _core.Matrix:
-    """The library's matrix, with the values as `dtype`."""
-    pattern, values, own = a
-    store = store_of(pattern)
-    if own and store.values_address == _core.address_of(values):
-        return store.variant(dtype, pattern.layout.transposed)
-    if values.ndim != 1:
-        raise ValueError(f"this takes one value for each entry, but A has {values.shape[1]} heads")
-    matrix = store.variant(None, pattern.layout.transposed)
-    if values.dtype != dtype and BFLOAT16_BITS in (values.dtype, dtype):  # Beyond NumPy.
-        return matrix.borrow_values(slot_values(a)).with_type(dtype)
-    return matrix.borrow_values(narrow(slot_values(a), dtype))
-
-
-def pad(pattern: Pattern, values: Array) -> Array:
-    """From a value for each entry to one for each slot."""
-    if pattern.layout.slots == pattern.layout.nnz:
-        return values
-    padded = np.zeros((pattern.layout.slots, *values.shape[1:]), values.dtype)
-    padded[store_of(pattern).entry_slots] = values
-    return padded
-
-
-def unpad(pattern: Pattern, values: Array) -> Array:
-    """From a value for each slot to one for each entry."""
-    if pattern.layout.slots == pattern.layout.nnz:
-        return values
-    entries: Array = values[store_of(pattern).entry_slots]
-    return entries
-
-
-def slot_values(a: Sparse) -> Array:
-    values: Array = a.values
-    return values if a.own else pad(a.pattern, values)
-
-
 def entry_values(a: Sparse) -> Array:
-    values: Array = a.values
-    return unpad(a.pattern, values) if a.own else values
-
-
-def padded_coords(matrix: _core.Matrix) -> tuple[Array, Array]:
-    slots = Layout(*matrix.describe()).slots
-    rows, cols = empty((slots,), INT64), empty((slots,), INT64)
-    matrix.coords(rows, cols)
-    return rows, cols
-
-
-def coords(pattern: Pattern) -> tuple[Array, Array]:
-    rows, cols = padded_coords(pattern_matrix(pattern))
-    return unpad(pattern, rows), unpad(pattern, cols)
+    """A value for each entry, and none for padding."""
+    return _core.unpad(a.pattern, a.values) if a.own else _core.view(a.values)
 
 
 def format_name(layout: Layout) -> str:
@@ -220,15 +140,18 @@ def locate(entries: Pattern, within: Pattern) -> Array:
     return np.where(places[found] == wanted, found, -1)
 
 
-def from_arrays(format: str, shape: Any, outer: Any, inner: Any, values: Any) -> Sparse:
-    """CSR, CSC or COO over the caller's arrays, which are checked when they are used."""
+def from_arrays(
+    format: str, shape: Any, outer: Any, inner: Any, values: Any, block: tuple[int, int] = (0, 0)
+) -> Sparse:
+    """CSR, CSC, COO or BSR over the caller's arrays, which are checked when they are used."""
     if len(shape) != 2:
         raise ValueError(f"a matrix has two dimensions, but the shape is {tuple(shape)}")
     rows, cols = map(operator.index, shape)
     if not (0 <= rows <= _MOST_ROWS and 0 <= cols <= _MOST_ROWS):
         raise ValueError(f"the shape is {rows} x {cols}; each must be from 0 to 2^48")
-    layout = Layout(rows, cols, len(inner), len(inner), FORMATS[format])
-    return with_values(Pattern(outer, inner, NO_MASKS, layout), values)
+    nnz = len(inner) * (block[0] * block[1] or 1)
+    layout = Layout(rows, cols, nnz, nnz, FORMATS[format], *block)
+    return with_values(Pattern(Storage(outer, inner), layout), values)
 
 
 def with_values(pattern: Pattern, values: Any) -> Sparse:
@@ -239,10 +162,10 @@ def with_values(pattern: Pattern, values: Any) -> Sparse:
     return Sparse(pattern, values)
 
 
-def in_blocks(grid: Sparse, block_rows: int, block_cols: int, values: Any) -> Sparse:
-    """BSR, from the CSR of its blocks and the blocks' values laid end to end."""
-    rows, cols, count = grid.pattern.layout[:3]
-    nnz = count * block_rows * block_cols
-    shape = rows * block_rows, cols * block_cols
-    layout = Layout(*shape, nnz, nnz, FORMATS["bsr"], block_rows, block_cols)
-    return Sparse(grid.pattern._replace(layout=layout), values)
+def check_product(a: Layout, b: Layout, mask: Layout | None) -> None:
+    if a.cols != b.rows:
+        raise ValueError(
+            f"shapes do not match: A is {a.rows} x {a.cols} and B is {b.rows} x {b.cols}"
+        )
+    if mask is not None and (mask.rows != a.rows or mask.cols != b.cols):
+        raise ValueError(f"mask is {mask.rows} x {mask.cols}, not {a.rows} x {b.cols}")

@@ -1,48 +1,39 @@
-"""PyTorch's side of the package. Each module is imported when it is first used.
+"""The PyTorch operators, which run the extension's and add gradients and tracing to them.
 
-Each operator is a `torch.library` one that runs its counterpart in `xishu._numpy`. The plain
-functions beside them promote types and apply autocast, and `torch.compile` traces them.
+Each module is imported when it is first used, so that a program without tensors loads no PyTorch.
 """
 
 import importlib
 from typing import TYPE_CHECKING
 
 __all__ = [
-    "attention",
-    "batches",
-    "dense",
     "duplicates",
     "internals",
     "library",
+    "operators",
     "overrides",
-    "products",
     "sparse_tensors",
     "spgemm",
     "tensors",
-    "vectors",
 ]
 
 
 def register_operators() -> None:
     """A saved graph names its operators, and so needs them before any has been called."""
-    for name in __all__:
+    for name in "operators", "spgemm":
         importlib.import_module(f"{__name__}.{name}")
 
 
 if TYPE_CHECKING:
     from xishu._torch import (
-        attention,
-        batches,
-        dense,
         duplicates,
         internals,
         library,
+        operators,
         overrides,
-        products,
         sparse_tensors,
         spgemm,
         tensors,
-        vectors,
     )
 else:
 

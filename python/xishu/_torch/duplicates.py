@@ -6,10 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from xishu import _kinds, _sparse
+from xishu import _core, _sparse
 from xishu._arrays import Array
 from xishu._sparse import Pattern
-from xishu._torch import tensors
 
 # The nodes of autograd that make a sparse tensor from a vector of values, one for each entry.
 _CONSTRUCTORS = ("SparseCooTensorWithDimsAndTensorsBackward", "_AssembleBackward")
@@ -31,7 +30,7 @@ class _Sums(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, values: Tensor, sums: Array, places: tuple[Array, ...]) -> Tensor:
         ctx.places = tuple(map(torch.from_numpy, places))
-        return tensors.result_tensor(sums)
+        return _core.as_tensor(sums)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
@@ -52,8 +51,8 @@ class _StoredValues(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
-        pattern, grad = _kinds.numpy_pattern(ctx.pattern), grad.to_dense()
-        keys = _sparse.sort_keys(np.stack(_sparse.coords(pattern)), pattern.layout)
+        pattern, grad = ctx.pattern, grad.to_dense()
+        keys = _sparse.sort_keys(np.stack(_core.coords(pattern)), pattern.layout)
         found = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
         firsts, places, counts = map(torch.from_numpy, found[1:])
         shared = grad[firsts]

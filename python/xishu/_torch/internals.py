@@ -24,13 +24,13 @@ def _question(owner: object, name: str) -> Callable[[], object]:
 
 
 _count_dispatch_modes = _question(torch._C, "_len_torch_dispatch_stack")
-_is_transforming = _question(torch._C, "_are_functorch_transforms_active")
+is_transforming = _question(torch._C, "_are_functorch_transforms_active")
 _is_profiling = _question(torch.autograd, "_profiler_enabled")
 
 
 def dispatcher_may_be_watched() -> bool:
     """By a dispatch mode, a transform such as vmap, or the profiler."""
-    return bool(_count_dispatch_modes() or _is_transforming() or _is_profiling())
+    return bool(_count_dispatch_modes() or is_transforming() or _is_profiling())
 
 
 def tensors_may_have_tangents() -> bool:
@@ -38,9 +38,9 @@ def tensors_may_have_tangents() -> bool:
 
 
 def is_transformed(*operands: Any) -> bool:
-    if _is_transforming is _always:
+    if is_transforming is _always:
         return any(torch.func.debug_unwrap(x) is not x for x in operands if isinstance(x, Tensor))
-    return bool(_is_transforming())
+    return bool(is_transforming())
 
 
 def may_alias(first: Tensor, second: Tensor) -> bool:

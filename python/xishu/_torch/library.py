@@ -1,6 +1,7 @@
 """Makes a `torch.library` operator of a function on NumPy arrays."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,21 +11,22 @@ from torch.autograd import forward_ad
 from torch.jit import is_tracing
 from torch.overrides import has_torch_function_unary
 
-from xishu._kinds import numpy_pattern
-from xishu._sparse import Layout, Pattern
-from xishu._torch.internals import dispatcher_may_be_watched, tensors_may_have_tangents
-from xishu._torch.tensors import (
-    NUMPY_TYPES,
-    is_compiling,
-    require_dense,
-    result_tensor,
-    to_array,
-    to_tensor,
+from xishu import _core, _integers
+from xishu._arrays import check_range
+from xishu._sparse import Layout, Pattern, Storage, find_matrix
+from xishu._torch.internals import (
+    dispatcher_may_be_watched,
+    is_transforming,
+    tensors_may_have_tangents,
 )
+from xishu._torch.tensors import NUMPY_TYPES, is_compiling, needs_gradient, require_dense, to_tensor
 
 _LIBRARY = torch.library.Library("xishu", "FRAGMENT")
-_PATTERN = "Tensor {0}_outer, Tensor {0}_inner, Tensor {0}_masks, SymInt[] {0}_layout, "
-_PATTERN_FIELDS = len(Pattern._fields)
+_PATTERN = (
+    "Tensor {0}_outer, Tensor {0}_inner, Tensor {0}_masks, Tensor? {0}_own, Tensor? {0}_handle, "
+    "SymInt[] {0}_layout, "
+)
+_PATTERN_FIELDS = _PATTERN.count(",")
 
 
 class Operator:
@@ -32,7 +34,7 @@ class Operator:
 
     compute(*patterns, *arguments)
         The work, on NumPy's arrays and dtypes. Its results are new and contiguous. It takes `out=`
-        if its callers do.
+        if its callers do. By default it is the extension's operator of the same name.
     trace(*patterns, *arguments)
         Empty tensors of the results' shapes and types.
     save(needs, results, *arguments)
@@ -47,12 +49,12 @@ class Operator:
         signature: str,
         *,
         patterns: Sequence[str] = (),
-        compute: Callable[..., Any],
+        compute: Callable[..., Any] | None = None,
         trace: Callable[..., Any],
         save: Callable[..., Sequence[Any]] = lambda *_: (),
         differentiate: Callable[..., Sequence[Tensor | None]] | None = None,
     ) -> None:
-        self._name, self._compute = name, compute
+        self._name, self._compute = name, compute or partial(_integers.compute, name)
         self._save, self._differentiate = save, differentiate
         self._patterns = len(patterns)
         self._first_argument = _PATTERN_FIELDS * len(patterns)
@@ -76,7 +78,7 @@ class Operator:
         if is_observed((*arguments, target)) or not _takes_result(target, arguments):
             return deliver(self.call(*arguments), target)
         # One array for a tensor that is both input and output tells `compute` to work in place.
-        array = to_array(target)
+        array = _core.view(target)
         apply_thread_setting()
         self._compute(*(array if x is target else _to_numpy(x) for x in arguments), out=array)
         torch.autograd.graph.increment_version(target)
@@ -91,51 +93,46 @@ class Operator:
         if is_observed(arguments):
             if not is_compiling() and tensors_may_have_tangents():
                 _refuse_tangents(arguments)
+            if not is_compiling() and is_transforming() and needs_gradient(*arguments):
+                return _Transformed.apply(self, *flatten(arguments))
             return self.op(*flatten(arguments))
-        if torch.is_grad_enabled():
-            for x in arguments:
-                if isinstance(x, Tensor) and x.requires_grad:
-                    return _Eager.apply(self, *arguments)
-        return self._run(arguments)
+        return (
+            _Eager.apply(self, *arguments) if needs_gradient(*arguments) else self._run(arguments)
+        )
 
     def _group(self, flat: Sequence[Any]) -> list[Any]:
         """The reverse of `flatten`."""
         starts = range(0, self._first_argument, _PATTERN_FIELDS)
-        patterns = [
-            Pattern(flat[i], flat[i + 1], flat[i + 2], Layout(*flat[i + 3])) for i in starts
-        ]
+        patterns = [Pattern(Storage(*flat[i : i + 5]), Layout(*flat[i + 5])) for i in starts]
         return [*patterns, *flat[self._first_argument :]]
 
     def _run(self, arguments: Sequence[Any]) -> Tensor | tuple[Tensor, ...]:
         apply_thread_setting()
         results = self._compute(*map(_to_numpy, arguments))
         if type(results) is tuple:
-            return tuple(map(result_tensor, results))
-        return result_tensor(results)
+            return tuple(map(_core.as_tensor, results))
+        return _core.as_tensor(results)
 
-    def _keep(
-        self, ctx: Any, leading: Sequence[Any], inputs: Sequence[Any], output: Any, needs: Any
-    ) -> None:
-        kept = [*leading, *self._save(needs, output, *inputs)]
+    def _keep(self, ctx: Any, leading: Sequence[Any], inputs: Sequence[Any], output: Any) -> None:
+        """`ctx.first` is the place of `inputs` among the arguments that autograd knows."""
+        kept = [*leading, *self._save(ctx.needs_input_grad[ctx.first :], output, *inputs)]
         ctx.save_for_backward(*[x if isinstance(x, Tensor) else None for x in kept])
         ctx.others = [None if isinstance(x, Tensor) else x for x in kept]
 
-    def _gradients(
-        self, needs: Sequence[bool], grads: Sequence[Tensor], kept: Sequence[Any]
-    ) -> tuple[Tensor | None, ...]:
+    def _gradients(self, ctx: Any, grads: Sequence[Tensor], kept: Sequence[Any]) -> tuple[Any, ...]:
         if self._differentiate is None:
             raise NotImplementedError(f"xishu::{self._name} has no derivative")
+        needs = ctx.needs_input_grad[ctx.first :]
         found = self._differentiate(needs, grads if len(grads) > 1 else grads[0], *kept)
-        return (*found, *[None] * (len(needs) - len(found)))
+        return (*[None] * ctx.first, *found, *[None] * (len(needs) - len(found)))
 
-    def _set_up(self, ctx: Any, inputs: Sequence[Any], output: Any) -> None:
+    def _set_up(self, ctx: Any, inputs: Sequence[Any], output: Any, skipped: int = 0) -> None:
         first = self._first_argument
-        self._keep(ctx, inputs[:first], inputs[first:], output, ctx.needs_input_grad[first:])
+        ctx.first = skipped + first
+        self._keep(ctx, inputs[:first], inputs[first:], output)
 
     def _backward(self, ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
-        first = self._first_argument
-        found = self._gradients(ctx.needs_input_grad[first:], grads, self._group(_kept(ctx)))
-        return (None,) * first + found
+        return self._gradients(ctx, grads, self._group(_kept(ctx)))
 
 
 class _Eager(torch.autograd.Function):
@@ -144,18 +141,32 @@ class _Eager(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, operator: Operator, *arguments: Any) -> Any:
         results, first = operator._run(arguments), operator._patterns
-        needs = ctx.needs_input_grad[1 + first :]
-        operator._keep(ctx, arguments[:first], arguments[first:], results, needs)
-        ctx.operator = operator
+        ctx.operator, ctx.first = operator, 1 + first
+        operator._keep(ctx, arguments[:first], arguments[first:], results)
         return results
 
     @staticmethod
-    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
-        operator: Operator = ctx.operator
-        first = 1 + operator._patterns
-        return (None,) * first + operator._gradients(
-            ctx.needs_input_grad[first:], grads, _kept(ctx)
-        )
+    def backward(ctx: Any, *grads: Tensor) -> Any:
+        return ctx.operator._gradients(ctx, grads, _kept(ctx))
+
+
+class _Transformed(torch.autograd.Function):
+    """Likewise under torch.func, which refuses the gradients that torch.library registers."""
+
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(operator: Operator, *flat: Any) -> Any:
+        return operator.op(*flat)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: Sequence[Any], output: Any) -> None:
+        ctx.operator = inputs[0]
+        ctx.operator._set_up(ctx, inputs[1:], output, skipped=1)
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> Any:
+        return ctx.operator._backward(ctx, *grads)
 
 
 def _kept(ctx: Any) -> list[Any]:
@@ -180,6 +191,22 @@ def is_observed(arguments: Sequence[Any]) -> bool:
     )
 
 
+def _are_plain(operands: Sequence[Any]) -> bool:
+    """Whether these are tensors on which a call needs nothing of PyTorch: see native/direct.cpp."""
+    for x in operands:
+        if type(x) not in _PLAIN_TENSORS or (x.requires_grad and torch.is_grad_enabled()):
+            return False
+        if x.layout is not torch.strided or not x.is_cpu or x.dtype not in NUMPY_TYPES:
+            return False
+    if is_observed(()) or torch.is_autocast_enabled("cpu"):
+        return False
+    apply_thread_setting()
+    return True
+
+
+_core.allow_tensors(_are_plain)
+
+
 def _refuse_tangents(arguments: Sequence[Any]) -> None:
     """PyTorch would silently drop them."""
     for x in arguments:
@@ -191,15 +218,14 @@ def flatten(arguments: Sequence[Any]) -> list[Any]:
     """The arguments as `Operator.op` takes them."""
     flat = []
     for x in arguments:
-        flat += [x.outer, x.inner, x.masks, list(x.layout)] if isinstance(x, Pattern) else [x]
+        flat += [*x.storage.traced, list(x.layout)] if isinstance(x, Pattern) else [x]
     return [to_tensor(x) if isinstance(x, np.ndarray) else x for x in flat]
 
 
 def check_out(out: Any, inputs: Sequence[Any]) -> Tensor:
     if not isinstance(out, Tensor):
         raise TypeError(f"out must be a tensor like the operands, not {type(out).__name__}")
-    tensors = [x for x in (out, *inputs) if isinstance(x, Tensor)]
-    if torch.is_grad_enabled() and any(x.requires_grad for x in tensors):
+    if needs_gradient(out, *inputs):
         raise ValueError("out= cannot carry gradients; leave it out, or use torch.no_grad()")
     return require_dense(out, "out")
 
@@ -214,6 +240,8 @@ def deliver(result: Tensor, out: Any) -> Tensor:
         raise ValueError(f"out has shape {shapes[0]}, but the result has shape {shapes[1]}")
     if _rank(target) < _rank(result):
         raise TypeError(f"out has dtype {target.dtype}, which cannot take {result.dtype}")
+    if not is_observed([result]):  # `copy_` would wrap a value beyond the range, or make it inf.
+        check_range(_core.view(result), NUMPY_TYPES[target.dtype])
     return target.copy_(result)
 
 
@@ -232,12 +260,13 @@ def _rank(x: Tensor) -> int:
 def _to_numpy(x: Any) -> Any:
     kind = type(x)
     if kind is Pattern:
-        return numpy_pattern(x)
+        find_matrix(x.storage)
+        return x
     if kind is torch.dtype:
         return NUMPY_TYPES[x]
     if not isinstance(x, Tensor):
         return x
-    return to_array(x.to_dense() if x.is_sparse else x)  # A gradient may come in sparse.
+    return _core.view(x.to_dense() if x.is_sparse else x)  # A gradient may come in sparse.
 
 
 def apply_thread_setting() -> None:

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from xishu import _kinds, _sparse
+from xishu import _core, _sparse
 from xishu._sparse import Pattern, Sparse
 from xishu._torch import duplicates, tensors
 
@@ -32,25 +32,34 @@ def from_torch(a: Tensor, name: str) -> Sparse:
         )
     if a.layout == torch.sparse_coo:
         entries = _from_coo(a, batch, shape)
-        if _kinds.needs_gradient(a) and not a.is_coalesced():
+        if tensors.needs_gradient(a) and not a.is_coalesced():
             return Sparse(entries.pattern, duplicates.stored_values(a, entries.pattern))
         return entries
 
     outer, inner = _compressed_indices(a)
     values = a.values().flatten(0, len(batch))
     rows, cols = shape if a.layout in _BY_ROWS else shape[::-1]
-    height, width = 1, 1
+    name, block = "csr", (0, 0)
     if a.layout in _IN_BLOCKS:
         blocks = values if a.layout in _BY_ROWS else values.transpose(1, 2)
-        (height, width), values = blocks.shape[1:3], blocks.flatten(0, 2)
-    rows, cols = rows // height, cols // width
+        name, block, values = "bsr", (blocks.shape[1], blocks.shape[2]), blocks.flatten(0, 2)
     if batch:
-        outer, inner = _along_diagonal(outer.flatten(0, -2), inner.flatten(0, -2), cols)
-    grid = _sparse.from_arrays("csr", (count * rows, count * cols), outer, inner, inner)
-    matrix = Sparse(grid.pattern, values)
-    if a.layout in _IN_BLOCKS:
-        matrix = _sparse.in_blocks(grid, height, width, values)
+        size = cols // (block[1] or 1)
+        outer, inner = _along_diagonal(outer.flatten(0, -2), inner.flatten(0, -2), size)
+    matrix = _sparse.from_arrays(name, (count * rows, count * cols), outer, inner, values, block)
     return matrix if a.layout in _BY_ROWS else matrix.transpose()
+
+
+def stacked(a: Tensor, x: Tensor, side: int, name: str) -> Tensor:
+    """A batch of dense operands as one, with as many rows to each as that `side` of a has."""
+    batch = batch_shape(a)
+    leading = (*batch, a.shape[len(batch) + side])
+    if x.shape[: len(leading)] != leading:
+        raise ValueError(
+            f"A is a batch of {batch}, so {name} must be one too, with {leading[-1]} rows "
+            f"to each matrix; but it has {tuple(x.shape[: len(leading)])}"
+        )
+    return x.flatten(0, len(batch))
 
 
 def like(model: Tensor, pattern: Pattern, values: Tensor) -> Tensor:
@@ -73,16 +82,13 @@ def like(model: Tensor, pattern: Pattern, values: Tensor) -> Tensor:
 
 def to_torch(a: Sparse, values: Tensor, *, compressed: bool = True) -> Tensor:
     """CSR or CSC if `a` is, and is in the order that PyTorch requires; otherwise COO."""
-    pattern = _kinds.numpy_pattern(a.pattern)
+    pattern, offsets = a.pattern, a.pattern.indices()[0]
     name, shape = _sparse.format_name(pattern.layout), (*pattern.layout[:2], *values.shape[1:])
-    rows, cols = _sparse.coords(pattern)
-    if compressed and name in ("csr", "csc") and len(pattern.outer):
+    rows, cols = _core.coords(pattern)
+    if compressed and name in ("csr", "csc") and len(offsets):
         lines, places = (rows, cols) if name == "csr" else (cols, rows)
         if _is_canonical(lines, places):
-            outer, inner = (
-                torch.from_numpy(pattern.outer.astype(np.int64)),
-                torch.from_numpy(places),
-            )
+            outer, inner = torch.from_numpy(offsets.astype(np.int64)), torch.from_numpy(places)
             layout = torch.sparse_csr if name == "csr" else torch.sparse_csc
             return _assemble(
                 values, a.pattern, lambda v: _compressed(outer, inner, v, shape, layout)
@@ -93,7 +99,7 @@ def to_torch(a: Sparse, values: Tensor, *, compressed: bool = True) -> Tensor:
 
 def to_vector(column: Sparse, values: Tensor) -> Tensor:
     """COO of one dimension."""
-    rows, cols = _sparse.coords(_kinds.numpy_pattern(column.pattern))
+    rows, cols = _core.coords(column.pattern)
     indices, shape = torch.from_numpy(rows[None]), (column.pattern.layout.rows,)
     is_coalesced = _is_canonical(rows, cols)
     return _assemble(values, column.pattern, lambda v: _coo(indices, v, shape, is_coalesced))
@@ -171,17 +177,19 @@ class _Assemble(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
-        pattern = _kinds.numpy_pattern(ctx.pattern)
+        pattern = ctx.pattern
         if grad.layout == torch.strided:
-            rows, cols = map(torch.from_numpy, _sparse.coords(pattern))
+            rows, cols = map(torch.from_numpy, _core.coords(pattern))
             if grad.ndim - ctx.heads == 1:
                 return grad[rows], None, None
             stacked = grad.flatten(0, -2 - ctx.heads)
             return stacked[rows, cols % max(stacked.shape[1], 1)], None, None
 
         given = from_torch(grad.coalesce() if grad.layout == torch.sparse_coo else grad, "grad")
-        places = _kinds.numpy_pattern(given.pattern)
-        if places.layout == pattern.layout and all(map(np.array_equal, places[:2], pattern[:2])):
+        places = given.pattern
+        if places.layout == pattern.layout and all(
+            map(np.array_equal, places.indices(), pattern.indices())
+        ):
             return given.values, None, None
         then_zero = torch.cat([given.values, given.values.new_zeros(1, *given.values.shape[1:])])
         return then_zero[torch.from_numpy(_sparse.locate(pattern, places))], None, None

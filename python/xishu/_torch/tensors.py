@@ -1,24 +1,26 @@
 """Between tensors and NumPy arrays, without copies; and the type that an operator computes in."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from xishu import _arrays
-from xishu._arrays import BFLOAT16_BITS, Array, DType, as_array, as_indices, check_range
-from xishu._sparse import Pattern, Sparse
+from xishu import _core
+from xishu._arrays import NUMBERS, TENSOR_TYPES, Array, DType, as_array, as_indices, check_fits
+from xishu._arrays import require_cpu as require_cpu
+from xishu._arrays import require_dense as require_dense
+from xishu._sparse import Sparse
 
-_NAMES = "bool int8 int16 int32 int64 uint8 float16 float32 float64 complex64 complex128"
 NUMPY_TYPES: dict[torch.dtype, DType] = {
-    torch.bfloat16: BFLOAT16_BITS,
-    **{getattr(torch, name): np.dtype(name) for name in _NAMES.split()},
-    **{getattr(torch, f"uint{bits}"): np.dtype(f"uint{bits}") for bits in (16, 32, 64)},
+    getattr(torch, name.removeprefix("torch.")): dtype for name, dtype in TENSOR_TYPES.items()
 }
 _TORCH_TYPES = {dtype: torch_dtype for torch_dtype, dtype in NUMPY_TYPES.items()}
-_PRODUCT_TYPES = {key: _TORCH_TYPES[_arrays.product_type(t)] for key, t in NUMPY_TYPES.items()}
+_PRODUCT_TYPES = {key: _TORCH_TYPES[_core.result_type(t)] for key, t in NUMPY_TYPES.items()}
 
+to_array = _core.view
+result_tensor = _core.as_tensor
 is_compiling = torch.compiler.is_compiling
 
 
@@ -35,25 +37,6 @@ class PassesForTensor(type(Tensor)):  # type: ignore[misc]
     __hash__ = type.__hash__
 
 
-def to_array(tensor: Tensor) -> Array:
-    """A view, with BFLOAT16_BITS for bfloat16."""
-    if tensor.dtype is torch.bfloat16:
-        return tensor.detach().resolve_neg().view(torch.int16).numpy().view(BFLOAT16_BITS)
-    return tensor.numpy(force=True)
-
-
-def to_public_array(tensor: Tensor) -> Array:
-    """A view, except for bfloat16 without ml_dtypes, which becomes float32."""
-    if tensor.dtype != torch.bfloat16:
-        return to_array(tensor)
-    try:
-        import ml_dtypes
-    except ImportError:
-        return to_array(tensor.float())
-    array: Array = to_array(tensor).view(ml_dtypes.bfloat16)
-    return array
-
-
 def to_tensor(array: Array) -> Tensor:
     """A view, unless PyTorch cannot have one."""
     if is_compiling():
@@ -63,34 +46,9 @@ def to_tensor(array: Array) -> Tensor:
     return result_tensor(array)
 
 
-def result_tensor(array: Array) -> Tensor:
-    """A view of a new array. NumPy has no sparse ones, so those are tensors already."""
-    if isinstance(array, Tensor):
-        return array
-    if array.dtype.kind == "V":
-        return result_tensor(array.view(np.int16)).view(torch.bfloat16)
-    # An empty array has an address and strides that PyTorch would not give it, and export trips.
-    tensor = torch.from_numpy(array)
-    return tensor if array.size else tensor.new_empty(array.shape)
-
-
 def _can_be_viewed(array: Array) -> bool:
     whole_strides = all(stride >= 0 and stride % array.itemsize == 0 for stride in array.strides)
     return whole_strides and array.flags.behaved
-
-
-def require_cpu(tensor: Tensor, name: str) -> Tensor:
-    if not tensor.is_cpu:
-        raise ValueError(f"{name} is on {tensor.device}, but Xishu runs on the CPU; use .cpu()")
-    if tensor.dtype not in NUMPY_TYPES:
-        raise TypeError(f"{name} has dtype {tensor.dtype}, which Xishu does not take")
-    return tensor
-
-
-def require_dense(tensor: Tensor, name: str) -> Tensor:
-    if tensor.layout is not torch.strided:
-        raise TypeError(f"{name} must be dense, but its layout is {tensor.layout}")
-    return require_cpu(tensor, name)
 
 
 def as_tensor(x: Any, name: str) -> Tensor:
@@ -111,15 +69,15 @@ def own_tensor(x: Any) -> Tensor:
     return x if isinstance(x, Tensor) else to_tensor(x)
 
 
-def twin(a: Sparse) -> Sparse | None:
-    if is_compiling():
-        return None
+def constants(arrays: Sequence[Array]) -> tuple[Tensor, ...]:
     if torch.is_inference_mode_enabled():  # Whose tensors could never be saved for a backward pass.
         with torch.inference_mode(False):
-            return twin(a)
-    outer, inner, masks = map(to_tensor, a.pattern[:3])
-    values = own_tensor(a.values) if a.own else a.values
-    return Sparse(Pattern(outer, inner, masks, a.pattern.layout), values, a.own)
+            return constants(arrays)
+    return tuple(map(result_tensor, arrays))
+
+
+def values_of(a: Sparse) -> Tensor:
+    return own_tensor(a.pattern.storage.traced[3] if a.own else a.values)
 
 
 def cast(tensor: Tensor, dtype: torch.dtype) -> Tensor:
@@ -127,30 +85,11 @@ def cast(tensor: Tensor, dtype: torch.dtype) -> Tensor:
     return tensor if tensor.dtype is dtype else tensor.to(dtype)
 
 
-def check_copy(source: Tensor, target: Tensor) -> None:
-    """Refuses a value beyond the target's range, which `copy_` would wrap or make infinite."""
-    if torch.can_cast(source.dtype, target.dtype):
-        check_range(to_array(source), numpy_type(target.dtype))
-
-
-def values_as(a: Sparse, dtype: torch.dtype) -> Any:
-    """Own values are left alone: their matrix converts them once, and keeps the result."""
-    return a.values if a.own else cast(own_tensor(a.values), dtype)
-
-
-def is_dense(tensor: Tensor) -> bool:
-    return tensor.layout is torch.strided
-
-
-def needs_gradient(x: Any) -> bool:
-    return isinstance(x, Tensor) and x.requires_grad and torch.is_grad_enabled()
-
-
-def type_of(x: Any) -> torch.dtype:
-    """Of a tensor, or of a sparse operand's NumPy values."""
-    if isinstance(x, Tensor) or is_compiling():
-        return own_tensor(x).dtype
-    return torch_type(x.dtype)
+def needs_gradient(*values: Any) -> bool:
+    for x in values:
+        if isinstance(x, Tensor) and x.requires_grad:
+            return torch.is_grad_enabled()
+    return False
 
 
 def torch_type(dtype: DType) -> torch.dtype:
@@ -167,12 +106,11 @@ def is_integer(dtype: torch.dtype) -> bool:
     return not dtype.is_floating_point and not dtype.is_complex
 
 
-def promote(first: Any, *others: Any) -> torch.dtype:
-    dtype = type_of(first)
+def promote(first: Tensor, *others: Tensor) -> torch.dtype:
+    dtype = first.dtype
     for x in others:
-        other = type_of(x)
-        if other is not dtype:
-            dtype = torch.promote_types(dtype, other)
+        if x.dtype is not dtype:
+            dtype = torch.promote_types(dtype, x.dtype)
     return dtype
 
 
@@ -184,23 +122,37 @@ def promote_for_product(*operands: Any) -> torch.dtype:
     return dtype
 
 
-def floating(dtype: torch.dtype) -> torch.dtype:
-    return torch.get_default_dtype() if is_integer(dtype) else dtype
-
-
 def product_type(dtype: torch.dtype) -> torch.dtype:
     return _PRODUCT_TYPES[dtype]
 
 
-def scaled_type(dtype: torch.dtype, *scalars: complex) -> torch.dtype:
-    """The type of values of `dtype` once they are multiplied by Python's scalars."""
-    if any(isinstance(scalar, complex) for scalar in scalars):
-        return torch.promote_types(dtype, torch.complex64)
-    if any(isinstance(scalar, float) for scalar in scalars):
-        return floating(dtype)
-    if dtype is torch.bool and any(scalar not in (0, 1) for scalar in scalars):
-        return torch.int64
-    return dtype
+def promoted(
+    operands: dict[str, Any], scalars: Sequence[complex], a: Sparse | None, product: bool
+) -> list[Tensor | None]:
+    """PyTorch's side of `_kinds.promoted`."""
+    given: list[Any] = [] if a is None else [values_of(a)]
+    numbers = []
+    for name, x in operands.items():
+        if type(x) in NUMBERS:
+            numbers.append(x)
+        given.append(x if type(x) in NUMBERS else as_tensor(x, name))
+    sized = [x for x in given if isinstance(x, Tensor)] if numbers else given
+    dtype = promote_for_product(*sized) if product else promote(*sized)
+    for scalar in (*numbers, *scalars):
+        if isinstance(scalar, complex):
+            dtype = torch.promote_types(dtype, torch.complex64)
+        elif isinstance(scalar, float) and is_integer(dtype):
+            dtype = torch.get_default_dtype()
+        elif dtype is torch.bool and scalar not in (0, 1):
+            dtype = torch.int64
+    for number in numbers:
+        check_fits(number, NUMPY_TYPES[dtype])
+    if a is not None and a.own:  # Their matrix converts them once, and keeps the result.
+        given[0] = None
+    for i, x in enumerate(given):
+        if x is not None:
+            given[i] = torch.tensor(x, dtype=dtype) if type(x) in NUMBERS else cast(x, dtype)
+    return given
 
 
 def conjugate(scalar: complex) -> complex:

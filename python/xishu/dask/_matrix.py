@@ -12,8 +12,8 @@ from dask.base import tokenize
 
 from xishu import _kinds, _operands, _operators
 from xishu._arrays import Array, DType, as_array, choose, library_type
+from xishu._core import REDUCTIONS, spmm_shape
 from xishu._matrix import Matrix
-from xishu._numpy.spmm import REDUCTIONS, spmm_shape
 from xishu._operators import Reduction
 from xishu._sparse import Sparse
 from xishu.dask import _cluster, _partition
@@ -81,7 +81,7 @@ class PartitionedMatrix:
     def _chunked(self, b: Any) -> tuple[da.Array, int]:
         """B in chunks that suit the blocks, and the axis of its rows."""
         parts, heights = self._parts, self.row_chunks
-        spmm_shape(parts.layout, (self.nnz, *parts.heads), b.shape)
+        spmm_shape(*parts.layout[:2], parts.heads, b.shape)
         axis = 0 if parts.heads or b.ndim == 1 else b.ndim - 2
         if not isinstance(b, da.Array):
             rows, cols = self.shape
@@ -140,13 +140,15 @@ def spmm(A: Any, B: Any, reduce: Reduction = "sum") -> da.Array:
         return known._times(b, reduce)
 
     a, b = _as_sparse(A), _as_dense(B)
-    spmm_shape(a.pattern.layout, a.values.shape, b.shape)  # Before anything is sent.
+    spmm_shape(*a.pattern.layout[:2], a.values.shape[1:], b.shape)  # Before anything is sent.
     is_matrix = isinstance(A, Matrix)
-    owner = A._sparse.pattern.outer if is_matrix else A  # A.T comes and goes, but shares this.
+    owner = a.pattern.storage if is_matrix else A  # A.T comes and goes, but shares this.
     slot = id(owner), a.pattern.layout.transposed
     if slot not in _partitions:
         weakref.finalize(owner, _partitions.pop, slot, None)
-    contents = None if is_matrix and a.own else tokenize(*a.pattern, a.values)
+    contents = (
+        None if is_matrix and a.own else tokenize(a.pattern.indices(), a.pattern.layout, a.values)
+    )
     return _remembered(slot, contents, lambda: _partition.of_matrix(a, None, None))._times(
         b, reduce
     )

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from xishu import _sparse
+from xishu import _core, _sparse
 from xishu._arrays import INT32, INT64, Array, DType
 from xishu._matrix import Matrix
 from xishu._sparse import Sparse
@@ -27,12 +27,12 @@ class Rows:
     @classmethod
     def of(cls, a: Sparse) -> "Rows":
         """Checks `a`, and shares its arrays if it is CSR."""
-        outer, inner, _, layout = a.pattern
-        _sparse.pattern_matrix(a.pattern)
+        (outer, inner, _), layout = a.pattern.indices(), a.pattern.layout
+        _core.matrix_of(a.pattern)
         values = _sparse.entry_values(a)
         if _sparse.format_name(layout) == "csr" and len(outer):
             return cls(outer, inner, values, layout.cols)
-        rows, columns = _sparse.coords(a.pattern)
+        rows, columns = _core.coords(a.pattern)
         order = np.argsort(rows, kind="stable")
         offsets = _offsets(np.bincount(rows, minlength=layout.rows))
         columns = columns.astype(_index_type(layout.cols), copy=False)
@@ -78,7 +78,8 @@ class Block:
     def rows(self) -> Rows:
         if isinstance(self.stored, Rows):
             return self.stored
-        (offsets, columns, _, layout), values, _ = self.stored._sparse
+        pattern, values, _ = self.stored._sparse
+        (offsets, columns, _), layout = pattern.indices(), pattern.layout
         return Rows(offsets, columns, values, layout.cols)
 
     @property

@@ -121,6 +121,8 @@ def test_opcheck_passes_on_every_operator():
         for name in "max", *CASES:
             function, *shapes = CASES[name]
             with_gradients(function, [leaf(*shape) for shape in shapes])
+        layer = xishu.nn.SparseLinear(M, torch.ones(2))
+        layer(leaf(3, 2, dtype=torch.float32)).sum().backward()
     registered = torch._C._dispatch_get_all_op_names()
     assert {op.name() for op in calls} == set(
         filter(re.compile("xishu::(?!block_)").match, registered)

@@ -1,0 +1,20 @@
+#ifndef XISHU_PYTHON_RESULTS_HPP
+#define XISHU_PYTHON_RESULTS_HPP
+
+#include "array.hpp"
+
+/* The type of a product of `dtype` over a semiring, which is plus_times for None. */
+nb::object result_type(nb::handle dtype, nb::handle description = Py_None);
+
+/* An array for a result. A large one is 128-byte aligned, in memory that is likely in use. */
+nb::object empty(const Sizes &shape, nb::handle dtype);
+
+/* Where to compute a result: in `out` if that will do, else in a new array. Inputs may be None. */
+nb::object destination(const Sizes &shape, nb::handle dtype, nb::handle out,
+                       const std::vector<nb::handle> &inputs, bool contiguous = false);
+
+/* The result, which is in `out` if there is one of its type. A narrower type is the caller's job.
+ */
+nb::object deliver(nb::object result, nb::handle out);
+
+#endif
