@@ -1,16 +1,24 @@
-# Each test_*.c is one cmocka program. They link the static library, and so can reach inside.
+# Each test_*.c is one cmocka program. Those of api/ are built, like the support code, without src/
+# on their include path. Those of ops/ and kernels/ reach inside.
 find_library(CMOCKA_LIBRARY cmocka REQUIRED)
 find_path(CMOCKA_INCLUDE_DIR cmocka.h REQUIRED)
 
-file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
-add_library(test_support STATIC ${support_sources})
-target_include_directories(test_support SYSTEM PUBLIC ${CMOCKA_INCLUDE_DIR})
-target_include_directories(test_support PUBLIC .)
-target_link_libraries(test_support PUBLIC xishu_static xishu_internal ${CMOCKA_LIBRARY}
-                                          Threads::Threads ZLIB::ZLIB m)
+add_library(test_settings INTERFACE)
+target_include_directories(test_settings SYSTEM INTERFACE ${CMOCKA_INCLUDE_DIR})
+target_include_directories(test_settings INTERFACE .)
+target_link_libraries(test_settings INTERFACE xishu_static ${CMOCKA_LIBRARY} Threads::Threads
+                                              ZLIB::ZLIB m)
 # Tests gain little from more optimisation, and take twice as long to build with it.
-target_compile_options(test_support PUBLIC -O1 -Wno-unused-parameter)
-target_compile_definitions(test_support PUBLIC SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/samples")
+target_compile_options(test_settings INTERFACE -O1 -Wno-unused-parameter)
+target_compile_definitions(test_settings INTERFACE SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/samples")
+
+add_library(test_inside OBJECT support/inside.c)
+target_link_libraries(test_inside PRIVATE test_settings xishu_internal)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
+list(FILTER support_sources EXCLUDE REGEX "/inside\\.c$")
+add_library(test_support STATIC ${support_sources} $<TARGET_OBJECTS:test_inside>)
+target_link_libraries(test_support PUBLIC test_settings)
 
 # Tests use more threads than there are cores, where spinning only wastes time.
 set(environment OMP_WAIT_POLICY=passive XISHU_ISA= XISHU_STRICT= XISHU_NUM_THREADS=
@@ -31,11 +39,14 @@ add_custom_command(OUTPUT locales/de_DE/LC_NUMERIC
 add_custom_target(test_locale DEPENDS locales/de_DE/LC_NUMERIC)
 add_dependencies(test_support test_locale)
 
-file(GLOB_RECURSE programs CONFIGURE_DEPENDS test_*.c)
+file(GLOB_RECURSE programs RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS test_*.c)
 foreach(source IN LISTS programs)
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE test_support)
+  if(source MATCHES "^(ops|kernels)/")
+    target_link_libraries(${name} PRIVATE xishu_internal)
+  endif()
   add_test(NAME ${name} COMMAND ${name})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 900)
 endforeach()

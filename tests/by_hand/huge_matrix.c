@@ -2,7 +2,7 @@
  *     cmake --build build/release --target huge_matrix && build/release/bin/huge_matrix */
 #include <sys/mman.h>
 
-#include "../support/support.h"
+#include "support/support.h"
 
 enum { ROW_LENGTH = 1000, ROWS = 2150000, COLS = 4096, WIDTH = 8 };
 static const int64_t nnz = (int64_t)ROWS * ROW_LENGTH;

@@ -5,7 +5,7 @@
 #include "formats/dense.h"
 #include "runtime/memory.h"
 #include "runtime/scratch.h"
-#include "support/caches.h"
+#include "runtime/types.h"
 #include "support/support.h"
 
 #define WORKER_BYTES ((int64_t)6 << 20) /* The most that docs/dense.md allows. */
@@ -22,16 +22,6 @@ struct matrix {
     int64_t stored; /* Values, gaps included. */
 };
 
-static bool is_complex(aclDataType type)
-{
-    return xs_types[type].kind == XS_COMPLEX;
-}
-
-static aclDataType part_type(aclDataType type)
-{
-    return type == ACL_COMPLEX64 ? ACL_FLOAT : type == ACL_COMPLEX128 ? ACL_DOUBLE : type;
-}
-
 static void *address(const struct xs_operand *x, int64_t i, int64_t j)
 {
     return xs_operand_at(x, i, j, xs_size_of(x->type));
@@ -39,7 +29,7 @@ static void *address(const struct xs_operand *x, int64_t i, int64_t j)
 
 static double complex at(const struct xs_operand *x, int64_t i, int64_t j)
 {
-    const aclDataType part = part_type(x->type);
+    const aclDataType part = part_of(x->type);
     const void *p = address(x, i, j);
     return is_complex(x->type) ? get(p, part, 0) + I * get(p, part, 1) : get(p, part, 0);
 }
@@ -71,7 +61,7 @@ static struct matrix make_by_rows(int64_t rows, int64_t cols, aclDataType type, 
     const size_t part_size = (size_t)(size / parts);
     for (int v = 0; v < 7; v++) {
         union xs_scalar value;
-        put(&value, part_type(type), 0, v - 3);
+        put(&value, part_of(type), 0, v - 3);
         memcpy(values[v], &value, part_size);
     }
     for (int64_t i = 0; i < rows; i++)
@@ -209,7 +199,7 @@ static void check(const struct product *t, double tolerance)
         assert_true(bytes <= WORKER_BYTES);
     xs_gemm_in(x, buffer(bytes, 1));
 
-    const aclDataType part = part_type(x->c.type);
+    const aclDataType part = part_of(x->c.type);
     for (int64_t i = 0; i < x->m; i++)
         for (int64_t j = 0; j < x->n; j++) {
             const double complex want = t->expected[i * x->n + j], got = at(&x->c, i, j);

@@ -1,6 +1,6 @@
 /* Every strategy and tactic of SpMM, forced on matrices that the model would not give it to. */
 #include "cpu/spmm/plan.h"
-#include "support/caches.h"
+#include "runtime/settings.h"
 #include "support/spmm_case.h"
 
 static const struct xs_strategy strategies[] = {

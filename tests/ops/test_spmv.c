@@ -1,5 +1,6 @@
 /* SpMV in every format and type, against dense arithmetic. Small integers make it exact. */
 #include "cpu/spmv/plan.h"
+#include "runtime/types.h"
 #include "support/samples.h"
 
 enum planning { UNPLANNED, CHANGING_VALUES, CONSTANT_VALUES, PLANNINGS };
@@ -251,7 +252,7 @@ static void a_scattered_stretch_of_a_band_is_packed_another_way(void **state)
         const struct call c = start_csr_call(&p, CONSTANT_VALUES);
         assert_ok(CALL(aclsparseSpMV, c, c.buffer));
         assert_result(&p, c.y_values, 1, "CSR");
-        if (isa == XS_ISA_PORTABLE) /* The choice follows the length of a vector. */
+        if (isa == ISA_PORTABLE) /* The choice follows the length of a vector. */
             assert_int_equal(packings_in(&c), 1 << XS_PACK_SORTED | 1 << XS_PACK_DIAGONALS);
         end_call(&c);
     }

@@ -23,6 +23,7 @@ struct client {
 
     const float *output;
     int64_t output_count;
+    bool output_on_host;
     float answer;
 
     void *arrays[MAX_HELD];
@@ -47,20 +48,32 @@ static void *array(struct client *c, size_t bytes)
     return *slot;
 }
 
+/* The host never touches the device's arrays. This one frees `host`. */
+static void *sent(struct client *c, void *host, size_t bytes)
+{
+    void *device = array(c, bytes);
+    if (c->outcome.arrays == c->options.array_on_host)
+        memcpy(device, host, bytes);
+    else if (device)
+        STEP(aclrtMemcpy(device, bytes, host, bytes, ACL_MEMCPY_HOST_TO_DEVICE));
+    free(host);
+    return device;
+}
+
 static float *filled(struct client *c, int64_t count, float value)
 {
-    float *values = array(c, (size_t)count * sizeof *values);
-    for (int64_t i = 0; values && i < count; i++)
+    float *values = malloc((size_t)count * sizeof *values);
+    for (int64_t i = 0; i < count; i++)
         values[i] = value;
-    return values;
+    return sent(c, values, (size_t)count * sizeof *values);
 }
 
 static int32_t *counting(struct client *c, int count)
 {
-    int32_t *indices = array(c, (size_t)count * sizeof *indices);
-    for (int i = 0; indices && i < count; i++)
+    int32_t *indices = malloc((size_t)count * sizeof *indices);
+    for (int i = 0; i < count; i++)
         indices[i] = i;
-    return indices;
+    return sent(c, indices, (size_t)count * sizeof *indices);
 }
 
 /* Each of its values should become `answer`. */
@@ -69,6 +82,7 @@ static float *output(struct client *c, int64_t count, float answer)
     float *values = filled(c, count, BEFORE);
     c->output = values;
     c->output_count = values ? count : 0;
+    c->output_on_host = c->outcome.arrays == c->options.array_on_host;
     c->answer = answer;
     return values;
 }
@@ -305,6 +319,19 @@ static void batch_matmul(struct client *c)
     TWO_PHASES(aclnnBatchMatMul, c->tensors[LEFT], c->tensors[RIGHT], c->tensors[OUT]);
 }
 
+static bool output_is_right(const struct client *c)
+{
+    const size_t bytes = (size_t)c->output_count * sizeof(float);
+    float *values = malloc(bytes);
+    bool right = aclrtMemcpy(values, bytes, c->output, bytes,
+                             c->output_on_host ? ACL_MEMCPY_HOST_TO_HOST
+                                               : ACL_MEMCPY_DEVICE_TO_HOST) == ACL_SUCCESS;
+    for (int64_t i = 0; right && i < c->output_count; i++)
+        right = values[i] == (c->outcome.status ? BEFORE : c->answer);
+    free(values);
+    return right;
+}
+
 static void release(const struct client *c)
 {
     for (size_t i = 0; i < COUNT_OF(c->sparse_matrices); i++)
@@ -356,9 +383,7 @@ struct acl_outcome run_acl_operator(int number, struct acl_options options)
     operators[number].run(c);
     STEP(aclrtSynchronizeStream(options.stream));
 
-    c->outcome.right = c->outcome.status || c->output_count > 0;
-    for (int64_t i = 0; i < c->output_count; i++)
-        c->outcome.right &= c->output[i] == (c->outcome.status ? BEFORE : c->answer);
+    c->outcome.right = c->output_count ? output_is_right(c) : c->outcome.status != 0;
     release(c);
     return c->outcome;
 }

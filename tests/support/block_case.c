@@ -4,7 +4,7 @@ const aclDataType block_types[4] = {ACL_FLOAT, ACL_DOUBLE, ACL_FLOAT16, ACL_BF16
 
 xishu_dense new_matrix(aclDataType type, int64_t rows, int64_t cols)
 {
-    return xishu_row_major(buffer(rows * cols, xs_size_of(type)), type, rows, cols);
+    return xishu_row_major(buffer(rows * cols, size_of(type)), type, rows, cols);
 }
 
 xishu_dense random_matrix(aclDataType type, int64_t rows, int64_t cols)
@@ -34,14 +34,14 @@ void assert_same_matrix(const xishu_dense *a, const xishu_dense *b)
         for (int64_t j = 0; j < a->cols; j++)
             if (element(a, i, j) != element(b, i, j))
                 fail_msg("(%" PRId64 ", %" PRId64 ") of %" PRId64 " x %" PRId64 " %s: %g and %g", i,
-                         j, a->rows, a->cols, xs_type_name(a->type), element(a, i, j),
+                         j, a->rows, a->cols, type_name(a->type), element(a, i, j),
                          element(b, i, j));
 }
 
 xishu_block_tensor new_tensor(const xishu_block_info *info)
 {
     return (xishu_block_tensor){new_matrix(info->type, info->dense_rows, info->shape.width),
-                                buffer(info->scattered_values, xs_size_of(info->type)),
+                                buffer(info->scattered_values, size_of(info->type)),
                                 info->scattered_values, buffer(info->meta_bytes, 1),
                                 info->meta_bytes};
 }
@@ -77,7 +77,7 @@ static xishu_dense full_of_nan(aclDataType type, int64_t rows, int64_t cols)
 {
     const xishu_dense d = new_matrix(type, rows, cols);
     if (d.data)
-        memset(d.data, 0xFF, (size_t)(rows * cols * xs_size_of(type)));
+        memset(d.data, 0xFF, (size_t)(rows * cols * size_of(type)));
     return d;
 }
 

@@ -19,9 +19,9 @@ struct pattern random_pattern(int64_t rows, int64_t cols, int64_t longest)
 static struct pattern sorted_pattern(int64_t rows, int64_t cols, int64_t reach, double density)
 {
     struct pattern a = {rows, cols, 0, buffer(rows + 1, sizeof(int64_t)),
-                        buffer(rows * xs_min(cols, 2 * reach + 1), sizeof(int64_t))};
+                        buffer(rows * lesser(cols, 2 * reach + 1), sizeof(int64_t))};
     for (int64_t i = 0; i < rows; i++) {
-        for (int64_t j = xs_max(0, i - reach); j < xs_min(cols, i + reach + 1); j++)
+        for (int64_t j = greater(0, i - reach); j < lesser(cols, i + reach + 1); j++)
             if (fabs(random_real()) < density)
                 a.columns[a.nnz++] = j;
         a.offsets[i + 1] = a.nnz;
@@ -41,9 +41,9 @@ struct pattern banded_pattern(int64_t rows, int64_t reach)
 
 void *index_array(const int64_t *from, int64_t count, bool wide, int base)
 {
-    void *array = buffer(count, xs_index_size(wide));
+    void *array = buffer(count, index_size(wide));
     for (int64_t i = 0; i < count; i++)
-        xs_set_index(array, wide, i, from[i] + base);
+        set_index(array, wide, i, from[i] + base);
     return array;
 }
 

@@ -54,7 +54,7 @@ static void describe_sparse(struct problem *t, struct pattern p, int members)
 aclsparseStatus_t call_phase(const struct problem *t, enum phase phase, size_t *bytes)
 {
     const aclDataType sum = t->scalars.first.type;
-    const void *alpha = t->scalars.first.data, *beta = xs_at(alpha, xs_size_of(sum));
+    const void *alpha = t->scalars.first.data, *beta = offset_by(alpha, size_of(sum));
     const aclsparseOperation_t first = t->o.op_first, op_y = t->o.op_y;
     if (t->o.product == SDDMM && phase == QUERY)
         return aclsparseSDDMMGetBufferSize(t->handle, first, op_y, alpha, t->mat_x, t->mat_y, beta,
@@ -71,7 +71,7 @@ aclsparseStatus_t call_phase(const struct problem *t, enum phase phase, size_t *
 
 struct problem open_problem(struct pattern p, int64_t k, struct options o)
 {
-    const int members = (int)xs_max(o.members, 1);
+    const int members = (int)greater(o.members, 1);
     const bool sampled = o.product == SDDMM;
     struct problem t = {.o = o, .k = k, .nnz = p.nnz, .stride = p.nnz + 3};
     size_t bytes;
@@ -82,7 +82,7 @@ struct problem open_problem(struct pattern p, int64_t k, struct options o)
                        o.y_by_column ? BY_COLUMNS : PADDED_BATCH);
     t.mat_x = describe(&t.x, o.x_by_column, sampled && o.op_first != AS_IS);
     t.mat_y = describe(&t.y, o.y_by_column, sampled == (o.op_y == AS_IS));
-    t.scalars = blank_stack(xs_types[o.type].sum, 1, 1, 2, SIDE_BY_SIDE);
+    t.scalars = blank_stack(sum_type(o.type), 1, 1, 2, SIDE_BY_SIDE);
     set_stack_at(&t.scalars, 0, 0, 0, o.scaled ? 2 - I : 1);
     set_stack_at(&t.scalars, 0, 0, 1, o.scaled ? -3 + 2 * I : 0);
     assert_ok(aclsparseCreate(&t.handle));

@@ -25,28 +25,6 @@ const struct storage storages[19] = {
     {.format = XISHU_FORMAT_BITMAP, .block_rows = 1, .block_cols = 64, .transposed = true},
 };
 
-/* The type of a complex number's parts, or else the type itself. */
-static aclDataType part_of(aclDataType type)
-{
-    return type == ACL_COMPLEX64 ? ACL_FLOAT : type == ACL_COMPLEX128 ? ACL_DOUBLE : type;
-}
-
-double complex number(const void *array, aclDataType type, int64_t i)
-{
-    const aclDataType part = part_of(type);
-    if (part == type)
-        return get(array, type, i);
-    return __builtin_complex(get(array, part, 2 * i), get(array, part, 2 * i + 1));
-}
-
-void put_number(void *array, aclDataType type, int64_t i, double complex x)
-{
-    const aclDataType part = part_of(type);
-    put(array, part, part == type ? i : 2 * i, creal(x));
-    if (part != type)
-        put(array, part, 2 * i + 1, cimag(x));
-}
-
 void *small_numbers(int64_t count, aclDataType type)
 {
     return small_integers(part_of(type) == type ? count : 2 * count, part_of(type));
@@ -65,7 +43,7 @@ struct sample sample_of(struct pattern a, aclDataType type)
 
 struct sample shuffled(struct sample a)
 {
-    const int64_t size = xs_size_of(a.type);
+    const int64_t size = size_of(a.type);
     struct sample out = a;
     out.row = buffer(a.nnz, 8);
     out.col = buffer(a.nnz, 8);
@@ -74,10 +52,10 @@ struct sample shuffled(struct sample a)
         const int64_t q = random_between(0, p);
         out.row[p] = out.row[q];
         out.col[p] = out.col[q];
-        memmove(xs_at(out.values, p * size), xs_at(out.values, q * size), (size_t)size);
+        memmove(offset_by(out.values, p * size), offset_by(out.values, q * size), (size_t)size);
         out.row[q] = a.row[p];
         out.col[q] = a.col[p];
-        memcpy(xs_at(out.values, q * size), xs_at(a.values, p * size), (size_t)size);
+        memcpy(offset_by(out.values, q * size), offset_by(a.values, p * size), (size_t)size);
     }
     return out;
 }
@@ -97,17 +75,17 @@ xishu_matrix *coo_of(const struct sample *a)
 
 static void *copy_indices(const void *from, aclDataType type, int64_t count, bool wide, int base)
 {
-    void *to = buffer(count, xs_index_size(wide));
+    void *to = buffer(count, index_size(wide));
     for (int64_t i = 0; i < count; i++) {
         const int64_t index = (int64_t)get(from, type, i);
-        xs_set_index(to, wide, i, index < 0 ? index : index + base);
+        set_index(to, wide, i, index < 0 ? index : index + base);
     }
     return to;
 }
 
 static void *copy_values(const xishu_matrix *m, const xishu_arrays *a, bool col_major_blocks)
 {
-    const int64_t size = xs_size_of(a->value_type), area = a->block_rows * a->block_cols;
+    const int64_t size = size_of(a->value_type), area = a->block_rows * a->block_cols;
     void *values = buffer(a->nnz, size);
     int64_t *coords = malloc((size_t)(2 * a->nnz + 1) * sizeof *coords);
     assert_ok(xishu_matrix_coords(m, coords, coords + a->nnz));
@@ -115,10 +93,10 @@ static void *copy_values(const xishu_matrix *m, const xishu_arrays *a, bool col_
         const int64_t q = !col_major_blocks ? p
                                             : p - p % area + p % a->block_cols * a->block_rows +
                                                   p % area / a->block_cols;
-        if (coords[p] < 0 && xs_types[a->value_type].kind != XS_INTEGER)
+        if (coords[p] < 0 && !is_integer(a->value_type))
             put_number(values, a->value_type, q, NAN);
         else
-            memcpy(xs_at(values, q * size), xs_at(a->values, p * size), (size_t)size);
+            memcpy(offset_by(values, q * size), offset_by(a->values, p * size), (size_t)size);
     }
     free(coords);
     return values;
@@ -197,7 +175,7 @@ double complex *dense_of(const struct sample *a)
 
 void assert_holds(const xishu_matrix *m, const struct sample *a)
 {
-    const int64_t count = a->rows * a->cols, size = xs_size_of(a->type);
+    const int64_t count = a->rows * a->cols, size = size_of(a->type);
     const bool by_column = random_between(0, 1);
     const double complex *expected = dense_of(a);
     void *found = buffer(count, size);
@@ -211,7 +189,7 @@ void assert_holds(const xishu_matrix *m, const struct sample *a)
             if (number(found, a->type, i * out.row_stride + j * out.col_stride) !=
                 expected[i * a->cols + j])
                 fail_msg("%s of %s, %d x %d, is wrong at (%d, %d)",
-                         xishu_format_name(xishu_matrix_format(m)), xs_type_name(a->type),
+                         xishu_format_name(xishu_matrix_format(m)), type_name(a->type),
                          (int)a->rows, (int)a->cols, (int)i, (int)j);
 }
 

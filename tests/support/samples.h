@@ -24,9 +24,6 @@ struct storage {
 extern const aclDataType float_types[6];
 extern const struct storage storages[19];
 
-/* `get` and `put` for complex types too. */
-double complex number(const void *array, aclDataType type, int64_t i);
-void put_number(void *array, aclDataType type, int64_t i, double complex x);
 void *small_numbers(int64_t count, aclDataType type);
 
 /* x as the type would store it. */

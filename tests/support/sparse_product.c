@@ -1,7 +1,5 @@
 #include "sparse_product.h"
 
-#include "formats/number.h"
-
 struct entry {
     int64_t row, col;
     double re, im;
@@ -32,12 +30,11 @@ static void *small_values(int64_t count, aclDataType type)
 {
     const bool is_unsigned = type == ACL_BOOL || type == ACL_UINT8 || type == ACL_UINT16 ||
                              type == ACL_UINT32 || type == ACL_UINT64;
-    char *values = buffer(count, xs_size_of(type));
+    char *values = buffer(count, size_of(type));
     for (int64_t p = 0; p < count; p++) {
-        const struct xs_number x = {
-            (double)random_between(is_unsigned ? 0 : -3, type == ACL_BOOL ? 1 : 3),
-            xs_types[type].kind == XS_COMPLEX ? (double)random_between(-2, 2) : 0};
-        assert_ok(xs_store_number(x, values + p * xs_size_of(type), type));
+        const double re = (double)random_between(is_unsigned ? 0 : -3, type == ACL_BOOL ? 1 : 3);
+        put_number(values, type, p,
+                   re + (is_complex(type) ? (double)random_between(-2, 2) : 0) * I);
     }
     return values;
 }
@@ -63,7 +60,7 @@ xishu_matrix *operand_of(struct pattern a, aclDataType type, xishu_format format
 xishu_matrix *operand_from(int64_t rows, int64_t cols, const double *dense, aclDataType type)
 {
     int64_t *offsets = buffer(rows + 1, 8), *columns = buffer(rows * cols, 8), nnz = 0;
-    void *values = buffer(rows * cols, xs_size_of(type));
+    void *values = buffer(rows * cols, size_of(type));
     xishu_matrix *m;
     offsets[0] = 0;
     for (int64_t i = 0; i < rows; offsets[++i] = nnz)
@@ -121,9 +118,8 @@ static struct entries entries_of(const xishu_matrix *a)
     const struct entries list = {nnz, buffer(nnz + 1, sizeof *list.at)};
     assert_ok(xishu_matrix_coords(a, rows, cols));
     for (int64_t p = 0; p < nnz; p++) {
-        const struct xs_number x =
-            xs_load_number(xs_at(xishu_matrix_values(a), p * xs_size_of(type)), type);
-        list.at[p] = (struct entry){rows[p], cols[p], (double)x.real, x.imaginary};
+        const double complex x = number(xishu_matrix_values(a), type, p);
+        list.at[p] = (struct entry){rows[p], cols[p], creal(x), cimag(x)};
     }
     return list;
 }
@@ -235,7 +231,7 @@ static struct entries masked(struct entries list, const xishu_spgemm_options *op
 
 static double score_of(struct entry x, aclDataType type, uint64_t flags)
 {
-    const double size = xs_types[type].kind == XS_COMPLEX ? x.re * x.re + x.im * x.im : x.re;
+    const double size = is_complex(type) ? x.re * x.re + x.im * x.im : x.re;
     return flags & XISHU_KEEP_SMALLEST ? -size : size;
 }
 
@@ -266,7 +262,7 @@ static void assert_entry(struct entry got, struct entry wanted, aclDataType type
         fail_msg("(%" PRId64 ", %" PRId64 ") = %g%+gi, not (%" PRId64 ", %" PRId64
                  ") = %g%+gi, for %s, semiring %d, flags %d, %s",
                  got.row, got.col, got.re, got.im, wanted.row, wanted.col, wanted.re, wanted.im,
-                 xs_type_name(type), (int)options->semiring.kind, (int)options->flags,
+                 type_name(type), (int)options->semiring.kind, (int)options->flags,
                  xishu_get_isa());
 }
 

@@ -12,7 +12,7 @@ void fill_dense(const xishu_dense *d, double x)
 size_t dense_bytes(const xishu_dense *d)
 {
     const int64_t last = (d->rows - 1) * d->row_stride + (d->cols - 1) * d->col_stride;
-    return d->rows && d->cols ? (size_t)((last + 1) * xs_size_of(d->type)) : 0;
+    return d->rows && d->cols ? (size_t)((last + 1) * size_of(d->type)) : 0;
 }
 
 /* All bits set: NaN in the padding, and in a C that must not be read. */
@@ -103,24 +103,24 @@ void close_spmm(struct spmm_case *t)
     assert_ok(aclsparseDestroy(t->handle));
 }
 
-static union xs_scalar scalar(const struct spmm_case *t, double x)
+static union scalar scalar(const struct spmm_case *t, double x)
 {
     if (t->compute_type == ACL_DOUBLE)
-        return (union xs_scalar){.f64 = x};
-    return t->compute_type == ACL_INT32 ? (union xs_scalar){.i32 = (int32_t)x}
-                                        : (union xs_scalar){.f32 = (float)x};
+        return (union scalar){.f64 = x};
+    return t->compute_type == ACL_INT32 ? (union scalar){.i32 = (int32_t)x}
+                                        : (union scalar){.f32 = (float)x};
 }
 
 aclsparseStatus_t query_spmm(const struct spmm_case *t, size_t *bytes)
 {
-    const union xs_scalar alpha = scalar(t, t->alpha), beta = scalar(t, t->beta);
+    const union scalar alpha = scalar(t, t->alpha), beta = scalar(t, t->beta);
     return aclsparseSpMMGetBufferSize(t->handle, t->op_a, t->op_b, &alpha, t->mat_a, t->mat_b,
                                       &beta, t->mat_c, t->compute_type, t->options.alg, bytes);
 }
 
 static aclsparseStatus_t call_phase(const struct spmm_case *t, bool preprocess)
 {
-    const union xs_scalar alpha = scalar(t, t->alpha), beta = scalar(t, t->beta);
+    const union scalar alpha = scalar(t, t->alpha), beta = scalar(t, t->beta);
     return (preprocess ? aclsparseSpMMPreprocess
                        : aclsparseSpMM)(t->handle, t->op_a, t->op_b, &alpha, t->mat_a, t->mat_b,
                                         &beta, t->mat_c, t->compute_type, t->options.alg, t->plan);
@@ -174,10 +174,10 @@ void verify_spmm(const struct spmm_case *t)
             if (got != right && !(isnan(got) && isnan(right)))
                 fail_msg("%s, %s, %" PRId64 " x %" PRId64 " x %" PRId64 ": C(%" PRId64 ", %" PRId64
                          ") is %g, not %g",
-                         xishu_get_isa(), xs_type_name(t->options.type), want.rows, t->b.rows,
+                         xishu_get_isa(), type_name(t->options.type), want.rows, t->b.rows,
                          want.cols, i, j, got, right);
             /* Zeros and NaNs may differ in sign. What still differs after this is padding. */
-            const int64_t size = xs_size_of(want.type),
+            const int64_t size = size_of(want.type),
                           at = (i * want.row_stride + j * want.col_stride) * size;
             memcpy((char *)want.data + at, (char *)t->c.data + at, (size_t)size);
         }

@@ -1,22 +1,15 @@
 #include "stacks.h"
 
-#include "formats/stack.h"
-
 enum { PLAIN_FORMS = 4 };
-
-static aclDataType part_type(aclDataType type)
-{
-    return type == ACL_COMPLEX64 ? ACL_FLOAT : type == ACL_COMPLEX128 ? ACL_DOUBLE : type;
-}
 
 static int64_t parts_of(aclDataType type)
 {
-    return part_type(type) == type ? 1 : 2;
+    return part_of(type) == type ? 1 : 2;
 }
 
 static double gap_of(aclDataType type)
 {
-    return xs_types[type].kind == XS_INTEGER ? -9 : NAN;
+    return is_integer(type) ? -9 : NAN;
 }
 
 xishu_stack blank_stack(aclDataType type, int64_t rows, int64_t count, int64_t cols,
@@ -31,11 +24,11 @@ xishu_stack blank_stack(aclDataType type, int64_t rows, int64_t count, int64_t c
     const int64_t *s = strides[layout];
     const int64_t reach = (rows - 1) * s[0] + (count - 1) * s[1] + (cols - 1) * s[2];
     const int64_t length = rows && count && cols ? llabs(reach) + 1 : 0;
-    void *data = buffer(length, xs_size_of(type));
+    void *data = buffer(length, size_of(type));
     for (int64_t i = 0; i < length * parts_of(type); i++)
-        put(data, part_type(type), i, gap_of(type));
+        put(data, part_of(type), i, gap_of(type));
     if (length && reach < 0)
-        data = xs_at(data, -reach * xs_size_of(type));
+        data = offset_by(data, -reach * size_of(type));
     return (xishu_stack){{data, type, rows, cols, s[0], s[2]}, count, s[1]};
 }
 
@@ -54,7 +47,7 @@ xishu_stack random_stack(aclDataType type, int64_t rows, int64_t count, int64_t 
 
 enum stack_layout random_layout(enum stack_layout limit)
 {
-    return (enum stack_layout)xs_max(0, random_between(-(int64_t)limit, limit - 1));
+    return (enum stack_layout)greater(0, random_between(-(int64_t)limit, limit - 1));
 }
 
 static int64_t offset_of(const xishu_stack *s, int64_t i, int64_t h, int64_t j)
@@ -88,11 +81,17 @@ static bool part_agrees(double found, double wanted, aclDataType type, double sl
 
 static int64_t parts_written(const xishu_stack *s)
 {
-    const aclDataType type = part_type(s->first.type);
-    const struct xs_span span = xs_stack_span(s, "");
-    int64_t count = 0;
-    for (uintptr_t at = span.lo; at < span.hi; at += (uintptr_t)xs_size_of(type)) {
-        const double x = get((const void *)at, type, 0);
+    const aclDataType type = part_of(s->first.type);
+    const int64_t parts = parts_of(s->first.type),
+                  reach[] = {(s->first.rows - 1) * s->first.row_stride,
+                             (s->first.cols - 1) * s->first.col_stride, (s->count - 1) * s->stride};
+    if (!s->first.rows || !s->first.cols || !s->count)
+        return 0;
+    int64_t lo = 0, hi = 1, count = 0;
+    for (size_t d = 0; d < COUNT_OF(reach); d++)
+        *(reach[d] < 0 ? &lo : &hi) += reach[d];
+    for (int64_t at = lo * parts; at < hi * parts; at++) {
+        const double x = get(s->first.data, type, at);
         count += !isnan(x) && x != gap_of(type);
     }
     return count;
@@ -101,7 +100,7 @@ static int64_t parts_written(const xishu_stack *s)
 void check_stack(const xishu_stack *s, const double complex *expected, double slack,
                  const char *file, int line)
 {
-    const aclDataType type = part_type(s->first.type);
+    const aclDataType type = part_of(s->first.type);
     int64_t numbers = 0;
     for (int64_t i = 0; i < s->first.rows; i++)
         for (int64_t h = 0; h < s->count; h++)
@@ -113,7 +112,7 @@ void check_stack(const xishu_stack *s, const double complex *expected, double sl
                     continue;
                 print_error("%s, %s: (%" PRId64 ", %" PRId64 ", %" PRId64 ") of %" PRId64
                             " x %" PRId64 " x %" PRId64 " is %.17g%+gi, not %.17g%+gi\n",
-                            xishu_get_isa(), xs_type_name(s->first.type), i, h, j, s->first.rows,
+                            xishu_get_isa(), type_name(s->first.type), i, h, j, s->first.rows,
                             s->count, s->first.cols, creal(found), cimag(found), creal(wanted),
                             cimag(wanted));
                 _fail(file, line);

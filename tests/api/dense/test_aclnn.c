@@ -4,15 +4,14 @@
 #include "aclnnop/aclnn_batch_matmul.h"
 #include "aclnnop/aclnn_mm.h"
 #include "aclnnop/aclnn_mv.h"
-#include "runtime/scratch.h"
 #include "support/support.h"
 
 #define INVALID ACLNN_ERR_PARAM_INVALID
 #define NULLPTR ACLNN_ERR_PARAM_NULLPTR
 #define DIMS(...) (const int64_t[]){__VA_ARGS__}, COUNT_OF(((const int64_t[]){__VA_ARGS__}))
-#define FLOATS(...) ((float[]){__VA_ARGS__})
+#define FLOATS(...) BUFFER(float, __VA_ARGS__)
 #define assert_floats(got, ...)                                                                    \
-    assert_memory_equal(got, FLOATS(__VA_ARGS__), sizeof FLOATS(__VA_ARGS__))
+    assert_memory_equal(got, FLOATS(__VA_ARGS__), sizeof((float[]){__VA_ARGS__}))
 
 static aclTensor *tensors[64];
 static size_t tensor_count;
@@ -87,7 +86,7 @@ static void types_mix_on_a_stream_that_outlives_the_descriptors(void **state)
 
 static void self_broadcasts_or_is_the_output(void **state)
 {
-    float self[] = {10, 20, 30, 40}, out[4];
+    float *self = BUFFER(float, 10, 20, 30, 40), *out = buffer(4, sizeof(float));
     aclTensor *a = fp32(FLOATS(1, 2), DIMS(2, 1)), *b = fp32(FLOATS(3, 4), DIMS(1, 2)),
               *c = fp32(out, DIMS(2, 2));
     addmm(fp32(self, NULL, 0), a, b, c, 0);
@@ -111,13 +110,14 @@ static void self_broadcasts_or_is_the_output(void **state)
 static void cube_math_type_rounds_the_factors(void **state)
 {
     /* A tie down, a tie up, just over a tie, past fp16's range, under it, and past HF32's. */
-    float x[] = {1 + 0x1p-11F, 1 + 0x3p-11F, 1 + 0x1.1p-11F, 0x1.001p20F, 0x1p-30F, FLT_MAX, NAN};
+    float *x = BUFFER(float, 1 + 0x1p-11F, 1 + 0x3p-11F, 1 + 0x1.1p-11F, 0x1.001p20F, 0x1p-30F,
+                      FLT_MAX, NAN);
     const float fp16[] = {1, 1 + 0x1p-9F, 1 + 0x1p-10F, INFINITY, 0, INFINITY};
     const float hf32[] = {1, 1 + 0x1p-9F, 1 + 0x1p-10F, 0x1p20F, 0x1p-30F, INFINITY};
     const float *expected[] = {x, x, fp16, hf32, x};
-    float out[7], zero = 0, one = 1;
+    float *out = buffer(7, sizeof *out);
     memset(&x[6], 0xFF, sizeof x[6]); /* A NaN that rounding up would carry out of. */
-    aclTensor *self = fp32(&zero, NULL, 0), *unit = fp32(&one, DIMS(1, 1));
+    aclTensor *self = fp32(FLOATS(0), NULL, 0), *unit = fp32(FLOATS(1), DIMS(1, 1));
     aclTensor *operands[2][3] = {{fp32(x, DIMS(7, 1)), unit, fp32(out, DIMS(7, 1))},
                                  {unit, fp32(x, DIMS(1, 7)), fp32(out, DIMS(1, 7))}};
     FOR_EACH_ISA(isa)
@@ -134,7 +134,7 @@ static void cube_math_type_rounds_the_factors(void **state)
 
 static void an_executor_runs_once_unless_repeatable(void **state)
 {
-    float c[] = {0, 1}, a[] = {2, 3}, other[] = {0, 100};
+    float *c = BUFFER(float, 0, 1), *a = BUFFER(float, 2, 3), *other = BUFFER(float, 0, 100);
     aclTensor *self = strided(NULL, ACL_FLOAT, 1, NULL, DIMS(1, 1)), *mat = fp32(a, DIMS(1, 1));
     assert_ok(aclnnInplaceAddmmGetWorkspaceSize(self, mat, mat, NULL, NULL, 0, &size, &executor));
     assert_ok(aclSetAclOpExecutorRepeatable(executor));
@@ -163,7 +163,7 @@ static void an_executor_runs_once_unless_repeatable(void **state)
 
 static void mv_takes_strided_vectors(void **state)
 {
-    float out[] = {0, 7, 0};
+    float *out = BUFFER(float, 0, 7, 0);
     assert_ok(aclnnMvGetWorkspaceSize(
         fp32(FLOATS(1, 2, 0, 3), DIMS(2, 2)),
         strided(FLOATS(10, 20), ACL_FLOAT, 1, (int64_t[]){-1}, DIMS(2)),
@@ -203,7 +203,7 @@ static void batches_broadcast_and_interleave(void **state)
 
 static void bad_arguments(void **state)
 {
-    float x[64] = {0}, y[64] = {0};
+    float *x = buffer(64, sizeof(float)), *y = buffer(64, sizeof(float));
     aclTensor *a = fp32(x, DIMS(2, 3)), *b = fp32(x, DIMS(3, 4)), *c = fp32(y, DIMS(2, 4));
     assert_fails(plan(NULL, a, b, c, 0), NULLPTR, "aclnnAddmmGetWorkspaceSize: self is NULL");
     assert_fails(plan(c, a, b, NULL, 0), NULLPTR, "out is NULL");
@@ -255,7 +255,7 @@ static void strict_mode_follows_the_atlas_a2(void **state)
     aclTensor *a = fp32(x, DIMS(1, 1)), *c = fp32(x + 1, DIMS(1, 1));
     addmm(wide, wide, wide, wide_out, 0);
     assert_true(x[1] == 12);
-    xs_set_strict(true);
+    set_strict(true);
     assert_fails(plan(wide, wide, wide, wide_out, 0), INVALID, "XISHU_STRICT: self is ACL_DOUBLE");
     assert_fails(plan(a, a, a, c, 4), INVALID, "XISHU_STRICT: cubeMathType");
     assert_fails(plan(a, a, a, c, 0), INVALID, "not memory from aclrtMalloc");
@@ -264,20 +264,20 @@ static void strict_mode_follows_the_atlas_a2(void **state)
 
 static bool attempt_addmm(void *context)
 {
-    float out = 5;
+    float *out = FLOATS(5);
     aclTensor *in =
         aclCreateTensor(DIMS(1, 1), ACL_FLOAT, NULL, 0, ACL_FORMAT_ND, NULL, 0, context);
-    aclTensor *c = aclCreateTensor(DIMS(1, 1), ACL_FLOAT, NULL, 0, ACL_FORMAT_ND, NULL, 0, &out);
+    aclTensor *c = aclCreateTensor(DIMS(1, 1), ACL_FLOAT, NULL, 0, ACL_FORMAT_ND, NULL, 0, out);
     aclnnStatus status = in && c ? plan(c, in, in, c, 0) : ACL_ERROR_BAD_ALLOC;
     if (status == ACLNN_SUCCESS) {
         status = aclnnAddmm(NULL, size, executor, NULL);
         if (status != ACLNN_SUCCESS)
             assert_ok(aclDestroyAclOpExecutor(executor));
     }
-    assert_true(status == ACLNN_SUCCESS ? out == 14 : status == ACL_ERROR_BAD_ALLOC && out == 5);
+    assert_true(status == ACLNN_SUCCESS ? *out == 14 : status == ACL_ERROR_BAD_ALLOC && *out == 5);
     aclDestroyTensor(in);
     aclDestroyTensor(c);
-    xs_scratch_release();
+    release_scratch();
     return status == ACLNN_SUCCESS;
 }
 

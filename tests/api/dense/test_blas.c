@@ -1,8 +1,6 @@
 /* What Netlib's testers, in scripts/test_netlib.py, do not reach. */
 #include <complex.h>
 
-#include "runtime/memory.h"
-#include "runtime/scratch.h"
 #include "support/support.h"
 #include "xishu/blas.h"
 
@@ -57,8 +55,8 @@ static void the_answer_is_right_without_memory(void **state)
     float *c[2] = {small_integers(30, ACL_FLOAT)};
     c[1] = buffer_of(c[0], 30, sizeof(float));
     for (int starved = 0; starved < 2; starved++) {
-        xs_scratch_release();
-        xs_fail_allocation_after(starved ? 0 : -1);
+        release_scratch();
+        fail_allocation_after(starved ? 0 : -1);
         cblas_cgemm(CblasRowMajor, CblasConjTrans, CblasTrans, 5, 3, 7, alpha, a, 5, b, 7, beta,
                     c[starved], 3);
     }

@@ -59,12 +59,12 @@ static void dense_matrices_come_back_whole(void **state)
         for (size_t t = 0; t < COUNT_OF(float_types); t++) {
             const struct sample a = random_sample(float_types[t]);
             const double complex *elements = dense_of(&a);
-            const int64_t count = a.rows * a.cols, size = xs_size_of(a.type);
+            const int64_t count = a.rows * a.cols, size = size_of(a.type);
             void *data = buffer(count, size);
             xishu_dense d =
                 (t % 2 ? xishu_col_major : xishu_row_major)(data, a.type, a.rows, a.cols);
             if (s % 3 == 0 && count > 0)
-                d = (xishu_dense){xs_at(data, (count - 1) * size),
+                d = (xishu_dense){offset_by(data, (count - 1) * size),
                                   a.type,
                                   a.rows,
                                   a.cols,
@@ -126,7 +126,7 @@ static void large_sorts_agree_on_any_threads(void **state)
             assert_int_equal(a.nnz, b.nnz);
             assert_memory_equal(a.outer, b.outer, a.outer_count * 4);
             assert_memory_equal(a.inner, b.inner, a.nnz * 4);
-            assert_memory_equal(a.values, b.values, a.nnz * xs_size_of(a.value_type));
+            assert_memory_equal(a.values, b.values, a.nnz * size_of(a.value_type));
             assert_sorted(results[1], false);
             assert_holds(again, &samples[i]);
             xishu_matrix_free(coo);
@@ -217,14 +217,14 @@ static void check_sum(aclDataType type, int64_t count, const void *values, const
 {
     const int32_t *zeros = buffer(count, 4);
     const xishu_status expected = sum ? XISHU_OK : XISHU_ERROR_VALUE;
-    union xs_scalar found;
+    union scalar found;
     xishu_matrix *m, *out;
     assert_ok(xishu_matrix_from_coo(1, 1, count, zeros, zeros, values, ACL_INT32, type, &m));
     assert_int_equal(xishu_matrix_sum_duplicates(m, &out), expected);
     assert_int_equal(xishu_matrix_get(m, 0, 0, &found, NULL), expected);
     if (sum) {
-        assert_memory_equal(xishu_matrix_values(out), sum, xs_size_of(type));
-        assert_memory_equal(&found, sum, xs_size_of(type));
+        assert_memory_equal(xishu_matrix_values(out), sum, size_of(type));
+        assert_memory_equal(&found, sum, size_of(type));
     }
     xishu_matrix_free(out);
     xishu_matrix_free(m);

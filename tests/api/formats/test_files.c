@@ -220,11 +220,11 @@ static void values_read_back_exactly(void **state)
                                  ACL_INT64,  ACL_UINT64, ACL_INT8,    ACL_COMPLEX128};
     for (size_t t = 0; t < COUNT_OF(types); t++) {
         const aclDataType type = types[t], part = type == ACL_COMPLEX128 ? ACL_DOUBLE : type;
-        const int64_t bytes = COUNT * xs_size_of(type);
+        const int64_t bytes = COUNT * size_of(type);
         uint8_t *values = buffer(bytes, 1);
         for (int64_t i = 0; i < bytes; i++)
             values[i] = (uint8_t)random_between(0, 255);
-        for (int64_t i = 0; xs_types[part].kind == XS_REAL && i < bytes / xs_size_of(part); i++)
+        for (int64_t i = 0; !is_integer(part) && i < bytes / size_of(part); i++)
             if (i < 6 || isnan(get(values, part, i)))
                 put(values, part, i,
                     (double[]){-0.0, INFINITY, -INFINITY, DBL_TRUE_MIN, 0.1, 1e15}[i % 6]);

@@ -1,5 +1,4 @@
 /* xishu/attention.h against plain loops. */
-#include "support/caches.h"
 #include "support/stacks.h"
 
 #define INVALID XISHU_ERROR_VALUE
@@ -283,7 +282,7 @@ static void bits_do_not_depend_on_threads(void **state)
         put(x.first.data, ACL_FLOAT, i, random_real());
     for (int run = 0; run < 2; run++) {
         out[run] = blank_stack(ACL_FLOAT, g.nnz, 1, 1, SIDE_BY_SIDE).first;
-        xs_set_threads(1 + 3 * run);
+        xishu_set_num_threads(1 + 3 * run);
         assert_ok(xishu_sddmm(g.a, &x, &y, &out[run]));
         assert_ok(xishu_softmax(g.a, &out[run], &out[run]));
     }

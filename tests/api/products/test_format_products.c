@@ -40,7 +40,7 @@ static void check_spmm(const struct sample *a, const xishu_matrix *m, int64_t n,
         if (number(c.data, a->type, place(&c, e / n, e % n)) !=
             rounded_number(expected[e], a->type))
             fail_msg("%s of %s, %d x %d times %d, variant %d, on %s: (%d, %d) is wrong",
-                     xishu_format_name(xishu_matrix_format(m)), xs_type_name(a->type), (int)a->rows,
+                     xishu_format_name(xishu_matrix_format(m)), type_name(a->type), (int)a->rows,
                      (int)a->cols, (int)n, (int)variant, xishu_get_isa(), (int)(e / n),
                      (int)(e % n));
 }
@@ -140,9 +140,9 @@ static xishu_matrix *sparse_from(aclsparseHandle_t handle, aclsparseDnMatDescr_t
     a.inner_count = a.nnz;
     a.outer_count =
         a.format == XISHU_FORMAT_COO ? a.nnz : 1 + (a.format == XISHU_FORMAT_CSR ? a.rows : a.cols);
-    void *outer = buffer(a.outer_count, xs_size_of(a.outer_type));
-    void *inner = buffer(a.nnz, xs_size_of(a.inner_type)),
-         *values = buffer(a.nnz, xs_size_of(a.value_type));
+    void *outer = buffer(a.outer_count, size_of(a.outer_type));
+    void *inner = buffer(a.nnz, size_of(a.inner_type)),
+         *values = buffer(a.nnz, size_of(a.value_type));
     assert_ok(set_pointers[a.format](sparse, outer, inner, values));
     assert_ok(aclsparseDenseToSparseConvert(handle, dense, sparse, 0, NULL));
     aclsparseDestroySpMat(sparse);
@@ -226,8 +226,9 @@ static void bad_conversions_write_nothing(void **state)
 {
     const aclsparseIndexType_t i32 = ACL_SPARSE_INDEX_32I;
     const aclsparseStatus_t invalid = ACL_SPARSE_STATUS_INVALID_VALUE;
-    float elements[] = {1, 2, 0, 3}, values[] = {7, 7};
-    int32_t offsets[] = {0, 1, 2}, one_based[] = {1, 2, 3}, columns[] = {0, 2};
+    float *elements = BUFFER(float, 1, 2, 0, 3), *values = BUFFER(float, 7, 7);
+    int32_t *offsets = BUFFER(int32_t, 0, 1, 2), *one_based = BUFFER(int32_t, 1, 2, 3),
+            *columns = BUFFER(int32_t, 0, 2);
     const xishu_dense d = xishu_row_major(elements, ACL_FLOAT, 2, 2),
                       row = xishu_row_major(elements, ACL_FLOAT, 1, 2);
     aclsparseDnMatDescr_t dense = dense_descriptor(&d, false),
@@ -257,7 +258,7 @@ static void bad_conversions_write_nothing(void **state)
     assert_ok(aclsparseCsrSetPointers(csr, offsets, columns, elements));
     assert_fails(aclsparseDenseToSparseConvert(handle, dense, csr, 0, NULL), invalid,
                  "overlaps matA");
-    assert_memory_equal(elements, ((float[]){1, 2, 0, 3}), sizeof elements);
+    assert_memory_equal(elements, ((float[]){1, 2, 0, 3}), 4 * sizeof *elements);
     assert_true(values[0] == 7 && columns[1] == 2);
 
     assert_fails(aclsparseCreateSlicedEll(&refused, 2, 2, 3, 2, 1, offsets, columns, values, i32,

@@ -14,7 +14,7 @@ struct gather_case {
 static struct gather_case open_gather(int64_t size, int64_t nnz, aclDataType type, bool wide,
                                       int base)
 {
-    const int64_t bytes = xs_size_of(type);
+    const int64_t bytes = size_of(type);
     struct gather_case t = {
         .positions = buffer(nnz, 8), .source = buffer(size, bytes), .values = buffer(nnz, bytes)};
     for (int64_t i = 0; i < size * bytes; i++)
@@ -46,7 +46,7 @@ static void copies_bits_for_every_type_width_and_base(void **state)
     for (size_t type = 0; type < COUNT_OF(types); type++)
         for (size_t shape = 0; shape < COUNT_OF(shapes); shape++)
             for (int bits = 0; bits < 4; bits++) {
-                const int64_t size = xs_size_of(types[type]);
+                const int64_t size = size_of(types[type]);
                 const struct gather_case t = open_gather(shapes[shape][0], shapes[shape][1],
                                                          types[type], bits & 1, bits >> 1);
                 assert_ok(aclsparseSetStream(t.handle, bits % 3 ? stream : NULL));
@@ -74,7 +74,7 @@ static void the_first_bad_index_is_named(void **state)
         for (size_t i = 0; i < COUNT_OF(bad); i++) {
             char text[80];
             snprintf(text, sizeof text, "indices[%" PRId64 "] is %" PRId64, bad[i][0], bad[i][1]);
-            xs_set_index(t.indices, wide, bad[i][0], bad[i][1]);
+            set_index(t.indices, wide, bad[i][0], bad[i][1]);
             assert_fails(aclsparseGather(t.handle, t.y, t.x), INVALID, text);
         }
         close_gather(t);
@@ -112,7 +112,7 @@ static void strict_mode_wants_a_stream_a_listed_type_and_device_memory(void **st
     const struct gather_case t = open_gather(5, 3, ACL_FLOAT, false, 0),
                              integers = open_gather(5, 3, ACL_INT32, false, 0);
     aclrtStream stream;
-    xs_set_strict(true);
+    set_strict(true);
     assert_fails(aclsparseGather(t.handle, t.y, t.x), INVALID, "no stream");
     assert_ok(aclrtCreateStream(&stream));
     assert_ok(aclsparseSetStream(t.handle, stream));

@@ -1,5 +1,4 @@
 /* xishu_matrix and dense views. */
-#include "runtime/memory.h"
 #include "support/spmm_case.h"
 
 /* [[1, 2], [0, 3]], with its entries out of order. */
@@ -68,9 +67,9 @@ static void new_values_reuse_the_plan(void **state)
     for (int step = 0; step < 3; step++) {
         xishu_matrix *current;
         assert_ok(xishu_matrix_with_values(m, (float[]){(float)step, 2, 1}, ACL_FLOAT, &current));
-        const int64_t made = xs_allocations_made();
+        const int64_t made = allocations_made();
         assert_product(current, xishu_row_major((float[]){1, 1}, ACL_FLOAT, 2, 1), 3, (float)step);
-        assert_int_equal(xs_allocations_made() > made, step == 0);
+        assert_int_equal(allocations_made() > made, step == 0);
         xishu_matrix_free(current);
     }
     xishu_matrix_free(m);
@@ -86,13 +85,13 @@ static xishu_dense random_view(int64_t rows, int64_t cols, aclDataType type, boo
                      cols,
                      by_column ? step : cols * step + 1,
                      by_column ? rows * step + 1 : step};
-    d.data = small_integers((int64_t)dense_bytes(&d) / xs_size_of(type), type);
+    d.data = small_integers((int64_t)dense_bytes(&d) / size_of(type), type);
     if (random_between(0, 1)) {
-        d.data = xs_at(d.data, (rows - 1) * d.row_stride * xs_size_of(type));
+        d.data = offset_by(d.data, (rows - 1) * d.row_stride * size_of(type));
         d.row_stride = -d.row_stride;
     }
     if (random_between(0, 1)) {
-        d.data = xs_at(d.data, (cols - 1) * d.col_stride * xs_size_of(type));
+        d.data = offset_by(d.data, (cols - 1) * d.col_stride * size_of(type));
         d.col_stride = -d.col_stride;
     }
     return d;
@@ -108,7 +107,7 @@ static void any_strides_give_the_right_product(void **state)
             const void *values = small_integers(a.nnz, type);
             const int64_t n = random_between(1, 40);
             const xishu_dense b = random_view(a.cols, n, type, true),
-                              c = random_view(a.rows, n, xs_types[type].result, false);
+                              c = random_view(a.rows, n, result_type(type), false);
             xishu_matrix *m;
             assert_ok(xishu_matrix_from_csr(a.rows, a.cols, a.nnz, a.offsets, a.columns, values,
                                             ACL_INT64, type, &m));

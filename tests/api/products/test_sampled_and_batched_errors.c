@@ -9,7 +9,7 @@ static void a_bad_index_in_the_last_member_leaves_all_the_output(void **state)
         const struct options o = {turn % 2, turn < 2 ? ACL_FLOAT : ACL_COMPLEX64, .members = 3};
         const struct problem t = open_problem(random_pattern(5, 6, 9), 4, o);
         const double complex *before = scale_output(&t, 1);
-        xs_set_index(t.inner, false, 2 * t.stride + 1, 6);
+        set_index(t.inner, false, 2 * t.stride + 1, 6);
         assert_fails(call_phase(&t, RUN, NULL), INVALID, "batch member 2: ");
         assert_fails(call_phase(&t, PREPROCESS, NULL), INVALID, "[1] is 6");
         assert_fails(call_phase(&t, RUN, NULL), INVALID, "[1] is 6");
@@ -36,10 +36,10 @@ static void bad_batches(void **state)
         assert_ok(aclsparseSpMatGetStridedBatch(t.sparse, &count));
         assert_int_equal(count, 3);
 
-        xs_set_strict(true);
+        set_strict(true);
         assert_fails(call_phase(&t, RUN, NULL),
                      product == SPMM ? ACL_SPARSE_STATUS_NOT_SUPPORTED : INVALID, "XISHU_STRICT");
-        xs_set_strict(false);
+        set_strict(false);
         assert_ok(aclsparseDnMatSetStridedBatch(t.mat_y, 2, stride));
         assert_fails(call_phase(&t, RUN, NULL), INVALID, "matB is a batch of 2, but matC of 3");
         assert_ok(aclsparseDnMatSetStridedBatch(t.mat_y, 1, 0));
@@ -83,9 +83,9 @@ static void bad_arguments_of_sddmm(void **state)
     assert_fails(call_phase(&bad, RUN, NULL), INVALID, "buffer is NULL");
     bad = t, bad.plan = t.x.first.data;
     assert_fails(call_phase(&bad, PREPROCESS, NULL), INVALID, "buffer overlaps");
-    xs_set_strict(true);
+    set_strict(true);
     assert_fails(call_phase(&t, RUN, NULL), INVALID, "not memory from aclrtMalloc");
-    xs_set_strict(false);
+    set_strict(false);
     assert_ok(aclsparseSpMatSetValues(t.sparse, t.inner));
     assert_fails(call_phase(&t, RUN, NULL), INVALID, "overlaps");
     assert_ok(aclsparseDnMatSetValues(t.mat_x, NULL));

@@ -1,8 +1,6 @@
 /* SpMM's results, on every instruction set. */
 #include <sys/mman.h>
 
-#include "cpu/spmm/plan.h"
-#include "runtime/memory.h"
 #include "support/spmm_case.h"
 
 static bool coin(void)
@@ -23,9 +21,9 @@ static void every_width_against_both_guard_pages(void **state)
 {
     FOR_EACH_ISA(isa)
         for (int type = 0; type < SPMM_TYPES; type++)
-            for (int64_t n = 0; n <= (isa == XS_ISA_AVX512 ? 530
-                                      : isa == XS_ISA_AVX2 ? 210
-                                                           : 140);
+            for (int64_t n = 0; n <= (isa == ISA_AVX512 ? 530
+                                      : isa == ISA_AVX2 ? 210
+                                                        : 140);
                  n += n < 66 ? 1 : 3) {
                 for (int variant = 0; variant < 2; variant++) {
                     guard_starts(variant);
@@ -75,7 +73,7 @@ static void random_mixtures_of_every_option(void **state)
                                                  coin(),
                                                  coin(),
                                                  (aclsparseSpMMAlg_t)random_between(0, 2)};
-            xs_set_threads((int)random_between(1, 5));
+            xishu_set_num_threads((int)random_between(1, 5));
             check_spmm(lopsided_pattern(random_between(1, 1200), random_between(1, 700),
                                         random_between(0, 9), coin() ? 5000 : 0),
                        random_between(1, 40), options);
@@ -188,7 +186,7 @@ static void bits_repeat_on_any_number_of_threads(void **state)
         for (int64_t p = 0; p < a.nnz; p++)
             put(t.values, ACL_FLOAT, p, random_real() * 1e4);
         for (int threads = 1; threads <= 64; threads += 1 + threads / 2) {
-            xs_set_threads(threads);
+            xishu_set_num_threads(threads);
             if (bits & 2)
                 assert_ok(preprocess_spmm(&t));
             assert_ok(call_spmm(&t));
@@ -196,26 +194,6 @@ static void bits_repeat_on_any_number_of_threads(void **state)
             assert_memory_equal(first, t.c.data, dense_bytes(&t.c));
         }
         close_spmm(&t);
-    }
-}
-
-static void blocks_are_even_when_one_row_holds_most_entries(void **state)
-{
-    for (int64_t giant = 1; giant < 3000000; giant = 7 * giant + 1) {
-        const struct pattern a =
-            lopsided_pattern(random_between(1, 5000), 10, random_between(0, 30), giant);
-        const struct xs_rows rows = {
-            .rows = a.rows, .cols = a.cols, .nnz = a.nnz, .offsets = {a.offsets, true, 0}};
-        const struct xs_cut_counts most = xs_cut_bounds(a.rows, a.nnz);
-        struct xs_chunk *blocks = buffer(most.chunks, sizeof *blocks);
-        const struct xs_cut_counts cut =
-            xs_cut(&rows, xs_chunk_work(rows.rows, rows.nnz), blocks,
-                   buffer(most.split_rows, sizeof(struct xs_split_row)));
-        int64_t entries = 0;
-        for (int64_t b = 0; b < cut.chunks; entries += blocks[b++].entries)
-            assert_true(blocks[b].entry_lo == entries &&
-                        blocks[b].entries <= xs_max(2048, (a.nnz + 3 * a.rows) / 16));
-        assert_true(entries == a.nnz && cut.slots <= most.slots);
     }
 }
 
@@ -322,13 +300,13 @@ static void inputs_and_the_plan_are_only_read(void **state)
 /* 2 * B[last row], in a B of which only that row is ever touched. */
 static void check_far_row(aclDataType type, int64_t rows, int64_t ld, bool wide)
 {
-    const int64_t size = xs_size_of(type), last = rows - 1, n = xs_min(ld, 20);
+    const int64_t size = size_of(type), last = rows - 1, n = lesser(ld, 20);
     struct spmm_case t =
         open_spmm(one_row(1, 1), n, (struct spmm_options){.type = type, .wide_columns = wide});
     void *b = buffer(last * ld + n, size);
     put(t.values, type, 0, 2);
     put(b, type, last * ld, 3);
-    xs_set_index(t.columns, wide, 0, last);
+    set_index(t.columns, wide, 0, last);
     assert_ok(aclsparseDestroySpMat(t.mat_a));
     assert_ok(aclsparseDestroyDnMat(t.mat_b));
     assert_ok(aclsparseCreateCsr(&t.mat_a, 1, rows, 1, t.offsets, t.columns, t.values,
@@ -364,13 +342,13 @@ static void addresses_are_computed_in_64_bits(void **state)
 static void a_tiny_product_allocates_nothing(void **state)
 {
     struct spmm_case t = open_spmm(random_pattern(4, 3, 2), 2, (struct spmm_options){0});
-    const int64_t before = xs_allocations_made();
+    const int64_t before = allocations_made();
     verify_spmm(&t);
-    assert_int_equal(xs_allocations_made(), before);
+    assert_int_equal(allocations_made(), before);
     assert_ok(preprocess_spmm(&t));
-    const int64_t after_planning = xs_allocations_made();
+    const int64_t after_planning = allocations_made();
     verify_spmm(&t);
-    assert_int_equal(xs_allocations_made(), after_planning);
+    assert_int_equal(allocations_made(), after_planning);
     close_spmm(&t);
 }
 
@@ -381,7 +359,7 @@ static void the_buffer_is_at_most_three_times_the_matrix(void **state)
             struct spmm_case t =
                 open_spmm(random_pattern(rows, 9, random_between(0, 100000 / rows)), 1,
                           (struct spmm_options){.type = spmm_types[type]});
-            const int64_t csr = 4 * (rows + 1) + t.a.nnz * (4 + xs_size_of(spmm_types[type]));
+            const int64_t csr = 4 * (rows + 1) + t.a.nnz * (4 + size_of(spmm_types[type]));
             assert_in_range(t.plan_bytes, 1, 3 * csr + 16 * (rows + 9) + 4096);
             close_spmm(&t);
             free_buffers();
@@ -400,7 +378,6 @@ int main(void)
         TEST(narrow_types_add_up_in_wide_ones),
         TEST(compensation_holds_across_the_pieces_of_a_split_row),
         TEST(bits_repeat_on_any_number_of_threads),
-        TEST(blocks_are_even_when_one_row_holds_most_entries),
         TEST(values_may_change_under_a_plan),
         TEST(constant_values_are_copied_until_they_are_replaced),
         TEST(a_buffer_without_this_plan_still_gives_the_right_answer),

@@ -108,13 +108,13 @@ static void check_bad_index(struct spmm_case *t, void *array, int64_t position, 
                             const char *name)
 {
     const bool wide = t->options.wide_columns;
-    const int64_t good = xs_stored_index((struct xs_indices){array, wide, 0}, position);
+    const int64_t good = get_index(array, wide, position);
     char text[96];
     snprintf(text, sizeof text, "%s[%" PRId64 "] is %" PRId64, name, position, index);
-    xs_set_index(array, wide, position, index);
+    set_index(array, wide, position, index);
     assert_fails(preprocess_spmm(t), INVALID, text);
     assert_refused(*t, INVALID, text);
-    xs_set_index(array, wide, position, good);
+    set_index(array, wide, position, good);
 }
 
 static void bad_indices_and_offsets_are_named(void **state)
@@ -250,9 +250,9 @@ static void strict_mode_refuses_what_the_npu_lacks(void **state)
         {{.type = ACL_BF16}, "ACL_BF16"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        xs_set_strict(false);
+        set_strict(false);
         struct spmm_case t = small_case(cases[i].options);
-        xs_set_strict(true);
+        set_strict(true);
         assert_every_phase_refuses(t, UNSUPPORTED, cases[i].text);
         close_spmm(&t);
     }
@@ -266,7 +266,7 @@ static void strict_mode_wants_device_memory_and_preprocess(void **state)
     struct spmm_case t = small_case((struct spmm_options){0});
     void **arrays[] = {&t.offsets, &t.columns, &t.values, &t.b.data, &t.c.data, &t.plan};
     const size_t sizes[] = {12, 8, 8, 16, 16, t.plan_bytes};
-    xs_set_strict(true);
+    set_strict(true);
     for (size_t i = 0; i < COUNT_OF(arrays); i++) {
         const void *host = *arrays[i];
         assert_refused(t, INVALID, "is not memory from aclrtMalloc");

@@ -1,5 +1,4 @@
 /* xishu/spmm_reduce.h against plain loops. */
-#include "support/caches.h"
 #include "support/stacks.h"
 
 #define INVALID XISHU_ERROR_VALUE
@@ -50,7 +49,7 @@ static void check_forward(const struct reduce_case *t)
                 }
             }
     for (int64_t at = 0; t->kind == XISHU_REDUCE_MEAN && at < t->g.rows * t->heads * t->width; at++)
-        c[at] /= (double)xs_max(t->lengths[at / (t->heads * t->width)], 1);
+        c[at] /= (double)greater(t->lengths[at / (t->heads * t->width)], 1);
 
     assert_ok(xishu_spmm_reduce(t->kind, t->g.a, t->given, &t->b, &t->c, t->wanted_winners));
     assert_stack(&t->c, c, slack_of(t, 0));

@@ -19,7 +19,7 @@ static double complex at(const xishu_stack *vector, int64_t i)
 
 static void *scalar(const struct vectors *t, int i)
 {
-    return xs_at(t->scalars.first.data, i * xs_size_of(t->scalars.first.type));
+    return offset_by(t->scalars.first.data, i * size_of(t->scalars.first.type));
 }
 
 /* Indices repeat. `variant` picks their width and base, and whether they are sorted. */
@@ -30,7 +30,7 @@ static struct vectors open_vectors(int64_t size, int64_t nnz, aclDataType type, 
     struct vectors t = {.size = size, .nnz = nnz, .positions = buffer(nnz, 8)};
     t.x = random_stack(type, nnz, 1, 1, SIDE_BY_SIDE);
     t.y = random_stack(type, size, 1, 1, SIDE_BY_SIDE);
-    t.scalars = blank_stack(xs_types[type].sum, 3, 1, 1, SIDE_BY_SIDE);
+    t.scalars = blank_stack(sum_type(type), 3, 1, 1, SIDE_BY_SIDE);
     for (int64_t p = 0; p < nnz; p++)
         t.positions[p] = sorted ? p / 7 * 7 * size / nnz : random_between(0, size - 1);
     t.indices = index_array(t.positions, nnz, wide, base);
@@ -150,7 +150,7 @@ static void a_host_result_and_its_error_do_not_wait_for_a_synchronize(void **sta
     assert_ok(aclrtSynchronizeStream(stream));
     assert_true(at(&t.scalars, 2) == total);
 
-    xs_set_index(t.indices, false, 19999, 500);
+    set_index(t.indices, false, 19999, 500);
     assert_ok(call_spvv(&t, 0));
     assert_fails(aclrtSynchronizeStream(stream), ACL_ERROR_INVALID_PARAM, "[19999] is 500");
     assert_ok(aclsparseSetPointerMode(t.handle, ACL_SPARSE_POINTER_MODE_HOST));
@@ -183,7 +183,7 @@ static void bad_arguments_leave_y(void **state)
                  INVALID, "result overlaps vecY");
     assert_fails(aclsparseSpVV(t.handle, 0, t.vec_x, t.vec_y, room, ACL_DOUBLE, room),
                  ACL_SPARSE_STATUS_NOT_SUPPORTED, "computeType");
-    xs_set_index(t.indices, false, 2, -1);
+    set_index(t.indices, false, 2, -1);
     assert_fails(aclsparseScatter(t.handle, t.vec_x, t.vec_y), INVALID, "indices[2] is -1");
     assert_fails(aclsparseAxpby(t.handle, &two, t.vec_x, &two, t.vec_y), INVALID,
                  "indices[2] is -1");

@@ -259,7 +259,7 @@ static void updates_of_a_block_tensor(void **state)
     const struct block_problem exact = new_problem((xishu_block_shape){3, 2, 200, 20}, 5, 300, 9);
     const struct block_problem p = problem_as(&exact, ACL_BF16, true);
     const xishu_dense *rows = &p.tensor.dense;
-    const size_t bytes = (size_t)(rows->rows * rows->row_stride * xs_size_of(rows->type));
+    const size_t bytes = (size_t)(rows->rows * rows->row_stride * size_of(rows->type));
     starve(train_bags, &p, rows->data, bytes);
     starve(train_rows, &p, rows->data, bytes);
 }

@@ -8,9 +8,9 @@
 /* [[0, 5, 0], [7, 0, 0]], with indices from 1. */
 static void every_format_describes_the_same_matrix(void **state)
 {
-    const int64_t by_line[] = {1, 2, 3}, by_column[] = {1, 2, 3, 3};
-    const int32_t rising[] = {1, 2}, falling[] = {2, 1};
-    const float values[] = {5, 7}, swapped[] = {7, 5};
+    const int64_t *by_line = BUFFER(int64_t, 1, 2, 3), *by_column = BUFFER(int64_t, 1, 2, 3, 3);
+    const int32_t *rising = BUFFER(int32_t, 1, 2), *falling = BUFFER(int32_t, 2, 1);
+    const float *values = BUFFER(float, 5, 7), *swapped = BUFFER(float, 7, 5);
     aclsparseConstSpMatDescr_t a[5];
     assert_ok(aclsparseCreateConstCsr(&a[0], 2, 3, 2, by_line, falling, values, I64, I32, ONE,
                                       ACL_FLOAT));
@@ -18,8 +18,8 @@ static void every_format_describes_the_same_matrix(void **state)
                                       ACL_FLOAT));
     assert_ok(
         aclsparseCreateConstCoo(&a[2], 2, 3, 2, rising, falling, values, I32, ONE, ACL_FLOAT));
-    assert_ok(aclsparseCreateConstBsr(&a[3], 2, 1, 2, 1, 3, by_line, (int32_t[]){1, 1},
-                                      (float[]){0, 5, 0, 7, 0, 0}, I64, I32, ONE, ACL_FLOAT,
+    assert_ok(aclsparseCreateConstBsr(&a[3], 2, 1, 2, 1, 3, by_line, BUFFER(int32_t, 1, 1),
+                                      BUFFER(float, 0, 5, 0, 7, 0, 0), I64, I32, ONE, ACL_FLOAT,
                                       ACL_SPARSE_ORDER_ROW));
     assert_ok(aclsparseCreateConstSlicedEll(&a[4], 2, 3, 2, 2, 1, by_line, falling, values, I64,
                                             I32, ONE, ACL_FLOAT));
@@ -40,18 +40,18 @@ static void every_format_describes_the_same_matrix(void **state)
                 held == values);
     assert_true(index_type == I32 && base == ONE && type == ACL_FLOAT);
 
-    float dense[6];
+    float *dense = buffer(6, sizeof(float));
     aclsparseHandle_t handle;
     aclsparseDnMatDescr_t out;
     assert_ok(aclsparseCreate(&handle));
     assert_ok(aclsparseCreateDnMat(&out, 2, 3, 3, dense, ACL_FLOAT, ACL_SPARSE_ORDER_ROW));
     for (size_t i = 0; i < COUNT_OF(a); i++) {
         base = ACL_SPARSE_INDEX_BASE_ZERO;
-        memset(dense, 0xFF, sizeof dense);
+        memset(dense, 0xFF, 6 * sizeof *dense);
         assert_ok(aclsparseSpMatGetIndexBase(a[i], &base));
         assert_int_equal(base, ONE);
         assert_ok(aclsparseSparseToDense(handle, a[i], out, 0, NULL));
-        assert_memory_equal(dense, ((float[]){0, 5, 0, 7, 0, 0}), sizeof dense);
+        assert_memory_equal(dense, ((float[]){0, 5, 0, 7, 0, 0}), 6 * sizeof *dense);
         assert_ok(aclsparseDestroySpMat(a[i]));
     }
     assert_ok(aclsparseDestroyDnMat(out));

@@ -46,7 +46,7 @@ static struct scene open_scene(int misalignment)
     struct scene s = {.columns = buffer(MEMBERS, NNZ * sizeof(int32_t)),
                       .values = fill(buffer(MEMBERS, NNZ * sizeof(float)), MEMBERS * NNZ, 1),
                       .results = buffer(N, N * sizeof(float)),
-                      .buffer = (char *)buffer(BUFFER_BYTES + XS_CACHE_LINE, 1) + misalignment};
+                      .buffer = (char *)buffer(BUFFER_BYTES + CACHE_LINE, 1) + misalignment};
     for (int i = 0; i <= N; i++)
         offsets[i] = 2 * i;
     for (int p = 0; p < MEMBERS * NNZ; p++)
@@ -158,8 +158,8 @@ static void a_spoilt_batch_uses_none_of_its_plans(void **state)
     assert_ok(preprocess(&s, BY_SDDMM));
 
     /* Another plan need not write every byte. */
-    memset(s.buffer, 0, 2 * (size_t)XS_CACHE_LINE);
-    memset(s.buffer + size / MEMBERS, 0, size / MEMBERS - 2 * (size_t)XS_CACHE_LINE);
+    memset(s.buffer, 0, 2 * (size_t)CACHE_LINE);
+    memset(s.buffer + size / MEMBERS, 0, size / MEMBERS - 2 * (size_t)CACHE_LINE);
     assert_ok(run(&s, BY_SDDMM));
     assert_all(s.values, MEMBERS * NNZ, N);
     close_scene(&s);

@@ -1,19 +1,11 @@
 /* Lifetime, memory, streams and events. */
 #include <semaphore.h>
 
-#include "runtime/memory.h"
-#include "runtime/stream.h"
 #include "support/spmm_case.h"
 
 #define INVALID ACL_ERROR_INVALID_PARAM
 
 static sem_t gate;
-
-static xishu_status wait_at_gate(const void *unused)
-{
-    sem_wait(&gate);
-    return XISHU_OK;
-}
 
 /* A stream that gets no further until sem_post(&gate). */
 static aclrtStream held_stream(void)
@@ -21,7 +13,7 @@ static aclrtStream held_stream(void)
     aclrtStream stream;
     sem_init(&gate, 0, 0);
     assert_ok(aclrtCreateStream(&stream));
-    assert_ok(xs_enqueue(stream, &(struct xs_command){"gate", wait_at_gate, "", 1, false}));
+    hold_stream(stream, &gate);
     return stream;
 }
 
@@ -180,7 +172,7 @@ static void a_refused_recording_leaves_the_last_one(void **state)
     for (int i = 0; i < 2; i++) {
         assert_ok(aclrtCreateEvent(&events[i]));
         assert_ok(aclrtRecordEvent(events[i], i ? stream : NULL));
-        xs_fail_allocation_after(0);
+        fail_allocation_after(0);
         assert_fails(aclrtRecordEvent(events[i], stream), ACL_ERROR_BAD_ALLOC, "out of memory");
     }
     sem_post(&gate);

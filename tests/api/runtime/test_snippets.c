@@ -17,7 +17,7 @@ static xishu_matrix *upper(int64_t size)
 
 static void *filled(int64_t count, aclDataType type, double x)
 {
-    void *array = buffer(count, xs_size_of(type));
+    void *array = buffer(count, size_of(type));
     for (int64_t i = 0; i < count; i++)
         put(array, type, i, x);
     return array;

@@ -1,7 +1,6 @@
 /* What the built-in and custom semirings mean. */
 #include <stdatomic.h>
 
-#include "formats/number.h"
 #include "support/sparse_product.h"
 
 #define CSR XISHU_FORMAT_CSR
@@ -110,24 +109,24 @@ static aclDataType custom_type;
 
 static double value_at(const void *x)
 {
-    return (double)xs_load_number(x, custom_type).real;
+    return get(x, custom_type, 0);
 }
 
 static void custom_max(void *out, const void *x, const void *y)
 {
-    memcpy(out, value_at(x) > value_at(y) ? x : y, (size_t)xs_size_of(custom_type));
+    memcpy(out, value_at(x) > value_at(y) ? x : y, (size_t)size_of(custom_type));
 }
 
 static void custom_min(void *out, const void *x, const void *y)
 {
     multiplications++;
-    memcpy(out, value_at(x) < value_at(y) ? x : y, (size_t)xs_size_of(custom_type));
+    memcpy(out, value_at(x) < value_at(y) ? x : y, (size_t)size_of(custom_type));
 }
 
 static xishu_semiring custom_max_min(aclDataType type)
 {
-    void *least = buffer(1, xs_size_of(type));
-    assert_ok(xs_store_number((struct xs_number){type == ACL_UINT16 ? 0 : -100, 0}, least, type));
+    void *least = buffer(1, size_of(type));
+    put(least, type, 0, type == ACL_UINT16 ? 0 : -100);
     custom_type = type;
     return (xishu_semiring){XISHU_CUSTOM_SEMIRING, type, custom_max, custom_min, least};
 }
@@ -153,7 +152,7 @@ static void custom_semirings_of_every_size_match_built_in_ones(void **state)
         const xishu_matrix *a = any_operand(20, 15, 5, types[t]),
                            *b = any_operand(15, 30, 9, types[t]);
         xishu_spgemm_options custom = {.top_k = 7}, built_in = {.top_k = 7};
-        if (xs_types[types[t]].kind == XS_COMPLEX) {
+        if (is_complex(types[t])) {
             static const double zero[2];
             custom_type = types[t] == ACL_COMPLEX64 ? ACL_FLOAT : ACL_DOUBLE;
             custom.semiring = (xishu_semiring){XISHU_CUSTOM_SEMIRING, types[t], add_complex,

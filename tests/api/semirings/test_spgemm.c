@@ -96,7 +96,7 @@ static void check_shape(int shape, aclDataType type, xishu_semiring_kind kind)
 
 static void every_method_matches_on_every_instruction_set(void **state)
 {
-    xs_set_threads(3);
+    xishu_set_num_threads(3);
     FOR_EACH_ISA(isa)
         for (int shape = 0; shape < 6; shape++) {
             check_shape(shape, ACL_FLOAT, XISHU_PLUS_TIMES);
@@ -109,7 +109,7 @@ static void every_method_matches_on_every_instruction_set(void **state)
 static void rows_that_fill_up_early_and_rows_that_stay_scattered(void **state)
 {
     const xishu_spgemm_options none = {0};
-    xs_set_threads(1);
+    xishu_set_num_threads(1);
     for (int64_t cols = 63; cols <= 65; cols++)
         check(operand_of(pruned_pattern(12, 150, 0.5), ACL_FLOAT, CSR),
               operand_of(pruned_pattern(150, cols, 0.12), ACL_FLOAT, CSR), none);
@@ -120,7 +120,7 @@ static void rows_that_fill_up_early_and_rows_that_stay_scattered(void **state)
               operand_of(random_pattern(8, cols, 300), ACL_FLOAT, CSR), none);
 
     /* Just too wide for the cache, so that long rows go dense and short ones do not. */
-    const int64_t wide = xs_min(xs_cpu()->l3_bytes / 32, 1 << 21) + 1000;
+    const int64_t wide = lesser(last_cache_bytes() / 32, 1 << 21) + 1000;
     check(operand_of(lopsided_pattern(300, 400, 24, 2000), ACL_FLOAT, CSR),
           operand_of(random_pattern(400, wide, 45), ACL_FLOAT, CSR), none);
     free_operands();
@@ -137,7 +137,7 @@ static void rows_in_groups_give_the_bits_of_single_rows(void **state)
     for (int i = 0; i < K * N; i++)
         b[i] = i % 1499 == 0 ? odd[i % 4] : random_real() < 0 ? ABSENT : random_real();
     const xishu_matrix *nothing = operand_of(random_pattern(M, N, 0), ACL_BOOL, CSR);
-    xs_set_threads(2);
+    xishu_set_num_threads(2);
     FOR_EACH_ISA(isa)
         for (xishu_semiring_kind kind = 0; kind <= XISHU_MAX_MIN; kind++) {
             const aclDataType type = (kind + isa / 2) % 2 ? ACL_DOUBLE : ACL_FLOAT;
@@ -208,9 +208,9 @@ static void bits_do_not_depend_on_threads(void **state)
     for (size_t i = 0; i < 2 * COUNT_OF(patterns); i++) {
         const xishu_matrix *a = with_random_values(operand_of(patterns[i / 2], ACL_FLOAT, CSR));
         const xishu_spgemm_options options = {.mask = i % 2 ? a : NULL};
-        xs_set_threads(1);
+        xishu_set_num_threads(1);
         const xishu_matrix *first = spgemm_of(a, a, &options);
-        xs_set_threads(7);
+        xishu_set_num_threads(7);
         assert_same_bits(first, spgemm_of(a, a, &options));
     }
     free_operands();

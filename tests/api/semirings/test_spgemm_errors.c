@@ -93,7 +93,7 @@ static void each_allocation_may_fail(void **state)
     struct attempt attempts[] = {{full, full, {.top_k = 0}},
                                  {full, full, {.mask = full}},
                                  {vast, vast, {.mask = vast, .flags = XISHU_COMPLEMENT_MASK}}};
-    xs_set_threads(1);
+    xishu_set_num_threads(1);
     for (size_t i = 0; i < COUNT_OF(attempts); i++)
         fail_each_allocation(use_every_call, &attempts[i]);
     free_operands();

@@ -10,7 +10,7 @@
 struct phases {
     aclsparseHandle_t handle;
     aclsparseOperation_t op_a, op_b;
-    union xs_scalar alpha, beta;
+    union scalar alpha, beta;
     aclsparseSpMatDescr_t a, b, c;
     aclDataType compute_type, result_type;
     aclsparseSpGEMMDescr_t descr;
@@ -38,14 +38,14 @@ static aclsparseSpMatDescr_t describe(const xishu_matrix *csr, bool wide, int ba
     assert_ok(aclsparseCreateCsr(&descr, rows, xishu_matrix_cols(csr), nnz,
                                  index_array(offsets, rows + 1, wide, base),
                                  index_array(columns, nnz, wide, base),
-                                 buffer_of(xishu_matrix_values(csr), nnz, xs_size_of(type)),
+                                 buffer_of(xishu_matrix_values(csr), nnz, size_of(type)),
                                  index_type(wide), index_type(wide), base, type));
     return descr;
 }
 
-static void set_scalar(union xs_scalar *scalar, aclDataType type, double x)
+static void set_scalar(union scalar *scalar, aclDataType type, double x)
 {
-    *scalar = (union xs_scalar){.c128 = {0, 0}};
+    *scalar = (union scalar){.c128 = {0, 0}};
     put(scalar,
         type == ACL_COMPLEX64    ? ACL_FLOAT
         : type == ACL_COMPLEX128 ? ACL_DOUBLE
@@ -61,8 +61,8 @@ static struct phases open_phases(const xishu_matrix *a, aclsparseOperation_t op_
                        .op_b = op_b,
                        .a = describe(a, wide, base),
                        .b = describe(b, !wide, base),
-                       .compute_type = xs_types[xishu_matrix_type(a)].sum,
-                       .result_type = xs_types[xishu_matrix_type(a)].result,
+                       .compute_type = sum_type(xishu_matrix_type(a)),
+                       .result_type = result_type(xishu_matrix_type(a)),
                        .wide = wide,
                        .base = base,
                        .rows = op_a ? xishu_matrix_cols(a) : xishu_matrix_rows(a),
@@ -99,11 +99,11 @@ static aclsparseStatus_t compute(struct phases *t)
 static void give_arrays(struct phases *t)
 {
     assert_ok(aclsparseSpMatGetSize(t->c, NULL, NULL, &t->nnz));
-    t->offsets = buffer(t->rows + 1, xs_index_size(t->wide));
-    t->columns = buffer(t->nnz, xs_index_size(t->wide));
-    t->values = buffer(t->nnz, xs_size_of(t->result_type));
+    t->offsets = buffer(t->rows + 1, index_size(t->wide));
+    t->columns = buffer(t->nnz, index_size(t->wide));
+    t->values = buffer(t->nnz, size_of(t->result_type));
     if (t->nnz > 0) /* NaN, which beta == 0 must not read. */
-        memset(t->values, 0xFF, (size_t)(t->nnz * xs_size_of(t->result_type)));
+        memset(t->values, 0xFF, (size_t)(t->nnz * size_of(t->result_type)));
     assert_ok(aclsparseCsrSetPointers(t->c, t->offsets, t->columns, t->values));
 }
 
@@ -112,9 +112,9 @@ static xishu_matrix *result_of(const struct phases *t)
     int64_t *offsets = buffer(t->rows + 1, 8), *columns = buffer(t->nnz, 8);
     xishu_matrix *c;
     for (int64_t i = 0; i <= t->rows; i++)
-        offsets[i] = xs_index((struct xs_indices){t->offsets, t->wide, t->base}, i);
+        offsets[i] = get_index(t->offsets, t->wide, i) - t->base;
     for (int64_t p = 0; p < t->nnz; p++)
-        columns[p] = xs_index((struct xs_indices){t->columns, t->wide, t->base}, p);
+        columns[p] = get_index(t->columns, t->wide, p) - t->base;
     assert_ok(xishu_matrix_from_csr(t->rows, t->cols, t->nnz, offsets, columns, t->values,
                                     ACL_INT64, t->result_type, &c));
     return keep(c);
@@ -287,9 +287,9 @@ static void misuse_is_refused(void **state)
 
     ((int32_t *)columns)[1] = 300;
     assert_fails(aclsparseSpGEMMCopy(ARGUMENTS(&t)), INVALID, "pattern has changed");
-    memset(t.plan, 0, XS_CACHE_LINE);
+    memset(t.plan, 0, CACHE_LINE);
     assert_fails(aclsparseSpGEMMCopy(ARGUMENTS(&t)), INVALID, "buffer2 no longer holds");
-    xs_set_strict(true);
+    set_strict(true);
     assert_fails(aclsparseSpGEMMCopy(ARGUMENTS(&t)), INVALID, "not memory from aclrtMalloc");
     close_phases(&t);
     free_operands();

@@ -77,7 +77,7 @@ static void every_semiring_type_format_and_transpose_matches_the_reference(void 
 
 static void every_method_matches_as_the_vector_fills_up(void **state)
 {
-    xs_set_threads(8);
+    xishu_set_num_threads(8);
     FOR_EACH_ISA(isa)
         for (int tall = 0; tall < 2; tall++) {
             const int64_t rows = tall ? 60000 : 700, cols = 900;
@@ -93,7 +93,7 @@ static void every_method_matches_as_the_vector_fills_up(void **state)
 static void threads_push_into_bands_of_rows(void **state)
 {
     const struct pattern patterns[] = {random_pattern(1500, 2000, 130), banded_pattern(2000, 30)};
-    xs_set_threads(3);
+    xishu_set_num_threads(3);
     for (size_t i = 0; i < COUNT_OF(patterns); i++)
         check(transpose_of(operand_of(patterns[i], ACL_FLOAT, CSR)),
               vector_of(patterns[i].rows, 500, ACL_FLOAT, CSR), (xishu_vector_options){0});
@@ -116,9 +116,9 @@ static void pushing_and_pulling_give_the_same_bits(void **state)
     const xishu_matrix *a = with_random_values(
                            operand_of(random_pattern(300, 400, 400), ACL_FLOAT, CSR)),
                        *x = with_random_values(vector_of(400, 300, ACL_FLOAT, COO));
-    xs_set_threads(1);
+    xishu_set_num_threads(1);
     const xishu_matrix *pushed = product_of(a, x, NULL);
-    xs_set_threads(16);
+    xishu_set_num_threads(16);
     assert_same_bits(pushed, product_of(a, x, NULL));
     free_operands();
 }
@@ -128,13 +128,13 @@ static void pushing_and_pulling_give_the_same_bits(void **state)
 static void check_dense(const xishu_matrix *a, aclDataType result, xishu_vector_options options)
 {
     const int64_t rows = xishu_matrix_rows(a), cols = xishu_matrix_cols(a);
-    const int64_t size = xs_size_of(result), stride = random_between(1, 2);
+    const int64_t size = size_of(result), stride = random_between(1, 2);
     const aclDataType type = xishu_matrix_type(a);
     const xishu_matrix *x = transpose_of(operand_of(pruned_pattern(1, cols, 1), type, CSR));
 
     /* x runs backwards, and y may have gaps. */
-    char *reversed = buffer(cols, xs_size_of(type)), *y = buffer(rows * stride, size);
-    const xishu_dense x_view = {reversed + (cols - 1) * xs_size_of(type), type, cols, 1, -1, 1};
+    char *reversed = buffer(cols, size_of(type)), *y = buffer(rows * stride, size);
+    const xishu_dense x_view = {reversed + (cols - 1) * size_of(type), type, cols, 1, -1, 1};
     const xishu_dense in_order = xishu_row_major(xishu_matrix_values(x), type, cols, 1);
     assert_ok(xishu_dense_copy(&in_order, &x_view));
     memset(y, 1, (size_t)(rows * stride * size));
@@ -145,7 +145,7 @@ static void check_dense(const xishu_matrix *a, aclDataType result, xishu_vector_
     const xishu_matrix *expected = product_of(a, x, &options);
     assert_product(expected, a, x, &same);
     for (int64_t i = 0; i < rows; i++) {
-        union xs_scalar value;
+        union scalar value;
         int stored;
         assert_ok(xishu_matrix_get(expected, i, 0, &value, &stored));
         if (options.mask && !options.mask[i] != !!(options.flags & XISHU_COMPLEMENT_MASK))
@@ -160,7 +160,7 @@ static void a_dense_vector_gives_what_a_full_sparse_one_does(void **state)
 {
     const aclDataType types[] = SEMIRING_TYPES;
     aclDataType result;
-    xs_set_threads(3);
+    xishu_set_num_threads(3);
     for (size_t t = 0; t < COUNT_OF(types); t++)
         for (xishu_semiring_kind kind = 0; kind <= XISHU_PLUS_PAIR; kind++)
             if (takes(kind, types[t], &result)) {
@@ -182,7 +182,7 @@ static void borrowed_values_are_read_afresh(void **state)
         xishu_arrays arrays;
         xishu_matrix *a;
         assert_ok(xishu_matrix_arrays(operand_of(pattern, type, form & 1 ? COO : CSR), &arrays));
-        void *values = buffer_of(arrays.values, arrays.nnz, xs_size_of(type));
+        void *values = buffer_of(arrays.values, arrays.nnz, size_of(type));
         arrays.values = values;
         assert_ok(xishu_matrix_from_arrays(
             &arrays, XISHU_ARRAYS_BORROW | (form & 2 ? XISHU_ARRAYS_NO_PLANS : 0), &a));

@@ -1,4 +1,3 @@
-#include "runtime/memory.h"
 #include "support/block_case.h"
 
 static void compression_is_lossless(void **state)
@@ -30,7 +29,7 @@ static void every_bit_but_the_sign_of_zero_is_kept(void **state)
     FOR_EACH_ISA(isa)
         for (size_t type = 0; type < COUNT_OF(block_types); type++) {
             /* Row b has only bit b set, the last being -0. One more is a NaN with a payload. */
-            const int64_t size = xs_size_of(block_types[type]), bits = 8 * size, width = 37;
+            const int64_t size = size_of(block_types[type]), bits = 8 * size, width = 37;
             const xishu_dense full = new_matrix(block_types[type], bits + 1, width);
             uint8_t *bytes = full.data;
             for (int64_t b = 0; b < bits; b++)
@@ -106,7 +105,7 @@ static void add_random_rows(xishu_block_builder *builder, xishu_block_shape shap
     }
     assert_ok(xishu_block_builder_add(builder, &indices, &rows, flags));
     if (rows.data && !(flags & XISHU_BLOCK_BORROW))
-        memset(rows.data, 0xFF, (size_t)(count * shape.width * xs_size_of(type)));
+        memset(rows.data, 0xFF, (size_t)(count * shape.width * size_of(type)));
 }
 
 static void rows_are_added_and_inserted_in_any_order(void **state)
@@ -182,10 +181,10 @@ static void half_duplicates_round_once_and_zero_rows_are_stored(void **state)
         assert_ok(xishu_block_builder_create(&shape, one.type, NULL, &builder));
         assert_ok(xishu_block_builder_add(builder, &at_four, &one, 0));
         set_element(&one, 0, 0, 1);
-        const int64_t live = xs_allocations_live();
+        const int64_t live = allocations_live();
         for (int i = 0; i < 4096; i++)
             assert_ok(xishu_block_builder_add(builder, &at_three, &one, 0));
-        assert_in_range(xs_allocations_live() - live, 0, 4);
+        assert_in_range(allocations_live() - live, 0, 4);
         const xishu_block_tensor t = built(builder);
         assert_int_equal(t.dense.rows, 2);
         assert_true(element(&t.dense, 0, 0) == 4096 && element(&t.dense, 1, 0) == 0);

@@ -65,7 +65,7 @@ static void assert_close(const xishu_dense *got, const xishu_dense *expected, in
             if (!(fabs(x - y) <= summing * (1 + fabs(y)) + rounding * fabs(y)))
                 fail_msg("op %d, input %d, %s on %s: (%" PRId64 ", %" PRId64 ") of %" PRId64
                          " x %" PRId64 " is %.9g, not %.9g",
-                         op, input, xs_type_name(got->type), xishu_get_isa(), i, j, got->rows,
+                         op, input, type_name(got->type), xishu_get_isa(), i, j, got->rows,
                          got->cols, x, y);
         }
 }
@@ -136,7 +136,7 @@ static double loss(const struct block_problem *p, enum block_op op, const xishu_
 static void gradients_match_finite_differences(void **state)
 {
     const double step = 0x1p-17;
-    xs_set_threads(1);
+    xishu_set_num_threads(1);
     for (size_t c = 0; c <= COUNT_OF(cases); c++)
         for (enum block_op op = 0; op < OPS; op++) {
             const bool small = c == COUNT_OF(cases);
@@ -173,10 +173,10 @@ static void check_bits_on_any_threads(struct block_problem exact)
             ((float *)p.inputs[input].data)[i] *= (float)random_real();
     for (enum block_op op = 0; op < OPS; op++) {
         const xishu_dense alone = new_result(&p, op), shared = new_result(&p, op);
-        xs_set_threads(1);
+        xishu_set_num_threads(1);
         assert_ok(run_forward(&p, op, &alone));
         const struct block_gradients first = gradients_of(&p, op, &alone, false);
-        xs_set_threads(5);
+        xishu_set_num_threads(5);
         assert_ok(run_forward(&p, op, &shared));
         const struct block_gradients second = gradients_of(&p, op, &alone, false);
         assert_same_matrix(&alone, &shared);
@@ -196,7 +196,7 @@ static void bits_do_not_depend_on_the_threads(void **state)
 static void a_large_retrieval(void **state)
 {
     for (int64_t width = 1024; width <= 1025; width++) {
-        const int64_t count = xs_min(xs_cpu()->l3_bytes, 128 << 20) / 2 / 8192 + 1;
+        const int64_t count = lesser(last_cache_bytes(), 128 << 20) / 2 / 8192 + 1;
         const struct block_problem p = new_problem((xishu_block_shape){2, 1, 32, width}, 0, 40, 1);
         const xishu_dense full = decompressed(&p.tensor), indices = new_matrix(ACL_INT32, count, 1),
                           out = new_matrix(ACL_DOUBLE, count, width);
@@ -245,7 +245,7 @@ static void a_fused_update_follows_the_gradient(void **state)
         assert_ok(xishu_block_update(&expected.tensor, -0.5, &g.stored));
         /* A half type rounds the gradient of a mean, as the two calls would. */
         for (size_t type = 0; type < COUNT_OF(block_types); type++) {
-            if (op != SUM && xs_size_of(block_types[type]) == 2)
+            if (op != SUM && size_of(block_types[type]) == 2)
                 continue;
             const struct block_problem p = problem_as(&exact, block_types[type], type % 2);
             const xishu_dense given = matrix_as(&grad_out, block_types[type], type % 2);

@@ -30,11 +30,11 @@ static xishu_block_tensor tensor_in(struct mapping m)
 {
     xishu_block_info info;
     assert_ok(xishu_block_describe(m.bytes, m.size, &info));
-    char *dense = m.bytes + xs_round_up(info.meta_bytes, 128);
+    char *dense = m.bytes + round_up(info.meta_bytes, 128);
     assert_ptr_equal(dense + info.data_bytes, m.bytes + m.size);
     return (xishu_block_tensor){
         xishu_row_major(dense, info.type, info.dense_rows, info.shape.width),
-        dense + info.dense_rows * info.shape.width * xs_size_of(info.type), info.scattered_values,
+        dense + info.dense_rows * info.shape.width * size_of(info.type), info.scattered_values,
         m.bytes, info.meta_bytes};
 }
 
@@ -132,7 +132,7 @@ static void rows_that_overlap_get_no_gradient(void **state)
 /* Each word of meta takes each kind of damage. Guard pages catch any stray access. */
 static void damage_gives_an_error_or_other_rows(void **state)
 {
-    xs_set_threads(1);
+    xishu_set_num_threads(1);
     for (int side = 0; side < 2; side++) {
         guard_starts(side);
         const struct block_problem p = new_problem((xishu_block_shape){3, 2, 50, 5}, 2, 60, 3);
