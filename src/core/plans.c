@@ -1,7 +1,7 @@
 #include "core/plans.h"
 
 #include "core/rules.h"
-#include "runtime/capacity.h"
+#include "runtime/limits/capacity.h"
 #include "runtime/memory.h"
 #include "runtime/token.h"
 

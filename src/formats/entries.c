@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "runtime/capacity.h"
+#include "runtime/limits/capacity.h"
 #include "runtime/memory.h"
 
 struct xs_entries xs_entries_start(int64_t rows, int64_t cols, int64_t most, aclDataType type)

@@ -5,8 +5,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "runtime/capacity.h"
 #include "runtime/error.h"
+#include "runtime/limits/capacity.h"
 
 enum { HUGE_PAGE = 2 << 20 };
 

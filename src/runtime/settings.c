@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "runtime/capacity.h"
 #include "runtime/error.h"
+#include "runtime/limits/capacity.h"
 #include "runtime/parallel.h"
 
 static pthread_once_t once = PTHREAD_ONCE_INIT;

@@ -3,7 +3,7 @@
 #include <limits.h>
 #include <sys/stat.h>
 
-#include "runtime/capacity.h"
+#include "runtime/limits/capacity.h"
 #include "support/support.h"
 
 #define MOCK_TEST(function) cmocka_unit_test_setup_teardown(function, make_root, remove_root)

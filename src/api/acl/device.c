@@ -7,7 +7,7 @@
 #include "runtime/registry.h"
 #include "runtime/scratch.h"
 #include "runtime/settings.h"
-#include "runtime/stream.h"
+#include "runtime/streams/stream.h"
 
 enum { FRESH, INITIALIZED, FINALIZED };
 

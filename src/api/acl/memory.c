@@ -5,7 +5,7 @@
 #include "acl/acl_rt.h"
 #include "api/status.h"
 #include "core/submit.h"
-#include "runtime/capacity.h"
+#include "runtime/limits/capacity.h"
 #include "runtime/registry.h"
 
 /* About what can be copied in the time that waking the executor takes. */

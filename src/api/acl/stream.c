@@ -2,7 +2,7 @@
 #include "acl/acl_rt.h"
 #include "api/status.h"
 #include "core/submit.h"
-#include "runtime/event.h"
+#include "runtime/streams/event.h"
 
 static xishu_status create_stream(aclrtStream *stream)
 {

@@ -5,7 +5,7 @@
 #include "cpu/spgemm/passes.h"
 #include "formats/convert/canonical.h"
 #include "formats/values.h"
-#include "runtime/capacity.h"
+#include "runtime/limits/capacity.h"
 #include "runtime/memory.h"
 
 /* The plan: what the first pass finds, which depends on the patterns alone. Rows are numbered as in

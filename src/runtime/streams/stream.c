@@ -1,4 +1,4 @@
-#include "runtime/stream.h"
+#include "runtime/streams/stream.h"
 
 #include <stdalign.h>
 #include <stdio.h>

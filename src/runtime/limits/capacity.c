@@ -1,12 +1,12 @@
-#include "runtime/capacity.h"
+#include "runtime/limits/capacity.h"
 
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/cgroup.h"
 #include "runtime/compiler.h"
+#include "runtime/limits/cgroup.h"
 
 /* Version 1 writes "no limit" as a number near 2^63. Two amounts below this add up safely. */
 static const int64_t unlimited = (int64_t)1 << 61;

@@ -1,8 +1,8 @@
 /* Events: timed points in a stream. */
-#ifndef XS_RUNTIME_EVENT_H
-#define XS_RUNTIME_EVENT_H
+#ifndef XS_RUNTIME_STREAMS_EVENT_H
+#define XS_RUNTIME_STREAMS_EVENT_H
 
-#include "runtime/stream.h"
+#include "runtime/streams/stream.h"
 
 struct xs_event;
 

@@ -1,7 +1,7 @@
 /* How much of the machine this process may use. The system grants far more memory than there is,
  * and kills whoever fills it, so a large block asks here first. */
-#ifndef XS_RUNTIME_CAPACITY_H
-#define XS_RUNTIME_CAPACITY_H
+#ifndef XS_RUNTIME_LIMITS_CAPACITY_H
+#define XS_RUNTIME_LIMITS_CAPACITY_H
 
 #include <stdbool.h>
 #include <stdint.h>

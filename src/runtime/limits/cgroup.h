@@ -1,6 +1,6 @@
 /* Linux's control groups, through which containers, systemd and Slurm limit a process. */
-#ifndef XS_RUNTIME_CGROUP_H
-#define XS_RUNTIME_CGROUP_H
+#ifndef XS_RUNTIME_LIMITS_CGROUP_H
+#define XS_RUNTIME_LIMITS_CGROUP_H
 
 /* `version` is 1 or 2, which name their files differently. */
 typedef void xs_cgroup_visitor(void *context, const char *folder, int version);

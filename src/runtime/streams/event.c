@@ -1,4 +1,4 @@
-#include "runtime/event.h"
+#include "runtime/streams/event.h"
 
 #include <stdatomic.h>
 #include <time.h>

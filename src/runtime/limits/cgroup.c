@@ -1,4 +1,4 @@
-#include "runtime/cgroup.h"
+#include "runtime/limits/cgroup.h"
 
 #include <limits.h>
 #include <stdbool.h>
