@@ -1,22 +1,50 @@
-# Writes the n-th C block of each page of the manual to snippets/<page>_<n>.inc, for test_snippets.c.
+# Makes a C file of each page of the manual that has C blocks, for test_snippets.c. The blocks are the
+# body of one function, in order, except their includes and those that start with `static`. Nothing
+# else is declared.
 file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pages} api/runtime/test_snippets.c)
-file(READ api/runtime/test_snippets.c runner)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pages})
 
+set(each_page "")
 foreach(page IN LISTS pages)
   get_filename_component(name ${page} NAME_WE)
+  string(MAKE_C_IDENTIFIER ${name}_page name)
   file(READ ${page} text)
-  set(number 0)
+  set(definitions "")
+  set(statements "")
   while(text MATCHES "```c\n(([^`]|`[^`])*)```(.*)")
     set(code "${CMAKE_MATCH_1}")
     set(text "${CMAKE_MATCH_3}")
-    string(REPLACE "\n" "\n    " code "    ${code}") # As deep as the code around it.
-    math(EXPR number "${number} + 1")
-    set(snippet snippets/${name}_${number}.inc)
-    if(NOT runner MATCHES "#include \"${snippet}\"")
-      message(FATAL_ERROR "test_snippets.c does not run ${snippet}, from ${page}")
+    if(code MATCHES "^((#include[^\n]*\n)+)(.*)")
+      string(APPEND definitions "${CMAKE_MATCH_1}")
+      set(code "${CMAKE_MATCH_3}")
     endif()
-    file(CONFIGURE OUTPUT ${snippet} CONTENT "@code@\n" @ONLY)
+    if(code MATCHES "^static ")
+      string(APPEND definitions "${code}")
+    else()
+      string(APPEND statements "${code}")
+    endif()
   endwhile()
+  if(statements STREQUAL "" AND definitions STREQUAL "")
+    continue()
+  endif()
+
+  string(REGEX MATCHALL "/\\* Prints [^*]* \\*/" printed "${statements}")
+  list(TRANSFORM printed REPLACE "/\\* Prints (.*) \\*/" "\\1\\\\n")
+  list(JOIN printed "" printed)
+  string(APPEND each_page " F(${name}, \"${printed}\")")
+  file(CONFIGURE OUTPUT snippets/${name}.c @ONLY CONTENT "#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include <xishu.h>
+
+@definitions@
+void @name@(void);
+void @name@(void)
+{
+@statements@}
+")
+  target_sources(test_snippets PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/snippets/${name}.c)
 endforeach()
+file(CONFIGURE OUTPUT snippets/pages.h CONTENT "#define EACH_PAGE(F)@each_page@\n" @ONLY)
 target_include_directories(test_snippets PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

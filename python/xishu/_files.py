@@ -25,8 +25,8 @@ def read(path: Path | IO[Any], dtype: Any = None, *, progress: Progress | None =
     The values are float64, int64 or complex128, as the file says, unless `dtype` is given.
     `progress` is called now and then with the part done; if it raises, reading stops.
 
-    >>> xishu.write(folder / "m.mtx.gz", xishu.Matrix([[1.0, 2.0], [0.0, 3.0]]))
-    >>> xishu.read(folder / "m.mtx.gz", np.float32).values
+    >>> xishu.write("m.mtx.gz", xishu.Matrix([[1.0, 2.0], [0.0, 3.0]]))
+    >>> xishu.read("m.mtx.gz", np.float32).values
     array([1., 2., 3.], dtype=float32)
     """
     model = _kinds.cast(np.empty(0), dtype)

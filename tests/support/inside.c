@@ -77,7 +77,7 @@ void release_all_that_is_kept(void)
 
 void clear_message(void)
 {
-    xs_set_message("no message");
+    xs_set_message(NO_MESSAGE);
 }
 
 static xishu_status wait_at_gate(const void *gate)

@@ -43,6 +43,7 @@ void fail_allocation_after(int64_t successes);
 void release_scratch(void);
 void release_all_that_is_kept(void);
 
+#define NO_MESSAGE "no message"
 void clear_message(void);
 
 /* ---- Streams ---- */

@@ -36,10 +36,12 @@ def scripts():
     [path for path in [*ROOT.glob("python/**/*.py"), *PAGES] if ">>>" in path.read_text()],
     ids=name_of,
 )
-def test_doctests(path, tmp_path):
+def test_doctests(path, tmp_path, monkeypatch):
+    """A page starts from nothing. A docstring, as in NumPy, takes the usual imports for granted."""
+    monkeypatch.chdir(tmp_path)
     # A closing quote or fence would otherwise count as expected output.
     text = re.sub(r'^ *("""|```)$', "", path.read_text(), flags=re.MULTILINE)
-    names = {"np": np, "torch": torch, "xishu": xishu, "folder": tmp_path}
+    names = {} if path in PAGES else {"np": np, "torch": torch, "xishu": xishu}
     examples = doctest.DocTestParser().get_doctest(text, names, path.name, str(path), 0)
     failed, attempted = doctest.DocTestRunner().run(examples)
     assert attempted and not failed
@@ -47,13 +49,13 @@ def test_doctests(path, tmp_path):
 
 @pytest.mark.parametrize("code", list(scripts()))
 def test_scripts(code, tmp_path):
-    """Each finds the files that the pages name, and a dense `B` that fits them."""
+    """Each finds the files that the pages name, and nothing else."""
     graph = scipy.sparse.csr_array(holey(SIDE, SIDE))
     xishu.write(tmp_path / "graph.mtx.gz", graph)
     xishu.write(tmp_path / "rows-0.mtx.gz", graph[:2])
     scipy.sparse.save_npz(tmp_path / "rows-1.npz", graph[2:])
     script = tmp_path / "snippet.py"
-    script.write_text(f"B = __import__('numpy').ones(({SIDE}, 4), 'float32')\n{code}")
+    script.write_text(code)
     # Python would resolve a relative PYTHONPATH from the new directory, were it started there.
     start = (
         "import os, runpy, sys; os.chdir(sys.argv[1]); runpy.run_path(sys.argv[2], {}, '__main__')"
