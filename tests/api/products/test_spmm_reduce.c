@@ -187,6 +187,67 @@ static void empty_and_threaded_patterns(void **state)
     }
 }
 
+static xishu_stack stack_of_fractions(aclDataType type, int64_t rows, int64_t heads, int64_t width)
+{
+    const xishu_stack s = blank_stack(type, rows, heads, width, SIDE_BY_SIDE);
+    for (int64_t i = 0; i < rows * heads * width; i++) /* Few enough that some products tie. */
+        put(s.first.data, type, i, (double)random_between(-9, 9) / 7);
+    return s;
+}
+
+static void assert_same_bits(const xishu_stack *x, const xishu_stack *y)
+{
+    assert_memory_equal(x->first.data, y->first.data,
+                        x->count * x->first.rows * x->first.cols * size_of(x->first.type));
+}
+
+static void check_threads(const struct graph *g, aclDataType type, xishu_reduction kind,
+                          int64_t heads)
+{
+    enum { C, WINNERS, GRAD_B, GRAD_VALUES, OUTPUTS, WIDTH = 20 };
+    const int threads[] = {1, 2, 3, 8};
+    const xishu_stack values = stack_of_fractions(type, g->nnz, 1, heads),
+                      b = stack_of_fractions(type, g->cols, heads, WIDTH),
+                      grad_c = stack_of_fractions(type, g->rows, heads, WIDTH);
+    xishu_stack outputs[COUNT_OF(threads)][OUTPUTS];
+    for (size_t t = 0; t < COUNT_OF(threads); t++) {
+        xishu_stack *out = outputs[t];
+        const xishu_stack *winners = kind >= XISHU_REDUCE_MAX ? &out[WINNERS] : NULL;
+        out[C] = blank_stack(type, g->rows, heads, WIDTH, SIDE_BY_SIDE);
+        out[WINNERS] = blank_stack(ACL_INT32, g->rows, heads, WIDTH, SIDE_BY_SIDE);
+        out[GRAD_B] = blank_stack(type, g->cols, heads, WIDTH, SIDE_BY_SIDE);
+        out[GRAD_VALUES] = blank_stack(type, g->nnz, 1, heads, SIDE_BY_SIDE);
+        assert_ok(xishu_set_num_threads(threads[t]));
+        assert_ok(xishu_spmm_reduce(kind, g->a, &values.first, &b, &out[C], winners));
+        assert_ok(xishu_spmm_reduce_backward(kind, g->a, &values.first, &b, winners, &grad_c,
+                                             &out[GRAD_B], &out[GRAD_VALUES].first));
+        for (int o = 0; o < OUTPUTS; o++)
+            assert_same_bits(&out[o], &outputs[0][o]);
+    }
+}
+
+static void bits_repeat_on_any_number_of_threads(void **state)
+{
+    for (xishu_reduction kind = XISHU_REDUCE_SUM; kind <= XISHU_REDUCE_MIN; kind++)
+        for (int form = 0; form < 3; form++) {
+            const struct graph g =
+                make_graph(lopsided_pattern(900, 300, 20, 9000), form, ACL_FLOAT);
+            check_threads(&g, float_types[form], kind, 1 + form % 2);
+            xishu_matrix_free(g.a);
+            free_buffers();
+        }
+}
+
+static void right_on_any_number_of_threads(void **state)
+{
+    for (xishu_reduction kind = XISHU_REDUCE_MEAN; kind <= XISHU_REDUCE_MIN; kind++)
+        for (int threads = 1; threads <= 8; threads *= 2) {
+            assert_ok(xishu_set_num_threads(threads));
+            check_reduction(lopsided_pattern(400, 90, 8, 2500), 0, ACL_FLOAT, kind, OWN, 1, 17,
+                            true);
+        }
+}
+
 /* Rows {0, 1}, {}, {2, 2}, {3, 4, 3}, {5, 0} of ones, times a column. */
 static void ties_infinities_and_empty_rows(void **state)
 {
@@ -297,6 +358,8 @@ int main(void)
         TEST(narrow_heads_side_by_side),
         TEST(operands_that_leave_the_cache),
         TEST(empty_and_threaded_patterns),
+        TEST(bits_repeat_on_any_number_of_threads),
+        TEST(right_on_any_number_of_threads),
         TEST(ties_infinities_and_empty_rows),
         TEST(bad_arguments),
         TEST(running_out_of_memory_writes_neither_gradient),
