@@ -51,6 +51,8 @@ foreach(source IN LISTS programs)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 900)
 endforeach()
 target_sources(test_blas PRIVATE $<TARGET_OBJECTS:xishu_blas_objects>)
+target_link_options(test_teamwork PRIVATE LINKER:--wrap=xs_parallel_for_team)
+include(kernels/harness.cmake)
 include(snippets.cmake)
 
 add_executable(huge_matrix EXCLUDE_FROM_ALL by_hand/huge_matrix.c)
