@@ -18,7 +18,7 @@ from xishu._arrays import choose
 from xishu._torch import internals
 from xishu._torch.library import is_observed
 from xishu._torch.modules import PatternBuffer, PatternedModule
-from xishu._torch.tensors import as_index_tensor, to_tensor
+from xishu._torch.tensors import NUMPY_TYPES, as_index_tensor, to_tensor
 
 
 class BlockSparseEmbedding(PatternedModule, torch.nn.EmbeddingBag):
@@ -217,17 +217,11 @@ class BlockSparseEmbedding(PatternedModule, torch.nn.EmbeddingBag):
                 self._adopt([values.detach() for values in data], meta)
             elif not self._has_index(meta):
                 with torch.inference_mode(False):  # Or the table could never train again.
-                    blank = [_aligned(values.shape, self.dense.dtype) for values in data]
+                    dtype = NUMPY_TYPES[self.dense.dtype]
+                    blank = [to_tensor(_core.empty(x.shape, dtype, True)) for x in data]
                     self._adopt(blank, meta.clone())
         super()._load_from_state_dict(state_dict, prefix, metadata, *rest)
         self._protect_tensors()
-
-
-def _aligned(shape: torch.Size, dtype: torch.dtype) -> Tensor:
-    """On 128 bytes however small, and on huge pages if large."""
-    if not shape.numel():
-        return torch.empty(shape, dtype=dtype, device="cpu")
-    return to_tensor(_core.allocate(shape.numel() * dtype.itemsize)).view(dtype).view(shape)
 
 
 def _hide_unused_gradient(values: Tensor, other: Tensor) -> None:

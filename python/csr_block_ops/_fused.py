@@ -15,6 +15,7 @@ from torch.nn import Parameter
 
 from csr_block_ops import _operators
 from csr_block_ops._arguments import Data, as_arrays
+from csr_block_ops._lookups import look_up
 from xishu import _core
 from xishu._arrays import INT64, Array
 from xishu._torch.internals import gradients_may_wait, hooks_of, version_of
@@ -101,7 +102,7 @@ class NotedLookup(torch.autograd.Function):
         # Checkpointing would unpack stand-ins for the parameters.
         ctx.data, ctx.meta, ctx.is_mean = (dense, scattered), meta, kind == "mean"
         ctx.save_for_backward(indices, weights, offsets, dense, scattered)
-        return _operators.lookup(*tensors, kind, 1.0, False, False)
+        return look_up([dense, scattered], meta, tensors[3:], kind, False)
 
     @staticmethod
     @once_differentiable

@@ -11,7 +11,9 @@ from torch import Tensor
 
 from csr_block_ops import _operators
 from csr_block_ops._arguments import Data, as_lookup, as_operand, as_values
+from xishu import _core
 from xishu._arrays import choose
+from xishu._operands import direct
 from xishu._torch.tensors import needs_gradient, promote_for_product
 
 Mode: TypeAlias = Literal["sum", "mean"]
@@ -119,5 +121,19 @@ def look_up(
     has_last: bool = False,
 ) -> Tensor:
     """`operands` are the indices, the kind's own operand, its bias, and the offsets."""
+    if type(data) is list and len(data) == 2 and isinstance(meta, Tensor):
+        indices, operand, bias, offsets = operands
+        values, places = (*data, operand, bias), (meta, indices, offsets)
+        result: Tensor | None = direct(
+            _look_up_plainly, None, values, (kind, scale, has_last), out, places, 0
+        )
+        if result is not None:
+            return result
     tensors = as_lookup(data, meta, operands, kind)
     return _operators.lookup(*tensors, kind, scale, has_last, sparse_grad, out=out)
+
+
+def _look_up_plainly(*arrays: Any) -> Any:
+    dense, scattered, operand, bias, meta, indices, offsets, kind, scale, has_last, *out = arrays
+    table = dense, scattered, meta
+    return _core.Lookup(table, indices, operand, bias, offsets, kind, scale, has_last).forward(*out)

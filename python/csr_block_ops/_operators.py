@@ -50,12 +50,7 @@ def _coo(stored: Any, places: Tensor, values: Tensor) -> Tensor:
 
 
 def _compute_lookup(*arguments: Any, out: Array | None = None) -> Array:
-    table, operands = arguments[:3], arguments[3:10]
-    lookup = _core.Lookup(table, *operands)
-    if out is None:
-        return lookup.forward()
-    inputs = [x for x in arguments if isinstance(x, np.ndarray)]
-    return deliver(lookup.forward(destination(lookup.shape(), table[0].dtype, out, inputs)), out)
+    return deliver(_core.Lookup(arguments[:3], *arguments[3:10]).forward(out), out)
 
 
 def _trace_lookup(dense: Tensor, *rest: Any) -> Tensor:
@@ -227,29 +222,17 @@ decompress: Operator = Operator(
 )
 
 
-def _compute_product(rows: Array, weights: Array, out: Array | None = None) -> Array:
-    result = destination((rows.shape[0], weights.shape[1]), rows.dtype, out, (rows, weights))
-    _core.block_mm(rows, weights, result)
-    return deliver(result, out)
-
-
-def _compute_product_gradient(rows: Array, weights: Array, grad: Array, of_rows: bool) -> Array:
-    result = empty((rows if of_rows else weights).shape, rows.dtype)
-    _core.block_mm_backward(rows, weights, grad, *((result, None) if of_rows else (None, result)))
-    return result
-
-
 _mm_backward = Operator(
     "block_mm_backward",
     "(Tensor rows, Tensor weights, Tensor grad, bool of_rows) -> Tensor",
-    compute=_compute_product_gradient,
+    compute=_core.block_mm_backward,
     trace=lambda rows, weights, grad, of_rows: grad.new_empty((rows if of_rows else weights).shape),
 )
 
 mm = Operator(
     "block_mm",
     "(Tensor rows, Tensor weights) -> Tensor",
-    compute=_compute_product,
+    compute=lambda rows, weights, out=None: deliver(_core.block_mm(rows, weights, out), out),
     trace=lambda rows, weights: rows.new_empty(rows.shape[0], weights.shape[1]),
     save=lambda needs, _, *operands: operands,
     differentiate=lambda needs, grad, rows, weights: (

@@ -146,8 +146,16 @@ nb::object view(nb::handle values)
 {
     if (values.is_none() || PyObject_TypeCheck(values.ptr(), ndarray_type()))
         return nb::borrow(values);
-    if (!values.attr(NAME("dtype")).is(TORCH("bfloat16")))
+    if (!values.attr(NAME("dtype")).is(TORCH("bfloat16"))) {
+        /* `force` takes longer, and only a gradient or a lazy sign needs it. */
+        if (values.attr(NAME("requires_grad")).is(Py_False)) {
+            if (PyObject *array =
+                    PyObject_CallMethodObjArgs(values.ptr(), NAME("numpy").ptr(), nullptr))
+                return nb::steal(array);
+            PyErr_Clear();
+        }
         return values.attr(NAME("numpy"))(nb::arg("force") = true);
+    }
     const nb::object bits = values.attr(NAME("resolve_neg"))().attr(NAME("view"))(TORCH("int16"));
     return bits.attr(NAME("numpy"))().attr(NAME("view"))(DTYPE("V2"));
 }

@@ -5,28 +5,12 @@
 #include <memory>
 
 #include "operand.hpp"
+#include "results.hpp"
 
 namespace
 {
 
-using Shape = std::vector<int64_t>;
 using Builder = std::unique_ptr<xishu_block_builder, decltype(&xishu_block_builder_free)>;
-
-/* Stored values are on 128 bytes however small. For other small arrays, NumPy is quicker. */
-template <typename... Sizes> nb::object new_array(nb::handle dtype, bool is_stored, Sizes... sizes)
-{
-    static const nb::handle ndarray = nb::module_::import_("numpy").attr("ndarray");
-    static const nb::handle allocate = nb::module_::import_("xishu._core").attr("allocate");
-    const double bytes = (nb::cast<double>(dtype.attr("itemsize")) * ... * double(sizes));
-    if (bytes < (is_stored ? 1 : 32 << 10) || bytes >= 0x1p63)
-        return ndarray(nb::make_tuple(sizes...), dtype);
-    return ndarray(nb::make_tuple(sizes...), dtype, allocate(static_cast<size_t>(bytes)));
-}
-
-nb::object dtype_named(const char *name)
-{
-    return nb::module_::import_("numpy").attr("dtype")(name);
-}
 
 /* Rows may be padded, but each must be contiguous. */
 Array dense_rows(nb::handle array, bool is_output)
@@ -41,7 +25,7 @@ class Table
 {
   public:
     explicit Table(nb::handle arrays, bool is_output = false)
-        : dtype(arrays[0].attr("dtype")), dense(dense_rows(arrays[0], is_output)),
+        : dtype(arrays[0].attr(NAME("dtype"))), dense(dense_rows(arrays[0], is_output)),
           scattered((is_output ? Array::contiguous_output : Array::contiguous_input)(arrays[1], 1,
                                                                                      "data[1]")
                         .with_type(dense.type)),
@@ -79,10 +63,9 @@ xishu_block_entries entries_of(const Array &indices, const Array &values, const 
 template <typename Work>
 nb::object new_gradient(const Table &table, xishu_block_gradient gradient, Work work)
 {
-    const nb::object int64 = dtype_named("i8");
     const auto room = [&](xishu_block_entries &entries, auto... width) {
-        const nb::object indices = new_array(int64, false, entries.capacity),
-                         values = new_array(table.dtype, false, entries.capacity, width...);
+        const nb::object indices = empty({entries.capacity}, DTYPE("i8")),
+                         values = empty({entries.capacity, width...}, table.dtype);
         entries.indices = static_cast<int64_t *>(Array::output(indices, 1, "out").data);
         entries.values = Array::output(values, 1 + sizeof...(width), "out").data;
         return std::pair(indices, values);
@@ -94,7 +77,7 @@ nb::object new_gradient(const Table &table, xishu_block_gradient gradient, Work 
     return nb::make_tuple(slots[dense], rows[dense], positions[scattered], values[scattered]);
 }
 
-xishu_block_shape shape_of(const Shape &sizes)
+xishu_block_shape table_shape(const Sizes &sizes)
 {
     if (sizes.size() == 2)
         return {2, 1, sizes[0], sizes[1]};
@@ -140,9 +123,9 @@ nb::object build(const Builder &builder, nb::handle dtype)
 {
     xishu_block_info info;
     run([&] { return xishu_block_builder_describe(builder.get(), &info); });
-    nb::object arrays = nb::make_tuple(new_array(dtype, true, info.dense_rows, info.shape.width),
-                                       new_array(dtype, false, info.scattered_values),
-                                       new_array(dtype_named("u1"), false, info.meta_bytes));
+    nb::object arrays = nb::make_tuple(empty({info.dense_rows, info.shape.width}, dtype, true),
+                                       empty({info.scattered_values}, dtype),
+                                       empty({info.meta_bytes}, DTYPE("u1")));
     const Table table(arrays, OUTPUT);
     run([&] { return xishu_block_builder_write(builder.get(), table); });
     return arrays;
@@ -159,22 +142,22 @@ nb::object build_with(const Builder &builder, nb::handle index_array, nb::handle
     return build(builder, row_array.attr("dtype"));
 }
 
-nb::object compress(nb::handle dense_array, const Shape &sizes, int64_t block_size,
+nb::object compress(nb::handle dense_array, const Sizes &sizes, int64_t block_size,
                     double threshold, bool automatic)
 {
     const Dense dense(dense_array, "dense");
-    const xishu_block_shape shape = shape_of(sizes);
+    const xishu_block_shape shape = table_shape(sizes);
     const xishu_block_options options = {block_size, threshold, automatic, {}};
     const Builder builder = new_builder(
         [&](auto **out) { return xishu_block_builder_from_dense(&shape, dense, &options, out); });
     return build(builder, dense_array.attr("dtype"));
 }
 
-nb::object compress_rows(nb::handle indices, nb::handle rows, const Shape &sizes,
+nb::object compress_rows(nb::handle indices, nb::handle rows, const Sizes &sizes,
                          int64_t block_size)
 {
     const aclDataType type = Array::input(rows, 2, "rows").type;
-    const xishu_block_shape shape = shape_of(sizes);
+    const xishu_block_shape shape = table_shape(sizes);
     const xishu_block_options options = {block_size, 0, 0, {}};
     const Builder builder = new_builder(
         [&](auto **out) { return xishu_block_builder_create(&shape, type, &options, out); });
@@ -193,7 +176,7 @@ nb::object insert_rows(nb::handle arrays, nb::handle indices, nb::handle rows, b
 }
 
 /* The table between each two cuts of its first index, or else just the bytes of its values. */
-nb::list split(nb::handle arrays, const std::vector<int64_t> &cuts, bool only_bytes)
+nb::list split(nb::handle arrays, const Sizes &cuts, bool only_bytes)
 {
     const Table table(arrays);
     const Builder builder = builder_over(table);
@@ -219,8 +202,8 @@ nb::object stored_rows(nb::handle arrays)
     const Table table(arrays);
     xishu_block_info info;
     check(xishu_block_describe(table.meta.data, table.meta.shape[0], &info));
-    nb::object result = new_array(dtype_named("i8"), false, info.dense_rows + info.scattered_rows,
-                                  info.shape.dimensions - 1);
+    nb::object result =
+        empty({info.dense_rows + info.scattered_rows, info.shape.dimensions - 1}, DTYPE("i8"));
     const Dense indices(result, "out", OUTPUT);
     run([&] { return xishu_block_stored_rows(table, indices); });
     return result;
@@ -257,20 +240,29 @@ void update(nb::handle arrays, double alpha, nb::handle given)
     run([&] { return xishu_block_update(table, alpha, &gradient); });
 }
 
-void mm(nb::handle row_array, nb::handle weight_array, nb::handle out_array)
+nb::object mm(nb::handle row_array, nb::handle weight_array, nb::handle given)
 {
-    const Dense rows(row_array, "rows"), weights(weight_array, "weights"),
-        out(out_array, "out", OUTPUT);
+    const Dense rows(row_array, "rows"), weights(weight_array, "weights");
+    const Sizes shape = {shape_of(row_array).front(), shape_of(weight_array).back()};
+    nb::object result =
+        destination(shape, row_array.attr("dtype"), given, {row_array, weight_array});
+    const Dense out(result, "out", OUTPUT);
     run([&] { return xishu_block_mm(rows, weights, out); });
+    return result;
 }
 
-void mm_backward(nb::handle row_array, nb::handle weight_array, nb::handle grad_array,
-                 nb::handle grad_row_array, nb::handle grad_weight_array)
+nb::object mm_backward(nb::handle row_array, nb::handle weight_array, nb::handle grad_array,
+                       bool of_rows)
 {
     const Dense rows(row_array, "rows"), weights(weight_array, "weights"), grad(grad_array, "grad");
-    const Dense grad_rows(grad_row_array, "out", OUTPUT),
-        grad_weights(grad_weight_array, "out", OUTPUT);
-    run([&] { return xishu_block_mm_backward(rows, weights, grad, grad_rows, grad_weights); });
+    nb::object result =
+        empty(shape_of(of_rows ? row_array : weight_array), row_array.attr("dtype"));
+    const Dense out(result, "out", OUTPUT), none(nb::none(), "out");
+    run([&] {
+        return xishu_block_mm_backward(rows, weights, grad, of_rows ? out : none,
+                                       of_rows ? none : out);
+    });
+    return result;
 }
 
 enum Family { ROWS, PRODUCT, BAG, ATTENTION };
@@ -313,11 +305,12 @@ class Lookup
     Lookup(nb::handle table_arrays, nb::handle index_array, nb::handle operand_array,
            nb::handle bias_array, nb::handle offset_array, const char *name, double score_scale,
            bool has_last_offset)
-        : arrays(nb::borrow(table_arrays)), table(arrays), kind(kind_named(name)),
-          indices(index_array, "indices"), operand(operand_array, kind.operand),
-          bias(as_row(bias_array, "bias"), "bias"), offsets(offset_array, "offsets"),
-          scale(score_scale), rows(static_cast<int64_t>(nb::len(index_array))),
-          width(table.dense.shape[1])
+        : arrays(nb::borrow(table_arrays)),
+          given_operands(nb::make_tuple(index_array, operand_array, bias_array, offset_array)),
+          table(arrays), kind(kind_named(name)), indices(index_array, "indices"),
+          operand(operand_array, kind.operand), bias(as_row(bias_array, "bias"), "bias"),
+          offsets(offset_array, "offsets"), scale(score_scale),
+          rows(static_cast<int64_t>(nb::len(index_array))), width(table.dense.shape[1])
     {
         if (kind.family == BAG || kind.family == ATTENTION)
             rows = Array::input(offset_array, 1, "offsets").shape[0] - has_last_offset;
@@ -331,15 +324,12 @@ class Lookup
             Array::input(operand_array, 1, kind.operand);
     }
 
-    nb::tuple shape() const
+    nb::object forward(nb::handle given) const
     {
-        return nb::make_tuple(rows, width);
-    }
-
-    nb::object forward(nb::object result) const
-    {
-        if (result.is_none())
-            result = new_array(table.dtype, false, rows, width);
+        std::vector<nb::handle> inputs = {arrays[0], arrays[1], arrays[2]};
+        for (const nb::handle x : given_operands)
+            inputs.push_back(x);
+        nb::object result = destination({rows, width}, table.dtype, given, inputs);
         const Dense out(result, "out", OUTPUT);
         run([&] {
             if (kind.family == ROWS)
@@ -350,7 +340,7 @@ class Lookup
                 return xishu_block_retrieve_bag(table, indices, offsets, operand, kind.mode, out);
             return xishu_block_retrieve_attention(table, indices, offsets, operand, scale, out);
         });
-        return result;
+        return deliver(result, given);
     }
 
     nb::object backward(nb::handle grad_array, bool of_stored, nb::handle grad_operand_array,
@@ -398,6 +388,7 @@ class Lookup
 
   private:
     const nb::object arrays;
+    const nb::tuple given_operands;
     const Table table;
     const Kind &kind;
     const Dense indices, operand, bias, offsets;
@@ -422,13 +413,12 @@ void bind_block(nb::module_ &module)
     module.def("block_decompress", decompress);
     module.def("block_decompress_backward", decompress_backward);
     module.def("block_update", update);
-    module.def("block_mm", mm);
-    module.def("block_mm_backward", mm_backward, given, given, given, optional, optional);
+    module.def("block_mm", mm, given, given, optional);
+    module.def("block_mm_backward", mm_backward);
     using nb::handle;
     nb::class_<Lookup>(module, "Lookup")
         .def(nb::init<handle, handle, handle, handle, handle, const char *, double, bool>(), given,
              given, absent, absent, absent, nb::arg() = "rows", nb::arg() = 1.0, nb::arg() = false)
-        .def("shape", &Lookup::shape)
         .def("check", [](const Lookup &lookup) { lookup.capacity(); })
         .def("forward", &Lookup::forward, absent)
         .def("backward", &Lookup::backward, given, nb::arg() = true, absent, absent)

@@ -12,7 +12,7 @@ nb::handle are_plain_tensors;
 enum Kind { ARRAYS, TENSORS, OTHER };
 
 /* Of the operands that are not None. A matrix's `values` may be an array among tensors. */
-Kind kind_of(const nb::tuple &dense, nb::handle indices, nb::handle out, nb::handle values)
+Kind kind_of(const nb::tuple &dense, const nb::tuple &indices, nb::handle out, nb::handle values)
 {
     nb::list tensors;
     bool has_arrays = false;
@@ -24,7 +24,8 @@ Kind kind_of(const nb::tuple &dense, nb::handle indices, nb::handle out, nb::han
     };
     for (const nb::handle x : dense)
         note(x);
-    note(indices);
+    for (const nb::handle x : indices)
+        note(x);
     note(out);
     if (!is_array(values))
         note(values);
@@ -53,11 +54,11 @@ nb::object call(nb::handle compute, const std::vector<nb::object> &arguments)
     return {};
 }
 
-/* compute(*sparse, *dense, indices, *options, out), or None unless the operands are of one kind,
+/* compute(*sparse, *dense, *indices, *options, out), or None unless the operands are of one kind,
  * and have one floating type with the matrix's values. `sparse` is empty, a Pattern alone, or a
  * Sparse. */
 nb::object direct(nb::handle compute, const nb::tuple &sparse, const nb::tuple &dense,
-                  nb::handle indices, const nb::tuple &options, nb::handle out)
+                  const nb::tuple &indices, const nb::tuple &options, nb::handle out)
 {
     const bool has_values = sparse.size() > 1, is_own = has_values && sparse[2].is(Py_True);
     const nb::object values = has_values && !is_own ? nb::object(sparse[1]) : nb::none();
@@ -78,7 +79,7 @@ nb::object direct(nb::handle compute, const nb::tuple &sparse, const nb::tuple &
     };
     target = take(out); /* One array for an input that is also `out` means "in place". */
     std::vector<nb::object> arguments;
-    arguments.reserve(8);
+    arguments.reserve(12);
     if (sparse.size() > 0)
         arguments.emplace_back(sparse[0]);
     if (is_own)
@@ -91,8 +92,8 @@ nb::object direct(nb::handle compute, const nb::tuple &sparse, const nb::tuple &
     const char *floats = kind == TENSORS || has_values ? "fcV" : "fc";
     if (!dtype || !is_uniform || !strchr(floats, nb::str(dtype.attr(NAME("kind"))).c_str()[0]))
         return nb::none();
-    if (!indices.is_none())
-        arguments.push_back(view(indices));
+    for (const nb::handle x : indices)
+        arguments.push_back(view(x));
     for (const nb::handle x : options)
         arguments.push_back(nb::borrow(x));
     if (!out.is_none())
@@ -113,6 +114,6 @@ void bind_direct(nb::module_ &module)
 {
     const auto given = nb::arg();
     const auto optional = nb::arg().none();
-    module.def("direct", direct, given, given, given, optional, given, optional);
+    module.def("direct", direct, given, given, given, given, given, optional);
     module.def("allow_tensors", [](nb::handle test) { are_plain_tensors = test.inc_ref(); });
 }

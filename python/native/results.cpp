@@ -104,12 +104,12 @@ bool check_out(nb::handle out, const Sizes &shape, nb::handle dtype)
 
 } // namespace
 
-nb::object empty(const Sizes &shape, nb::handle dtype)
+nb::object empty(const Sizes &shape, nb::handle dtype, bool aligned)
 {
     double bytes = nb::cast<double>(dtype.attr(NAME("itemsize")));
     for (const int64_t size : shape)
         bytes *= static_cast<double>(size);
-    if (bytes < smallest_pooled_bytes || bytes > 0x1p53)
+    if (bytes < (aligned ? 1 : smallest_pooled_bytes) || bytes > 0x1p53)
         return NUMPY("empty")(as_tuple(shape), dtype);
     return NUMPY("ndarray")(as_tuple(shape), dtype, allocate(static_cast<size_t>(bytes)));
 }
@@ -135,8 +135,7 @@ nb::object deliver(nb::object result, nb::handle out)
 void bind_results(nb::module_ &module)
 {
     idle.reserve(most_idle_blocks); /* So that give_back cannot fail. */
-    module.def("allocate", allocate);
-    module.def("empty", empty);
+    module.def("empty", empty, nb::arg(), nb::arg(), nb::arg() = false);
     module.def("destination", destination, nb::arg(), nb::arg(), nb::arg().none(),
                nb::arg("inputs") = nb::tuple(), nb::arg("contiguous") = false);
     module.def("deliver", deliver);

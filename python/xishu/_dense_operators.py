@@ -136,8 +136,7 @@ def _call(
     """For an operator that takes its operands, then its indices if it has any, then its scalars."""
     dense = tuple(operands.values())
     if dense[0] is not None and complex not in [type(scalar) for scalar in scalars]:
-        at = indices[0] if indices else None
-        result = direct(getattr(_core, name), None, dense, scalars, out, at, fields=0)
+        result = direct(getattr(_core, name), None, dense, scalars, out, tuple(indices), fields=0)
         if result is not None:
             return result
     tensors = any(is_tensor(x) for x in dense)

@@ -30,7 +30,7 @@ def direct(
     dense: tuple[Any, ...],
     options: tuple[Any, ...] = (),
     out: Any = None,
-    indices: Any = None,
+    indices: tuple[Any, ...] = (),
     fields: int = 3,
 ) -> Any:
     """The fast path, or None unless the operands are plain: see native/direct.cpp.
