@@ -4,7 +4,7 @@
 #define XS_CORE_BACKEND_H
 
 #include "core/job.h"
-#include "runtime/streams/stream.h"
+#include "runtime/stream.h"
 
 /* Jobs whose keys are equal share the plan that a matrix keeps. */
 struct xs_plan_kind {

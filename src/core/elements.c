@@ -1,4 +1,4 @@
-#include "core/elements.h"
+#include "core/matrix.h"
 
 #include "formats/number.h"
 #include "formats/values.h"

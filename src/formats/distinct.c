@@ -1,4 +1,4 @@
-#include "formats/distinct.h"
+#include "formats/entries.h"
 
 #include <stdlib.h>
 

@@ -39,4 +39,10 @@ static inline bool xs_is_mirror(const struct xs_coordinate *a, const struct xs_c
     return a->row == b->col && a->col == b->row;
 }
 
+/* Sorts the list and drops its repeats. Returns how many are left. */
+int64_t xs_keep_distinct(int64_t *list, int64_t count);
+
+/* Where such a list has `index`, or -1. */
+int64_t xs_find_distinct(const int64_t *list, int64_t count, int64_t index);
+
 #endif

@@ -6,8 +6,6 @@
 #include "runtime/parallel.h"
 #include "runtime/settings.h"
 
-enum { CHUNK = 8192 };
-
 struct scan {
     struct xs_indices x;
     int64_t count, limit;
@@ -15,12 +13,12 @@ struct scan {
     atomic_bool failed;
 };
 
-static void scan_chunk(void *context, int64_t chunk, int worker)
+static void scan_range(void *context, int64_t lo, int64_t hi, int worker)
 {
     struct scan *scan = context;
     const struct xs_indices_kernels *kernels = xs_indices_tables[xs_isa()];
-    const struct xs_indices x = xs_indices_from(scan->x, chunk * CHUNK);
-    const int64_t count = xs_min(CHUNK, scan->count - chunk * CHUNK);
+    const struct xs_indices x = xs_indices_from(scan->x, lo);
+    const int64_t count = hi - lo;
     (void)worker;
     if (!(scan->rising ? kernels->all_rising(x, count) : kernels->all_below(x, count, scan->limit)))
         scan->failed = true;
@@ -29,8 +27,7 @@ static void scan_chunk(void *context, int64_t chunk, int worker)
 /* Only says whether: finding the place is left to a slow loop that good input never runs. */
 static bool passes(struct scan *scan, int threads)
 {
-    threads = xs_threads_for(threads, (double)scan->count / 4);
-    xs_parallel_for(threads, xs_ceil_div(scan->count, CHUNK), scan_chunk, scan);
+    xs_parallel_ranges(threads, scan->count, 0.25, scan_range, scan);
     return !scan->failed;
 }
 

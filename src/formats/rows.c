@@ -1,6 +1,6 @@
 #include "formats/rows.h"
 
-#include "formats/convert/regroup.h"
+#include "formats/convert/canonical.h"
 #include "runtime/memory.h"
 
 xishu_status xs_rows_of(const struct xs_sparse *a, struct xs_rows *out)

@@ -26,6 +26,12 @@ static inline void xs_parallel_for(int threads, int64_t count, xs_task *task, vo
             task(context, i, 0);
 }
 
+/* Runs task(context, lo, hi, worker) over [0, count), in ranges of some microseconds each. The
+ * ranges follow the threads. */
+typedef void xs_range_task(void *context, int64_t lo, int64_t hi, int worker);
+void xs_parallel_ranges(int threads, int64_t count, double cycles_each, xs_range_task *task,
+                        void *context);
+
 /* `threads` if work of about this many cycles repays waking them, else 1. */
 static inline int xs_threads_for(int threads, double cycles)
 {

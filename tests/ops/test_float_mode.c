@@ -9,7 +9,7 @@
 
 #include "runtime/half.h"
 #include "runtime/parallel.h"
-#include "runtime/streams/stream.h"
+#include "runtime/stream.h"
 #include "support/spmm_case.h"
 
 /* How a host's `omp parallel` starts, in GNU's runtime and LLVM's. NULL without OpenMP. */

@@ -10,7 +10,7 @@
 #include "runtime/limits/capacity.h"
 #include "runtime/memory.h"
 #include "runtime/parallel.h"
-#include "runtime/streams/stream.h"
+#include "runtime/stream.h"
 #include "support/acl_calls.h"
 #include "support/spmm_case.h"
 

@@ -2,7 +2,7 @@
 #include "runtime/memory.h"
 #include "runtime/scratch.h"
 #include "runtime/settings.h"
-#include "runtime/streams/stream.h"
+#include "runtime/stream.h"
 #include "support.h"
 
 _Static_assert((int)ISAS == XS_ISA_COUNT && (int)ISA_AVX2 == XS_ISA_AVX2, "the same order");

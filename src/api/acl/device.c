@@ -7,7 +7,7 @@
 #include "runtime/registry.h"
 #include "runtime/scratch.h"
 #include "runtime/settings.h"
-#include "runtime/streams/stream.h"
+#include "runtime/stream.h"
 
 enum { FRESH, INITIALIZED, FINALIZED };
 

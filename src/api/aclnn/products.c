@@ -143,6 +143,17 @@ static xishu_status prepare(const struct front *front, struct arguments args, ui
     return xs_executor_create(&e, out);
 }
 
+static aclnnStatus first_phase(const char *function, const struct front *front,
+                               struct arguments args, uint64_t *size, aclOpExecutor **out)
+{
+    for (int role = 0; role < XS_ROLES; role++)
+        if (front->names[role] && !args.tensors[role])
+            return xs_aclnn_null(function, front->names[role]);
+    if (!size || !out)
+        return xs_aclnn_null(function, size ? "executor" : "workspaceSize");
+    return xs_aclnn_result(function, prepare(front, args, size, out));
+}
+
 aclnnStatus aclnnAddmmGetWorkspaceSize(const aclTensor *self, const aclTensor *mat1,
                                        const aclTensor *mat2, const aclScalar *beta,
                                        const aclScalar *alpha, aclTensor *out, int8_t cubeMathType,
@@ -150,14 +161,8 @@ aclnnStatus aclnnAddmmGetWorkspaceSize(const aclTensor *self, const aclTensor *m
 {
     static const struct front front = {
         {"self", "mat1", "mat2", "out"}, 2, 2, "[m, k], [k, n] and [m, n]", false};
-    ACLNN_REQUIRE(self);
-    ACLNN_REQUIRE(mat1);
-    ACLNN_REQUIRE(mat2);
-    ACLNN_REQUIRE(out);
-    ACLNN_REQUIRE(workspaceSize);
-    ACLNN_REQUIRE(executor);
     const struct arguments args = {{self, mat1, mat2, out}, beta, alpha, cubeMathType};
-    return ACLNN_RESULT(prepare(&front, args, workspaceSize, executor));
+    return first_phase(__func__, &front, args, workspaceSize, executor);
 }
 
 aclnnStatus aclnnInplaceAddmmGetWorkspaceSize(const aclTensor *selfRef, const aclTensor *mat1,
@@ -167,13 +172,8 @@ aclnnStatus aclnnInplaceAddmmGetWorkspaceSize(const aclTensor *selfRef, const ac
 {
     static const struct front front = {
         {"selfRef", "mat1", "mat2", "selfRef"}, 2, 2, "[m, k], [k, n] and [m, n]", true};
-    ACLNN_REQUIRE(selfRef);
-    ACLNN_REQUIRE(mat1);
-    ACLNN_REQUIRE(mat2);
-    ACLNN_REQUIRE(workspaceSize);
-    ACLNN_REQUIRE(executor);
     const struct arguments args = {{selfRef, mat1, mat2, selfRef}, beta, alpha, cubeMathType};
-    return ACLNN_RESULT(prepare(&front, args, workspaceSize, executor));
+    return first_phase(__func__, &front, args, workspaceSize, executor);
 }
 
 aclnnStatus aclnnMmGetWorkspaceSize(const aclTensor *self, const aclTensor *mat2, aclTensor *out,
@@ -182,13 +182,8 @@ aclnnStatus aclnnMmGetWorkspaceSize(const aclTensor *self, const aclTensor *mat2
 {
     static const struct front front = {
         {NULL, "self", "mat2", "out"}, 2, 2, "[m, k], [k, n] and [m, n]", false};
-    ACLNN_REQUIRE(self);
-    ACLNN_REQUIRE(mat2);
-    ACLNN_REQUIRE(out);
-    ACLNN_REQUIRE(workspaceSize);
-    ACLNN_REQUIRE(executor);
     const struct arguments args = {{NULL, self, mat2, out}, NULL, NULL, cubeMathType};
-    return ACLNN_RESULT(prepare(&front, args, workspaceSize, executor));
+    return first_phase(__func__, &front, args, workspaceSize, executor);
 }
 
 aclnnStatus aclnnMvGetWorkspaceSize(const aclTensor *self, const aclTensor *vec, aclTensor *out,
@@ -197,13 +192,8 @@ aclnnStatus aclnnMvGetWorkspaceSize(const aclTensor *self, const aclTensor *vec,
 {
     static const struct front front = {
         {NULL, "self", "vec", "out"}, 2, 1, "[m, k], [k] and [m]", false};
-    ACLNN_REQUIRE(self);
-    ACLNN_REQUIRE(vec);
-    ACLNN_REQUIRE(out);
-    ACLNN_REQUIRE(workspaceSize);
-    ACLNN_REQUIRE(executor);
     const struct arguments args = {{NULL, self, vec, out}, NULL, NULL, cubeMathType};
-    return ACLNN_RESULT(prepare(&front, args, workspaceSize, executor));
+    return first_phase(__func__, &front, args, workspaceSize, executor);
 }
 
 aclnnStatus aclnnBatchMatMulGetWorkspaceSize(const aclTensor *self, const aclTensor *mat2,
@@ -212,13 +202,8 @@ aclnnStatus aclnnBatchMatMulGetWorkspaceSize(const aclTensor *self, const aclTen
 {
     static const struct front front = {
         {NULL, "self", "mat2", "out"}, 3, 3, "[b or 1, m, k], [b or 1, k, n] and [b, m, n]", false};
-    ACLNN_REQUIRE(self);
-    ACLNN_REQUIRE(mat2);
-    ACLNN_REQUIRE(out);
-    ACLNN_REQUIRE(workspaceSize);
-    ACLNN_REQUIRE(executor);
     const struct arguments args = {{NULL, self, mat2, out}, NULL, NULL, cubeMathType};
-    return ACLNN_RESULT(prepare(&front, args, workspaceSize, executor));
+    return first_phase(__func__, &front, args, workspaceSize, executor);
 }
 
 /* Packing uses the library's own scratch, so no second phase needs a workspace. */

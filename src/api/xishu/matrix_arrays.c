@@ -1,6 +1,6 @@
 /* A matrix from its raw arrays, and back. */
 #include "api/xishu/making.h"
-#include "core/elements.h"
+#include "core/matrix.h"
 #include "xishu/formats.h"
 
 static xishu_status check_length(int64_t given, int64_t needed, const char *name,

@@ -1,9 +1,9 @@
 #include "api/xishu/making.h"
-#include "core/elements.h"
+#include "core/matrix.h"
 #include "formats/analyser/analyser.h"
+#include "formats/convert/canonical.h"
 #include "formats/convert/convert.h"
 #include "formats/convert/densify.h"
-#include "formats/convert/filters.h"
 
 const char *xishu_format_name(xishu_format format)
 {

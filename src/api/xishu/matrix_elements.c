@@ -1,5 +1,5 @@
 #include "api/status.h"
-#include "core/elements.h"
+#include "core/matrix.h"
 #include "xishu/formats.h"
 
 static xishu_status check_element(const xishu_matrix *matrix, int64_t row, int64_t col)

@@ -1,6 +1,6 @@
 #include "cpu/common/cutter.h"
 
-#include "cpu/common/prefetch.h"
+#include "cpu/common/locality.h"
 #include "runtime/parallel.h"
 
 struct weighing {

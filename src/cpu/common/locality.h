@@ -35,4 +35,10 @@ xishu_status xs_measure(const struct xs_rows *a, struct xs_cache_room room,
 /* For an unplanned product: the entries, and the misses as a few rows suggest them. */
 struct xs_traits xs_guess_traits(const struct xs_rows *a, struct xs_cache_room room);
 
+/* How many entries ahead: at least 4, or 0 for not at all. */
+int xs_prefetch_for(const struct xs_rows *a, int64_t row_bytes, const struct xs_traits *traits);
+
+/* The same from a few rows only, for a call without a plan. */
+int xs_guess_prefetch(const struct xs_rows *a, int64_t row_bytes);
+
 #endif

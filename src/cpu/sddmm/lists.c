@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "cpu/common/cutter.h"
-#include "cpu/common/prefetch.h"
+#include "cpu/common/locality.h"
 #include "runtime/parallel.h"
 
 enum {

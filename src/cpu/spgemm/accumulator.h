@@ -71,4 +71,8 @@ static inline int64_t xs_stretches_for(int64_t columns)
     return xs_ceil_div(columns, XS_STRETCH_BITS);
 }
 
+/* `row` has more than k entries, with sums for values. The result keeps their order, and lies in
+ * acc->spare_columns and acc->values, which may be the row's own. */
+struct xs_row xs_keep_top(struct xs_accumulator *acc, struct xs_row row, int64_t k, bool smallest);
+
 #endif

@@ -1,4 +1,4 @@
-#include "cpu/spgemm/grouping.h"
+#include "cpu/spgemm/product.h"
 
 #include "runtime/settings.h"
 #include "runtime/tuning.h"

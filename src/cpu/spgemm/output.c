@@ -1,6 +1,6 @@
 #include "cpu/spgemm/output.h"
 
-#include "cpu/spgemm/top_k.h"
+#include "cpu/spgemm/accumulator.h"
 
 /* Returns alpha * acc->values + beta * old, in acc->spare_values. */
 static const void *scaled(struct xs_accumulator *acc, struct xs_spgemm_scaling scaling,

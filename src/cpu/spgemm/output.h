@@ -9,7 +9,11 @@ struct xs_output {
     struct xs_indices columns;    /* Not written if it has no data. */
     void *values;                 /* Not computed if NULL. */
     const int32_t *known_columns; /* If not NULL, they need not be found again. */
-    struct xs_spgemm_scaling scaling;
+    /* c = alpha * sums + beta * c. Without alpha, c = sums; without beta, c is not read. */
+    struct xs_spgemm_scaling {
+        const void *alpha, *beta;
+        bool alpha_is_zero;
+    } scaling;
 };
 
 /* Whether sums must wait in the accumulator, because they are not yet what is stored. */

@@ -2,7 +2,6 @@
 
 #include <stdatomic.h>
 
-#include "cpu/spgemm/row_bitmaps.h"
 #include "runtime/memory.h"
 #include "runtime/parallel.h"
 

@@ -2,10 +2,12 @@
 #ifndef XS_CPU_SPGEMM_PRODUCT_H
 #define XS_CPU_SPGEMM_PRODUCT_H
 
+#include "core/job.h"
 #include "cpu/spgemm/accumulator.h"
+#include "cpu/spgemm/kernels/column_sets.h"
 #include "cpu/spgemm/kernels/row_groups.h"
 #include "cpu/spgemm/semiring/operand.h"
-#include "cpu/spgemm/spgemm.h"
+#include "xishu/core.h"
 
 struct xs_spgemm_run {
     const struct xs_spgemm_job *job;
@@ -59,5 +61,25 @@ static inline int64_t xs_kept(const struct xs_spgemm_run *product, int64_t entri
 {
     return product->job->top_k ? xs_min(entries, product->job->top_k) : entries;
 }
+
+/* The kernels, or NULL if single rows, with accumulators of this shape, would be faster. */
+const struct xs_row_groups_kernels *xs_choose_grouping(const struct xs_spgemm_run *product,
+                                                       struct xs_accumulator_shape shape);
+
+/* The group that starts at row `first`. */
+static inline struct xs_row_group xs_group_at(const struct xs_spgemm_run *product, int64_t first,
+                                              int64_t lanes, void *sums)
+{
+    const struct xs_csr *a = &product->a.csr;
+    return (struct xs_row_group){
+        a,   &product->b.csr, first, xs_min(lanes, a->rows - first), product->job->algebra.kind,
+        sums};
+}
+
+/* For a product of this many terms. If they would not repay their making, or not fit, there are
+ * none. */
+xishu_status xs_make_row_bitmaps(const struct xs_csr *b, int64_t terms, int64_t max_bytes,
+                                 int threads, struct xs_row_bitmaps *out);
+void xs_row_bitmaps_free(struct xs_row_bitmaps *bitmaps);
 
 #endif

@@ -1,4 +1,4 @@
-#include "cpu/spgemm/row_bitmaps.h"
+#include "cpu/spgemm/product.h"
 
 #include <string.h>
 

@@ -1,5 +1,4 @@
-#include "cpu/spgemm/spgemm.h"
-
+/* C = A * B over a semiring, in two passes: one counts each row, the other writes it in place. */
 #include "core/backend.h"
 #include "cpu/common/epilogue.h"
 #include "cpu/spgemm/passes.h"

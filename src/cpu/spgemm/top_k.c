@@ -1,4 +1,4 @@
-#include "cpu/spgemm/top_k.h"
+#include "cpu/spgemm/accumulator.h"
 
 #include <math.h>
 

@@ -1,7 +1,6 @@
-#include "cpu/spgemm/grouping.h"
 #include "cpu/spgemm/passes.h"
+#include "cpu/spgemm/product.h"
 #include "cpu/spgemm/row.h"
-#include "cpu/spgemm/row_bitmaps.h"
 
 static struct xs_survey measure_terms(const struct xs_spgemm_run *product, struct xs_range rows)
 {

@@ -1,4 +1,4 @@
-#include "cpu/spmm/bsr_spmm.h"
+#include "cpu/spmm/execute.h"
 
 #include <math.h>
 

@@ -1,4 +1,4 @@
-/* Writes one chunk of a plan. */
+/* The planner's steps: ordering A's rows, and writing one chunk of a plan. */
 #ifndef XS_CPU_SPMM_FILL_H
 #define XS_CPU_SPMM_FILL_H
 
@@ -27,5 +27,11 @@ bool xs_fill_rows(const struct xs_ordered_rows *a, const struct xs_spmm_plan *pl
 /* Returns how many windows it wrote: 0 if they do not fit or, unless forced, would not pay. */
 int32_t xs_fill_windows(const struct xs_rows *a, const struct xs_spmm_plan *plan, int64_t index,
                         const struct xs_costs *costs, void *scratch);
+
+/* Seeks an order that keeps rows which share columns together, and sets *misses to its part of L2
+ * misses. If that is under `to_beat`, `out` is a copy of A in that order, for xs_rows_free; else it
+ * is empty. All of A's dimensions fit in int32. */
+xishu_status xs_reorder(const struct xs_rows *a, int64_t l2_rows, double to_beat, double *misses,
+                        struct xs_ordered_rows *out);
 
 #endif

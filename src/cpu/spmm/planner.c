@@ -1,9 +1,9 @@
-#include "cpu/spmm/planner.h"
+#include "cpu/spmm/execute.h"
 
 #include "cpu/common/kernels/gather.h"
 #include "cpu/common/locality.h"
+#include "cpu/spmm/fill.h"
 #include "cpu/spmm/model.h"
-#include "cpu/spmm/reorder.h"
 #include "runtime/memory.h"
 #include "runtime/parallel.h"
 

@@ -1,5 +1,5 @@
 /* Greedy: the next row is the one with the largest part of its columns in a modelled cache. */
-#include "cpu/spmm/reorder.h"
+#include "cpu/spmm/fill.h"
 
 #include "runtime/memory.h"
 

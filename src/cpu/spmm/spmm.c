@@ -1,9 +1,7 @@
 /* The one SpMM driver. It chooses the kernels for a job, takes batches and heads apart, and deals
  * with the products that have nothing to multiply. */
 #include "cpu/common/row_plan.h"
-#include "cpu/spmm/bsr_spmm.h"
 #include "cpu/spmm/execute.h"
-#include "cpu/spmm/planner.h"
 #include "cpu/spmm/reduce.h"
 
 /* A plain sum of real values that all heads share has tuned kernels: for blocks, which need no

@@ -6,8 +6,6 @@
 #include "runtime/parallel.h"
 #include "runtime/settings.h"
 
-enum { WIDENING_CHUNK = 1 << 14 };
-
 struct run {
     const struct xs_spmv_job *job;
     const struct xs_spmv_plan *plan; /* May be NULL. */
@@ -31,14 +29,12 @@ static void finish(const struct run *r, const void *sums, int64_t row, int64_t r
     xs_finish(&r->epilogue, (struct xs_region){0, row, 1, rows}, sums, 0);
 }
 
-static void widen_chunk(void *context, int64_t chunk, int worker)
+static void widen_range(void *context, int64_t lo, int64_t hi, int worker)
 {
     const struct run *r = context;
     const xishu_dense *x = &r->job->x;
-    const int64_t lo = chunk * WIDENING_CHUNK;
     (void)worker;
-    r->kernels->widen(xs_dense_at(x, lo, 0), x->row_stride, xs_min(WIDENING_CHUNK, x->rows - lo),
-                      xs_at(r->x, lo * r->sum_size));
+    r->kernels->widen(xs_dense_at(x, lo, 0), x->row_stride, hi - lo, xs_at(r->x, lo * r->sum_size));
 }
 
 static void sum_rows(const struct run *r, const struct xs_spmv_task *task, void *spare, void *out)
@@ -184,8 +180,7 @@ xishu_status xs_spmv_execute(const struct xs_spmv_job *job, const struct xs_spmv
     r.workers = scratch + workers_at;
 
     if (widens)
-        xs_parallel_for(xs_threads_for(threads, (double)a->cols / 4),
-                        xs_ceil_div(a->cols, WIDENING_CHUNK), widen_chunk, &r);
+        xs_parallel_ranges(threads, a->cols, 0.25, widen_range, &r);
     if (by_entries) {
         run_by_entries(&r, r.workers);
         return XISHU_OK;

@@ -7,6 +7,7 @@
 #include "cpu/table/kernels/index.h"
 #include "cpu/table/kernels/sum.h"
 #include "formats/table/table.h"
+#include "runtime/parallel.h"
 
 enum { XS_TABLE_MAX_HELD = 40 };
 
@@ -67,11 +68,6 @@ static inline void *xs_row_of(const xishu_dense *d, int64_t i)
 {
     return d->cols ? xs_dense_at(d, i, 0) : d->data;
 }
-
-/* Runs task(context, lo, hi, worker) over [0, count), in pieces of some microseconds. */
-typedef void xs_range_task(void *context, int64_t lo, int64_t hi, int worker);
-void xs_table_for(int threads, int64_t count, double cycles_each, xs_range_task *task,
-                  void *context);
 
 /* About what it takes to fetch one row and use it. */
 static inline double xs_table_row_cycles(const struct xs_table_call *call)

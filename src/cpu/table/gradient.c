@@ -179,8 +179,8 @@ static void for_each_group(struct xs_gradient_sum *x, xs_range_task *task)
     const struct xs_groups *groups = &x->touched.groups;
     const double addends_each =
         (double)(groups->starts[groups->count] * x->term_count) / (double)xs_max(groups->count, 1);
-    xs_table_for(x->call->threads, groups->count, addends_each * xs_table_row_cycles(x->call), task,
-                 x);
+    xs_parallel_ranges(x->call->threads, groups->count, addends_each * xs_table_row_cycles(x->call),
+                       task, x);
 }
 
 void xs_write_gradient(struct xs_gradient_sum *x)

@@ -181,8 +181,8 @@ xishu_status xs_layer_apply(struct xs_table_call *call, const struct xs_layer *l
         struct xs_epilogue of_absent = x.epilogue;
         of_absent.c.data = x.absent_result;
         xs_finish(&of_absent, (struct xs_region){0, 0, 1, n}, layer->bias, 0);
-        xs_table_for(call->threads, count, 2 + sweeps * (10 + (double)n / 4), apply_to_remainder,
-                     &x);
+        xs_parallel_ranges(call->threads, count, 2 + sweeps * (10 + (double)n / 4),
+                           apply_to_remainder, &x);
     }
     return XISHU_OK;
 }

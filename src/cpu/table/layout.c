@@ -120,8 +120,8 @@ void xs_layout_write(const struct xs_table_layout *layout, const struct xs_table
 
     memcpy(meta, h, sizeof *h);
     write_directory(layout, t);
-    xs_table_for(call->threads, h->pages, rows_per_page * xs_table_row_cycles(call), write_pages,
-                 &w);
+    xs_parallel_ranges(call->threads, h->pages, rows_per_page * xs_table_row_cycles(call),
+                       write_pages, &w);
     xs_set_word(t->offsets, (uint64_t)h->scattered_rows, (uint64_t)h->scattered_values);
     memset(t->columns + column_bytes, 0, (size_t)(xs_round_up(column_bytes, 8) - column_bytes));
 }

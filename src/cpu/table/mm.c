@@ -52,7 +52,7 @@ static xishu_status find_nonzero_rows(struct xs_table_call *call, const xishu_de
     struct sieve x = {.call = call};
     XS_TRY(xs_table_stage(call, XS_READ, given, &x.given));
     XS_TABLE_TAKE(call, x.rows, given->rows);
-    xs_table_for(call->threads, given->rows, xs_table_row_cycles(call), sift, &x);
+    xs_parallel_ranges(call->threads, given->rows, xs_table_row_cycles(call), sift, &x);
     *rows = x.rows;
     return XISHU_OK;
 }

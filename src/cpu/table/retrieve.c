@@ -46,7 +46,7 @@ xishu_status xs_table_retrieve(struct xs_table_call *call, const xishu_dense *in
     XS_TRY(xs_table_locate(call, indices, &rows));
     XS_TRY(start_expansion(call, out, &x));
     x.rows = rows;
-    xs_table_for(call->threads, out->rows, xs_table_row_cycles(call), expand_queries, &x);
+    xs_parallel_ranges(call->threads, out->rows, xs_table_row_cycles(call), expand_queries, &x);
     return XISHU_OK;
 }
 
@@ -72,7 +72,7 @@ xishu_status xs_table_decompress(struct xs_table_call *call, const xishu_dense *
     XS_TRY(xs_table_check_index(&call->t));
     XS_TRY(start_expansion(call, out, &x));
     if (out->cols > 0)
-        xs_table_for(call->threads, out->rows, xs_table_row_cycles(call), expand_all, &x);
+        xs_parallel_ranges(call->threads, out->rows, xs_table_row_cycles(call), expand_all, &x);
     return XISHU_OK;
 }
 

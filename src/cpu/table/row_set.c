@@ -210,8 +210,8 @@ xishu_status xs_row_set_add(struct xs_row_set *set, struct xs_table_call *call,
     set->count += new_entries;
     const double rows_per_group = (double)rows->rows / (double)xs_max(x.groups.count, 1);
     if (call->t.width > 0)
-        xs_table_for(call->threads, x.groups.count, rows_per_group * xs_table_row_cycles(call),
-                     apply_changes, &x);
+        xs_parallel_ranges(call->threads, x.groups.count,
+                           rows_per_group * xs_table_row_cycles(call), apply_changes, &x);
     return XISHU_OK;
 }
 

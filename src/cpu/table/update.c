@@ -53,7 +53,9 @@ xishu_status xs_table_update(struct xs_table_call *call, double alpha,
     XS_TRY(check_indices(&gradient->dense, call->t.dense_rows, "dense"));
     XS_TRY(check_indices(&gradient->scattered, call->t.scattered_values, "scattered"));
     XS_TABLE_TAKE(call, x.rows, gradient->dense.count);
-    xs_table_for(call->threads, gradient->dense.count, xs_table_row_cycles(call), update_dense, &x);
-    xs_table_for(call->threads, gradient->scattered.count, VALUE_CYCLES, update_scattered, &x);
+    xs_parallel_ranges(call->threads, gradient->dense.count, xs_table_row_cycles(call),
+                       update_dense, &x);
+    xs_parallel_ranges(call->threads, gradient->scattered.count, VALUE_CYCLES, update_scattered,
+                       &x);
     return XISHU_OK;
 }

@@ -1,7 +1,7 @@
 /* DIA. */
 #include "formats/convert/builders.h"
 #include "formats/convert/canonical.h"
-#include "formats/distinct.h"
+#include "formats/entries.h"
 #include "formats/values.h"
 #include "runtime/memory.h"
 

@@ -1,15 +1,10 @@
 #include "formats/convert/canonical.h"
 
-#include "formats/convert/filters.h"
-#include "formats/convert/order.h"
-#include "formats/convert/regroup.h"
 #include "formats/entries.h"
 #include "formats/values.h"
 #include "runtime/memory.h"
 #include "runtime/parallel.h"
 #include "runtime/settings.h"
-
-enum { CHUNK = 8192 };
 
 /* ---- Copies that keep the order ---- */
 
@@ -45,11 +40,10 @@ static void find_offsets(const struct xs_sparse *coo, struct xs_indices offsets,
     }
 }
 
-static void copy_chunk(void *context, int64_t chunk, int worker)
+static void copy_range(void *context, int64_t lo, int64_t hi, int worker)
 {
     const struct xs_sparse *from = context, *to = from + 1;
-    const int64_t lo = chunk * CHUNK, hi = xs_min(lo + CHUNK, from->nnz),
-                  size = xs_size_of(to->type);
+    const int64_t size = xs_size_of(to->type);
     (void)worker;
     if (from->format == XISHU_FORMAT_COO)
         find_offsets(from, to->outer, lo, hi);
@@ -68,8 +62,7 @@ static xishu_status copy_as_csr(const struct xs_sparse *a, int threads, struct x
                (size_t)((a->rows + 1) * xs_index_size(out->outer.wide)));
     else if (a->format == XISHU_FORMAT_CSR)
         copy_indices(out->outer, a->outer, 0, a->rows + 1);
-    xs_parallel_for(xs_threads_for(threads, (double)a->nnz / 2), xs_ceil_div(a->nnz, CHUNK),
-                    copy_chunk, (struct xs_sparse[]){*a, *out});
+    xs_parallel_ranges(threads, a->nnz, 0.5, copy_range, (struct xs_sparse[]){*a, *out});
     return XISHU_OK;
 }
 

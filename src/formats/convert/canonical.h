@@ -23,4 +23,25 @@ static inline bool xs_is_hypersparse(int64_t lines, int64_t nnz)
     return lines > 16 * nnz + (1 << 16);
 }
 
+/* Whether a matrix's entries are sorted already. */
+enum xs_order { XS_UNSORTED, XS_SORTED, XS_CANONICAL /* Sorted, and no duplicates. */ };
+
+/* Of a checked, plain matrix: by `outer`, and then by `inner`. */
+enum xs_order xs_order_of(const struct xs_sparse *a, int threads);
+
+/* Each run of entries at one place becomes their sum. Frees A on failure. */
+xishu_status xs_sum_neighbours(struct xs_sparse *a);
+
+void xs_drop_zeros(struct xs_sparse *a);
+
+/* What the result has for values. */
+enum xs_payload {
+    XS_CARRY_VALUES,
+    XS_CARRY_POSITIONS, /* Where each value is among A's, as ACL_INT32 or ACL_INT64. */
+};
+
+/* A checked matrix as CSR, by a counting sort: each row keeps the stored order. A is not CSR. */
+xishu_status xs_regroup(const struct xs_sparse *a, enum xs_payload payload, int threads,
+                        struct xs_sparse *out);
+
 #endif

@@ -4,7 +4,6 @@
 
 #include "formats/analyser/analyser.h"
 #include "formats/convert/canonical.h"
-#include "formats/convert/filters.h"
 #include "formats/convert/sizes.h"
 #include "runtime/memory.h"
 

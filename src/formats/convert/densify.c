@@ -3,12 +3,9 @@
 #include <stdlib.h>
 
 #include "formats/convert/canonical.h"
-#include "formats/convert/order.h"
 #include "formats/values.h"
 #include "runtime/memory.h"
 #include "runtime/parallel.h"
-
-enum { TASK_ELEMENTS = 1 << 15 };
 
 struct transfer {
     xishu_dense dense;
@@ -17,24 +14,17 @@ struct transfer {
     void (*do_row)(const struct transfer *t, int64_t i);
 };
 
-static int64_t rows_per_task(const xishu_dense *d)
-{
-    return xs_ceil_div(TASK_ELEMENTS, d->cols + 1);
-}
-
-static void do_rows(void *context, int64_t task, int worker)
+static void do_rows(void *context, int64_t lo, int64_t hi, int worker)
 {
     const struct transfer *t = context;
-    const int64_t step = rows_per_task(&t->dense);
     (void)worker;
-    for (int64_t i = task * step; i < xs_min((task + 1) * step, t->dense.rows); i++)
+    for (int64_t i = lo; i < hi; i++)
         t->do_row(t, i);
 }
 
 static void for_each_row(struct transfer t, int threads)
 {
-    xs_parallel_for(xs_threads_for(threads, (double)t.dense.rows * (double)t.dense.cols / 4),
-                    xs_ceil_div(t.dense.rows, rows_per_task(&t.dense)), do_rows, &t);
+    xs_parallel_ranges(threads, t.dense.rows, 1 + (double)t.dense.cols / 4, do_rows, &t);
 }
 
 static bool runs_down_columns(const xishu_dense *d)

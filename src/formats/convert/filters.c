@@ -1,4 +1,4 @@
-#include "formats/convert/filters.h"
+#include "formats/convert/canonical.h"
 
 #include "formats/values.h"
 

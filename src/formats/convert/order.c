@@ -1,4 +1,4 @@
-#include "formats/convert/order.h"
+#include "formats/convert/canonical.h"
 
 #include <stdatomic.h>
 

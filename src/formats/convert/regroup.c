@@ -1,4 +1,4 @@
-#include "formats/convert/regroup.h"
+#include "formats/convert/canonical.h"
 
 #include "formats/values.h"
 #include "runtime/memory.h"

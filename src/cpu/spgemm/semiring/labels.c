@@ -1,7 +1,7 @@
 #include "cpu/spgemm/semiring/labels.h"
 
 #include "formats/convert/canonical.h"
-#include "formats/distinct.h"
+#include "formats/entries.h"
 #include "formats/rows.h"
 #include "formats/values.h"
 #include "runtime/memory.h"

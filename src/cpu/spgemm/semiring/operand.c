@@ -1,7 +1,6 @@
 #include "cpu/spgemm/semiring/operand.h"
 
 #include "formats/convert/canonical.h"
-#include "formats/convert/order.h"
 #include "formats/rows.h"
 #include "formats/values.h"
 #include "runtime/memory.h"

@@ -2,8 +2,9 @@
 #ifndef XS_CPU_SPGEMM_SPMSPV_LAYOUT_H
 #define XS_CPU_SPGEMM_SPMSPV_LAYOUT_H
 
+#include "core/backend.h"
+#include "cpu/spgemm/semiring/algebra.h"
 #include "cpu/spgemm/semiring/labels.h"
-#include "cpu/spgemm/spmspv/spmspv.h"
 
 /* One block from xs_alloc, which may point into A's own arrays. */
 struct xs_vector_layout {
@@ -24,5 +25,13 @@ xishu_status xs_pick_rows(const struct xs_spmspv_job *job, const struct xs_vecto
 
 /* Accepts NULL. */
 void xs_release_layout(const struct xs_vector_layout *layout);
+
+/* A sparse matrix times a sparse or dense vector, over a semiring. */
+xishu_status xs_semiring_spmv(const struct xs_spmspv_job *job);
+
+static inline bool xs_wants_row(const struct xs_spmspv_job *job, int64_t i)
+{
+    return !job->mask || (job->mask[i] == 0) == ((job->flags & XISHU_COMPLEMENT_MASK) != 0);
+}
 
 #endif

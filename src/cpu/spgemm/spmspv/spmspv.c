@@ -1,11 +1,10 @@
 /* y = A * x is the one row of x' * A'. As x fills up, its sums are kept in a hash table; in a dense
  * array of which only a bitmap is cleared; in one that is cleared whole; and at last each row of A
  * pulls from a dense x. All four add a row's terms in the same order. */
-#include "cpu/spgemm/spmspv/spmspv.h"
+#include "cpu/spgemm/spmspv/layout.h"
 
 #include "cpu/spgemm/row.h"
 #include "cpu/spgemm/semiring/operand.h"
-#include "cpu/spgemm/spmspv/layout.h"
 #include "cpu/spgemm/spmspv/sweeps.h"
 #include "formats/convert/canonical.h"
 #include "formats/rows.h"

@@ -2,7 +2,7 @@
 #ifndef XS_CPU_SPGEMM_SPMSPV_SWEEPS_H
 #define XS_CPU_SPGEMM_SPMSPV_SWEEPS_H
 
-#include "cpu/spgemm/spmspv/spmspv.h"
+#include "cpu/spgemm/spmspv/layout.h"
 
 /* Runs the `pull` kernel over the rows that the job wants. */
 void xs_pull_rows(const struct xs_spmspv_job *job, const struct xs_csr *a, struct xs_pull vector);

@@ -1,11 +1,12 @@
-#include "runtime/streams/event.h"
-
+/* Events: timed points in a stream. */
 #include <stdatomic.h>
 #include <time.h>
 
-#include "runtime/error.h"
+#include "acl/acl_rt.h"
+#include "api/status.h"
 #include "runtime/memory.h"
 #include "runtime/registry.h"
+#include "runtime/stream.h"
 
 struct xs_event {
     atomic_int references; /* The caller's, and one for each recording that is still queued. */
@@ -37,8 +38,9 @@ static void release(struct xs_event *event)
         xs_free(event);
 }
 
-xishu_status xs_event_create(struct xs_event **out)
+static xishu_status create_event(aclrtEvent *out)
 {
+    XS_TRY(xs_check_not_null(out, "event"));
     struct xs_event *event = xs_alloc(1, sizeof *event);
     *out = NULL;
     if (!event || !xs_register(event, sizeof *event, XS_EVENT)) {
@@ -47,14 +49,6 @@ xishu_status xs_event_create(struct xs_event **out)
     }
     *event = (struct xs_event){.references = 1, .nanoseconds = -1, .last_mark = -1};
     *out = event;
-    return XISHU_OK;
-}
-
-xishu_status xs_event_destroy(struct xs_event *event)
-{
-    if (!xs_unregister(event, XS_EVENT))
-        return not_an_event(event);
-    release(event);
     return XISHU_OK;
 }
 
@@ -80,7 +74,7 @@ static void supersede(const void *args, uint64_t ticket)
     recording->event->ticket = ticket;
 }
 
-xishu_status xs_event_record(struct xs_event *event, struct xs_stream *stream)
+static xishu_status record(struct xs_event *event, struct xs_stream *stream)
 {
     XS_TRY(check_event(event));
     const struct recording recording = {event, --event->last_mark};
@@ -89,8 +83,9 @@ xishu_status xs_event_record(struct xs_event *event, struct xs_stream *stream)
     return xs_enqueue_and_tell(stream, &command, supersede);
 }
 
-xishu_status xs_event_reset(struct xs_event *event)
+static xishu_status reset(struct xs_event *event, aclrtStream stream)
 {
+    XS_TRY(xs_stream_check(stream));
     XS_TRY(check_event(event));
     /* In the other order from a recording's, which then cannot be left without its ticket. */
     event->ticket = 0;
@@ -98,15 +93,83 @@ xishu_status xs_event_reset(struct xs_event *event)
     return XISHU_OK;
 }
 
-xishu_status xs_event_wait(struct xs_event *event, struct xs_stream *stream)
+/* Later work on the stream, or with none the caller, waits for the latest recording. */
+static xishu_status follow(struct xs_event *event, struct xs_stream *stream)
 {
     XS_TRY(check_event(event));
     return xs_stream_follow(stream, event->ticket);
 }
 
-xishu_status xs_event_time(struct xs_event *event, int64_t *nanoseconds)
+/* When the stream reached the latest recording, or -1 if it has not or there is none. */
+static xishu_status time_of(struct xs_event *event, int64_t *nanoseconds)
 {
     XS_TRY(check_event(event));
     *nanoseconds = xs_max(event->nanoseconds, -1);
     return XISHU_OK;
+}
+
+aclError aclrtStreamWaitEvent(aclrtStream stream, aclrtEvent event)
+{
+    return ACL_RESULT(follow(event, stream));
+}
+
+aclError aclrtCreateEvent(aclrtEvent *event)
+{
+    return ACL_RESULT(create_event(event));
+}
+
+aclError aclrtCreateEventWithFlag(aclrtEvent *event, uint32_t flag)
+{
+    (void)flag;
+    return ACL_RESULT(create_event(event));
+}
+
+aclError aclrtDestroyEvent(aclrtEvent event)
+{
+    if (!xs_unregister(event, XS_EVENT))
+        return ACL_RESULT(not_an_event(event));
+    release(event);
+    return ACL_SUCCESS;
+}
+
+aclError aclrtRecordEvent(aclrtEvent event, aclrtStream stream)
+{
+    return ACL_RESULT(record(event, stream));
+}
+
+aclError aclrtResetEvent(aclrtEvent event, aclrtStream stream)
+{
+    return ACL_RESULT(reset(event, stream));
+}
+
+aclError aclrtSynchronizeEvent(aclrtEvent event)
+{
+    return ACL_RESULT(follow(event, NULL));
+}
+
+aclError aclrtQueryEventStatus(aclrtEvent event, aclrtEventRecordedStatus *status)
+{
+    REQUIRE(ACL_RESULT, status);
+    int64_t time = -1;
+    const xishu_status found = time_of(event, &time);
+    *status = time < 0 ? ACL_EVENT_RECORDED_STATUS_NOT_READY : ACL_EVENT_RECORDED_STATUS_COMPLETE;
+    return ACL_RESULT(found);
+}
+
+static xishu_status elapsed(float *ms, aclrtEvent start_event, aclrtEvent end_event)
+{
+    int64_t start, end;
+    XS_TRY(time_of(start_event, &start));
+    XS_TRY(time_of(end_event, &end));
+    if (start < 0 || end < 0)
+        return XS_FAIL(XISHU_ERROR_VALUE, "%s is not recorded, or not complete yet",
+                       start < 0 ? "startEvent" : "endEvent");
+    *ms = (float)((double)(end - start) / 1e6);
+    return XISHU_OK;
+}
+
+aclError aclrtEventElapsedTime(float *ms, aclrtEvent startEvent, aclrtEvent endEvent)
+{
+    REQUIRE(ACL_RESULT, ms);
+    return ACL_RESULT(elapsed(ms, startEvent, endEvent));
 }

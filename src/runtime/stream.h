@@ -3,8 +3,8 @@
  * A second thread that owns an OpenMP team slows every region tenfold or more, hence one executor.
  * Commands get rising tickets and finish in that order, so a point in any stream is just a ticket.
  */
-#ifndef XS_RUNTIME_STREAMS_STREAM_H
-#define XS_RUNTIME_STREAMS_STREAM_H
+#ifndef XS_RUNTIME_STREAM_H
+#define XS_RUNTIME_STREAM_H
 
 #include "runtime/compiler.h"
 #include "xishu/core.h"

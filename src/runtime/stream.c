@@ -1,4 +1,4 @@
-#include "runtime/streams/stream.h"
+#include "runtime/stream.h"
 
 #include <stdalign.h>
 #include <stdio.h>
