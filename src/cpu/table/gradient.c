@@ -195,17 +195,16 @@ void xs_apply_gradient(struct xs_gradient_sum *x, double alpha)
     for_each_group(x, apply_groups);
 }
 
-xishu_status xs_table_gradient_capacity(struct xs_table_call *call, const xishu_dense *indices,
-                                        xishu_block_gradient *gradient)
+xishu_status xs_table_gradient_capacity(struct xs_table_call *call, const struct xs_table_job *job)
 {
     struct xs_table_row *rows;
     int64_t dense = 0, values = 0;
-    XS_TRY(xs_table_locate(call, indices, &rows));
-    for (int64_t q = 0; q < indices->rows; q++) {
+    XS_TRY(xs_table_locate(call, job->indices, &rows));
+    for (int64_t q = 0; q < job->indices->rows; q++) {
         dense += rows[q].count == XS_DENSE_ROW;
         values = xs_min(values + xs_max(rows[q].count, 0), call->t.scattered_values);
     }
-    gradient->dense.capacity = xs_min(dense, call->t.dense_rows);
-    gradient->scattered.capacity = values;
+    job->grad_stored->dense.capacity = xs_min(dense, call->t.dense_rows);
+    job->grad_stored->scattered.capacity = values;
     return XISHU_OK;
 }

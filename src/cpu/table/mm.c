@@ -15,12 +15,11 @@ static xishu_status multiply(struct xs_table_call *call, const struct xs_table_r
     return xs_layer_apply(call, &layer, rows, given->activation, &results);
 }
 
-xishu_status xs_table_retrieve_mm(struct xs_table_call *call, const xishu_dense *indices,
-                                  const struct xs_table_layer *layer, const xishu_dense *out)
+xishu_status xs_table_retrieve_mm(struct xs_table_call *call, const struct xs_table_job *job)
 {
     struct xs_table_row *rows;
-    XS_TRY(xs_table_locate(call, indices, &rows));
-    return multiply(call, rows, layer, out);
+    XS_TRY(xs_table_locate(call, job->indices, &rows));
+    return multiply(call, rows, &job->layer, job->out);
 }
 
 struct sieve {
@@ -57,12 +56,11 @@ static xishu_status find_nonzero_rows(struct xs_table_call *call, const xishu_de
     return XISHU_OK;
 }
 
-xishu_status xs_table_mm(struct xs_table_call *call, const xishu_dense *rows,
-                         const xishu_dense *weights, const xishu_dense *out)
+xishu_status xs_table_mm(struct xs_table_call *call, const struct xs_table_job *job)
 {
     struct xs_table_row *found;
-    XS_TRY(find_nonzero_rows(call, rows, &found));
-    return multiply(call, found, &(struct xs_table_layer){.weights = weights}, out);
+    XS_TRY(find_nonzero_rows(call, job->rows, &found));
+    return multiply(call, found, &(struct xs_table_layer){.weights = job->layer.weights}, job->out);
 }
 
 /* grad_weights = rows^T * grad_out, over the rows that are not zero. */
@@ -89,16 +87,15 @@ static xishu_status plan_weights(struct xs_table_call *call, const xishu_dense *
     return XISHU_OK;
 }
 
-xishu_status xs_table_mm_backward(struct xs_table_call *call, const xishu_dense *rows,
-                                  const xishu_dense *weights, const xishu_dense *grad_out,
-                                  const xishu_dense *grad_rows, const xishu_dense *grad_weights)
+xishu_status xs_table_mm_backward(struct xs_table_call *call, const struct xs_table_job *job)
 {
     struct xs_gemm_product products[2] = {0};
-    if (grad_rows)
-        products[0] = xs_table_product(
-            call, rows->rows, rows->cols, weights->cols, xs_operand_of(grad_out),
-            xs_operand_transposed(xs_operand_of(weights)), xs_operand_of(grad_rows));
-    if (grad_weights)
-        XS_TRY(plan_weights(call, rows, grad_out, grad_weights, &products[1]));
+    if (job->grad_rows)
+        products[0] = xs_table_product(call, job->rows->rows, job->rows->cols,
+                                       job->layer.weights->cols, xs_operand_of(job->out),
+                                       xs_operand_transposed(xs_operand_of(job->layer.weights)),
+                                       xs_operand_of(job->grad_rows));
+    if (job->grad_weights)
+        XS_TRY(plan_weights(call, job->rows, job->out, job->grad_weights, &products[1]));
     return xs_table_run_products(products, COUNT_OF(products));
 }

@@ -188,41 +188,37 @@ static void write_scattered(void *context, int64_t lo, int64_t hi, int worker)
     }
 }
 
-xishu_status xs_table_retrieve_mm_backward(struct xs_table_call *call, const xishu_dense *indices,
-                                           const struct xs_table_layer *layer,
-                                           const xishu_dense *grad_out,
-                                           xishu_block_gradient *grad_stored,
-                                           const xishu_dense *grad_weights,
-                                           const xishu_dense *grad_bias)
+xishu_status xs_table_retrieve_mm_backward(struct xs_table_call *call,
+                                           const struct xs_table_job *job)
 {
-    struct backward x = {.call = call, .grad_stored = grad_stored};
+    struct backward x = {.call = call, .grad_stored = job->grad_stored};
     struct xs_gemm_product products[3] = {0};
     struct xs_table_row *rows;
-    XS_TRY(xs_table_locate(call, indices, &rows));
-    XS_TRY(xs_table_touched(call, rows, indices->rows, &x.touched));
+    XS_TRY(xs_table_locate(call, job->indices, &rows));
+    XS_TRY(xs_table_touched(call, rows, job->indices->rows, &x.touched));
     const int64_t dense = x.touched.dense_groups, scattered = x.touched.groups.count - dense;
     x.count = dense + scattered + 1;
-    if (grad_stored)
-        XS_TRY(xs_check_gradient_room(&x.touched, grad_stored));
-    XS_TRY(xs_layer_open(call, layer, scattered > 0, &x.layer));
-    XS_TRY(pass_through_activation(&x, grad_out, grad_bias != NULL));
+    if (job->grad_stored)
+        XS_TRY(xs_check_gradient_room(&x.touched, job->grad_stored));
+    XS_TRY(xs_layer_open(call, &job->layer, scattered > 0, &x.layer));
+    XS_TRY(pass_through_activation(&x, job->out, job->grad_bias != NULL));
 
-    if (grad_weights)
-        XS_TRY(plan_weights(&x, grad_weights, &products[0]));
-    if (grad_bias)
-        XS_TRY(plan_bias(&x, grad_bias, &products[1]));
-    if (grad_stored) {
+    if (job->grad_weights)
+        XS_TRY(plan_weights(&x, job->grad_weights, &products[0]));
+    if (job->grad_bias)
+        XS_TRY(plan_bias(&x, job->grad_bias, &products[1]));
+    if (job->grad_stored) {
         const xishu_dense out =
-            xishu_row_major(grad_stored->dense.values, call->type, dense, call->t.width);
+            xishu_row_major(job->grad_stored->dense.values, call->type, dense, call->t.width);
         products[2] = xs_table_product(
-            call, dense, out.cols, grad_out->cols, xs_operand_of(&x.slopes),
-            xs_operand_transposed(xs_operand_of(layer->weights)), xs_operand_of(&out));
+            call, dense, out.cols, job->out->cols, xs_operand_of(&x.slopes),
+            xs_operand_transposed(xs_operand_of(job->layer.weights)), xs_operand_of(&out));
     }
     XS_TRY(xs_table_run_products(products, COUNT_OF(products)));
-    if (grad_stored) {
+    if (job->grad_stored) {
         const double values_each =
             (double)x.touched.value_starts[scattered] / (double)xs_max(scattered, 1);
-        xs_write_gradient_indices(call, &x.touched, grad_stored);
+        xs_write_gradient_indices(call, &x.touched, job->grad_stored);
         xs_parallel_ranges(call->threads, scattered, values_each * row_cycles(&x), write_scattered,
                            &x);
     }

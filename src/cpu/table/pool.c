@@ -131,15 +131,14 @@ static void pool_bags(void *context, int64_t lo, int64_t hi, int worker)
     }
 }
 
-xishu_status xs_table_pool(struct xs_table_call *call, const struct xs_table_bags *bags,
-                           const xishu_dense *out)
+xishu_status xs_table_pool(struct xs_table_call *call, const struct xs_table_job *job)
 {
-    struct pooling x = {.call = call, .bags = bags, .count = out->rows};
+    struct pooling x = {.call = call, .bags = &job->bags, .count = job->out->rows};
     XS_TRY(prepare(call, &x));
-    XS_TRY(xs_table_stage(call, XS_WRITTEN, out, &x.out));
-    if (bags->weights || bags->queries)
-        XS_TABLE_TAKE(call, x.factors, bags->indices->rows);
-    for_each_bag(&x, bags->queries ? 2 : 1, pool_bags);
+    XS_TRY(xs_table_stage(call, XS_WRITTEN, job->out, &x.out));
+    if (job->bags.weights || job->bags.queries)
+        XS_TABLE_TAKE(call, x.factors, job->bags.indices->rows);
+    for_each_bag(&x, job->bags.queries ? 2 : 1, pool_bags);
     return XISHU_OK;
 }
 
@@ -213,34 +212,32 @@ static xishu_status prepare_backward(struct xs_table_call *call, struct pooling 
     return XISHU_OK;
 }
 
-xishu_status xs_table_pool_backward(struct xs_table_call *call, const struct xs_table_bags *bags,
-                                    const xishu_dense *grad_out, xishu_block_gradient *grad_stored,
-                                    const xishu_dense *grad_other)
+xishu_status xs_table_pool_backward(struct xs_table_call *call, const struct xs_table_job *job)
 {
+    const xishu_dense *grad_other = job->bags.queries ? job->grad_queries : job->grad_weights;
     struct pooling x = {
-        .call = call, .bags = bags, .count = grad_out->rows, .wants_out = grad_other != NULL};
+        .call = call, .bags = &job->bags, .count = job->out->rows, .wants_out = grad_other != NULL};
     struct xs_gradient_sum stored;
-    XS_TRY(prepare_backward(call, &x, grad_out, &stored));
+    XS_TRY(prepare_backward(call, &x, job->out, &stored));
     if (grad_other)
         XS_TRY(xs_table_stage(call, XS_WRITTEN, grad_other, &x.out));
-    stored.gradient = grad_stored;
-    if (grad_stored)
-        XS_TRY(xs_prepare_gradient(call, x.rows, bags->indices->rows, &stored));
+    stored.gradient = job->grad_stored;
+    if (job->grad_stored)
+        XS_TRY(xs_prepare_gradient(call, x.rows, job->bags.indices->rows, &stored));
 
-    for_each_bag(&x, bags->queries ? 3 : x.wants_out, pool_bags_back);
-    if (grad_stored)
+    for_each_bag(&x, job->bags.queries ? 3 : x.wants_out, pool_bags_back);
+    if (job->grad_stored)
         xs_write_gradient(&stored);
     return XISHU_OK;
 }
 
-xishu_status xs_table_pool_update(struct xs_table_call *call, const struct xs_table_bags *bags,
-                                  const xishu_dense *grad_out, double alpha)
+xishu_status xs_table_pool_update(struct xs_table_call *call, const struct xs_table_job *job)
 {
-    struct pooling x = {.call = call, .bags = bags, .count = grad_out->rows};
+    struct pooling x = {.call = call, .bags = &job->bags, .count = job->out->rows};
     struct xs_gradient_sum stored;
-    XS_TRY(prepare_backward(call, &x, grad_out, &stored));
-    XS_TRY(xs_prepare_gradient(call, x.rows, bags->indices->rows, &stored));
+    XS_TRY(prepare_backward(call, &x, job->out, &stored));
+    XS_TRY(xs_prepare_gradient(call, x.rows, job->bags.indices->rows, &stored));
     for_each_bag(&x, 0, pool_bags_back);
-    xs_apply_gradient(&stored, alpha);
+    xs_apply_gradient(&stored, job->alpha);
     return XISHU_OK;
 }

@@ -38,15 +38,15 @@ static void expand_queries(void *context, int64_t lo, int64_t hi, int worker)
     expand(x, x->rows + lo, lo, hi - lo);
 }
 
-xishu_status xs_table_retrieve(struct xs_table_call *call, const xishu_dense *indices,
-                               const xishu_dense *out)
+xishu_status xs_table_retrieve(struct xs_table_call *call, const struct xs_table_job *job)
 {
     struct expansion x;
     struct xs_table_row *rows;
-    XS_TRY(xs_table_locate(call, indices, &rows));
-    XS_TRY(start_expansion(call, out, &x));
+    XS_TRY(xs_table_locate(call, job->indices, &rows));
+    XS_TRY(start_expansion(call, job->out, &x));
     x.rows = rows;
-    xs_parallel_ranges(call->threads, out->rows, xs_table_row_cycles(call), expand_queries, &x);
+    xs_parallel_ranges(call->threads, job->out->rows, xs_table_row_cycles(call), expand_queries,
+                       &x);
     return XISHU_OK;
 }
 
@@ -66,13 +66,14 @@ static void expand_all(void *context, int64_t lo, int64_t hi, int worker)
     }
 }
 
-xishu_status xs_table_decompress(struct xs_table_call *call, const xishu_dense *out)
+xishu_status xs_table_decompress(struct xs_table_call *call, const struct xs_table_job *job)
 {
     struct expansion x;
     XS_TRY(xs_table_check_index(&call->t));
-    XS_TRY(start_expansion(call, out, &x));
-    if (out->cols > 0)
-        xs_parallel_ranges(call->threads, out->rows, xs_table_row_cycles(call), expand_all, &x);
+    XS_TRY(start_expansion(call, job->out, &x));
+    if (job->out->cols > 0)
+        xs_parallel_ranges(call->threads, job->out->rows, xs_table_row_cycles(call), expand_all,
+                           &x);
     return XISHU_OK;
 }
 
@@ -89,13 +90,13 @@ static void set_integer(const xishu_dense *d, int64_t i, int64_t j, int64_t x)
     xs_set_index(xs_dense_at(d, i, j), d->type == ACL_INT64, 0, x);
 }
 
-xishu_status xs_table_stored_rows(struct xs_table_call *call, const xishu_dense *indices)
+xishu_status xs_table_stored_rows(struct xs_table_call *call, const struct xs_table_job *job)
 {
     int64_t *ids;
     XS_TRY(list_stored(call, &ids));
-    for (int64_t i = 0; i < indices->rows; i++) {
-        set_integer(indices, i, 0, ids[i] / call->t.rows);
-        set_integer(indices, i, indices->cols - 1, ids[i] % call->t.rows);
+    for (int64_t i = 0; i < job->indices->rows; i++) {
+        set_integer(job->indices, i, 0, ids[i] / call->t.rows);
+        set_integer(job->indices, i, job->indices->cols - 1, ids[i] % call->t.rows);
     }
     return XISHU_OK;
 }
@@ -115,17 +116,15 @@ static xishu_status pass_back(struct xs_table_call *call, const struct xs_table_
     return XISHU_OK;
 }
 
-xishu_status xs_table_retrieve_backward(struct xs_table_call *call, const xishu_dense *indices,
-                                        const xishu_dense *grad_out,
-                                        xishu_block_gradient *grad_stored)
+xishu_status xs_table_retrieve_backward(struct xs_table_call *call, const struct xs_table_job *job)
 {
     struct xs_table_row *rows;
-    XS_TRY(xs_table_locate(call, indices, &rows));
-    return pass_back(call, rows, indices->rows, NULL, grad_out, grad_stored);
+    XS_TRY(xs_table_locate(call, job->indices, &rows));
+    return pass_back(call, rows, job->indices->rows, NULL, job->out, job->grad_stored);
 }
 
-xishu_status xs_table_decompress_backward(struct xs_table_call *call, const xishu_dense *grad_out,
-                                          xishu_block_gradient *grad_stored)
+xishu_status xs_table_decompress_backward(struct xs_table_call *call,
+                                          const struct xs_table_job *job)
 {
     const int64_t count = call->t.dense_rows + call->t.scattered_rows;
     struct xs_table_row *rows;
@@ -133,5 +132,5 @@ xishu_status xs_table_decompress_backward(struct xs_table_call *call, const xish
     XS_TRY(list_stored(call, &ids));
     XS_TABLE_TAKE(call, rows, count);
     call->index->locate(&call->t, ids, count, rows);
-    return pass_back(call, rows, count, ids, grad_out, grad_stored);
+    return pass_back(call, rows, count, ids, job->out, job->grad_stored);
 }

@@ -45,17 +45,16 @@ static void update_scattered(void *context, int64_t lo, int64_t hi, int worker)
                                    hi - lo, x->alpha);
 }
 
-xishu_status xs_table_update(struct xs_table_call *call, double alpha,
-                             const xishu_block_gradient *gradient)
+xishu_status xs_table_update(struct xs_table_call *call, const struct xs_table_job *job)
 {
     enum { VALUE_CYCLES = 10 };
-    struct update x = {call, alpha, gradient, NULL};
-    XS_TRY(check_indices(&gradient->dense, call->t.dense_rows, "dense"));
-    XS_TRY(check_indices(&gradient->scattered, call->t.scattered_values, "scattered"));
-    XS_TABLE_TAKE(call, x.rows, gradient->dense.count);
-    xs_parallel_ranges(call->threads, gradient->dense.count, xs_table_row_cycles(call),
+    struct update x = {call, job->alpha, job->grad_stored, NULL};
+    XS_TRY(check_indices(&job->grad_stored->dense, call->t.dense_rows, "dense"));
+    XS_TRY(check_indices(&job->grad_stored->scattered, call->t.scattered_values, "scattered"));
+    XS_TABLE_TAKE(call, x.rows, job->grad_stored->dense.count);
+    xs_parallel_ranges(call->threads, job->grad_stored->dense.count, xs_table_row_cycles(call),
                        update_dense, &x);
-    xs_parallel_ranges(call->threads, gradient->scattered.count, VALUE_CYCLES, update_scattered,
-                       &x);
+    xs_parallel_ranges(call->threads, job->grad_stored->scattered.count, VALUE_CYCLES,
+                       update_scattered, &x);
     return XISHU_OK;
 }
