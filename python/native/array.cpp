@@ -3,6 +3,7 @@
 #include <nanobind/ndarray.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace
 {
@@ -42,7 +43,7 @@ PyTypeObject *ndarray_type()
 /* Valid while `capsule` lives. */
 const Interface &interface_of(nb::handle array, nb::object &capsule)
 {
-    capsule = array.attr(NAME("__array_struct__"));
+    capsule = nb::getattr(array, NAME("__array_struct__"));
     const void *interface = PyCapsule_GetPointer(capsule.ptr(), nullptr);
     if (!interface)
         throw nb::python_error();
@@ -166,10 +167,11 @@ nb::object as_tensor(nb::handle array)
         return nb::borrow(array);
     nb::object capsule;
     const Interface &found = interface_of(array, capsule);
-    if (found.kind == 'V')
-        return as_tensor(array.attr(NAME("view"))(DTYPE("i2")))
-            .attr(NAME("view"))(TORCH("bfloat16"));
-    nb::object tensor = TORCH("from_numpy")(array);
+    const bool is_bfloat16 = found.kind == 'V';
+    nb::object tensor = TORCH("from_numpy")(is_bfloat16 ? array.attr(NAME("view"))(DTYPE("i2"))
+                                                        : nb::borrow(array));
+    if (is_bfloat16)
+        tensor = tensor.attr(NAME("view"))(TORCH("bfloat16"));
     /* An empty array has an address and strides that PyTorch would not give it, and export trips.
      */
     if (std::count(found.shape, found.shape + found.ndim, 0))
@@ -214,8 +216,15 @@ bool may_overlap(nb::handle first, nb::handle second)
 
 aclDataType type_of_dtype(nb::handle dtype)
 {
-    return type_of(nb::str(dtype.attr(NAME("kind"))).c_str()[0],
-                   nb::cast<size_t>(dtype.attr(NAME("itemsize"))));
+    /* One call asks several times. The GIL guards these. */
+    static nb::handle last;
+    static aclDataType type;
+    if (!dtype.is(last)) {
+        type = type_of(nb::str(dtype.attr(NAME("kind"))).c_str()[0],
+                       nb::cast<size_t>(dtype.attr(NAME("itemsize"))));
+        std::exchange(last, dtype.inc_ref()).dec_ref();
+    }
+    return type;
 }
 
 const char *dtype_code(aclDataType type)

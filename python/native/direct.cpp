@@ -39,6 +39,24 @@ Kind kind_of(const nb::tuple &dense, const nb::tuple &indices, nb::handle out, n
     return is_lazy ? OTHER : TENSORS;
 }
 
+bool has_kind(nb::handle dtype, const char *kinds)
+{
+    return strchr(kinds, nb::str(dtype.attr(NAME("kind"))).c_str()[0]);
+}
+
+nb::object own_type(nb::handle pattern)
+{
+    const nb::object storage = nb::borrow<nb::tuple>(pattern)[0];
+    return nb::borrow<nb::tuple>(storage.attr(NAME("arrays")))[3].attr(NAME("dtype"));
+}
+
+/* A matrix converts its own values, and NumPy and PyTorch promote floats alike. */
+bool widens_to(nb::handle own, nb::handle dtype)
+{
+    return own.equal(dtype) || (has_kind(own, "fc") && has_kind(dtype, "fc") &&
+                                NUMPY("promote_types")(own, dtype).equal(dtype));
+}
+
 /* Null if the operands were refused: the general route mends them, or says what is wrong. */
 nb::object call(nb::handle compute, const std::vector<nb::object> &arguments)
 {
@@ -82,15 +100,14 @@ nb::object direct(nb::handle compute, const nb::tuple &sparse, const nb::tuple &
     arguments.reserve(12);
     if (sparse.size() > 0)
         arguments.emplace_back(sparse[0]);
-    if (is_own)
-        take(sparse[0][0].attr(NAME("arrays"))[3]);
     if (has_values)
         arguments.push_back(take(values));
     for (const nb::handle x : dense)
         arguments.push_back(take(x));
     /* Among arrays, only a matrix can vouch that 'V' is bfloat16. */
-    const char *floats = kind == TENSORS || has_values ? "fcV" : "fc";
-    if (!dtype || !is_uniform || !strchr(floats, nb::str(dtype.attr(NAME("kind"))).c_str()[0]))
+    if (!dtype || !is_uniform || !has_kind(dtype, kind == TENSORS || has_values ? "fcV" : "fc"))
+        return nb::none();
+    if (is_own && !widens_to(own_type(sparse[0]), dtype))
         return nb::none();
     for (const nb::handle x : indices)
         arguments.push_back(view(x));

@@ -23,7 +23,7 @@ Matrix pack(nb::handle pattern, nb::handle given, bool borrow)
     const Layout layout(pattern);
     const nb::object stored = pattern[0].attr(NAME("arrays"));
     const nb::object value_array =
-        given.is_none() ? NUMPY("zeros")(layout.slots, "?") : pad(pattern, given);
+        given.is_none() ? NUMPY("zeros")(layout.slots, "?") : nb::borrow(given);
     const Array outer = Array::contiguous_input(stored[0], 1, "the outer indices");
     const Array inner = Array::contiguous_input(stored[1], 1, "the inner indices");
     const Array masks = Array::contiguous_input(stored[2], 1, "the masks");
@@ -52,6 +52,11 @@ Matrix pack(nb::handle pattern, nb::handle given, bool borrow)
         borrow ? nb::make_tuple(outer.owner, inner.owner, masks.owner, values.owner) : nb::object();
     return make_matrix(
         [&](xishu_matrix **out) { return xishu_matrix_from_arrays(&arrays, flags, out); }, lender);
+}
+
+Matrix copy(nb::handle pattern, nb::handle values)
+{
+    return pack(pattern, values.is_none() ? nb::none() : pad(pattern, values), false);
 }
 
 xishu_arrays arrays_of(const Matrix &matrix)
@@ -122,7 +127,8 @@ template <typename Make> nb::object variant(nb::handle of, int key, Make make)
 
 nb::object stored_matrix(nb::handle pattern)
 {
-    const nb::object storage = pattern[0], kept = storage.attr(NAME("matrix"));
+    const nb::object storage = nb::borrow<nb::tuple>(pattern)[0],
+                     kept = storage.attr(NAME("matrix"));
     return kept.is_none() ? nb::cast(pack(pattern, storage.attr(NAME("arrays"))[3], true)) : kept;
 }
 
@@ -269,7 +275,7 @@ void bind_matrix(nb::module_ &module)
                   {"dok", XISHU_FORMAT_DOK},
                   {"bitmap", XISHU_FORMAT_BITMAP},
                   {"auto", XISHU_FORMAT_AUTO}});
-    module.def("pack", pack, nb::arg(), nb::arg().none(), nb::arg("borrow") = false);
+    module.def("copy", copy, nb::arg(), nb::arg().none());
     module.def("matrix_of", matrix_of, nb::arg(), nb::arg("values") = nb::none(),
                nb::arg("dtype") = nb::none());
     module.def("coords", coords);

@@ -17,9 +17,10 @@ nb::handle reductions;
 
 xishu_reduction reduction_of(const nb::str &word, nb::handle dtype)
 {
-    if (!nb::borrow<nb::dict>(reductions).contains(word))
+    const nb::handle found = PyDict_GetItem(reductions.ptr(), word.ptr());
+    if (!found)
         fail(PyExc_ValueError, "reduce is %R", word.ptr());
-    const auto reduction = static_cast<xishu_reduction>(nb::cast<int>(reductions[word]));
+    const auto reduction = static_cast<xishu_reduction>(nb::cast<int>(found));
     if (reduction >= XISHU_REDUCE_MAX && nb::str(dtype.attr("kind")).c_str()[0] == 'c')
         fail(PyExc_TypeError, "complex numbers have no %U", word.ptr());
     return reduction;
@@ -36,11 +37,10 @@ int64_t leading_count(const Sizes &shape, int kept)
 class Stacked
 {
   public:
-    Stacked(nb::handle given, bool has_heads, bool is_output = false)
+    Stacked(nb::handle given, size_t ndim, bool has_heads, bool is_output = false)
     {
         if (given.is_none())
             return;
-        const auto ndim = nb::cast<size_t>(given.attr(NAME("ndim")));
         nb::object values = nb::borrow(given);
         if (ndim > 3) {
             const Sizes shape = shape_of(given);
@@ -127,11 +127,12 @@ nb::object spmm(nb::handle pattern, nb::handle values, nb::handle b_array, const
     const nb::object won = with_winners ? empty(shape, last) : nb::none();
 
     const bool has_heads = !a.heads.empty();
-    const Stacked b(b_array, has_heads), c(result, has_heads, OUTPUT),
-        winners(won, has_heads, OUTPUT);
+    const size_t ndim = shape.size();
+    const Stacked b(b_array, ndim, has_heads), c(result, ndim, has_heads, OUTPUT),
+        winners(won, ndim, has_heads, OUTPUT);
     const Dense by_head(a.by_head, "values");
     const xishu_matrix *matrix = library_matrix(a.matrix);
-    if (reduction == XISHU_REDUCE_SUM && shape.size() <= 2)
+    if (reduction == XISHU_REDUCE_SUM && ndim <= 2)
         multiply(a.matrix, b.stack.first, 0, c.stack.first);
     else
         run([&] { return xishu_spmm_reduce(reduction, matrix, by_head, b, c, winners); });
@@ -146,15 +147,18 @@ nb::tuple spmm_backward(nb::handle pattern, nb::handle values, nb::handle b_arra
     const nb::object dtype = b_array.attr("dtype"), nothing = nb::none();
     const xishu_reduction reduction = reduction_of(reduce, dtype);
     const Left a(pattern, values, dtype);
+    const Sizes shape = shape_of(b_array);
     const bool has_heads = !a.heads.empty();
-    const Stacked b(b_array, has_heads), grad(grad_array, has_heads), winners(won, has_heads);
+    const size_t ndim = shape.size();
+    const Stacked b(b_array, ndim, has_heads), grad(grad_array, ndim, has_heads),
+        winners(won, ndim, has_heads);
     const nb::object to_values =
         empty(of_values ? Sizes{Layout(pattern).slots, b.stack.count} : Sizes{0}, dtype);
-    const nb::object to_b = empty(of_b ? shape_of(b_array) : Sizes{0}, dtype);
+    const nb::object to_b = empty(of_b ? shape : Sizes{0}, dtype);
 
     const Dense by_head(a.by_head, "values"),
         grad_values(of_values ? to_values : nothing, "out", OUTPUT);
-    const Stacked grad_b(of_b ? to_b : nothing, has_heads, OUTPUT);
+    const Stacked grad_b(of_b ? to_b : nothing, ndim, has_heads, OUTPUT);
     const xishu_matrix *matrix = library_matrix(a.matrix);
     run([&] {
         return xishu_spmm_reduce_backward(reduction, matrix, by_head, b, winners, grad, grad_b,
@@ -214,7 +218,7 @@ nb::object sddmm(nb::handle pattern, nb::handle x_array, nb::handle y_array)
              "k) and (%zd, heads, k), not %R and %R",
              a.rows, a.cols, a.rows, a.cols, a.rows, a.cols, as_tuple(xs).ptr(),
              as_tuple(ys).ptr());
-    Stacked x(x_array, has_heads), y(y_array, has_heads);
+    Stacked x(x_array, xs.size(), has_heads), y(y_array, xs.size(), has_heads);
     if (!has_heads)
         y.stack.first = transposed(y.stack.first);
     return entry_values(pattern, {xs.begin(), xs.end() - 1}, x_array,

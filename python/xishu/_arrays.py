@@ -95,7 +95,8 @@ def _public_bfloat16(bits: Array) -> Array:
         import ml_dtypes
     except ImportError:
         return _widened(bits)
-    return bits.view(np.dtype(ml_dtypes.bfloat16))
+    array: Array = bits.view(ml_dtypes.bfloat16)
+    return array
 
 
 def _widened(bfloat16: Array) -> Array:

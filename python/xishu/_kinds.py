@@ -1,6 +1,5 @@
 """The two kinds of array, NumPy's and PyTorch's. After `promoted`, calls treat them alike."""
 
-import sys
 from typing import Any
 
 import numpy as np
@@ -66,16 +65,6 @@ def unpack(matrix: _core.Matrix, *models: Any) -> Sparse:
 def numpy_sparse(a: Sparse) -> Sparse:
     """For work whose result is NumPy's."""
     return a._replace(values=as_array(a.values, "A"))
-
-
-def publish(a: Sparse) -> Sparse:
-    """Readies a Matrix for PyTorch's operators: torch.compile traces tensors better than arrays."""
-    storage = a.pattern.storage
-    if storage.traced[-1] is None and storage.matrix is not None:
-        storage.traced = *storage.arrays, _sparse.new_handle(storage.matrix)
-        if "torch" in sys.modules:
-            storage.traced = _torch.tensors.constants(storage.traced)
-    return a
 
 
 def cast(values: Any, dtype: Any) -> Any:

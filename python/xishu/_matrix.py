@@ -1,6 +1,7 @@
 """xishu.Matrix."""
 
 import operator
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -13,7 +14,7 @@ from xishu._arrays import Array, as_array, as_element, as_indices, choose, is_te
 from xishu._operands import Operand, direct
 from xishu._operators import general_spmm, linear
 from xishu._semiring_operators import spgemm
-from xishu._sparse import FORMAT_NAMES, Layout, Sparse
+from xishu._sparse import FORMAT_NAMES, Layout, Sparse, Storage
 from xishu._untraced import untraced
 
 if TYPE_CHECKING:
@@ -60,11 +61,11 @@ class Matrix(Operand):
             source = _operands.as_sparse(a, "a")
             if dtype is not None:  # Padding may hold anything, and so is left out.
                 source = Sparse(source.pattern, _kinds.cast(_kinds.entry_values(source), dtype))
-            self._state = _kinds.publish(_kinds.snapshot(source))
+            self._state = _published(_kinds.snapshot(source))
         else:
             given = _kinds.as_values(a, "a")
             dense = _kinds.cast(given.detach() if is_tensor(given) else given, dtype)
-            self._state = _kinds.publish(_kinds.unpack(_core.Matrix.from_dense(dense), dense))
+            self._state = _published(_kinds.unpack(_core.Matrix.from_dense(dense), dense))
         if format is not None and format != self.format:
             self._state = self.to(format)._state
 
@@ -333,12 +334,12 @@ class Matrix(Operand):
         return _pickles.state_of(self._sparse)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self._state = _kinds.publish(_pickles.restore(state))
+        self._state = _published(_pickles.restore(state))
 
     @property
     def _sparse(self) -> Sparse:
         if self._edited is not None:
-            self._state = _kinds.publish(_kinds.unpack(self._edited, self._state.values))
+            self._state = _published(_kinds.unpack(self._edited, self._state.values))
             self._edited = None
         if self._state.own and _operands.is_traced():
             own = self._state.pattern.storage.traced[3]
@@ -348,7 +349,7 @@ class Matrix(Operand):
     @classmethod
     def _wrap(cls, a: Sparse) -> "Matrix":
         matrix = object.__new__(Matrix)
-        matrix._state = _kinds.publish(a)
+        matrix._state = _published(a)
         return matrix
 
     @classmethod
@@ -384,6 +385,21 @@ class Matrix(Operand):
         if not (-rows <= row < rows and -cols <= col < cols):
             raise IndexError(f"({row}, {col}) is outside a matrix of {rows} x {cols}")
         return row % rows, col % cols
+
+
+def _published(a: Sparse) -> Sparse:
+    storage = a.pattern.storage
+    if storage.traced[-1] is None and storage.matrix is not None:
+        _publish(storage, storage.matrix)
+    return a
+
+
+@untraced
+def _publish(storage: Storage, matrix: _core.Matrix) -> None:
+    """Readies a Matrix for PyTorch's operators: torch.compile traces tensors better than arrays."""
+    storage.traced = *storage.arrays, _sparse.new_handle(matrix)
+    if "torch" in sys.modules:
+        storage.traced = _torch.tensors.constants(storage.traced)
 
 
 def _linear(input: Any, weight: Any, bias: Any = None) -> Any:

@@ -37,10 +37,15 @@ def direct(
 
     The operator takes this many `fields` of A's Sparse: all, the pattern alone, or none.
     """
-    if is_traced() or (fields and not (isinstance(A, Operand) and A._edited is None)):
+    if is_traced():
         return None
-    sparse = A._state[:fields] if fields else ()
-    return _core.direct(operator, sparse, dense, indices, options, out)
+    if not fields:
+        return _core.direct(operator, (), dense, indices, options, out)
+    if not isinstance(A, Operand) or A._edited is not None:
+        return None
+    return _core.direct(
+        operator, A._state if fields > 1 else A._state[:1], dense, indices, options, out
+    )
 
 
 def is_traced() -> bool:

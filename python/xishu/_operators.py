@@ -50,12 +50,16 @@ def spmm(A: SparseLike, B: Any, reduce: Reduction = "sum", out: Any = None) -> A
 def general_spmm(A: SparseLike, B: Any, reduce: str = "sum", out: Any = None) -> Any:
     choose(_core.REDUCTIONS, reduce, "reduce")
     a, batch = as_rows(A, "A", batched=True), batch_shape(A)
+    is_whole = not batch and not is_vector(A)
+    if is_whole and not isinstance(A, Operand):  # Only now has it a pattern to offer.
+        c = _core.direct(_core.spmm, a, (B,), (), (reduce,), out)
+        if c is not None:
+            return c
     if batch:
         B = _torch.tensors.as_tensor(B, "B")
         B = B.expand(*batch, *B.shape) if B.ndim == 2 else B
         B = _torch.sparse_tensors.stacked(A, B, 1, "B")
-    tensors, is_whole = is_tensor(B), not batch and not is_vector(A)
-    divisor = [1.0] if reduce == "mean" else []
+    tensors, divisor = is_tensor(B), [1.0] if reduce == "mean" else []
     values, b = promoted(tensors, {"B": B}, *divisor, a=a, product=True)
     c = run("spmm", tensors, a.pattern, values, b, reduce, out=out if is_whole else None)
     if batch:

@@ -40,7 +40,7 @@ class Storage:
         self, outer: Any, inner: Any, masks: Any = NO_MASKS, values: Any = None, handle: Any = None
     ) -> None:
         self.arrays = outer, inner, masks, values
-        self.traced: tuple[Any, ...] = *self.arrays, handle  # For PyTorch: see `_kinds.publish`.
+        self.traced: tuple[Any, ...] = *self.arrays, handle  # As PyTorch's operators take them.
         self.matrix: _core.Matrix | None = None
 
 
@@ -107,7 +107,7 @@ def unpack(matrix: _core.Matrix, dtype: DType | None = None) -> Sparse:
 
 def copy(pattern: Pattern, values: Array | None) -> Sparse:
     """A checked copy that keeps its plans. Without values, its own are all False."""
-    result = unpack(_core.pack(pattern, values), None if values is None else values.dtype)
+    result = unpack(_core.copy(pattern, values), None if values is None else values.dtype)
     return result.transpose() if pattern.layout.transposed else result
 
 

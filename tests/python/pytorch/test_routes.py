@@ -1,6 +1,7 @@
 """The fast path, the general route and PyTorch's operators lead to the same extension."""
 
 import gc
+import itertools
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from xishu import Matrix, _core
 
 CALLS = {
     "matmul": lambda a, x, at: a @ x,
+    "wider": lambda a, x, at: a @ (x * 1j),
     "transposed": lambda a, x, at: a.T @ x[:, 0],
     "other values": lambda a, x, at: a.with_values(a.values * 2) @ x,
     "max": lambda a, x, at: xishu.spmm(a, x[None], "max"),
@@ -44,6 +46,14 @@ def test_a_plain_call_takes_the_fast_path_to_the_same_answer(name, kind, format,
     fast = CALLS[name](*operands)
     assert type(fast) is type(general)
     assert_same(np.asarray(fast), np.asarray(general))
+
+
+@pytest.mark.parametrize("kind", [np.asarray, torch.from_numpy])
+def test_the_fast_path_never_narrows_a_matrix(kind):
+    types = [np.float16, np.float32, np.float64, np.complex64, np.complex128]
+    for own, other in itertools.product(types, types):
+        a, x = holey(5, 5, own), numbers((5, 2), other)
+        assert_same(np.asarray(Matrix(kind(a)) @ kind(x)), a @ x)
 
 
 def test_an_operator_finds_the_matrix_by_its_handle_and_does_without_it(monkeypatch):
