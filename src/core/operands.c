@@ -26,22 +26,34 @@ static xishu_status check_overlap(const struct xs_operand_use *output,
         &(xishu_stack){*other->first, other->members, other->stride}, other->span.name);
 }
 
-static xishu_status add(struct xs_operands *operands, struct xs_operand_use use)
+NOINLINE xishu_status check_pair(const struct xs_operand_use *use,
+                                 const struct xs_operand_use *earlier)
 {
-    if (use.span.lo == use.span.hi)
+    if (use->access == XS_WRITES)
+        return check_overlap(use, earlier);
+    return earlier->access == XS_WRITES ? check_overlap(earlier, use) : XISHU_OK;
+}
+
+/* It writes each field in its place: copying a struct that was just written stalls the processor,
+ * which a tiny product would feel. */
+INLINE xishu_status add(struct xs_operands *operands, struct xs_span span, enum xs_access access,
+                        const xishu_dense *first, int64_t members, int64_t stride)
+{
+    if (span.lo == span.hi)
         return XISHU_OK;
-    for (const struct xs_operand_use *earlier = operands->uses;
-         earlier < operands->uses + operands->count; earlier++) {
-        if (LIKELY(use.span.lo >= earlier->span.hi || earlier->span.lo >= use.span.hi))
-            continue;
-        if (use.access == XS_WRITES)
-            XS_TRY(check_overlap(&use, earlier));
-        else if (earlier->access == XS_WRITES)
-            XS_TRY(check_overlap(earlier, &use));
-    }
     assert(operands->count < XS_MOST_OPERANDS);
-    operands->uses[operands->count++] = use;
-    return operands->strict ? xs_strict_on_device(use.span) : XISHU_OK;
+    struct xs_operand_use *use = &operands->uses[operands->count++];
+    use->span.lo = span.lo;
+    use->span.hi = span.hi;
+    use->span.name = span.name;
+    use->access = access;
+    use->first = first;
+    use->members = members;
+    use->stride = stride;
+    for (const struct xs_operand_use *earlier = operands->uses; earlier < use; earlier++)
+        if (UNLIKELY(span.lo < earlier->span.hi && earlier->span.lo < span.hi))
+            XS_TRY(check_pair(use, earlier));
+    return operands->strict ? xs_strict_on_device(use->span) : XISHU_OK;
 }
 
 xishu_status xs_use_members(struct xs_operands *operands, const xishu_dense *first, int64_t members,
@@ -52,20 +64,18 @@ xishu_status xs_use_members(struct xs_operands *operands, const xishu_dense *fir
     access = operands->planning ? XS_READS : access;
     if (members == 1) {
         XS_TRY(xs_check_dense_data(first, name, access == XS_WRITES));
-        return add(operands,
-                   (struct xs_operand_use){xs_dense_span(first, name), access, first, 1, 0});
+        return add(operands, xs_dense_span(first, name), access, first, 1, 0);
     }
     const xishu_stack s = {*first, members, stride};
     XS_TRY(xs_check_stack_data(&s, name, access == XS_WRITES));
-    return add(operands,
-               (struct xs_operand_use){xs_stack_span(&s, name), access, first, members, stride});
+    return add(operands, xs_stack_span(&s, name), access, first, members, stride);
 }
 
 xishu_status xs_use_array(struct xs_operands *operands, struct xs_span array, int64_t alignment,
                           enum xs_access access)
 {
     XS_TRY(xs_check_array(array, alignment));
-    return add(operands, (struct xs_operand_use){.span = array, .access = access});
+    return add(operands, array, access, NULL, 0, 0);
 }
 
 static xishu_status use_arrays(struct xs_operands *operands, const struct xs_sparse *a,
@@ -75,7 +85,7 @@ static xishu_status use_arrays(struct xs_operands *operands, const struct xs_spa
     XS_TRY(xs_check_sparse_arrays(a, spans));
     for (int i = 0; i < XS_SPARSE_ARRAYS; i++)
         if (with_values || i != XS_VALUES)
-            XS_TRY(add(operands, (struct xs_operand_use){.span = spans[i], .access = access}));
+            XS_TRY(add(operands, spans[i], access, NULL, 0, 0));
     return XISHU_OK;
 }
 

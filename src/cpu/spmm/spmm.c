@@ -41,11 +41,16 @@ static int64_t products_in(const struct xs_spmm_job *j)
 
 static void find_product(const struct xs_spmm_job *j, int64_t i, struct xs_spmm_product *p)
 {
-    p->a = i > 0 ? xs_sparse_member(&j->a, i) : j->a;
-    p->b = i > 0 ? xs_stack_member(&j->b, i) : j->b.first;
-    p->c = i > 0 ? xs_stack_member(&j->c, i) : j->c.first;
-    if (products_in(j) == 1)
+    p->a = j->a;
+    p->b = j->b.first;
+    p->c = j->c.first;
+    if (i > 0) {
+        p->a = xs_sparse_member(&j->a, i);
+        p->b = xs_stack_member(&j->b, i);
+        p->c = xs_stack_member(&j->c, i);
+    } else if (j->c.count > 1 && products_in(j) == 1) {
         p->b.cols = p->c.cols *= j->c.count;
+    }
     p->epilogue = xs_spmm_epilogue(j, i, &p->c);
     p->fused = xs_is_fused(j);
     p->compensated = j->compensated;
