@@ -28,7 +28,21 @@ struct xs_operator_table {
                       size_t size);
 };
 
+/* What a back end has if its memory is not the host's. */
+struct xs_accelerator {
+    /* Every other call does so too, but this one can say what is wrong before any work. */
+    xishu_status (*open)(void);
+    const char *(*name)(void);
+    xishu_status (*memory_info)(size_t *free_bytes, size_t *total_bytes);
+    /* The bytes from `address` to the end of its block, or -1 if it is not the device's. */
+    int64_t (*room_at)(const void *address);
+    /* What keeps a job of one of its operators off it, in words; or NULL. */
+    const char *(*lacks)(const struct xs_job *job);
+};
+
 struct xs_backend {
+    const struct xs_accelerator *accelerator; /* NULL for the CPU. */
+
     /* NULL, with the message set, on failure. */
     void *(*allocate)(size_t bytes, bool small_pages);
     void (*release)(const void *block);

@@ -13,26 +13,82 @@ const struct xs_backend *xs_device(void)
     return &xs_cpu_backend;
 }
 
+static xishu_status list_operands(const struct xs_job *job, bool strict, bool planning,
+                                  struct xs_operands *operands)
+{
+    xs_begin_operands(operands, strict, planning);
+    XS_TRY(xs_rules_of(job)->use_operands(job, operands));
+    return xs_use_array(operands, job->plans.buffer, 1, planning ? XS_WRITES : XS_READS);
+}
+
+NOINLINE bool touches(const struct xs_accelerator *accelerator, const struct xs_job *job)
+{
+    struct xs_operands operands;
+    (void)list_operands(job, false, false, &operands); /* xs_check_data reports a fault. */
+    for (int i = 0; i < operands.count; i++)
+        if (accelerator->room_at((const void *)operands.uses[i].span.lo) >= 0)
+            return true;
+    return false;
+}
+
+const struct xs_backend *xs_backend_of(const struct xs_job *job)
+{
+    const struct xs_backend *device = xs_device();
+    return job->on_device || (device->accelerator && touches(device->accelerator, job))
+               ? device
+               : &xs_cpu_backend;
+}
+
 /* ---- Checking ---- */
+
+static xishu_status check_offered(const struct xs_accelerator *accelerator,
+                                  const struct xs_operator_table *op, const struct xs_job *job)
+{
+    XS_TRY(accelerator->open());
+    const char *lacking = op ? accelerator->lacks(job) : xs_rules_of(job)->name;
+    if (!lacking)
+        return XISHU_OK;
+    return XS_FAIL(XISHU_ERROR_UNSUPPORTED, "the device, %s, lacks %s", accelerator->name(),
+                   lacking);
+}
+
+static xishu_status check_resident(const struct xs_accelerator *accelerator, struct xs_span span)
+{
+    const int64_t room = accelerator->room_at((const void *)span.lo);
+    if (room < 0)
+        return XS_FAIL(XISHU_ERROR_VALUE,
+                       "%s is not memory from aclrtMalloc, so the device cannot reach it",
+                       span.name);
+    if ((uint64_t)room >= span.hi - span.lo)
+        return XISHU_OK;
+    return XS_FAIL(XISHU_ERROR_VALUE, "%s needs %zu bytes, but its block has %" PRId64 " left",
+                   span.name, (size_t)(span.hi - span.lo), room);
+}
 
 xishu_status xs_check_shapes(const struct xs_job *job)
 {
     const struct xs_rules *rules = xs_rules_of(job);
-    const struct xs_operator_table *op = xs_backend_of(job)->operators[job->op];
     XS_TRY(rules->check_shapes(job));
+    const struct xs_backend *backend = xs_backend_of(job);
+    const struct xs_operator_table *op = backend->operators[job->op];
+    if (backend->accelerator)
+        XS_TRY(check_offered(backend->accelerator, op, job));
     if (op && (!op->supports || op->supports(job)))
         return XISHU_OK;
     const struct xs_outline outline = rules->outline(job);
-    return XS_FAIL(XISHU_ERROR_TYPE, "%s is %s, which %s does not take", outline.typed,
-                   xs_type_name(outline.type), rules->name);
+    return XS_FAIL(XISHU_ERROR_TYPE, "%s is %s, which %s does not take%s", outline.typed,
+                   xs_type_name(outline.type), rules->name,
+                   backend->accelerator ? " on this device" : "");
 }
 
 xishu_status xs_check_data(const struct xs_job *job, bool planning)
 {
     struct xs_operands operands;
-    xs_begin_operands(&operands, job->on_device && xs_strict(), planning);
-    XS_TRY(xs_rules_of(job)->use_operands(job, &operands));
-    return xs_use_array(&operands, job->plans.buffer, 1, planning ? XS_WRITES : XS_READS);
+    XS_TRY(list_operands(job, job->on_device && xs_strict(), planning, &operands));
+    const struct xs_accelerator *accelerator = xs_backend_of(job)->accelerator;
+    for (int i = 0; accelerator && i < operands.count; i++)
+        XS_TRY(check_resident(accelerator, operands.uses[i].span));
+    return XISHU_OK;
 }
 
 xishu_status xs_check(const struct xs_job *job)
@@ -94,7 +150,7 @@ xishu_status xs_submit(const struct xs_job *job, struct xs_stream *stream, unsig
 {
     const bool planning = delivery & XS_PLAN_ONLY;
     const struct xs_command command = {job->function, planning ? plan_command : run_command, job,
-                                       sizeof *job, !stream || is_tiny(job, planning)};
+                                       sizeof *job, .tiny = !stream || is_tiny(job, planning)};
     if (delivery & XS_AND_WAIT)
         return xs_run_in_order(stream, command.run, job, command.tiny);
     return xs_backend_of(job)->enqueue(stream, &command);

@@ -7,11 +7,8 @@
 /* The back end of the memory that aclrtMalloc gives. */
 const struct xs_backend *xs_device(void);
 
-/* The back end that owns a job's memory. */
-static inline const struct xs_backend *xs_backend_of(const struct xs_job *job)
-{
-    return job->on_device ? xs_device() : &xs_cpu_backend;
-}
+/* The back end that owns the memory of a job whose shapes are checked. */
+const struct xs_backend *xs_backend_of(const struct xs_job *job);
 
 /* Sets all but the operator's own part, which is too large to clear for a tiny product. */
 static inline void xs_begin_job(struct xs_job *job, enum xs_operator op, const char *const *names)

@@ -9,8 +9,21 @@
 #include "runtime/memory.h"
 #include "runtime/thread_pool.h"
 
+/* A ticket is its lane's number plus a multiple of LANES. */
+enum { LANES = 8, MOST_DEFERRED = 64 };
+
+struct lane {
+    struct queued_command *head, *last;
+    int64_t issued, finished;
+    enum { STOPPED, RUNNING, STOPPING } state;
+    pthread_t executor;
+    pthread_cond_t command_added; /* Initialized as the executor starts. */
+    int streams;
+};
+
 struct xs_stream {
     struct xs_stream *next;
+    struct lane *lane;
     uint64_t last_ticket;
     bool running_inline;
     xishu_status error;
@@ -27,13 +40,13 @@ struct queued_command {
 
 /* The mutex guards everything here, and the streams' fields. */
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t command_added = PTHREAD_COND_INITIALIZER, progress = PTHREAD_COND_INITIALIZER;
+static pthread_cond_t progress = PTHREAD_COND_INITIALIZER;
 static struct xs_stream *streams;
-static struct queued_command *head, **tail = &head;
-static uint64_t issued, finished;
+static struct lane lanes[LANES];
 static int pauses; /* While positive, no command is accepted. */
-static enum { STOPPED, RUNNING, STOPPING } executor_state;
-static pthread_t executor;
+
+static _Thread_local bool is_executor;
+static _Thread_local xishu_status (*unsettled)(void);
 
 static void lock(void)
 {
@@ -45,10 +58,26 @@ static void unlock(void)
     pthread_mutex_unlock(&mutex);
 }
 
+static uint64_t latest_ticket(const struct lane *lane)
+{
+    return (uint64_t)(lane->issued * LANES + (lane - lanes));
+}
+
+static bool is_finished(uint64_t ticket)
+{
+    return (uint64_t)lanes[ticket % LANES].finished >= ticket / LANES;
+}
+
 static void await_ticket(uint64_t ticket)
 {
-    while (finished < ticket)
+    while (!is_finished(ticket))
         pthread_cond_wait(&progress, &mutex);
+}
+
+static void await_all(void)
+{
+    for (int i = 0; i < LANES; i++)
+        await_ticket(latest_ticket(&lanes[i]));
 }
 
 static xishu_status check_live(const struct xs_stream *stream)
@@ -72,34 +101,61 @@ static void run_command(struct xs_stream *stream, const struct xs_command *comma
     }
 }
 
-static void *execute(void *unused)
+bool xs_defer(xishu_status (*settle)(void))
 {
+    if (is_executor)
+        unsettled = settle;
+    return is_executor;
+}
+
+static xishu_status settle_deferred(const void *unused)
+{
+    xishu_status (*const settle)(void) = unsettled;
+    (void)unused;
+    unsettled = NULL;
+    return settle();
+}
+
+static void *execute(void *context)
+{
+    struct lane *lane = context;
+    int ran = 0;
+    is_executor = true;
     lock();
-    while (head || executor_state == RUNNING) {
-        struct queued_command *next = head;
-        if (!next) {
-            pthread_cond_wait(&command_added, &mutex);
+    while (lane->head || lane->state == RUNNING) {
+        struct queued_command *queued = lane->head;
+        if (!queued) {
+            pthread_cond_wait(&lane->command_added, &mutex);
             continue;
         }
-        xs_set_float_mode(&next->float_mode);
-        run_command(next->stream, &next->command);
-        head = next->next;
-        if (!head)
-            tail = &head;
-        xs_free(next);
-        finished++;
-        pthread_cond_broadcast(&progress);
+        xs_set_float_mode(&queued->float_mode);
+        run_command(queued->stream, &queued->command);
+        const struct queued_command *next = queued->next;
+        const bool goes_on = ++ran < MOST_DEFERRED && next && next->stream == queued->stream &&
+                             next->command.run == queued->command.run;
+        if (unsettled && !goes_on)
+            run_command(queued->stream,
+                        &(struct xs_command){.name = queued->command.name, .run = settle_deferred});
+        lane->head = queued->next;
+        xs_free(queued);
+        if (!unsettled) {
+            lane->finished += ran;
+            ran = 0;
+            pthread_cond_broadcast(&progress);
+        }
     }
     unlock();
-    return unused;
+    return NULL;
 }
 
 static xishu_status append(struct xs_stream *stream, const struct xs_command *command)
 {
-    if (executor_state == STOPPED) {
-        if (!xs_start_thread(&executor, execute))
+    struct lane *lane = stream->lane;
+    if (lane->state == STOPPED) {
+        pthread_cond_init(&lane->command_added, NULL);
+        if (!xs_start_thread(&lane->executor, execute, lane))
             return XS_FAIL(XISHU_ERROR_MEMORY, "cannot start the thread that runs streams");
-        executor_state = RUNNING;
+        lane->state = RUNNING;
     }
     struct queued_command *queued = xs_alloc(1, sizeof *queued + command->args_bytes);
     if (!queued)
@@ -108,10 +164,11 @@ static xishu_status append(struct xs_stream *stream, const struct xs_command *co
     queued->command.args = memcpy(queued->args, command->args, command->args_bytes);
     xs_get_float_mode(&queued->float_mode);
 
-    *tail = queued;
-    tail = &queued->next;
-    stream->last_ticket = ++issued;
-    pthread_cond_signal(&command_added);
+    *(lane->head ? &lane->last->next : &lane->head) = queued;
+    lane->last = queued;
+    lane->issued++;
+    stream->last_ticket = latest_ticket(lane);
+    pthread_cond_signal(&lane->command_added);
     return XISHU_OK;
 }
 
@@ -120,7 +177,8 @@ static xishu_status claim(const struct xs_stream *stream, bool to_submit)
 {
     for (;;) {
         XS_TRY(check_live(stream));
-        const bool full = pauses > 0 || issued - finished >= XS_MAX_QUEUED;
+        const struct lane *lane = stream->lane;
+        const bool full = pauses > 0 || lane->issued - lane->finished >= XS_MAX_QUEUED;
         if (!stream->running_inline && !(to_submit && full))
             return XISHU_OK;
         pthread_cond_wait(&progress, &mutex);
@@ -132,7 +190,7 @@ static xishu_status submit(struct xs_stream *stream, const struct xs_command *co
 {
     lock();
     xishu_status status = claim(stream, true);
-    const bool at_once = status == XISHU_OK && command->tiny && stream->last_ticket <= finished;
+    const bool at_once = status == XISHU_OK && command->tiny && is_finished(stream->last_ticket);
     if (status == XISHU_OK && !at_once)
         status = append(stream, command);
     if (status == XISHU_OK && accepted)
@@ -192,7 +250,8 @@ xishu_status xs_run_in_order(struct xs_stream *stream, xishu_status (*run)(const
     if (!stream)
         return run(args);
     struct awaited awaited = {.run = run, .args = args}, *const pointer = &awaited;
-    const struct xs_command command = {"", run_awaited, &pointer, sizeof(struct awaited *), tiny};
+    const struct xs_command command = {"", run_awaited, &pointer, sizeof(struct awaited *),
+                                       .tiny = tiny};
     XS_TRY(submit(stream, &command, note_ticket));
     XS_TRY(xs_stream_follow(NULL, awaited.ticket));
     return awaited.status == XISHU_OK ? XISHU_OK : XS_FAIL(awaited.status, "%s", awaited.message);
@@ -228,19 +287,24 @@ xishu_status xs_synchronize_all(void)
 {
     xishu_status status = XISHU_OK;
     lock();
-    await_ticket(issued);
+    await_all();
     for (struct xs_stream *stream = streams; stream && status == XISHU_OK; stream = stream->next)
         status = take_error(stream);
     unlock();
     return status;
 }
 
-xishu_status xs_stream_create(struct xs_stream **out)
+xishu_status xs_stream_create(struct xs_stream **out, bool overlaps)
 {
     struct xs_stream *stream = *out = xs_alloc_zeroed(1, sizeof *stream);
     if (!stream)
         return XISHU_ERROR_MEMORY;
     lock();
+    stream->lane = lanes;
+    for (int i = 1; overlaps && i < LANES; i++)
+        if (lanes[i].streams < stream->lane->streams)
+            stream->lane = &lanes[i];
+    stream->lane->streams++;
     stream->next = streams;
     streams = stream;
     unlock();
@@ -256,6 +320,7 @@ xishu_status xs_stream_destroy(struct xs_stream *stream)
         while (*link != stream)
             link = &(*link)->next;
         *link = stream->next;
+        stream->lane->streams--;
         await_ticket(stream->last_ticket);
         status = take_error(stream);
         xs_free(stream);
@@ -272,22 +337,33 @@ xishu_status xs_stream_check(const struct xs_stream *stream)
     return status;
 }
 
+/* It holds its lane up. That cannot deadlock, since the ticket was issued before it. */
+static xishu_status await_other_lane(const void *ticket)
+{
+    return xs_stream_follow(NULL, *(const uint64_t *)ticket);
+}
+
 xishu_status xs_stream_follow(struct xs_stream *stream, uint64_t ticket)
 {
     lock();
     const xishu_status status = stream ? check_live(stream) : XISHU_OK;
+    const bool pending = stream && status == XISHU_OK && !is_finished(ticket);
+    const bool elsewhere = pending && stream->lane != &lanes[ticket % LANES];
     if (!stream)
         await_ticket(ticket);
-    else if (status == XISHU_OK && ticket > stream->last_ticket)
+    else if (pending && !elsewhere && ticket > stream->last_ticket)
         stream->last_ticket = ticket;
     unlock();
-    return status;
+    if (!elsewhere)
+        return status;
+    const struct xs_command wait = {"", await_other_lane, &ticket, .args_bytes = sizeof ticket};
+    return submit(stream, &wait, NULL);
 }
 
 void xs_wait_for_queue(void)
 {
     lock();
-    await_ticket(issued);
+    await_all();
     unlock();
 }
 
@@ -296,7 +372,7 @@ static void pause_queue(void)
 {
     lock();
     pauses++;
-    await_ticket(issued);
+    await_all();
 }
 
 static void resume_queue(void)
@@ -309,13 +385,15 @@ static void resume_queue(void)
 void xs_stop_executor(void)
 {
     pause_queue();
-    if (executor_state == RUNNING) {
-        executor_state = STOPPING;
-        pthread_cond_signal(&command_added);
+    for (struct lane *lane = lanes; lane < lanes + LANES; lane++) {
+        if (lane->state != RUNNING)
+            continue;
+        lane->state = STOPPING;
+        pthread_cond_signal(&lane->command_added);
         unlock();
-        pthread_join(executor, NULL);
+        pthread_join(lane->executor, NULL);
         lock();
-        executor_state = STOPPED;
+        lane->state = STOPPED;
     }
     resume_queue();
 }
@@ -323,11 +401,11 @@ void xs_stop_executor(void)
 /* The child has the forking thread alone, so nothing is waiting or running. */
 static void restart_in_child(void)
 {
-    pthread_cond_init(&command_added, NULL);
     pthread_cond_init(&progress, NULL);
     for (struct xs_stream *stream = streams; stream; stream = stream->next)
         stream->running_inline = false;
-    executor_state = STOPPED;
+    for (int i = 0; i < LANES; i++)
+        lanes[i].state = STOPPED;
     pauses = 0;
     unlock();
 }

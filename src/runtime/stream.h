@@ -1,7 +1,8 @@
-/* Streams, served by one executor thread from one queue.
+/* Streams. Each belongs to a lane: a queue, and the executor thread that serves it.
  *
- * A second thread that owns an OpenMP team slows every region tenfold or more, hence one executor.
- * Commands get rising tickets and finish in that order, so a point in any stream is just a ticket.
+ * Work on the CPU uses every core, so its streams share one lane. A device's are spread over all.
+ * A lane's commands get rising tickets and finish in that order, so a point in any stream is just a
+ * ticket. Those of different lanes do not compare.
  */
 #ifndef XS_RUNTIME_STREAM_H
 #define XS_RUNTIME_STREAM_H
@@ -22,7 +23,7 @@ struct xs_command {
     bool tiny; /* Cheaper to run than to hand over. */
 };
 
-xishu_status xs_stream_create(struct xs_stream **out);
+xishu_status xs_stream_create(struct xs_stream **out, bool overlaps);
 xishu_status xs_stream_destroy(struct xs_stream *stream);
 xishu_status xs_stream_check(const struct xs_stream *stream);
 
@@ -41,6 +42,11 @@ xishu_status xs_enqueue_and_tell(struct xs_stream *stream, const struct xs_comma
 xishu_status xs_run_in_order(struct xs_stream *stream, xishu_status (*run)(const void *args),
                              const void *args, bool tiny);
 
+/* For a command that has started work elsewhere. If this returns true, the command may return, and
+ * this thread calls `settle` before the work counts as finished. Commands of the stream with the
+ * same `run` may start before that, and must keep their own order. So a device is kept fed. */
+bool xs_defer(xishu_status (*settle)(void));
+
 /* These wait, then return and clear a kept error. */
 xishu_status xs_stream_synchronize(struct xs_stream *stream);
 xishu_status xs_synchronize_all(void);
@@ -51,7 +57,7 @@ xishu_status xs_stream_follow(struct xs_stream *stream, uint64_t ticket);
 /* Waits for all queued work, and leaves its errors to their streams. */
 void xs_wait_for_queue(void);
 
-/* Likewise, then ends the executor. The next command starts another. */
+/* Likewise, then ends the executors. The next command starts one again. */
 void xs_stop_executor(void);
 
 #endif

@@ -50,7 +50,7 @@ static bool offer(int seats, void (*work)(void *, int), void *context)
     pthread_mutex_lock(&pool.mutex);
     const bool available = pool.work == NULL;
     if (available) {
-        for (pthread_t thread; pool.helpers < seats && xs_start_thread(&thread, help);
+        for (pthread_t thread; pool.helpers < seats && xs_start_thread(&thread, help, NULL);
              pool.helpers++)
             pthread_detach(thread);
         pool.work = work;
@@ -90,12 +90,12 @@ int xs_allowed_cpus(void)
     return (int)sysconf(_SC_NPROCESSORS_ONLN);
 }
 
-bool xs_start_thread(pthread_t *thread, void *(*body)(void *))
+bool xs_start_thread(pthread_t *thread, void *(*body)(void *), void *argument)
 {
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    const bool started = pthread_create(thread, NULL, body, NULL) == 0;
+    const bool started = pthread_create(thread, NULL, body, argument) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return started;
 }

@@ -14,6 +14,6 @@ int xs_allowed_cpus(void);
 
 /* pthread_create with every signal blocked, so that the host's handlers never run on our threads.
  */
-bool xs_start_thread(pthread_t *thread, void *(*body)(void *));
+bool xs_start_thread(pthread_t *thread, void *(*body)(void *), void *argument);
 
 #endif

@@ -111,7 +111,7 @@ static xishu_status check_mode(const void *args)
 static void a_queued_job_keeps_the_mode_of_its_call(void **state)
 {
     struct xs_stream *stream;
-    assert_ok(xs_stream_create(&stream));
+    assert_ok(xs_stream_create(&stream, false));
     for (int turn = MODES - 1; turn >= 0; turn--) {
         const enum mode mode = turn;
         enter(mode);

@@ -3,6 +3,7 @@
 
 #include "acl/acl.h"
 #include "api/status.h"
+#include "core/submit.h"
 #include "runtime/memory.h"
 #include "runtime/registry.h"
 #include "runtime/scratch.h"
@@ -15,10 +16,18 @@ static atomic_int lifetime = FRESH;
 static char default_context;
 static _Thread_local aclrtContext current_context;
 
+static xishu_status open_device(void)
+{
+    const struct xs_accelerator *accelerator = xs_device()->accelerator;
+    return accelerator ? accelerator->open() : XISHU_OK;
+}
+
 aclError aclInit(const char *configPath)
 {
     (void)configPath;
-    const xishu_status status = xs_check_environment();
+    xishu_status status = xs_check_environment();
+    if (status == XISHU_OK)
+        status = open_device();
     if (status != XISHU_OK)
         return ACL_RESULT(status);
     if (atomic_exchange(&lifetime, INITIALIZED) == INITIALIZED)
@@ -46,7 +55,7 @@ aclError aclrtSetDevice(int32_t deviceId)
     if (deviceId != 0)
         return no_such_device(__func__, deviceId);
     current_context = NULL;
-    return ACL_SUCCESS;
+    return ACL_RESULT(open_device());
 }
 
 aclError aclrtResetDevice(int32_t deviceId)
@@ -73,7 +82,8 @@ aclError aclrtGetDeviceCount(uint32_t *count)
 
 const char *aclrtGetSocName(void)
 {
-    return "XishuCPU";
+    const struct xs_accelerator *accelerator = xs_device()->accelerator;
+    return accelerator ? accelerator->name() : "XishuCPU";
 }
 
 aclError aclrtSynchronizeDevice(void)

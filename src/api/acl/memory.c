@@ -26,6 +26,8 @@ static xishu_status allocate(void **out, size_t size, aclrtMemMallocPolicy polic
                        (int)policy);
 
     const struct xs_backend *owner = owner_of(kind);
+    if (owner->accelerator)
+        XS_TRY(owner->accelerator->open());
     void *block = owner->allocate(size, policy == ACL_MEM_MALLOC_NORMAL_ONLY);
     if (!block || !xs_register(block, size, kind)) {
         owner->release(block);
@@ -80,6 +82,8 @@ aclError aclrtGetMemInfo(aclrtMemAttr attr, size_t *freeBytes, size_t *totalByte
     if (attr != ACL_DDR_MEM && attr != ACL_HBM_MEM)
         return ACL_RESULT(
             XS_FAIL(XISHU_ERROR_VALUE, "attr is %d, which is not an aclrtMemAttr", (int)attr));
+    if (xs_device()->accelerator)
+        return ACL_RESULT(xs_device()->accelerator->memory_info(freeBytes, totalBytes));
     const size_t page = (size_t)sysconf(_SC_PAGESIZE);
     *totalBytes = (size_t)sysconf(_SC_PHYS_PAGES) * page;
     *freeBytes = (size_t)xs_min(xs_memory_available(), (int64_t)*totalBytes);
@@ -127,8 +131,8 @@ static xishu_status submit(const char *name, struct transfer t, size_t dest_max,
         return xs_stream_check(stream);
     if (!stream)
         xs_wait_for_queue();
-    return xs_device()->enqueue(
-        stream, &(struct xs_command){name, run_transfer, &t, sizeof t, t.count <= TINY_BYTES});
+    return xs_device()->enqueue(stream, &(struct xs_command){name, run_transfer, &t, sizeof t,
+                                                             .tiny = t.count <= TINY_BYTES});
 }
 
 static xishu_status copy(const char *name, struct transfer t, size_t dest_max, aclrtMemcpyKind kind,

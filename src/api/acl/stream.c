@@ -6,7 +6,7 @@ static xishu_status create_stream(aclrtStream *stream)
 {
     XS_TRY(xs_check_not_null(stream, "stream"));
     struct xs_stream *created;
-    const xishu_status status = xs_stream_create(&created);
+    const xishu_status status = xs_stream_create(&created, xs_device()->accelerator != NULL);
     *stream = created;
     return status;
 }
