@@ -47,6 +47,15 @@ def may_alias(first: Tensor, second: Tensor) -> bool:
     return bool(getattr(torch._C, "_is_alias_of", lambda *_: True)(first, second))
 
 
+def shell_of(kind: type, shape: tuple[int, ...], dtype: torch.dtype) -> Any:
+    """A tensor without memory, whose __torch_dispatch__ serves it and names its device.
+
+    Underneath it is on the meta device, or `x.data = shell` would leave `x` a null pointer.
+    """
+    make: Any = Tensor._make_wrapper_subclass
+    return make(kind, shape, dtype=dtype, device="meta", dispatch_device=True)
+
+
 def hooks_of(x: Tensor) -> list[object]:
     """Those that await its gradient."""
     names = "_backward_hooks", "_post_accumulate_grad_hooks"

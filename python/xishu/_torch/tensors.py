@@ -18,6 +18,7 @@ NUMPY_TYPES: dict[torch.dtype, DType] = {
 }
 _TORCH_TYPES = {dtype: torch_dtype for torch_dtype, dtype in NUMPY_TYPES.items()}
 _PRODUCT_TYPES = {key: _TORCH_TYPES[_core.result_type(t)] for key, t in NUMPY_TYPES.items()}
+HALF_TYPES = (torch.float16, torch.bfloat16)
 
 to_array = _core.view
 result_tensor = _core.as_tensor
@@ -119,6 +120,13 @@ def promote_for_product(*operands: Any) -> torch.dtype:
     dtype = promote(*operands)
     if torch.is_autocast_enabled("cpu") and dtype.is_floating_point and dtype != torch.float64:
         return torch.get_autocast_dtype("cpu")
+    return dtype
+
+
+def working_type(dtype: torch.dtype, *operands: Tensor) -> torch.dtype:
+    """float32 in place of a half type that would round the integers among the operands."""
+    if dtype in HALF_TYPES and any(is_integer(x.dtype) and x.dtype.itemsize > 1 for x in operands):
+        return torch.float32
     return dtype
 
 

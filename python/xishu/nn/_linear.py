@@ -9,7 +9,8 @@ from torch.nn.utils.spectral_norm import SpectralNorm
 from torch.nn.utils.weight_norm import WeightNorm
 
 from xishu import Matrix
-from xishu._torch import tensors
+from xishu._operands import is_sparse
+from xishu._torch import internals, tensors
 from xishu._torch.modules import PatternBuffer, PatternedModule
 from xishu.nn import _pattern
 from xishu.nn._weight import Weight
@@ -19,7 +20,8 @@ class SparseLinear(PatternedModule):
     """nn.Linear with a sparse weight of shape [out_features, in_features]. Its pattern is fixed.
 
     The parameters are `values`, one for each entry, and `bias`; the pattern is in buffers. A
-    `frozen` layer is for serving: its values are a buffer too, and nothing in it trains.
+    `frozen` layer is for serving: its values are a buffer too, and nothing in it trains. The zeros
+    of a dense weight are left out, unless it has nothing else and is to train.
 
     >>> dense = torch.nn.Linear(4, 2)
     >>> _ = torch.nn.init.eye_(dense.weight)
@@ -44,6 +46,9 @@ class SparseLinear(PatternedModule):
         super().__init__()
         with torch.no_grad():
             matrix = Matrix(weight).to("csr")
+            if not (matrix.nnz or frozen or is_sparse(weight)):  # It has yet to train.
+                zeros = tensors.as_tensor(matrix.values, "weight").new_zeros(matrix.shape)
+                matrix = Matrix(zeros == 0).with_values(zeros.flatten())
             values = tensors.as_tensor(matrix.values, "weight").clone()
         self.out_features, self.in_features = matrix.shape
         if values.ndim != 1:
@@ -92,7 +97,9 @@ class SparseLinear(PatternedModule):
     def weight(self) -> Any:
         """A Matrix over `values`, which also serves as a read-only dense tensor."""
         parts = self.offsets, self.columns, self.values, self.in_features
-        return _pattern.to_dense(*parts) if torch.compiler.is_compiling() else Weight.over(*parts)
+        if torch.compiler.is_compiling() or internals.is_transformed(self.values):
+            return _pattern.to_dense(*parts)
+        return (_pattern.to_dense if _pattern.has_tangent(self.values) else Weight.over)(*parts)
 
     @weight.setter
     def weight(self, given: Any) -> None:
@@ -199,6 +206,8 @@ class SparseLinear(PatternedModule):
 
         for name, new in _pattern_buffers(matrix).items():
             state[prefix + name], old = new, getattr(self, name)
+            if old.is_meta or not torch.equal(old, new):
+                self.values.grad = None  # It belongs to other entries.
             if (old.shape, old.dtype) != (new.shape, new.dtype):
                 self._buffers[name] = new.to(old.device)
         if self.frozen and assign:

@@ -17,7 +17,7 @@ from xishu import Matrix
 from xishu._torch import internals
 from xishu._torch.library import is_observed
 from xishu._torch.modules import PatternBuffer
-from xishu._torch.tensors import product_type, promote_for_product
+from xishu._torch.tensors import product_type, promote_for_product, working_type
 
 
 def column_type(in_features: int) -> torch.dtype:
@@ -111,13 +111,16 @@ def is_readable(pattern: Tensor) -> bool:
     return not is_observed(()) and type(pattern) in (PatternBuffer, Tensor) and not pattern.is_meta
 
 
-def to_dense(offsets: Tensor, columns: Tensor, values: Tensor, in_features: int) -> Tensor:
-    """In PyTorch's own operators, so that gradients and every transform pass through."""
+def places_of(offsets: Tensor, columns: Tensor, in_features: int) -> tuple[Tensor, Tensor]:
     columns = unpack(columns, in_features).long()
     entries = torch.arange(columns.shape[0], dtype=offsets.dtype, device=offsets.device)
-    rows = torch.searchsorted(offsets, entries, right=True) - 1
+    return torch.searchsorted(offsets, entries, right=True) - 1, columns
+
+
+def to_dense(offsets: Tensor, columns: Tensor, values: Tensor, in_features: int) -> Tensor:
+    """In PyTorch's own operators, so that gradients and every transform pass through."""
     zeros = values.new_zeros(offsets.shape[0] - 1, in_features)
-    return zeros.index_put((rows, columns), values, accumulate=True)
+    return zeros.index_put(places_of(offsets, columns, in_features), values, accumulate=True)
 
 
 @torch.fx.wrap
@@ -136,15 +139,16 @@ def linear(
     if x.device != values.device:
         raise ValueError(f"the layer is on {values.device}, but its input is on {x.device}")
     operands = [values, x] if bias is None else [values, x, bias]
-    if not torch.compiler.is_compiling() and any(map(_has_tangent, operands)):
+    if not torch.compiler.is_compiling() and any(map(has_tangent, operands)):
         raise NotImplementedError("SparseLinear has no forward-mode derivatives")
-    dtype = promote_for_product(*operands)
+    result_type = promote_for_product(*operands)
+    dtype = working_type(result_type, *operands)
     bias = None if bias is None else bias.to(dtype)
     result: Tensor = _product(offsets, columns, values.to(dtype), x.to(dtype), bias, width, False)
-    return result
+    return result if dtype == result_type else result.to(result_type)
 
 
-def _has_tangent(x: Tensor) -> bool:
+def has_tangent(x: Tensor) -> bool:
     try:
         return forward_ad.unpack_dual(x).tangent is not None
     except RuntimeError:  # Under vmap, which has no rule for the question once there are tangents.

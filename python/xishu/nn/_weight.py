@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from xishu import Matrix
-from xishu._torch.internals import may_alias
+from xishu._torch.internals import may_alias, shell_of
+from xishu._torch.tensors import needs_gradient
 from xishu.nn import _pattern
 
 _PRODUCTS = {"linear", "matmul", "mm", "__matmul__"}
@@ -30,14 +31,20 @@ class Weight(Matrix, Tensor):  # type: ignore[misc, override]
     def over(
         offsets: Tensor, columns: Tensor, values: Tensor, in_features: int, transposed: bool = False
     ) -> "Weight":
-        weight = values.as_subclass(Weight)
-        weight._parts, weight._transposed = (offsets, columns, values, in_features), transposed
+        make = _Linked.apply if needs_gradient(values) else _unlinked
+        weight: Weight = make(offsets, columns, values, in_features, transposed)
         return weight
 
     @property
     def _matrix(self) -> Matrix:
         matrix = _pattern.weight_of(*self._parts).with_values(self._parts[2])
         return matrix.T if self._transposed else matrix
+
+    def _over(self, values: Tensor | None) -> "Weight | None":
+        offsets, columns, _, in_features = self._parts
+        if values is None:
+            return None
+        return Weight.over(offsets, columns, values, in_features, self._transposed)
 
     def _dense(self) -> Tensor:
         dense = _pattern.to_dense(*self._parts)
@@ -76,7 +83,9 @@ class Weight(Matrix, Tensor):  # type: ignore[misc, override]
 
     def __getitem__(self, index: Any) -> Any:
         is_element = isinstance(index, tuple) and [type(i) for i in index] == [int, int]
-        return self._matrix[index] if is_element else Tensor.__getitem__(self, index)
+        if is_element and not needs_gradient(self._parts[2]):
+            return self._matrix[index]
+        return Tensor.__getitem__(self, index)
 
     __setitem__ = Tensor.__setitem__  # type: ignore[assignment]
 
@@ -95,12 +104,12 @@ class Weight(Matrix, Tensor):  # type: ignore[misc, override]
         cls, function: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         name, kwargs = getattr(function, "__name__", ""), kwargs or {}
+        if function in (torch.autograd.grad, torch.autograd.backward, Tensor.backward):
+            return _differentiate(function, args, kwargs)
         if name == "__get__":
             name = function.__self__.__name__  # type: ignore[attr-defined]
         if name == "grad":
-            offsets, columns, values, in_features = args[0]._parts
-            parts = offsets, columns, values.grad, in_features, args[0]._transposed
-            return None if values.grad is None else Weight.over(*parts)
+            return args[0]._over(args[0]._parts[2].grad)
         if name in _OF_VALUES:
             return function(args[0]._parts[2], *args[1:], **kwargs)
 
@@ -110,6 +119,57 @@ class Weight(Matrix, Tensor):  # type: ignore[misc, override]
         if is_sparse and _pattern.is_readable(weights[0]._parts[1]):
             return function(*[x._matrix if x is weights[0] else x for x in args])
         return _DenseView.__torch_function__(function, types, args, kwargs)
+
+    @classmethod
+    def __torch_dispatch__(  # type: ignore[override]
+        cls, function: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        """For what goes around __torch_function__, as torch.tensor does."""
+        if function is torch.ops.prim.device.default:
+            return args[0]._parts[2].device
+        _refuse_writes(function.overloadpacket.__name__, args, kwargs or {})
+        with torch.no_grad():
+            args, kwargs = _mapped(Weight, Weight._dense, (args, kwargs or {}))
+        return function(*args, **kwargs)
+
+
+def _unlinked(
+    offsets: Tensor, columns: Tensor, values: Tensor, in_features: int, transposed: bool
+) -> Weight:
+    sides = offsets.shape[0] - 1, in_features
+    weight: Weight = shell_of(Weight, sides[::-1] if transposed else sides, values.dtype)
+    weight._parts, weight._transposed = (offsets, columns, values, in_features), transposed
+    return weight
+
+
+class _Linked(torch.autograd.Function):
+    """Passes on a gradient that comes to the weight itself, as from a custom Function."""
+
+    @staticmethod
+    def forward(ctx: Any, *parts: Any) -> Weight:
+        ctx.parts = parts
+        return _unlinked(*parts)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        offsets, columns, _, in_features, transposed = ctx.parts
+        places = _pattern.places_of(offsets, columns, in_features)
+        return None, None, grad[places[::-1] if transposed else places], None, None
+
+
+def _differentiate(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
+    """Each `layer.weight` is a new tensor, so its gradient is that of the values."""
+    outputs, *inputs = args
+    wanted = inputs[0] if inputs else ()
+    inputs = _mapped(Weight, lambda weight: weight._parts[2], inputs)
+    if "inputs" in kwargs:
+        kwargs = kwargs | {"inputs": _mapped(Weight, lambda w: w._parts[2], kwargs["inputs"])}
+    outputs, kwargs = _mapped(Weight, Weight._dense, (outputs, kwargs))
+    found = function(outputs, *inputs, **kwargs)
+    if found is None:
+        return None
+    pairs = zip(wanted, found, strict=True)
+    return tuple(x._over(grad) if isinstance(x, Weight) else grad for x, grad in pairs)
 
 
 class _DenseView(Tensor):

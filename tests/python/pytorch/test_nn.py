@@ -474,3 +474,56 @@ def test_transformers_run_and_never_load_with_random_layers(name, frozen, tmp_pa
         transformers.AutoModel.from_pretrained(tmp_path)
     safetensors.torch.load_model(sparsify(other, max_density=1), tmp_path / "model.safetensors")
     assert_close(other(x, **extra)[0], expected)
+
+
+@either
+@pytest.mark.filterwarnings("ignore:To copy construct", "ignore:torch.asarray")
+def test_copies_of_a_weight_are_the_matrix(frozen):
+    dense = torch.tensor([[1.0, 0, 3], [0, 2, 0]])
+    weight = SparseLinear(dense, frozen=frozen).weight
+    for given, expected in (weight, dense), (weight.T, dense.T):
+        assert_close(torch.tensor(given), expected)
+        assert_close(torch.as_tensor(given, dtype=torch.float64), expected.double())
+        assert_close(torch.asarray(given, copy=True), expected)
+        assert_close(dense.new_tensor(given), expected)
+    other = nn.Linear(3, 2)
+    with pytest.raises(RuntimeError, match="incompatible tensor type"):
+        other.weight.data = weight
+    other.weight.data = weight.clone()
+    assert_close(other.weight.data, dense)
+
+
+def test_gradients_reach_a_weight_by_any_road():
+    class Double(torch.autograd.Function):
+        forward = staticmethod(lambda ctx, x: 2 * x)
+        backward = staticmethod(lambda ctx, grad: 2 * grad)
+
+    layer = SparseLinear(torch.tensor([[0.0, 1], [2, 0]]))
+    scale = torch.tensor([[1.0, 2], [3, 4]])
+    for result, expected in [
+        (Double.apply(layer.weight) * scale, [4, 6]),
+        (Double.apply(layer.weight.T) * scale, [6, 4]),
+        (torch.as_tensor(layer.weight, dtype=torch.float64) * scale, [2, 3]),
+        (layer.weight[1, 0], [0, 1]),
+    ]:
+        assert torch.autograd.grad(result.sum(), layer.values)[0].tolist() == expected
+    (grad,) = torch.autograd.grad(layer(scale).sum(), layer.weight)
+    assert grad.to_dense().tolist() == [[0, 6], [4, 0]]
+    layer(scale).sum().backward(inputs=[layer.weight])
+    assert layer.values.grad.tolist() == [6, 4]
+
+
+def test_loading_another_pattern_drops_the_gradient():
+    layer = SparseLinear(torch.eye(2))
+    layer(torch.ones(2)).sum().backward()
+    layer.load_state_dict(SparseLinear(2 * torch.eye(2)).state_dict())
+    assert layer.values.grad.tolist() == [1, 1]
+    layer.load_state_dict(SparseLinear(1 - torch.eye(2)).state_dict())
+    assert layer.values.grad is None
+
+
+def test_a_dense_weight_of_zeros_can_train():
+    zeros = torch.zeros(4, 4)
+    assert SparseLinear(zeros).weight.nnz == 16
+    assert SparseLinear(zeros, frozen=True).weight.nnz == 0
+    assert SparseLinear(zeros.to_sparse()).weight.nnz == 0
