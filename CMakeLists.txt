@@ -5,7 +5,6 @@ string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
 project(xishu VERSION ${version} LANGUAGES C
         DESCRIPTION "Sparse and dense matrix operators for CPUs")
 
-option(XISHU_OPENMP "Run threads on OpenMP, if the compiler has it" ON)
 option(XISHU_CLI "Build the xishu program (needs libarchive)" ON)
 option(XISHU_TESTS "Build the tests (needs cmocka)" OFF)
 option(XISHU_FUZZ "Build the fuzzers (needs clang)" OFF)
@@ -35,9 +34,6 @@ add_compile_definitions(_GNU_SOURCE)
 include(GNUInstallDirs)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
-if(XISHU_OPENMP)
-  find_package(OpenMP COMPONENTS C)
-endif()
 
 enable_testing()
 add_subdirectory(src)

@@ -25,13 +25,13 @@ ifeq ($(PRESET),release)
 	scripts/test-oldest
 endif
 
-# One OpenMP thread, because threads that share gcov's counters lose counts and crawl.
+# On one CPU, because threads that share gcov's counters lose counts and crawl.
 coverage:
 	scripts/setup build test coverage
 	cmake --preset coverage
 	cmake --build build/coverage
 	find build/coverage -name '*.gcda' -delete
-	OMP_THREAD_LIMIT=1 ctest --test-dir build/coverage --output-on-failure -j $$(nproc)
+	taskset -c 0 ctest --test-dir build/coverage --output-on-failure
 	.cache/venv/bin/gcovr --filter src/ --merge-mode-functions merge-use-line-min --merge-lines \
 	    --gcov-ignore-parse-errors negative_hits.warn --txt build/coverage/missed.txt \
 	    --print-summary build/coverage/src

@@ -18,6 +18,7 @@
 #include "xishu/spmspv.h"
 #include "xishu/spmv.h"
 #include "xishu/stack.h"
+#include "xishu/threads.h"
 #include "xishu/vector.h"
 
 #endif

@@ -3,9 +3,6 @@ target_include_directories(xishu_internal INTERFACE . ${PROJECT_SOURCE_DIR}/incl
 target_compile_options(xishu_internal INTERFACE -fvisibility=hidden)
 
 set(system_libraries Threads::Threads ZLIB::ZLIB m)
-if(OpenMP_C_FOUND)
-  list(APPEND system_libraries OpenMP::OpenMP_C)
-endif()
 
 include(${PROJECT_SOURCE_DIR}/cmake/kernels.cmake)
 # Each folder of kernels says what they are built for.

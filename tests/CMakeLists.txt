@@ -20,8 +20,7 @@ list(FILTER support_sources EXCLUDE REGEX "/inside\\.c$")
 add_library(test_support STATIC ${support_sources} $<TARGET_OBJECTS:test_inside>)
 target_link_libraries(test_support PUBLIC test_settings)
 
-# Tests use more threads than there are cores, where spinning only wastes time.
-set(environment OMP_WAIT_POLICY=passive XISHU_ISA= XISHU_STRICT= XISHU_NUM_THREADS=
+set(environment XISHU_ISA= XISHU_STRICT= XISHU_NUM_THREADS=
     ASAN_OPTIONS=allocator_may_return_null=1
     TSAN_OPTIONS=halt_on_error=1:die_after_fork=0:allocator_may_return_null=1
     LOCPATH=${CMAKE_CURRENT_BINARY_DIR}/locales)

@@ -1,6 +1,7 @@
 #include "race.h"
 
 #include <math.h>
+#include <omp.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,6 +16,14 @@ static const double burst_seconds = 2e-3;
 static const double long_call_seconds = 50e-3; /* Beside this, warming up counts for nothing. */
 
 static const char *race_filter, *case_filter, *column_filter, *folder;
+
+static bool run_on_openmp(void *host, int threads, xishu_work *work, void *loop)
+{
+    (void)host;
+#pragma omp parallel num_threads(threads)
+    work(loop, omp_get_thread_num());
+    return true;
+}
 
 void start_suite(int argc, char **argv)
 {
@@ -32,6 +41,9 @@ void start_suite(int argc, char **argv)
             die("usage: %s [--matrices FOLDER] [--race TEXT] [--case TEXT] [--column TEXT]",
                 argv[0]);
     }
+    /* The peers run on OpenMP, whose threads spin between calls, so all sides share them. */
+    static const xishu_lender openmp = {.run = run_on_openmp};
+    xishu_lend_threads(&openmp);
     setvbuf(stdout, NULL, _IOLBF, 0);
     printf("setting\t%s, %d threads\n", xishu_get_isa(), xishu_get_num_threads());
 }

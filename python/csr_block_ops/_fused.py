@@ -19,7 +19,7 @@ from csr_block_ops._lookups import look_up
 from xishu import _core
 from xishu._arrays import INT64, Array
 from xishu._torch.internals import gradients_may_wait, hooks_of, version_of
-from xishu._torch.library import apply_thread_setting, is_observed
+from xishu._torch.library import is_observed
 from xishu._torch.tensors import to_array, torch_type
 
 _plain_grad = cast(Any, Tensor.grad).__get__  # Which leaves the notes alone.
@@ -154,8 +154,8 @@ def step(data: Data, meta: Tensor, alpha: float) -> bool:
     if not ledger or any(_plain_grad(values) is not None for values in data):
         return False
     note = _joined(ledger.notes)
-    apply_thread_setting()
-    _core.Lookup(as_arrays(data, meta), *note.lookup).update(note.grad, alpha)
+    with _core.on_pytorch_threads:
+        _core.Lookup(as_arrays(data, meta), *note.lookup).update(note.grad, alpha)
     ledger.close()
     for changed in data:
         torch.autograd.graph.increment_version(changed)

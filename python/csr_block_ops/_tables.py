@@ -11,7 +11,6 @@ from csr_block_ops import _operators
 from csr_block_ops._arguments import Data, as_arrays, as_stored, as_table
 from xishu import _core
 from xishu._arrays import INT64, Array
-from xishu._torch.library import apply_thread_setting
 from xishu._torch.tensors import to_array
 
 
@@ -64,8 +63,8 @@ def update(data: Data, meta: Tensor, gradients: Sequence[Tensor | None], alpha: 
         )
     slots, rows = _entries(gradients[0], data[0], "gradients[0]")
     positions, values = _entries(gradients[1], data[1], "gradients[1]")
-    apply_thread_setting()
-    _core.block_update(table, alpha, (slots, rows, positions, values))
+    with _core.on_pytorch_threads:
+        _core.block_update(table, alpha, (slots, rows, positions, values))
     for changed in data:
         torch.autograd.graph.increment_version(changed)
 

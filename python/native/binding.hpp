@@ -38,14 +38,62 @@ inline void check(xishu_status status)
         throw_status(status);
 }
 
-/* Calls `work` without the GIL, and checks the status that it returns. */
+/* From now on, follows PyTorch's number of threads if PyTorch has been imported. */
+void notice_pytorch();
+
+/* Between these, this thread's calls are on tensors, and so run on PyTorch's threads. Calls on
+ * arrays must not: a forked child that used PyTorch would then hang. */
+void enter_tensor_scope();
+void leave_tensor_scope();
+
+class TensorScope
+{
+  public:
+    explicit TensorScope(bool has_tensors) : is_open(has_tensors)
+    {
+        if (is_open)
+            enter_tensor_scope();
+    }
+    ~TensorScope()
+    {
+        if (is_open)
+            leave_tensor_scope();
+    }
+    TensorScope(const TensorScope &) = delete;
+
+  private:
+    bool is_open;
+};
+
+bool is_main_thread();
+
+/* While it lives, a signal handler that raises cancels this thread's call. */
+class SignalWatch
+{
+  public:
+    SignalWatch();
+    ~SignalWatch();
+    SignalWatch(const SignalWatch &) = delete;
+
+    /* Throws what a handler has raised, even if the call ran to its end. */
+    void rethrow() const;
+
+  private:
+    bool is_outermost;
+};
+
+/* Calls `work` without the GIL, and checks the status that it returns. Ctrl-C can throw even after
+ * `work` has succeeded, so whatever that makes needs an owner by then. */
 template <typename Work> void run(Work work)
 {
+    notice_pytorch();
+    const SignalWatch signals;
     xishu_status status;
     {
         const nb::gil_scoped_release released;
         status = work();
     }
+    signals.rethrow();
     check(status);
 }
 
@@ -61,5 +109,6 @@ void bind_matrix(nb::module_ &module);
 void bind_operators(nb::module_ &module);
 void bind_results(nb::module_ &module);
 void bind_semirings(nb::module_ &module);
+void bind_threads(nb::module_ &module);
 
 #endif

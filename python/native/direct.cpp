@@ -116,6 +116,7 @@ nb::object direct(nb::handle compute, const nb::tuple &sparse, const nb::tuple &
     if (!out.is_none())
         arguments.push_back(target);
 
+    const TensorScope scope(kind == TENSORS);
     nb::object result = call(compute, arguments);
     if (!result || kind == ARRAYS)
         return result ? result : nb::none();

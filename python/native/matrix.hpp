@@ -21,9 +21,14 @@ struct Matrix {
 /* Runs `work`, which makes a matrix in the place that it is given. */
 template <typename Work> Matrix make_matrix(Work work, nb::handle lender = {})
 {
-    xishu_matrix *made = nullptr;
-    run([&] { return work(&made); });
-    return {{made, xishu_matrix_free}, nb::borrow(lender), {}};
+    Matrix result = {{nullptr, xishu_matrix_free}, nb::borrow(lender), {}};
+    run([&] {
+        xishu_matrix *made = nullptr;
+        const xishu_status status = work(&made);
+        result.handle.reset(made);
+        return status;
+    });
+    return result;
 }
 
 /* The numbers of a Pattern. `slots` counts the entries and the format's padding. */

@@ -39,11 +39,10 @@ NB_MODULE(_core, module)
 
     module.def("version", xishu_version);
     module.def("get_isa", xishu_get_isa);
-    module.def("get_num_threads", xishu_get_num_threads);
-    module.def("set_num_threads", [](int count) { check(xishu_set_num_threads(count)); });
     module.def("view", view);
     module.def("as_tensor", as_tensor);
 
+    bind_threads(module);
     bind_results(module);
     bind_matrix(module);
     bind_files(module);

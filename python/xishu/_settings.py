@@ -2,16 +2,18 @@
 
 import operator
 
-from xishu import _core
+from xishu import _core, _threadpoolctl
 from xishu._arrays import choose
+
+_threadpoolctl.register_once_imported()
 
 
 def set_num_threads(count: int | None) -> None:
     """Sets the threads of later calls.
 
-    None or 0 restores the default: XISHU_NUM_THREADS, or else OpenMP's setting, which is also what
-    `torch.set_num_threads` changes. While that is simply the number of CPUs, the CPU quota of a
-    container or service lowers it.
+    None or 0 restores the default: XISHU_NUM_THREADS, or else what `torch.set_num_threads`,
+    threadpoolctl or OMP_NUM_THREADS says, or else the number of CPUs. A container's or service's
+    CPU quota lowers the last.
 
     >>> xishu.set_num_threads(3)
     >>> xishu.get_num_threads()

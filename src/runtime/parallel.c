@@ -1,16 +1,12 @@
 #include "runtime/parallel.h"
 
-#include <pthread.h>
 #include <stdalign.h>
 #include <stdatomic.h>
-#include <stdlib.h>
-
-#ifdef _OPENMP
-#include <omp.h>
-#endif
 
 #include "runtime/float_mode.h"
-#include "runtime/thread_pool.h"
+#include "runtime/settings.h"
+#include "runtime/threads/cancel.h"
+#include "runtime/threads/pool.h"
 
 /* Workers past this many start by taking from others, which keeps the loop's frame small. */
 enum { MAX_RUNS = 256 };
@@ -25,7 +21,9 @@ struct loop {
     void *context;
     int64_t count, tasks_per_step;
     int workers, runs;
-    xs_float_mode float_mode; /* The caller's. */
+    pthread_t caller;
+    xs_float_mode float_mode;      /* The caller's, */
+    struct xs_cancel_check *check; /* as is this. */
     struct run run[MAX_RUNS];
 };
 
@@ -60,70 +58,20 @@ static void run_steps(struct loop *loop, int worker)
 static void work(void *context, int worker)
 {
     struct loop *loop = context;
-    if (worker == 0) {
+    if (worker >= loop->workers)
+        return;
+    if (pthread_equal(loop->caller, pthread_self())) {
         run_steps(loop, worker);
-    } else if (worker < loop->workers) {
-        xs_float_mode own; /* An OpenMP thread goes back to the host's work. */
-        xs_get_float_mode(&own);
-        xs_set_float_mode(&loop->float_mode);
-        run_steps(loop, worker);
-        xs_set_float_mode(&own);
-    }
-}
-
-#ifdef _OPENMP
-
-/* libgomp hangs in a forked child if anyone in the parent ever used it. */
-static bool forked;
-
-static void note_fork(void)
-{
-    forked = true;
-}
-
-__attribute__((constructor)) static void watch_forks(void)
-{
-    pthread_atfork(NULL, NULL, note_fork);
-}
-
-static void run_team(int threads, struct loop *loop)
-{
-    if (forked) {
-        xs_pool_run(loop->workers, work, loop);
         return;
     }
-#pragma omp parallel num_threads(threads)
-    work(loop, omp_get_thread_num());
+    xs_float_mode own_mode; /* A lent thread goes back to the host's work. */
+    xs_get_float_mode(&own_mode);
+    xs_set_float_mode(&loop->float_mode);
+    struct xs_cancel_check *own_check = xs_follow_check(loop->check);
+    run_steps(loop, worker);
+    xs_follow_check(own_check);
+    xs_set_float_mode(&own_mode);
 }
-
-/* What OpenMP's setting starts as; 0 if the environment has chosen one. */
-static int initial_setting;
-
-__attribute__((constructor)) static void note_initial_setting(void)
-{
-    const char *chosen = getenv("OMP_NUM_THREADS");
-    initial_setting = chosen && *chosen ? 0 : omp_get_num_procs();
-}
-
-int xs_default_team_size(int cpu_quota)
-{
-    return xs_team_within_quota(omp_get_max_threads(), initial_setting, cpu_quota);
-}
-
-#else
-
-static void run_team(int threads, struct loop *loop)
-{
-    (void)threads;
-    xs_pool_run(loop->workers, work, loop);
-}
-
-int xs_default_team_size(int cpu_quota)
-{
-    return (int)xs_min(xs_allowed_cpus(), cpu_quota);
-}
-
-#endif
 
 void xs_parallel_for_team(int threads, int64_t count, xs_task *task, void *context)
 {
@@ -134,6 +82,8 @@ void xs_parallel_for_team(int threads, int64_t count, xs_task *task, void *conte
     loop.tasks_per_step = xs_ceil_div(count, INT32_MAX);
     loop.workers = (int)xs_min(threads, count);
     loop.runs = (int)xs_min(loop.workers, MAX_RUNS);
+    loop.caller = pthread_self();
+    loop.check = xs_followed_check();
     xs_get_float_mode(&loop.float_mode);
 
     const uint64_t steps = (uint64_t)xs_ceil_div(count, loop.tasks_per_step);
@@ -141,5 +91,7 @@ void xs_parallel_for_team(int threads, int64_t count, xs_task *task, void *conte
         const uint64_t lo = steps * r / loop.runs, hi = steps * (r + 1) / loop.runs;
         atomic_init(&loop.run[r].steps, lo | hi << 32);
     }
-    run_team(threads, &loop);
+    const xishu_lender *lender = xs_lender_of_loops();
+    if (!lender || !lender->run(lender->host, threads, work, &loop))
+        xs_pool_run(loop.workers, work, &loop);
 }

@@ -16,7 +16,7 @@ void xs_parallel_for_team(int threads, int64_t count, xs_task *task, void *conte
  *
  * Each worker starts on its own run of neighbouring tasks, so a repeated call finds its data in
  * the same core's cache, and then takes from the ends of the others' runs. Pass all of the job's
- * threads or 1: libgomp ends and restarts threads whenever the size of its team changes. */
+ * threads or 1: a lent OpenMP team ends and restarts threads whenever its size changes. */
 static inline void xs_parallel_for(int threads, int64_t count, xs_task *task, void *context)
 {
     if (threads > 1 && count > 1)
@@ -37,18 +37,5 @@ static inline int xs_threads_for(int threads, double cycles)
 {
     return cycles >= XS_CYCLES_WORTH_THREADS ? threads : 1;
 }
-
-/* The quota lowers a setting that nobody chose: the number of CPUs, or of physical cores, to which
- * PyTorch sets OpenMP unasked. A core is one CPU or two. */
-static inline int xs_team_within_quota(int setting, int cpus, int cpu_quota)
-{
-    const bool is_default = setting >= cpus / 2 && setting <= cpus;
-    return is_default ? (int)xs_min(setting, cpu_quota) : setting;
-}
-
-/* The number of CPUs that the process may use, up to its quota. If the host has chosen another
- * number for this thread's OpenMP, that one: a team of a different size would restart its threads.
- */
-int xs_default_team_size(int cpu_quota);
 
 #endif

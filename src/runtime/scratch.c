@@ -26,6 +26,21 @@ void xs_scratch_trim(void)
         xs_scratch_release();
 }
 
+struct xs_scratch xs_scratch_set_aside(void)
+{
+    const struct xs_scratch aside = {block, capacity};
+    block = NULL;
+    capacity = 0;
+    return aside;
+}
+
+void xs_scratch_take_back(struct xs_scratch aside)
+{
+    xs_free(block);
+    block = aside.block;
+    capacity = aside.capacity;
+}
+
 static void on_thread_exit(void *unused)
 {
     (void)unused;

@@ -16,6 +16,14 @@ void xs_scratch_release(void);
 /* Gives it back only if there is too much to keep. */
 void xs_scratch_trim(void);
 
+/* Lets this thread make other calls in the middle of one, whose scratch stays valid meanwhile. */
+struct xs_scratch {
+    void *block;
+    int64_t capacity;
+};
+struct xs_scratch xs_scratch_set_aside(void);
+void xs_scratch_take_back(struct xs_scratch aside);
+
 /* Lays arrays out in one block: returns the offset for `bytes` more, on a line of their own. */
 static inline int64_t xs_place(int64_t *total, int64_t bytes)
 {

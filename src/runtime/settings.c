@@ -1,19 +1,25 @@
 #include "runtime/settings.h"
 
 #include <pthread.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
+#include <unistd.h>
 
+#include "runtime/compiler.h"
 #include "runtime/error.h"
 #include "runtime/limits/capacity.h"
-#include "runtime/parallel.h"
+
+/* NULL unless the host program links an OpenMP runtime. */
+__attribute__((weak, visibility("default"))) int omp_get_max_threads(void);
 
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static atomic_bool loaded, strict_mode;
 static atomic_int isa, chosen_threads;
-static int environment_threads, cpu_quota;
+static int environment_threads, openmp_variable, cpus, quota;
+static const xishu_lender *_Atomic lender, *_Atomic lender_of_loops;
 static char complaint[160];
 
 static void store_isa(int cap)
@@ -55,12 +61,40 @@ static int read_isa_cap(void)
     return XS_ISA_COUNT - 1;
 }
 
+/* The first number of a list. The variable is OpenMP's, so a fault in it is not ours to report. */
+static int read_openmp_variable(void)
+{
+    const char *text = variable("OMP_NUM_THREADS");
+    return text ? (int)xs_clamp(strtol(text, NULL, 10), 0, XS_MAX_THREADS) : 0;
+}
+
+/* Those of the main thread, since the first caller may be pinned to one. */
+static int count_allowed_cpus(void)
+{
+    cpu_set_t allowed;
+    if (sched_getaffinity(getpid(), sizeof allowed, &allowed) == 0)
+        return CPU_COUNT(&allowed);
+    return (int)sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+static void end_loan_of_loops(void)
+{
+    lender_of_loops = NULL;
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, end_loan_of_loops);
+}
+
 static void read_environment(void)
 {
     store_isa(read_isa_cap());
     strict_mode = read_number("XISHU_STRICT", 0, 1);
     environment_threads = read_number("XISHU_NUM_THREADS", 0, XS_MAX_THREADS);
-    cpu_quota = xs_cpu_quota("");
+    openmp_variable = read_openmp_variable();
+    cpus = count_allowed_cpus();
+    quota = xs_cpu_quota("");
     loaded = true;
 }
 
@@ -100,6 +134,35 @@ void xs_set_strict(bool strict)
     strict_mode = strict;
 }
 
+void xs_set_lender(const xishu_lender *given)
+{
+    lender = given;
+    lender_of_loops = given && given->run ? given : NULL;
+}
+
+const xishu_lender *xs_lender_of_loops(void)
+{
+    return lender_of_loops;
+}
+
+static int hosts_setting(void)
+{
+    const xishu_lender *host = lender;
+    const int count = host && host->count ? host->count(host->host) : 0;
+    if (count > 0)
+        return count;
+    if (omp_get_max_threads)
+        return omp_get_max_threads();
+    return openmp_variable ? openmp_variable : cpus;
+}
+
+int xs_default_threads(int cpu_quota)
+{
+    load();
+    const int setting = hosts_setting();
+    return openmp_variable ? setting : xs_team_within_quota(setting, cpus, cpu_quota);
+}
+
 int xs_threads(void)
 {
     load();
@@ -107,7 +170,7 @@ int xs_threads(void)
     if (chosen)
         return chosen;
     return environment_threads ? environment_threads
-                               : (int)xs_clamp(xs_default_team_size(cpu_quota), 1, XS_MAX_THREADS);
+                               : (int)xs_clamp(xs_default_threads(quota), 1, XS_MAX_THREADS);
 }
 
 void xs_set_threads(int count)

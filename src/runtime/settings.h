@@ -3,7 +3,7 @@
 #define XS_RUNTIME_SETTINGS_H
 
 #include "runtime/cpu.h"
-#include "xishu/core.h"
+#include "xishu/threads.h"
 
 enum { XS_MAX_THREADS = 1024 };
 
@@ -22,5 +22,22 @@ void xs_set_strict(bool strict);
 /* Read this on the calling thread and copy it into the job: OpenMP's setting is per thread. */
 int xs_threads(void);
 void xs_set_threads(int count);
+
+/* The host's setting for this thread, or else OMP_NUM_THREADS, or else the number of CPUs that the
+ * process may use. The quota lowers a setting that nobody chose. */
+int xs_default_threads(int cpu_quota);
+
+/* Nobody chose the number of CPUs, or of physical cores, to which PyTorch sets OpenMP unasked.
+ * A core is one CPU or two. */
+static inline int xs_team_within_quota(int setting, int cpus, int cpu_quota)
+{
+    const bool is_default = setting >= cpus / 2 && setting <= cpus;
+    return is_default && cpu_quota < setting ? cpu_quota : setting;
+}
+
+void xs_set_lender(const xishu_lender *lender);
+
+/* The lender if it has a loop that this process can use, else NULL. */
+const xishu_lender *xs_lender_of_loops(void);
 
 #endif

@@ -7,7 +7,7 @@
 #include "runtime/error.h"
 #include "runtime/float_mode.h"
 #include "runtime/memory.h"
-#include "runtime/thread_pool.h"
+#include "runtime/threads/pool.h"
 
 /* A ticket is its lane's number plus a multiple of LANES. */
 enum { LANES = 8, MOST_DEFERRED = 64 };

@@ -1,5 +1,6 @@
 /* Work runs in its caller's floating-point mode, on any thread. */
 #include <fenv.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <unistd.h>
 
@@ -11,10 +12,6 @@
 #include "runtime/parallel.h"
 #include "runtime/stream.h"
 #include "support/spmm_case.h"
-
-/* How a host's `omp parallel` starts, in GNU's runtime and LLVM's. NULL without OpenMP. */
-__attribute__((weak)) void GOMP_parallel(void (*body)(void *), void *context, unsigned threads,
-                                         unsigned flags);
 
 enum { THREADS = 3 };
 enum mode { DEFAULT, UPWARD, TOWARD_ZERO, FLUSHING, MODES };
@@ -82,24 +79,36 @@ static void tasks_run_in_the_callers_mode(void **state)
         expect_a_loop_in(turn % MODES);
 }
 
-static void enter_on_this_thread(void *mode)
+struct loan {
+    xishu_work *work;
+    void *loop;
+    enum mode afterwards;
+};
+
+static void *work_while_flushing(void *context)
 {
-    enter(*(enum mode *)mode);
+    struct loan *loan = context;
+    enter(FLUSHING);
+    loan->work(loan->loop, 0);
+    loan->afterwards = current_mode();
+    return NULL;
 }
 
-static void openmp_threads_get_their_own_mode_back(void **state)
+static bool run_on_another_thread(void *host, int threads, xishu_work *work, void *loop)
 {
-    if (!GOMP_parallel) {
-        print_message("This build has no OpenMP.\n");
-        return;
-    }
-    struct census census = {FLUSHING, 0};
-    GOMP_parallel(enter_on_this_thread, &census.expected, THREADS, 0);
+    pthread_t thread;
+    *(struct loan *)host = (struct loan){work, loop, DEFAULT};
+    return !pthread_create(&thread, NULL, work_while_flushing, host) && !pthread_join(thread, NULL);
+}
+
+static void lent_threads_get_their_own_mode_back(void **state)
+{
+    struct loan loan = {0};
+    const xishu_lender lender = {.run = run_on_another_thread, .host = &loan};
+    xishu_lend_threads(&lender);
     expect_a_loop_in(UPWARD);
-    enter(FLUSHING);
-    GOMP_parallel(count_thread, &census, THREADS, 0);
-    GOMP_parallel(enter_on_this_thread, &(enum mode){DEFAULT}, THREADS, 0);
-    assert_int_equal(census.wrong, 0);
+    xishu_lend_threads(NULL);
+    assert_int_equal(loan.afterwards, FLUSHING);
 }
 
 static xishu_status check_mode(const void *args)
@@ -159,7 +168,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(tasks_run_in_the_callers_mode),
-        TEST(openmp_threads_get_their_own_mode_back),
+        TEST(lent_threads_get_their_own_mode_back),
         TEST(a_queued_job_keeps_the_mode_of_its_call),
         TEST(a_product_has_the_same_bits_wherever_it_runs),
     };

@@ -10,12 +10,10 @@
 #include "runtime/limits/capacity.h"
 #include "runtime/memory.h"
 #include "runtime/parallel.h"
+#include "runtime/settings.h"
 #include "runtime/stream.h"
 #include "support/acl_calls.h"
 #include "support/spmm_case.h"
-
-/* NULL in a build without OpenMP. */
-__attribute__((weak)) void omp_set_num_threads(int count);
 
 enum { CALLERS = 8, ROWS = 2000, WIDTH = 8 };
 
@@ -337,23 +335,28 @@ static void the_thread_count_is_checked(void **state)
     assert_fails(xishu_set_num_threads(1025), XISHU_ERROR_VALUE, "count is 1025");
     assert_int_equal(xishu_get_num_threads(), 5);
     assert_ok(xishu_set_num_threads(0));
-    assert_int_equal(xishu_get_num_threads(), xs_default_team_size(xs_cpu_quota("")));
+    assert_int_equal(xishu_get_num_threads(), xs_default_threads(xs_cpu_quota("")));
+}
+
+static int read_count(void *count)
+{
+    return *(int *)count;
 }
 
 static void the_default_count_keeps_to_the_quota_unless_one_was_chosen(void **state)
 {
-    const int setting = xs_default_team_size(INT_MAX);
-    assert_int_equal(xs_default_team_size(setting + 1), setting);
+    const int setting = xs_default_threads(INT_MAX);
+    assert_int_equal(xs_default_threads(setting + 1), setting);
     const char *variable = getenv("OMP_NUM_THREADS");
-    if (variable && *variable && omp_set_num_threads)
-        assert_int_equal(xs_default_team_size(1), setting);
-    else
-        assert_int_equal(xs_default_team_size(1), 1);
-    if (omp_set_num_threads) {
-        omp_set_num_threads(setting + 1000);
-        assert_int_equal(xs_default_team_size(1), setting + 1000);
-        omp_set_num_threads(setting);
-    }
+    assert_int_equal(xs_default_threads(1), variable && *variable ? setting : 1);
+
+    int count = 0;
+    const xishu_lender lender = {.count = read_count, .host = &count};
+    xishu_lend_threads(&lender);
+    assert_int_equal(xs_default_threads(INT_MAX), setting);
+    count = setting + 1000;
+    assert_int_equal(xs_default_threads(1), count);
+    xishu_lend_threads(NULL);
 }
 
 static void the_quota_also_lowers_a_count_of_physical_cores(void **state)
@@ -365,16 +368,6 @@ static void the_quota_also_lowers_a_count_of_physical_cores(void **state)
     assert_int_equal(xs_team_within_quota(32, CPUS, INT_MAX), 32);
     assert_int_equal(xs_team_within_quota(8, CPUS, QUOTA), 8);
     assert_int_equal(xs_team_within_quota(65, CPUS, QUOTA), 65);
-}
-
-static void the_hosts_openmp_setting_is_left_alone(void **state)
-{
-    const int before = xs_default_team_size(INT_MAX);
-    struct caller caller = make_caller(lopsided_pattern(ROWS, 300, 8, 5000), 3);
-    assert_ok(xishu_set_num_threads(before + 1));
-    assert_ok(call_spmm(&caller.t));
-    assert_int_equal(xs_default_team_size(INT_MAX), before);
-    close_spmm(&caller.t);
 }
 
 int main(void)
@@ -392,7 +385,6 @@ int main(void)
         TEST(the_thread_count_is_checked),
         TEST(the_default_count_keeps_to_the_quota_unless_one_was_chosen),
         TEST(the_quota_also_lowers_a_count_of_physical_cores),
-        TEST(the_hosts_openmp_setting_is_left_alone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -127,9 +127,9 @@ def folders_stay_small(tree):
             yield f"{folder} has {count} files"
 
 
-def openmp_and_intrinsics_each_have_one_home(tree):
+def intrinsics_have_one_home_and_openmp_none(tree):
     homes = {
-        r"pragma omp|omp\.h": "src/runtime/parallel.c",
+        r"pragma omp|omp\.h": "the host program",
         r"intrin\.h|arm_neon\.h|\b_mm\d*_": "src/cpu/simd/vec/",
     }
     for path, text in tree.items():
@@ -178,7 +178,7 @@ RULES = {
         {"tests/support/new.c": "void xs_set_strict(bool strict);"},
     ],
     folders_stay_small: [{f"python/new/{i}.py": "" for i in range(MOST_FILES + 1)}],
-    openmp_and_intrinsics_each_have_one_home: [
+    intrinsics_have_one_home_and_openmp_none: [
         {"src/cpu/new.c": "#pragma omp parallel"},
         {"src/cpu/new.c": "#include <immintrin.h>"},
     ],

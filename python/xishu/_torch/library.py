@@ -79,8 +79,8 @@ class Operator:
             return deliver(self.call(*arguments), target)
         # One array for a tensor that is both input and output tells `compute` to work in place.
         array = _core.view(target)
-        apply_thread_setting()
-        self._compute(*(array if x is target else _to_numpy(x) for x in arguments), out=array)
+        with _core.on_pytorch_threads:
+            self._compute(*(array if x is target else _to_numpy(x) for x in arguments), out=array)
         torch.autograd.graph.increment_version(target)
         return target
 
@@ -107,8 +107,8 @@ class Operator:
         return [*patterns, *flat[self._first_argument :]]
 
     def _run(self, arguments: Sequence[Any]) -> Tensor | tuple[Tensor, ...]:
-        apply_thread_setting()
-        results = self._compute(*map(_to_numpy, arguments))
+        with _core.on_pytorch_threads:
+            results = self._compute(*map(_to_numpy, arguments))
         if type(results) is tuple:
             return tuple(map(_core.as_tensor, results))
         return _core.as_tensor(results)
@@ -198,10 +198,7 @@ def _are_plain(operands: Sequence[Any]) -> bool:
             return False
         if x.layout is not torch.strided or not x.is_cpu or x.dtype not in NUMPY_TYPES:
             return False
-    if is_observed(()) or torch.is_autocast_enabled("cpu"):
-        return False
-    apply_thread_setting()
-    return True
+    return not (is_observed(()) or torch.is_autocast_enabled("cpu"))
 
 
 _core.allow_tensors(_are_plain)
@@ -267,8 +264,3 @@ def _to_numpy(x: Any) -> Any:
     if not isinstance(x, Tensor):
         return x
     return _core.view(x.to_dense() if x.is_sparse else x)  # A gradient may come in sparse.
-
-
-def apply_thread_setting() -> None:
-    """PyTorch hands its setting to OpenMP when each thread first asks for it."""
-    torch.get_num_threads()

@@ -1,6 +1,7 @@
 #include "runtime/settings.h"
 
 #include "api/status.h"
+#include "runtime/threads/cancel.h"
 
 const char *xishu_version(void)
 {
@@ -24,4 +25,14 @@ xishu_status xishu_set_num_threads(int count)
 int xishu_get_num_threads(void)
 {
     return xs_threads();
+}
+
+void xishu_lend_threads(const xishu_lender *lender)
+{
+    xs_set_lender(lender);
+}
+
+void xishu_set_cancel_check(bool (*check)(void *context), void *context)
+{
+    xs_set_cancel_check(check, context);
 }

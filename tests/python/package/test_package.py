@@ -1,4 +1,4 @@
-"""The package as a guest in a process: imports, symbols, memory, threads and forks."""
+"""The package as a guest in a process: imports, symbols and memory."""
 
 import ast
 import ctypes
@@ -9,7 +9,6 @@ import tracemalloc
 from pathlib import Path
 
 import numpy as np
-import pytest
 import scipy.sparse
 import torch
 from support import ROOT, holey, run_alone
@@ -26,46 +25,9 @@ assert not {"scipy", "torch", "matplotlib", "ml_dtypes", "dask"} & sys.modules.k
 """)
 
 
-@pytest.mark.parametrize("modules", ["xishu, torch", "torch, xishu"])
-def test_it_shares_one_openmp_runtime_with_pytorch(modules):
-    run_alone(f"""
-import {modules}, re, threading
-torch.set_num_threads(3)
-dense = torch.ones(300, 300)
-assert torch.equal(xishu.Matrix(dense) @ dense, dense @ dense)
-assert xishu.get_num_threads() == torch.get_num_threads() == 3
-assert len(set(re.findall(r"\\S*lib[gi]?omp\\S*", open("/proc/self/maps").read()))) == 1
-
-seen = []
-def work():
-    xishu.Matrix(dense) @ dense
-    seen.append(xishu.get_num_threads())
-thread = threading.Thread(target=work)
-thread.start()
-thread.join()
-assert seen == [3]
-xishu.set_num_threads(2)
-assert torch.get_num_threads() == 3
-""")
-
-
-def test_a_forked_child_multiplies():
-    run_alone("""
-import os, signal, warnings, numpy as np, xishu
-warnings.simplefilter("ignore", DeprecationWarning)
-xishu.set_num_threads(3)
-a, b = xishu.Matrix(np.ones((300, 300))), np.ones((300, 300))
-a @ b
-child = os.fork()
-signal.alarm(60)
-assert (a @ b == 300).all()
-assert child == 0 or os.waitpid(child, 0)[1] == 0
-""")
-
-
-def test_the_extension_exports_only_its_entry_point():
+def test_the_extension_exports_only_its_entry_point_and_a_mark():
     listing = subprocess.check_output(["nm", "-D", "--defined-only", _core.__file__], text=True)
-    assert re.findall(r"\S+$", listing, re.MULTILINE) == ["PyInit__core"]
+    assert re.findall(r"\S+$", listing, re.MULTILINE) == ["PyInit__core", "xishu_has_threads"]
 
 
 def test_the_stub_lists_what_the_extension_has():
