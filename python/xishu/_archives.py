@@ -168,5 +168,6 @@ def _zip_members(file: IO[bytes]) -> _Members:
             with _zip_errors():
                 member = archive.open(info)
             with member:
-                if not info.is_dir() and not stat.S_ISLNK(info.external_attr >> 16):
-                    yield info.filename, _zip_pieces(member)
+                name = info.filename.replace("\\", "/")  # As some tools of Windows write it.
+                if not name.endswith("/") and not stat.S_ISLNK(info.external_attr >> 16):
+                    yield name, _zip_pieces(member)

@@ -30,9 +30,13 @@ def promoted(
 
 def run(name: str, as_tensors: bool, *arguments: Any, out: Any = None) -> Any:
     """The extension's operator of this name, by way of PyTorch's for tensors."""
-    if as_tensors:
-        return getattr(_torch.operators, name)(*arguments, out=out)
-    return _integers.compute(name, *arguments, out=out)
+    if not as_tensors:
+        return _integers.compute(name, *arguments, out=out)
+    operator = getattr(_torch.operators, name)
+    half = _torch.tensors.half_type_among_wider(arguments)
+    if half is None:
+        return operator(*arguments, out=out)
+    return deliver(operator(*map(_torch.tensors.widened, arguments)).to(half), out)
 
 
 def deliver(result: Any, out: Any) -> Any:

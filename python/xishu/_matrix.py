@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from xishu import _conversions, _core, _kinds, _operands, _pickles, _scipy, _sparse, _torch
-from xishu._arrays import Array, as_array, as_element, as_indices, choose, is_tensor
+from xishu._arrays import Array, DType, as_element, as_indices, choose, is_tensor
 from xishu._operands import Operand, direct
 from xishu._operators import general_spmm, linear
 from xishu._semiring_operators import spgemm
@@ -54,6 +54,7 @@ class Matrix(Operand):
 
     _state: Sparse
     _edited: _core.Matrix | None = None  # DOK's latest contents, while they are ahead of _state.
+    _converts_to: DType | None = None  # On each use, for lent values such as byte-swapped ones.
 
     @untraced
     def __init__(self, a: Any, *, dtype: Any = None, format: str | None = None) -> None:
@@ -124,7 +125,7 @@ class Matrix(Operand):
 
     @property
     def dtype(self) -> Any:
-        return self._state.values.dtype
+        return self._state.values.dtype if self._converts_to is None else self._converts_to
 
     @property
     def format(self) -> str:
@@ -160,6 +161,8 @@ class Matrix(Operand):
     @property
     def T(self) -> "Matrix":
         """The transpose, which shares the arrays and the plans, and has the same entry order."""
+        if self._converts_to is not None:
+            return self._wrap(self._state.transpose()).with_values(self._state.values)
         return self._wrap(self._sparse.transpose())
 
     def with_values(self, values: ArrayLike) -> "Matrix":
@@ -172,7 +175,11 @@ class Matrix(Operand):
         array([30., 30.])
         """
         given = _kinds.as_values(values, "values")
-        return self._wrap(_sparse.with_values(self._sparse.pattern, given))
+        matrix = self._wrap(_sparse.with_values(self._sparse.pattern, given))
+        if isinstance(values, np.ndarray) and given.dtype != values.dtype:
+            matrix._state = matrix._state._replace(values=values)
+            matrix._converts_to = given.dtype
+        return matrix
 
     def astype(self, dtype: Any) -> "Matrix":
         """A copy with values of a NumPy or PyTorch dtype. One beyond its range is refused.
@@ -199,10 +206,12 @@ class Matrix(Operand):
         block_shape: int | tuple[int, int] | None = None,
         max_bytes: int | None = None,
     ) -> "Matrix":
-        """A copy in another format, with its entries sorted and duplicates summed.
+        """A copy in another format, with duplicates summed.
 
         The formats are csr, csc, coo, bsr, ell, dia, dok and bitmap; "auto" follows `analyse`,
-        and never adds an entry, as bsr does to fill its blocks.
+        and never adds an entry, as bsr does to fill its blocks. Entries are listed by row and
+        then column in csr, coo, dok and bitmap, and otherwise as stored. "auto" may give either,
+        so take the order for `values` and `with_values` from the result's `coords`.
         `block_shape` is for bsr and bitmap, or the height of ell's slices; the others ignore it.
         A result larger than `max_bytes` is refused beforehand: by default 256 MiB or ten times the
         source, if more.
@@ -220,7 +229,11 @@ class Matrix(Operand):
             _size(cols, "block_shape"),
             _size(max_bytes, "max_bytes"),
         )
-        return self._wrap(_conversions.merged(self._sparse, lambda a: a.convert(code, *sizes)))
+        result = self._wrap(_conversions.merged(self._sparse, lambda a: a.convert(code, *sizes)))
+        if format == "auto" and result.nnz < self.nnz and "bool" in str(self.dtype):
+            # A product with numbers counts each True, which their sum as a bool could not show.
+            return Matrix.from_coo(*self.coords, self.values, self.shape).sort()
+        return result
 
     @untraced
     def sum_duplicates(self) -> "Matrix":
@@ -279,21 +292,23 @@ class Matrix(Operand):
             return spgemm(other, self)
         return linear(other, self.T)
 
-    # These four are what scipy.sparse.linalg asks of an operator.
+    # These four are what scipy.sparse.linalg asks of an operator. An array gives an array.
     def matvec(self, x: ArrayLike) -> Any:
-        return self @ x
+        return self.matmat(x)
 
     def matmat(self, x: ArrayLike) -> Any:
+        if _kinds.needs_gradient(self._state.values) and not is_tensor(x):
+            return self._wrap(_kinds.numpy_sparse(self._sparse)) @ x
         return self @ x
 
     def rmatvec(self, x: ArrayLike) -> Any:
         return self.rmatmat(x)
 
     def rmatmat(self, x: ArrayLike) -> Any:
-        array = as_array(x, "x")
+        array = _kinds.as_values(x, "x")
         if "complex" in str(self.dtype):
-            return (self.T @ array.conj()).conj()
-        return self.T @ array
+            return self.T.matmat(array.conj()).conj()
+        return self.T.matmat(array)
 
     @classmethod
     def __torch_function__(
@@ -310,8 +325,9 @@ class Matrix(Operand):
 
     def __getitem__(self, index: tuple[int, int]) -> Any:
         """One element, without a gradient. DOK finds it in constant time."""
-        value = np.zeros(1, _core.view(self._state.values).dtype)
-        (self._edited or self._state.matrix()).get(*self._place(index), value)
+        a = self._state if self._edited else self._sparse
+        value = np.zeros(1, _core.view(a.values).dtype)
+        (self._edited or a.matrix()).get(*self._place(index), value)
         return _kinds.of_kind(value, self._state.values)[0]
 
     def __setitem__(self, index: tuple[int, int], value: complex) -> None:
@@ -338,6 +354,8 @@ class Matrix(Operand):
 
     @property
     def _sparse(self) -> Sparse:
+        if self._converts_to is not None:
+            return _kinds.numpy_sparse(self._state)
         if self._edited is not None:
             self._state = _published(_kinds.unpack(self._edited, self._state.values))
             self._edited = None

@@ -59,7 +59,8 @@ def general_spmm(A: SparseLike, B: Any, reduce: str = "sum", out: Any = None) ->
         B = _torch.tensors.as_tensor(B, "B")
         B = B.expand(*batch, *B.shape) if B.ndim == 2 else B
         B = _torch.sparse_tensors.stacked(A, B, 1, "B")
-    tensors, divisor = is_tensor(B), [1.0] if reduce == "mean" else []
+    tensors = is_tensor(B) or _kinds.needs_gradient(a.values)
+    divisor = [1.0] if reduce == "mean" else []
     values, b = promoted(tensors, {"B": B}, *divisor, a=a, product=True)
     c = run("spmm", tensors, a.pattern, values, b, reduce, out=out if is_whole else None)
     if batch:
@@ -88,7 +89,8 @@ def linear(x: Any, A: SparseLike, bias: Any = None, out: Any = None) -> Any:
 
 @traced_for_tensors
 def _linear(x: Any, A: SparseLike, bias: Any, out: Any) -> Any:
-    a, tensors = as_rows(A, "A"), is_tensor(x)
+    a = as_rows(A, "A")
+    tensors = is_tensor(x) or _kinds.needs_gradient(a.values, bias)
     if a.values.ndim != 1:
         raise ValueError("a matrix with heads can only be on the left of a product")
     dense = {"x": x} if bias is None else {"x": x, "bias": bias}

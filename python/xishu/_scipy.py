@@ -29,7 +29,10 @@ def from_scipy(a: Any) -> Sparse:
         rows, cols = a.shape
         layout = Layout(rows, cols, 0, values.size, FORMATS["dia"])
         storage = Storage(as_indices(a.offsets, "offsets"), np.empty(0, INT32))
-        return _sparse.copy(Pattern(storage, layout), values.reshape(-1))
+        diagonals = _sparse.copy(Pattern(storage, layout), values.reshape(-1))
+        if _sparse.entry_values(diagonals).all():
+            return diagonals
+        return _sparse.unpack(diagonals.matrix().drop_zeros())  # To SciPy they are filler.
 
     offsets, indices = as_indices(a.indptr, "indptr"), as_indices(a.indices, "indices")
     if len(offsets) and 0 <= offsets[-1] < len(indices):  # SciPy allows spare room at the end.
@@ -58,7 +61,7 @@ def to_scipy(a: Sparse, *, copy: bool = True, like: Any = None) -> Any:
             return make(name, values.reshape(-1, height, width), inner, outer)
     if name == "dia" and not layout.transposed and len(outer):
         diagonals = make(name, _core.pad(a.pattern, values).reshape(len(outer), -1), outer)
-        if diagonals.nnz == layout.nnz:  # SciPy would make entries of any gaps.
+        if diagonals.nnz == layout.nnz and values.all():  # SciPy cannot tell gaps from zeros.
             return diagonals
     entries = make("coo", values, _core.coords(a.pattern))
     return entries.asformat(name) if name in ("csr", "csc", "dok") else entries

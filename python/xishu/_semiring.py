@@ -1,6 +1,10 @@
 """Semirings that the user defines."""
 
+import contextlib
 import ctypes
+import sys
+import threading
+from collections.abc import Iterator
 from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
@@ -17,7 +21,8 @@ class Semiring:
 
     Each is a ctypes function, a Numba `cfunc` or an address, and T is `dtype`, to which the
     operands are converted. A sum starts from `identity` and takes its terms by rising inner index.
-    Several threads call the functions at once; they must not raise, or call Xishu's operators.
+    Several threads call the functions at once, and they must not call Xishu's operators. If one
+    raises an exception, so does the product.
 
     >>> import ctypes
     >>> binary = ctypes.CFUNCTYPE(None, *[ctypes.POINTER(ctypes.c_double)] * 3)
@@ -53,6 +58,49 @@ def describe(semiring: str | Semiring) -> Description:
     if not isinstance(semiring, str):
         raise TypeError(f"semiring must be a name or a xishu.Semiring, not {semiring!r}")
     return semiring
+
+
+class _CallbackErrors:
+    """An exception cannot pass through C, so ctypes and Numba give it to sys.unraisablehook."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._by_caller: dict[int, list[BaseException]] = {}
+        self._next_hook = sys.unraisablehook
+
+    def __call__(self, report: Any) -> None:
+        source = report.object if isinstance(report.object, str) else report.err_msg or ""
+        callers = self._by_caller.copy()
+        if not callers or not ("ctypes callback" in source or "numba" in source):
+            self._next_hook(report)
+            return
+        own = callers.get(threading.get_ident())
+        for errors in callers.values() if own is None else [own]:  # A worker may serve any caller.
+            errors[:] = errors or [report.exc_value]
+
+    @contextlib.contextmanager
+    def raised(self) -> Iterator[None]:
+        with self._lock:
+            if not self._by_caller and sys.unraisablehook is not self:
+                self._next_hook, sys.unraisablehook = sys.unraisablehook, self
+            errors = self._by_caller[threading.get_ident()] = []
+        try:
+            yield
+        finally:
+            with self._lock:
+                del self._by_caller[threading.get_ident()]
+                if not self._by_caller and sys.unraisablehook is self:
+                    sys.unraisablehook = self._next_hook
+        if errors:
+            raise errors[0]
+
+
+_callback_errors = _CallbackErrors()
+
+
+def raising_errors(semiring: str | Semiring) -> contextlib.AbstractContextManager[None]:
+    """Around a product: raises the first exception of the semiring's functions."""
+    return _callback_errors.raised() if isinstance(semiring, Semiring) else contextlib.nullcontext()
 
 
 def _address(function: Any, name: str) -> int:

@@ -1,6 +1,7 @@
 """The products over a semiring. Each finds its operands' kinds and types, and passes on."""
 
 import operator
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
@@ -15,6 +16,7 @@ from xishu._arrays import (
     as_array,
     check_range,
     choose,
+    is_half,
     is_integer,
     is_tensor,
     narrow,
@@ -22,7 +24,7 @@ from xishu._arrays import (
 )
 from xishu._operands import Operand, as_rows, as_sparse, is_vector
 from xishu._operators import SparseLike, SparseT, spmm
-from xishu._semiring import Description, Semiring, describe
+from xishu._semiring import Description, Semiring, describe, raising_errors
 from xishu._sparse import Pattern, Sparse
 from xishu._untraced import traced_for_tensors, untraced
 
@@ -88,26 +90,32 @@ def _spmv(A: SparseLike, x: Any, semiring: str | Semiring, mask: Any, flags: int
     _core.spmm_shape(height, width, a.values.shape[1:], x.shape)
     wanted: Any = ~rows if rows is not None and flags else rows
     y: Any
+    if semiring == "plus_times" and _kinds.needs_gradient(a.values):
+        x = _torch.tensors.as_tensor(x, "x")
     if not is_tensor(x):
         a = _kinds.numpy_sparse(a)
     if semiring == "plus_times" and _kinds.needs_gradient(a.values, x):
         y = _product_in_rows(a, x, wanted)
     else:
         dtype, description = _semiring_type(semiring, a.values, x), describe(semiring)
+        rounded, dtype = dtype, _working_type(dtype, semiring, a.values, x)
         array = (
             _core.view(_kinds.cast(x, _torch.tensors.torch_type(dtype)))
             if is_tensor(x)
             else narrow(x, dtype)
         )
-        target = None if is_tensor(x) or is_vector(A) else out
+        may_fail = isinstance(semiring, Semiring)  # Halfway, which must not show in `out`.
+        target = None if is_tensor(x) or is_vector(A) or may_fail else out
         y = _core.destination(
             [height], _core.result_type(dtype, description), target, [array, a.values, rows]
         )
         y = out if out is not None and y.base is out else y  # A subclass was viewed as an array.
         if rows is not None and y is not out:  # In `out`, the other rows stay as they are.
             y[...] = _identity(description, dtype)
-        _core.semiring_spmv(_matrix(a, dtype), array, description, rows, flags, y)
+        with raising_errors(semiring):
+            _core.semiring_spmv(_matrix(a, dtype), array, description, rows, flags, y)
         y = _kinds.of_kind(y, x)
+        y = y if rounded == dtype else _round(y, rounded, semiring)
     if rows is None or out is None or y is out:
         return _kinds.deliver(y.squeeze(0) if is_vector(A) else y, out)
     return _deliver_rows(y, wanted, out)
@@ -184,12 +192,19 @@ def _spgemm(
 ) -> Sparse:
     if semiring == "plus_times" and any(_is_floating_tensor(v) for v in (a.values, b.values)):
         return _torch.spgemm.spgemm(a, b, mask, top_k, flags)
-    dtype = _semiring_type(semiring, a.values, b.values)
     places = None if mask is None else _core.matrix_of(mask)
-    c_matrix = _core.spgemm(
-        _matrix(a, dtype), _matrix(b, dtype), describe(semiring), places, top_k, flags
-    )
-    return _kinds.unpack(c_matrix, a.values, b.values)
+    return _sparse_product(_core.spgemm, a, b, semiring, places, top_k, flags)
+
+
+def _sparse_product(
+    product: Callable[..., _core.Matrix], a: Sparse, b: Sparse, semiring: str | Semiring, *rest: Any
+) -> Sparse:
+    rounded = _semiring_type(semiring, a.values, b.values)
+    dtype = _working_type(rounded, semiring, a.values, b.values)
+    with raising_errors(semiring):
+        matrix = product(_matrix(a, dtype), _matrix(b, dtype), describe(semiring), *rest)
+    c = _kinds.unpack(matrix, a.values, b.values)
+    return c if rounded == dtype else Sparse(c.pattern, _round(c.values, rounded, semiring))
 
 
 def _product_of_kind(A: SparseLike, B: SparseLike, c: Sparse, semiring: str | Semiring) -> Any:
@@ -239,10 +254,7 @@ def spmspv(
         )
         y = _spgemm(vector.transpose(), a.transpose(), semiring, places, 0, flags).transpose()
     else:
-        dtype = _semiring_type(semiring, a.values, vector.values)
-        left, right = _matrix(a, dtype), _matrix(vector, dtype)
-        product = _core.spmspv(left, right, describe(semiring), rows, flags)
-        y = _kinds.unpack(product, a.values, vector.values)
+        y = _sparse_product(_core.spmspv, a, vector, semiring, rows, flags)
     result: SparseT = _product_of_kind(A, x, y, semiring)
     return result
 
@@ -285,6 +297,18 @@ def _semiring_type(semiring: str | Semiring, first: Any, second: Any) -> DType:
     if dtype != semiring.dtype and not np.can_cast(dtype, semiring.dtype, "same_kind"):
         raise TypeError(f"the semiring takes {semiring.dtype}, but the operands are {dtype}")
     return semiring.dtype
+
+
+def _working_type(dtype: DType, semiring: str | Semiring, *values: Any) -> DType:
+    """float32 in place of a half type that would round an operand's integers."""
+    if not is_half(dtype) or isinstance(semiring, Semiring) or not any(map(is_tensor, values)):
+        return dtype  # NumPy's promotion sees to that.
+    types = [_core.view(x).dtype for x in values]
+    return FLOAT32 if any(is_integer(t) and t.itemsize > 1 for t in types) else dtype
+
+
+def _round(result: "Tensor", half: DType, semiring: str | Semiring) -> "Tensor":
+    return result.to(_torch.tensors.torch_type(_core.result_type(half, describe(semiring))))
 
 
 def _mask_flags(mask: Any, complement: bool) -> int:

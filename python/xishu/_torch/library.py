@@ -19,7 +19,14 @@ from xishu._torch.internals import (
     is_transforming,
     tensors_may_have_tangents,
 )
-from xishu._torch.tensors import NUMPY_TYPES, is_compiling, needs_gradient, require_dense, to_tensor
+from xishu._torch.tensors import (
+    NUMPY_TYPES,
+    borrow,
+    for_backward,
+    is_compiling,
+    needs_gradient,
+    require_dense,
+)
 
 _LIBRARY = torch.library.Library("xishu", "FRAGMENT")
 _PATTERN = (
@@ -116,8 +123,8 @@ class Operator:
     def _keep(self, ctx: Any, leading: Sequence[Any], inputs: Sequence[Any], output: Any) -> None:
         """`ctx.first` is the place of `inputs` among the arguments that autograd knows."""
         kept = [*leading, *self._save(ctx.needs_input_grad[ctx.first :], output, *inputs)]
-        ctx.save_for_backward(*[x if isinstance(x, Tensor) else None for x in kept])
-        ctx.others = [None if isinstance(x, Tensor) else x for x in kept]
+        ctx.save_for_backward(*[for_backward(x) if isinstance(x, Tensor) else None for x in kept])
+        ctx.others = [None if isinstance(x, Tensor) else _unshared(x) for x in kept]
 
     def _gradients(self, ctx: Any, grads: Sequence[Tensor], kept: Sequence[Any]) -> tuple[Any, ...]:
         if self._differentiate is None:
@@ -169,6 +176,13 @@ class _Transformed(torch.autograd.Function):
         return ctx.operator._backward(ctx, *grads)
 
 
+def _unshared(x: Any) -> Any:
+    """With copies of the NumPy arrays that no matrix owns, as the caller may yet change them."""
+    if type(x) is Pattern and x.storage.matrix is None:
+        return Pattern(Storage(*map(_unshared, x.storage.traced)), x.layout)
+    return x.copy() if isinstance(x, np.ndarray) else x
+
+
 def _kept(ctx: Any) -> list[Any]:
     return [x if t is None else t for t, x in zip(ctx.saved_tensors, ctx.others, strict=True)]
 
@@ -216,14 +230,14 @@ def flatten(arguments: Sequence[Any]) -> list[Any]:
     flat = []
     for x in arguments:
         flat += [*x.storage.traced, list(x.layout)] if isinstance(x, Pattern) else [x]
-    return [to_tensor(x) if isinstance(x, np.ndarray) else x for x in flat]
+    return [borrow(x) if isinstance(x, np.ndarray) else x for x in flat]
 
 
 def check_out(out: Any, inputs: Sequence[Any]) -> Tensor:
-    if not isinstance(out, Tensor):
-        raise TypeError(f"out must be a tensor like the operands, not {type(out).__name__}")
     if needs_gradient(out, *inputs):
         raise ValueError("out= cannot carry gradients; leave it out, or use torch.no_grad()")
+    if not isinstance(out, Tensor):
+        raise TypeError(f"out must be a tensor like the operands, not {type(out).__name__}")
     return require_dense(out, "out")
 
 

@@ -15,11 +15,13 @@ from xishu._torch.library import Operator
 
 
 def spgemm(a: Sparse, b: Sparse, mask: Pattern | None, top_k: int, flags: int) -> Sparse:
-    dtype = tensors.promote_for_product(tensors.values_of(a), tensors.values_of(b))
+    given = tensors.values_of(a), tensors.values_of(b)
+    rounded = tensors.promote_for_product(*given)
+    dtype = tensors.working_type(rounded, *given)
     patterns = [a.pattern, b.pattern, a.pattern if mask is None else mask]
     values = [None if x.own else tensors.cast(tensors.values_of(x), dtype) for x in (a, b)]
     products, *indices = _spgemm.call(*patterns, *values, dtype, mask is not None, top_k, flags)
-    return Sparse(_product_pattern(a.pattern, b.pattern, *indices), products)
+    return Sparse(_product_pattern(a.pattern, b.pattern, *indices), tensors.cast(products, rounded))
 
 
 def _product_pattern(a: Pattern, b: Pattern, offsets: Tensor, columns: Tensor) -> Pattern:

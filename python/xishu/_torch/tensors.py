@@ -11,7 +11,7 @@ from xishu import _core
 from xishu._arrays import NUMBERS, TENSOR_TYPES, Array, DType, as_array, as_indices, check_fits
 from xishu._arrays import require_cpu as require_cpu
 from xishu._arrays import require_dense as require_dense
-from xishu._sparse import Sparse
+from xishu._sparse import Pattern, Sparse, entry_values
 
 NUMPY_TYPES: dict[torch.dtype, DType] = {
     getattr(torch, name.removeprefix("torch.")): dtype for name, dtype in TENSOR_TYPES.items()
@@ -52,14 +52,33 @@ def _can_be_viewed(array: Array) -> bool:
     return whole_strides and array.flags.behaved
 
 
+def borrow(array: Array) -> Tensor:
+    """`to_tensor` for the caller's memory, whose changes no version counter sees."""
+    tensor = to_tensor(array)
+    if not is_compiling() and (storage := _storage_of(tensor)) is not None:
+        storage.is_borrowed = True
+    return tensor
+
+
+def for_backward(x: Tensor) -> Tensor:
+    """What to save of `x`: a copy if it is, or is a view of, a borrowed array."""
+    is_borrowed = not x.requires_grad and hasattr(_storage_of(x), "is_borrowed")
+    return x.clone() if is_borrowed else x
+
+
+def _storage_of(x: Tensor) -> Any:
+    x = torch.func.debug_unwrap(x)
+    return x.untyped_storage() if type(x) is Tensor and x.layout is torch.strided else None
+
+
 def as_tensor(x: Any, name: str) -> Tensor:
-    return require_dense(x, name) if isinstance(x, Tensor) else to_tensor(as_array(x, name))
+    return require_dense(x, name) if isinstance(x, Tensor) else borrow(as_array(x, name))
 
 
 def as_index_tensor(x: Any, name: str) -> Tensor:
     """`x` as a tensor of int32 or int64."""
     if not isinstance(x, Tensor):
-        return to_tensor(as_indices(x, name))
+        return borrow(as_indices(x, name))
     if not is_integer(require_dense(x, name).dtype) or x.dtype == torch.bool:
         raise TypeError(f"{name} must hold integers, but its dtype is {x.dtype}")
     return x if x.dtype == torch.int32 else x.long()
@@ -78,7 +97,9 @@ def constants(arrays: Sequence[Array]) -> tuple[Tensor, ...]:
 
 
 def values_of(a: Sparse) -> Tensor:
-    return own_tensor(a.pattern.storage.traced[3] if a.own else a.values)
+    if a.own:
+        return own_tensor(a.pattern.storage.traced[3])
+    return a.values if isinstance(a.values, Tensor) else borrow(a.values)
 
 
 def cast(tensor: Tensor, dtype: torch.dtype) -> Tensor:
@@ -155,12 +176,34 @@ def promoted(
             dtype = torch.int64
     for number in numbers:
         check_fits(number, NUMPY_TYPES[dtype])
-    if a is not None and a.own:  # Their matrix converts them once, and keeps the result.
-        given[0] = None
+    # Integers that a half type would round become float32, for `_kinds.run` to find.
+    types = [dtype if type(x) in NUMBERS else working_type(dtype, x) for x in given]
+    if a is not None and a.own:
+        if types[0] is not dtype or all(t is dtype for t in types):
+            given[0] = None  # Their matrix converts them once, and keeps the result.
+        elif a.pattern.layout.slots != a.pattern.layout.nnz:  # They alone show the result's type.
+            given[0] = to_tensor(entry_values(a))
     for i, x in enumerate(given):
         if x is not None:
-            given[i] = torch.tensor(x, dtype=dtype) if type(x) in NUMBERS else cast(x, dtype)
+            given[i] = torch.tensor(x, dtype=dtype) if type(x) in NUMBERS else cast(x, types[i])
     return given
+
+
+def half_type_among_wider(arguments: Sequence[Any]) -> torch.dtype | None:
+    """The result's type, if `promoted` kept integers from it. The work is then in float32."""
+    types = [x.dtype for x in arguments if isinstance(x, Tensor)]
+    for half in HALF_TYPES:
+        if half in types:
+            if isinstance(arguments[0], Pattern) and arguments[1] is None:
+                own = own_tensor(arguments[0].storage.traced[3])
+                if working_type(half, own) is not half:
+                    return half
+            return half if torch.float32 in types else None
+    return None
+
+
+def widened(x: Any) -> Any:
+    return x.float() if isinstance(x, Tensor) and x.dtype in HALF_TYPES else x
 
 
 def conjugate(scalar: complex) -> complex:

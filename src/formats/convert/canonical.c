@@ -165,7 +165,7 @@ static xishu_status settle(struct xs_sparse *a, bool sum_duplicates, enum xs_ord
 {
     if (!sum_duplicates || known == XS_CANONICAL || xs_order_of(a, threads) == XS_CANONICAL)
         return XISHU_OK;
-    return xs_sum_neighbours(a);
+    return xs_sum_neighbours(a, false);
 }
 
 xishu_status xs_sorted_csr(const struct xs_sparse *a, bool sum_duplicates, int threads,

@@ -29,8 +29,9 @@ enum xs_order { XS_UNSORTED, XS_SORTED, XS_CANONICAL /* Sorted, and no duplicate
 /* Of a checked, plain matrix: by `outer`, and then by `inner`. */
 enum xs_order xs_order_of(const struct xs_sparse *a, int threads);
 
-/* Each run of entries at one place becomes their sum. Frees A on failure. */
-xishu_status xs_sum_neighbours(struct xs_sparse *a);
+/* Each run of entries at one place becomes their sum. One that the type cannot hold is an error,
+ * which frees A, unless it `wraps`: that is for integers of 32 and 64 bits. */
+xishu_status xs_sum_neighbours(struct xs_sparse *a, bool wraps);
 
 void xs_drop_zeros(struct xs_sparse *a);
 

@@ -35,7 +35,20 @@ INLINE bool same_place(const struct xs_sparse *a, int64_t p, int64_t q)
            (a->format != XISHU_FORMAT_COO || xs_index(a->outer, p) == xs_index(a->outer, q));
 }
 
-xishu_status xs_sum_neighbours(struct xs_sparse *a)
+/* Into the first of them. */
+static xishu_status sum_run(void *run, int64_t count, aclDataType type, bool wraps)
+{
+    if (!wraps)
+        return xs_sum_values(run, count, type, run);
+    for (int64_t p = 1; p < count; p++)
+        if (xs_size_of(type) == 4)
+            *(uint32_t *)run += ((const uint32_t *)run)[p];
+        else
+            *(uint64_t *)run += ((const uint64_t *)run)[p];
+    return XISHU_OK;
+}
+
+xishu_status xs_sum_neighbours(struct xs_sparse *a, bool wraps)
 {
     const int64_t size = xs_size_of(a->type);
     int64_t kept = 0;
@@ -45,7 +58,7 @@ xishu_status xs_sum_neighbours(struct xs_sparse *a)
                 next++;
             void *run = xs_at(a->values, p * size);
             const xishu_status status =
-                next - p > 1 ? xs_sum_values(run, next - p, a->type, run) : XISHU_OK;
+                next - p > 1 ? sum_run(run, next - p, a->type, wraps) : XISHU_OK;
             if (status != XISHU_OK) {
                 const int64_t i = a->format == XISHU_FORMAT_COO ? xs_index(a->outer, p) : line;
                 const int64_t j = xs_index(a->inner, p);

@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import threading
+import zipfile
 
 import numpy as np
 import packed_files
@@ -158,3 +159,12 @@ def test_a_handled_signal_does_not_abort_a_pipe(tmp_path):
     ):
         xishu.write(pipe, dense)
         assert_same(xishu.read(pipe).to_dense(), dense)
+
+
+def test_a_zip_with_backslashes(tmp_path):
+    text = "%%MatrixMarket matrix coordinate real general\n1 1 1\n1 1 {}\n"
+    with zipfile.ZipFile(tmp_path / "download.zip", "w") as archive:
+        archive.writestr("a\\", "")
+        archive.writestr("a\\a_b.mtx", text.format(1))
+        archive.writestr("a\\a.mtx", text.format(2))
+    assert xishu.read(tmp_path / "download.zip").values.tolist() == [2]

@@ -353,3 +353,38 @@ def test_a_sparse_tensor_shares_no_indices_with_a_result():
     a = torch.tensor([[0.0, 1], [0, 0]]).to_sparse()
     xishu.softmax(a).t_()
     assert a.to_dense().tolist() == [[0, 1], [0, 0]]
+
+
+def test_zeros_of_scipy_diagonals_are_no_entries():
+    a = scipy.sparse.diags_array([[1.0, 0, 1]], offsets=[1], shape=(4, 4))
+    assert (xishu.Matrix(a).format, xishu.Matrix(a).nnz) == ("dia", 2)
+    assert xishu.spmv(a, np.zeros(4), "min_plus").tolist() == [1, np.inf, 1, np.inf]
+    stored_zero = xishu.Matrix.from_coo([0, 1], [0, 1], [1.0, 0], (2, 2)).to("dia")
+    assert xishu.Matrix(stored_zero.to_scipy()).nnz == 2
+
+
+def test_auto_keeps_the_count_of_boolean_duplicates():
+    A = xishu.Matrix.from_coo([0, 0], [0, 0], [True, True], (1, 1))
+    assert (A @ [1.0]).item() == (A.to("auto") @ [1.0]).item() == 2
+
+
+@pytest.mark.parametrize("dtype", [np.dtype(float).newbyteorder(), np.longdouble])
+def test_lent_values_that_need_converting_stay_live(dtype):
+    values = np.ones(2, dtype)
+    A = Matrix(np.eye(2)).with_values(values)
+    transposed = A.T
+    values[1] = 5
+    assert (A.dtype, A[1, 1], A.values.tolist()) == (np.float64, 5, [1, 5])
+    for x in np.ones(2), np.ones(2, dtype), torch.ones(2):
+        assert (A @ x).tolist() == (transposed @ x).tolist() == [1, 5]
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.int64, np.uint32, np.uint64])
+def test_duplicates_wrap_alike_in_every_product(dtype):
+    values, x = np.array([np.iinfo(dtype).max, 5], dtype), np.ones(1, dtype)
+    A, column = Matrix.from_coo([0, 0], [0, 0], values, (1, 1)), Matrix(x[None])
+    products = [A @ x, xishu.spmv(A, x, mask=[True]), xishu.spmspv(A, column).values]
+    products += [(A @ column).values, (column @ A).values, xishu.spmspv(column, A).values]
+    assert [y.item() for y in products] == [values.sum(dtype=dtype)] * 6
+    with pytest.raises(ValueError, match="the sum of the entries"):
+        A.to("csr")

@@ -1,5 +1,6 @@
 import ctypes
 import pickle
+import sys
 
 import ml_dtypes
 import numpy as np
@@ -136,3 +137,21 @@ def test_a_semiring_has_an_exact_identity_and_stays_in_its_process():
             xishu.Semiring(1, 1, identity, np.int32)
     with pytest.raises(TypeError, match="cannot be pickled"):
         pickle.dumps(xishu.Semiring(1, 1, 0, np.int32))
+
+
+def test_an_exception_in_a_semiring_reaches_the_caller():
+    @ctypes.CFUNCTYPE(None, *[ctypes.POINTER(ctypes.c_double)] * 3)
+    def divide(out, x, y):
+        out[0] = x[0] / (y[0] - 1)
+
+    semiring, hook = xishu.Semiring(divide, divide, 0, np.float64), sys.unraisablehook
+    A, out = xishu.Matrix(np.eye(3)), np.full(3, 7.0)
+    for product in [
+        lambda: xishu.spmv(A, np.ones(3), semiring, out=out),
+        lambda: xishu.spmv(A, np.ones(3), semiring, [True, False, True], out=out),
+        lambda: xishu.spgemm(A, A, semiring),
+        lambda: xishu.spmspv(A, xishu.Matrix(np.ones((3, 1))), semiring),
+    ]:
+        with pytest.raises(ZeroDivisionError):
+            product()
+    assert out.tolist() == [7] * 3 and sys.unraisablehook is hook

@@ -41,9 +41,14 @@ static xishu_status sort(struct xs_sparse *a, const struct xs_csr_form *form, bo
         XS_TRY(xs_renumber(a, form->rows, form->cols, &renumbered));
         *a = renumbered;
     }
-    const xishu_status status = xs_sorted_csr(a, true, form->threads, &sorted);
+    /* Duplicates are terms of the same sum as any others, and so wrap where those do. */
+    const bool wraps = has_values && form->algebra->kind == XISHU_PLUS_TIMES &&
+                       xs_types[a->type].kind == XS_INTEGER && xs_size_of(a->type) >= 4;
+    const xishu_status status = xs_sorted_csr(a, !wraps, form->threads, &sorted);
     xs_sparse_free(&renumbered);
     XS_TRY(status);
+    if (wraps)
+        XS_TRY(xs_sum_neighbours(&sorted, true));
 
     xs_free(out->owned.values);
     out->owned.offsets = sorted.outer.data;
