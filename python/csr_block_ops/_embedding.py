@@ -18,7 +18,7 @@ from xishu._arrays import choose
 from xishu._torch import internals
 from xishu._torch.library import is_observed
 from xishu._torch.modules import PatternBuffer, PatternedModule
-from xishu._torch.tensors import NUMPY_TYPES, as_index_tensor, to_tensor
+from xishu._torch.tensors import HALF_TYPES, NUMPY_TYPES, as_index_tensor, to_tensor
 
 
 class BlockSparseEmbedding(PatternedModule, torch.nn.EmbeddingBag):
@@ -111,7 +111,9 @@ class BlockSparseEmbedding(PatternedModule, torch.nn.EmbeddingBag):
         sparse = self.sparse and not internals.is_transformed(*data, indices, offsets, weights)
         operands = indices, weights, None, offsets
         kind = "rows" if offsets is None else choose(MODES, self.mode, "mode")
-        is_fused = self.fused and sparse and torch.is_grad_enabled() and _fused.can_note(data)
+        # Autograd would add up a half type's gradients in that type.
+        takes_notes = self.fused or data[0].dtype in HALF_TYPES
+        is_fused = takes_notes and sparse and torch.is_grad_enabled() and _fused.can_note(data)
         if not is_fused or getattr(weights, "requires_grad", False):
             return look_up(data, meta, operands, kind, sparse)
         return cast(Tensor, _fused.NotedLookup.apply(kind, *as_lookup(data, meta, operands, kind)))
@@ -123,7 +125,7 @@ class BlockSparseEmbedding(PatternedModule, torch.nn.EmbeddingBag):
         data, meta = self.data, self.meta
         if _fused.step(data, meta, -lr):
             return
-        if any(map(_fused.was_applied, data)):
+        if self.fused and any(map(_fused.was_applied, data)):
             raise RuntimeError(
                 "the table has changed since its gradient was read, so this would be a second "
                 "step; leave its parameters out of the optimiser, or do not call sgd_step"

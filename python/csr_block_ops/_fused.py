@@ -20,7 +20,7 @@ from xishu import _core
 from xishu._arrays import INT64, Array
 from xishu._torch.internals import gradients_may_wait, hooks_of, version_of
 from xishu._torch.library import is_observed
-from xishu._torch.tensors import to_array, torch_type
+from xishu._torch.tensors import for_backward, to_array, torch_type
 
 _plain_grad = cast(Any, Tensor.grad).__get__  # Which leaves the notes alone.
 
@@ -101,7 +101,8 @@ class NotedLookup(torch.autograd.Function):
         dense, scattered, meta, indices, weights, _, offsets = tensors
         # Checkpointing would unpack stand-ins for the parameters.
         ctx.data, ctx.meta, ctx.is_mean = (dense, scattered), meta, kind == "mean"
-        ctx.save_for_backward(indices, weights, offsets, dense, scattered)
+        operands = [None if x is None else for_backward(x) for x in (indices, weights, offsets)]
+        ctx.save_for_backward(*operands, dense, scattered)
         return look_up([dense, scattered], meta, tensors[3:], kind, False)
 
     @staticmethod

@@ -3,6 +3,7 @@
 import copy
 import pickle
 
+import numpy as np
 import pytest
 import torch
 from block_support import INDICES, MODES, OFFSETS, compressed, dense_of, mixed
@@ -295,3 +296,41 @@ def run_rank(rank, folder):
 def test_two_ranks_train_one_table(tmp_path, monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
     torch.multiprocessing.spawn(run_rank, (tmp_path,), nprocs=2)
+
+
+def table_of_ones(rows, mode, dtype=torch.float32):
+    table = ops.compress_rows(rows, torch.ones(len(rows), 4, dtype=dtype), (10, 4))
+    return BlockSparseEmbedding(*table, **MODES[mode])
+
+
+@each_mode
+def test_arrays_may_change_before_the_backward_pass(mode):
+    table = table_of_ones([2, 5], mode)
+    indices, offsets, weights = np.array([2]), np.array([0]), np.array([3], np.float32)
+    total = table(indices).sum() + table(indices, offsets, weights).sum()
+    indices[0], offsets[0], weights[0] = 5, 1, 0
+    total.backward()
+    torch.optim.SGD(table.parameters(), lr=1).step()
+    assert table([2, 5])[:, 0].tolist() == [-3, 1]
+
+
+@pytest.mark.parametrize("mode", ["sparse", "fused"])
+@pytest.mark.parametrize("by_optimizer", [False, True])
+def test_many_half_precision_gradients_add_up(mode, by_optimizer):
+    table = table_of_ones([2], mode, torch.bfloat16)
+    for _ in range(600):
+        table([2]).sum().backward()
+    if by_optimizer:
+        torch.optim.SGD(table.parameters(), lr=2**-10).step()
+    else:
+        table.sgd_step(2**-10)
+    assert table([2])[0, 0] == 1 - 600 / 1024
+
+
+@each_mode
+@pytest.mark.parametrize("assign", [False, True])
+def test_loading_other_rows_drops_the_gradient(mode, assign):
+    table = table_of_ones([2], mode)
+    table([2]).sum().backward()
+    table.load_state_dict(table_of_ones([5], mode).state_dict(), assign=assign)
+    assert [values.grad for values in table.data] == [None, None]
