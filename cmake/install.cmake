@@ -19,3 +19,12 @@ set(pc_dir ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig)
 file(RELATIVE_PATH pc_include_dir ${pc_dir} ${CMAKE_INSTALL_FULL_INCLUDEDIR}/xishu)
 configure_file(cmake/xishu.pc.in xishu.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/xishu.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+# The vendor's library names, for clients that link or open them. They are links to the one library,
+# so a process has one runtime, and lie apart, so that only a program which asks for them finds them.
+set(ascend_dir ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/xishu/ascend)
+file(MAKE_DIRECTORY ${ascend_dir})
+foreach(name ascendcl nnopbase opapi)
+  file(CREATE_LINK ../../libxishu.so.${PROJECT_VERSION_MAJOR} ${ascend_dir}/lib${name}.so SYMBOLIC)
+endforeach()
+install(DIRECTORY ${ascend_dir} DESTINATION ${CMAKE_INSTALL_LIBDIR}/xishu)

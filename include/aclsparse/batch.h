@@ -16,7 +16,8 @@ XISHU_API aclsparseStatus_t aclsparseDnMatSetStridedBatch(aclsparseDnMatDescr_t 
 XISHU_API aclsparseStatus_t aclsparseDnMatGetStridedBatch(aclsparseConstDnMatDescr_t descr,
                                                           int *batchCount, int64_t *batchStride);
 
-/* Every member has the descriptor's nnz, and offsets that count from its own first entry. */
+/* For CSR or CSC. Every member has the descriptor's nnz, and offsets that count from its own first
+ * entry. */
 XISHU_API aclsparseStatus_t aclsparseCsrSetStridedBatch(aclsparseSpMatDescr_t descr, int batchCount,
                                                         int64_t offsetsBatchStride,
                                                         int64_t columnsValuesBatchStride);

@@ -30,7 +30,10 @@ XISHU_API aclsparseStatus_t aclsparseSparseToDense(aclsparseHandle_t handle,
                                                    aclsparseSparseToDenseAlg_t alg, void *buffer);
 
 /* B is CSR, CSC or COO, and may start with no entries and NULL arrays. The sequence is
- * GetBufferSize, Analysis, aclsparseSpMatGetSize, the format's SetPointers, and Convert. */
+ * GetBufferSize, Analysis, aclsparseSpMatGetSize, the format's SetPointers, and Convert.
+ *
+ * B may also be Blocked-ELL, with its indices given. Analysis then changes nothing, and Convert
+ * writes only the values: the elements of the blocks that are named, and zeros for padding. */
 XISHU_API aclsparseStatus_t aclsparseDenseToSparseGetBufferSize(aclsparseHandle_t handle,
                                                                 aclsparseConstDnMatDescr_t matA,
                                                                 aclsparseSpMatDescr_t matB,

@@ -22,8 +22,9 @@ XISHU_API aclsparseStatus_t aclsparseSetPointerMode(aclsparseHandle_t handle,
 XISHU_API aclsparseStatus_t aclsparseGetPointerMode(aclsparseHandle_t handle,
                                                     aclsparsePointerMode_t *mode);
 
-/* The status's name. aclGetRecentErrMsg says which argument was wrong. */
+/* The status's name, and its meaning. aclGetRecentErrMsg says which argument was wrong. */
 XISHU_API const char *aclsparseGetErrorName(aclsparseStatus_t status);
+XISHU_API const char *aclsparseGetErrorString(aclsparseStatus_t status);
 
 XISHU_END_DECLS
 

@@ -25,6 +25,11 @@ XISHU_API aclsparseStatus_t aclsparseCsrGet(aclsparseConstSpMatDescr_t descr, in
                                             aclsparseIndexType_t *offsetType,
                                             aclsparseIndexType_t *idxType,
                                             aclsparseIndexBase_t *idxBase, aclDataType *valueType);
+XISHU_API aclsparseStatus_t
+aclsparseConstCsrGet(aclsparseConstSpMatDescr_t descr, int64_t *rows, int64_t *cols, int64_t *nnz,
+                     const void **rowOffsets, const void **colInd, const void **values,
+                     aclsparseIndexType_t *offsetType, aclsparseIndexType_t *idxType,
+                     aclsparseIndexBase_t *idxBase, aclDataType *valueType);
 XISHU_API aclsparseStatus_t aclsparseCsrSetPointers(aclsparseSpMatDescr_t descr, void *rowOffsets,
                                                     void *colInd, void *values);
 
@@ -44,6 +49,11 @@ XISHU_API aclsparseStatus_t aclsparseCscGet(aclsparseConstSpMatDescr_t descr, in
                                             aclsparseIndexType_t *offsetType,
                                             aclsparseIndexType_t *idxType,
                                             aclsparseIndexBase_t *idxBase, aclDataType *valueType);
+XISHU_API aclsparseStatus_t
+aclsparseConstCscGet(aclsparseConstSpMatDescr_t descr, int64_t *rows, int64_t *cols, int64_t *nnz,
+                     const void **colOffsets, const void **rowInd, const void **values,
+                     aclsparseIndexType_t *offsetType, aclsparseIndexType_t *idxType,
+                     aclsparseIndexBase_t *idxBase, aclDataType *valueType);
 XISHU_API aclsparseStatus_t aclsparseCscSetPointers(aclsparseSpMatDescr_t descr, void *colOffsets,
                                                     void *rowInd, void *values);
 
@@ -63,6 +73,12 @@ XISHU_API aclsparseStatus_t aclsparseCooGet(aclsparseConstSpMatDescr_t descr, in
                                             void **colInd, void **values,
                                             aclsparseIndexType_t *idxType,
                                             aclsparseIndexBase_t *idxBase, aclDataType *valueType);
+XISHU_API aclsparseStatus_t aclsparseConstCooGet(aclsparseConstSpMatDescr_t descr, int64_t *rows,
+                                                 int64_t *cols, int64_t *nnz, const void **rowInd,
+                                                 const void **colInd, const void **values,
+                                                 aclsparseIndexType_t *idxType,
+                                                 aclsparseIndexBase_t *idxBase,
+                                                 aclDataType *valueType);
 XISHU_API aclsparseStatus_t aclsparseCooSetPointers(aclsparseSpMatDescr_t descr, void *rowInd,
                                                     void *colInd, void *values);
 
@@ -91,9 +107,32 @@ XISHU_API aclsparseStatus_t aclsparseCreateConstSlicedEll(
     aclsparseIndexType_t offsetType, aclsparseIndexType_t idxType, aclsparseIndexBase_t idxBase,
     aclDataType valueType);
 
+/* Each row of square blocks has ellCols / blockSize of them. colInd has each one's block column, or
+ * -1 if it is unused. `values` is row-major, rows x ellCols. */
+XISHU_API aclsparseStatus_t aclsparseCreateBlockedEll(aclsparseSpMatDescr_t *descr, int64_t rows,
+                                                      int64_t cols, int64_t blockSize,
+                                                      int64_t ellCols, void *colInd, void *values,
+                                                      aclsparseIndexType_t idxType,
+                                                      aclsparseIndexBase_t idxBase,
+                                                      aclDataType valueType);
+XISHU_API aclsparseStatus_t aclsparseCreateConstBlockedEll(
+    aclsparseConstSpMatDescr_t *descr, int64_t rows, int64_t cols, int64_t blockSize,
+    int64_t ellCols, const void *colInd, const void *values, aclsparseIndexType_t idxType,
+    aclsparseIndexBase_t idxBase, aclDataType valueType);
+XISHU_API aclsparseStatus_t aclsparseBlockedEllGet(aclsparseConstSpMatDescr_t descr, int64_t *rows,
+                                                   int64_t *cols, int64_t *blockSize,
+                                                   int64_t *ellCols, void **colInd, void **values,
+                                                   aclsparseIndexType_t *idxType,
+                                                   aclsparseIndexBase_t *idxBase,
+                                                   aclDataType *valueType);
+XISHU_API aclsparseStatus_t aclsparseConstBlockedEllGet(
+    aclsparseConstSpMatDescr_t descr, int64_t *rows, int64_t *cols, int64_t *blockSize,
+    int64_t *ellCols, const void **colInd, const void **values, aclsparseIndexType_t *idxType,
+    aclsparseIndexBase_t *idxBase, aclDataType *valueType);
+
 XISHU_API aclsparseStatus_t aclsparseDestroySpMat(aclsparseConstSpMatDescr_t descr);
 
-/* In elements, for BSR too. */
+/* In elements, for BSR and Blocked-ELL too. The latter's nnz includes its unused blocks. */
 XISHU_API aclsparseStatus_t aclsparseSpMatGetSize(aclsparseConstSpMatDescr_t descr, int64_t *rows,
                                                   int64_t *cols, int64_t *nnz);
 XISHU_API aclsparseStatus_t aclsparseSpMatGetFormat(aclsparseConstSpMatDescr_t descr,
@@ -102,6 +141,8 @@ XISHU_API aclsparseStatus_t aclsparseSpMatGetIndexBase(aclsparseConstSpMatDescr_
                                                        aclsparseIndexBase_t *idxBase);
 XISHU_API aclsparseStatus_t aclsparseSpMatGetValues(aclsparseConstSpMatDescr_t descr,
                                                     void **values);
+XISHU_API aclsparseStatus_t aclsparseConstSpMatGetValues(aclsparseConstSpMatDescr_t descr,
+                                                         const void **values);
 XISHU_API aclsparseStatus_t aclsparseSpMatSetValues(aclsparseSpMatDescr_t descr, void *values);
 
 XISHU_END_DECLS

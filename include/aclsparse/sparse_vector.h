@@ -24,10 +24,18 @@ XISHU_API aclsparseStatus_t aclsparseSpVecGet(aclsparseConstSpVecDescr_t descr, 
                                               aclsparseIndexType_t *idxType,
                                               aclsparseIndexBase_t *idxBase,
                                               aclDataType *valueType);
+XISHU_API aclsparseStatus_t aclsparseConstSpVecGet(aclsparseConstSpVecDescr_t descr, int64_t *size,
+                                                   int64_t *nnz, const void **indices,
+                                                   const void **values,
+                                                   aclsparseIndexType_t *idxType,
+                                                   aclsparseIndexBase_t *idxBase,
+                                                   aclDataType *valueType);
 XISHU_API aclsparseStatus_t aclsparseSpVecGetIndexBase(aclsparseConstSpVecDescr_t descr,
                                                        aclsparseIndexBase_t *idxBase);
 XISHU_API aclsparseStatus_t aclsparseSpVecGetValues(aclsparseConstSpVecDescr_t descr,
                                                     void **values);
+XISHU_API aclsparseStatus_t aclsparseConstSpVecGetValues(aclsparseConstSpVecDescr_t descr,
+                                                         const void **values);
 XISHU_API aclsparseStatus_t aclsparseSpVecSetValues(aclsparseSpVecDescr_t descr, void *values);
 
 XISHU_END_DECLS

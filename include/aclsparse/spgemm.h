@@ -1,7 +1,8 @@
 /* SpGEMM: C = alpha * op(A) * op(B) + beta * C, with all three sparse. Include cann_ops_sparse.h.
  *
  * Create C as CSR, with nnz 0. Then call CreateDescr; WorkEstimation and Compute, twice each, first
- * with a NULL buffer to get its size; SpMatGetSize and CsrSetPointers for C; and Copy.
+ * with a NULL buffer to get its size; SpMatGetSize and CsrSetPointers for C; and Copy. A buffer
+ * that is said to be shorter gives ACL_SPARSE_STATUS_INSUFFICIENT_RESOURCES.
  *
  * A and B have any format and one type. Types are those of SpMM and its complex forms; 32- and
  * 64-bit integers keep their type, and narrower ones give 32 bits. C has an entry wherever it has a

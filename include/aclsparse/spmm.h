@@ -22,7 +22,16 @@ typedef enum aclsparseSpMMAlg_t {
     ACL_SPARSE_SPMM_ALG_DEFAULT = 0,
     ACL_SPARSE_SPMM_CSR_ALG1 = 1, /* The same as DEFAULT. */
     /* Compensated (Kahan-Babuska) sums for ACL_FLOAT values; DEFAULT for other types. */
-    ACL_SPARSE_SPMM_CSR_FP32_HIGH_PRECISION_ALG = 2
+    ACL_SPARSE_SPMM_CSR_FP32_HIGH_PRECISION_ALG = 2,
+    /* Named after cuSPARSE's. Each is the same as DEFAULT, for any format. */
+    ACL_SPARSE_SPMM_CSR_ALG2 = 3,
+    ACL_SPARSE_SPMM_CSR_ALG3 = 4,
+    ACL_SPARSE_SPMM_COO_ALG1 = 5,
+    ACL_SPARSE_SPMM_COO_ALG2 = 6,
+    ACL_SPARSE_SPMM_COO_ALG3 = 7,
+    ACL_SPARSE_SPMM_COO_ALG4 = 8,
+    ACL_SPARSE_SPMM_BLOCKED_ELL_ALG1 = 9,
+    ACL_SPARSE_SPMM_BSR_ALG1 = 10
 } aclsparseSpMMAlg_t;
 
 /* The bytes that `buffer` needs: never 0, and decided by the shape and types of op(A) alone. */

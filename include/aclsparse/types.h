@@ -49,6 +49,7 @@ typedef enum aclsparseFormat_t {
     ACL_SPARSE_FORMAT_CSR = 1,
     ACL_SPARSE_FORMAT_CSC = 2,
     ACL_SPARSE_FORMAT_COO = 3,
+    ACL_SPARSE_FORMAT_BLOCKED_ELL = 5,
     ACL_SPARSE_FORMAT_BSR = 6,
     ACL_SPARSE_FORMAT_SLICED_ELLPACK = 7
 } aclsparseFormat_t;

@@ -18,7 +18,9 @@ aclError xs_acl_failure(const char *function, xishu_status status)
 
 aclsparseStatus_t xs_sparse_failure(const char *function, xishu_status status)
 {
-    switch (xs_result(function, status)) {
+    switch ((int)xs_result(function, status)) {
+    case XS_ERROR_SHORT_BUFFER:
+        return ACL_SPARSE_STATUS_INSUFFICIENT_RESOURCES;
     case XISHU_ERROR_MEMORY:
         return ACL_SPARSE_STATUS_ALLOC_FAILED;
     case XISHU_ERROR_TYPE:
@@ -29,24 +31,41 @@ aclsparseStatus_t xs_sparse_failure(const char *function, xishu_status status)
     }
 }
 
+struct status_text {
+    const char *name, *meaning;
+};
+
+static struct status_text text_of(aclsparseStatus_t status)
+{
+#define TEXT(status, meaning) [status] = { #status, meaning }
+    static const struct status_text texts[] = {
+        TEXT(ACL_SPARSE_STATUS_SUCCESS, "success"),
+        TEXT(ACL_SPARSE_STATUS_NOT_INITIALIZED, "no device is set"),
+        TEXT(ACL_SPARSE_STATUS_ALLOC_FAILED, "out of memory"),
+        TEXT(ACL_SPARSE_STATUS_INVALID_VALUE, "an argument is wrong"),
+        TEXT(ACL_SPARSE_STATUS_ARCH_MISMATCH, "the device lacks a feature"),
+        TEXT(ACL_SPARSE_STATUS_MAPPING_ERROR, "memory could not be mapped"),
+        TEXT(ACL_SPARSE_STATUS_EXECUTION_FAILED, "the work failed as it ran"),
+        TEXT(ACL_SPARSE_STATUS_INTERNAL_ERROR, "the library failed"),
+        TEXT(ACL_SPARSE_STATUS_MATRIX_TYPE_NOT_SUPPORTED, "the kind of matrix is not supported"),
+        TEXT(ACL_SPARSE_STATUS_ZERO_PIVOT, "a pivot is zero"),
+        TEXT(ACL_SPARSE_STATUS_NOT_SUPPORTED, "the type, format or option is not supported"),
+        TEXT(ACL_SPARSE_STATUS_INSUFFICIENT_RESOURCES, "a buffer is too short"),
+        TEXT(ACL_SPARSE_STATUS_HANDLE_IS_NULLPTR, "the handle is NULL"),
+    };
+    static const char unknown[] = "not an aclsparse status";
+    return (unsigned)status < COUNT_OF(texts) ? texts[status]
+                                              : (struct status_text){unknown, unknown};
+}
+
 const char *aclsparseGetErrorName(aclsparseStatus_t status)
 {
-    static const char *const names[] = {
-        "ACL_SPARSE_STATUS_SUCCESS",
-        "ACL_SPARSE_STATUS_NOT_INITIALIZED",
-        "ACL_SPARSE_STATUS_ALLOC_FAILED",
-        "ACL_SPARSE_STATUS_INVALID_VALUE",
-        "ACL_SPARSE_STATUS_ARCH_MISMATCH",
-        "ACL_SPARSE_STATUS_MAPPING_ERROR",
-        "ACL_SPARSE_STATUS_EXECUTION_FAILED",
-        "ACL_SPARSE_STATUS_INTERNAL_ERROR",
-        "ACL_SPARSE_STATUS_MATRIX_TYPE_NOT_SUPPORTED",
-        "ACL_SPARSE_STATUS_ZERO_PIVOT",
-        "ACL_SPARSE_STATUS_NOT_SUPPORTED",
-        "ACL_SPARSE_STATUS_INSUFFICIENT_RESOURCES",
-        "ACL_SPARSE_STATUS_HANDLE_IS_NULLPTR",
-    };
-    return (unsigned)status < COUNT_OF(names) ? names[status] : "not an aclsparse status";
+    return text_of(status).name;
+}
+
+const char *aclsparseGetErrorString(aclsparseStatus_t status)
+{
+    return text_of(status).meaning;
 }
 
 const char *aclGetRecentErrMsg(void)

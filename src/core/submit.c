@@ -81,14 +81,19 @@ xishu_status xs_check_shapes(const struct xs_job *job)
                    backend->accelerator ? " on this device" : "");
 }
 
+xishu_status xs_check_reachable(const struct xs_backend *backend,
+                                const struct xs_operands *operands)
+{
+    for (int i = 0; backend->accelerator && i < operands->count; i++)
+        XS_TRY(check_resident(backend->accelerator, operands->uses[i].span));
+    return XISHU_OK;
+}
+
 xishu_status xs_check_data(const struct xs_job *job, bool planning)
 {
     struct xs_operands operands;
     XS_TRY(list_operands(job, job->on_device && xs_strict(), planning, &operands));
-    const struct xs_accelerator *accelerator = xs_backend_of(job)->accelerator;
-    for (int i = 0; accelerator && i < operands.count; i++)
-        XS_TRY(check_resident(accelerator, operands.uses[i].span));
-    return XISHU_OK;
+    return xs_check_reachable(xs_backend_of(job), &operands);
 }
 
 xishu_status xs_check(const struct xs_job *job)

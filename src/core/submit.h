@@ -30,6 +30,11 @@ xishu_status xs_check_data(const struct xs_job *job, bool planning);
 /* Both, for a run. */
 xishu_status xs_check(const struct xs_job *job);
 
+/* For work that is not one job: that a device holds all of the operands. */
+struct xs_operands;
+xishu_status xs_check_reachable(const struct xs_backend *backend,
+                                const struct xs_operands *operands);
+
 enum xs_delivery {
     XS_RUN = 0,
     XS_PLAN_ONLY = 1, /* Write the job's given plan, and run nothing. */

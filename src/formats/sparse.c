@@ -1,5 +1,6 @@
 #include "formats/sparse.h"
 
+#include "formats/blocked_ell.h"
 #include "runtime/memory.h"
 
 /* What the owner calls the two index arrays. */
@@ -23,10 +24,15 @@ static const char *const *array_names(const struct xs_sparse *a)
 
 const char *xs_format_name(xishu_format format)
 {
-    static const char *const names[] = {
-        [XISHU_FORMAT_CSR] = "CSR", [XISHU_FORMAT_CSC] = "CSC",      [XISHU_FORMAT_COO] = "COO",
-        [XISHU_FORMAT_BSR] = "BSR", [XISHU_FORMAT_ELL] = "ELL",      [XISHU_FORMAT_DIA] = "DIA",
-        [XISHU_FORMAT_DOK] = "DOK", [XISHU_FORMAT_BITMAP] = "bitmap"};
+    static const char *const names[] = {[XISHU_FORMAT_CSR] = "CSR",
+                                        [XISHU_FORMAT_CSC] = "CSC",
+                                        [XISHU_FORMAT_COO] = "COO",
+                                        [XISHU_FORMAT_BSR] = "BSR",
+                                        [XISHU_FORMAT_ELL] = "ELL",
+                                        [XISHU_FORMAT_DIA] = "DIA",
+                                        [XISHU_FORMAT_DOK] = "DOK",
+                                        [XISHU_FORMAT_BITMAP] = "bitmap",
+                                        [XS_FORMAT_BLOCKED_ELL] = "Blocked-ELL"};
     return (unsigned)format < COUNT_OF(names) ? names[format] : NULL;
 }
 
@@ -66,6 +72,8 @@ int64_t xs_sparse_outer_count(const struct xs_sparse *a)
         return a->nnz;
     if (a->format == XISHU_FORMAT_DIA)
         return a->count;
+    if (a->format == XS_FORMAT_BLOCKED_ELL)
+        return 0;
     /* A matrix without entries may leave out its offsets. */
     return !a->outer.data && xs_sparse_inner_count(a) == 0 ? 0 : xs_sparse_lines(a) + 1;
 }
@@ -74,7 +82,7 @@ int64_t xs_sparse_inner_count(const struct xs_sparse *a)
 {
     if (a->format == XISHU_FORMAT_DIA)
         return 0;
-    return xs_has_blocks(a) ? a->count : a->nnz;
+    return xs_has_blocks(a) || a->format == XS_FORMAT_BLOCKED_ELL ? a->count : a->nnz;
 }
 
 int64_t xs_sparse_mask_count(const struct xs_sparse *a)

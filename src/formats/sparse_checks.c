@@ -1,4 +1,5 @@
 /* The validation of every format. */
+#include "formats/blocked_ell.h"
 #include "formats/index_checks.h"
 #include "formats/sparse.h"
 
@@ -160,6 +161,8 @@ xishu_status xs_check_sparse_indices(const struct xs_sparse *a, int threads)
     xs_sparse_spans(a, spans);
     if (a->format == XISHU_FORMAT_DIA)
         return check_diagonals(a);
+    if (a->format == XS_FORMAT_BLOCKED_ELL)
+        return check_padded(a->inner, 0, count, xs_ceil_div(a->cols, a->block_cols));
     if (a->format == XISHU_FORMAT_COO)
         XS_TRY(xs_check_indices(a->outer, count, a->rows, spans[XS_OUTER].name, threads));
     else

@@ -1,4 +1,5 @@
 /* Where each format keeps its entries. */
+#include "formats/blocked_ell.h"
 #include "formats/sparse.h"
 
 struct visitor {
@@ -71,6 +72,18 @@ static xishu_status visit_slices(const struct xs_sparse *a, const struct visitor
     return XISHU_OK;
 }
 
+static xishu_status visit_ell_blocks(const struct xs_sparse *a, const struct visitor *v)
+{
+    for (int64_t b = 0; b < a->count; b++) {
+        const struct xs_ell_block block = xs_ell_block_at(a, b);
+        for (int64_t i = 0; i < block.rows; i++)
+            for (int64_t j = 0; j < block.cols; j++)
+                XS_TRY(visit_entry(v, block.row + i, block.col + j,
+                                   block.position + i * block.pitch + j));
+    }
+    return XISHU_OK;
+}
+
 static xishu_status visit_diagonals(const struct xs_sparse *a, const struct visitor *v)
 {
     for (int64_t d = 0; d < a->count; d++) {
@@ -88,6 +101,8 @@ xishu_status xs_sparse_visit(const struct xs_sparse *a, xs_entry_visitor *visit,
     const struct visitor v = {visit, context,
                               xs_is_plain(a) ? a->format == XISHU_FORMAT_CSC : a->transposed};
     const struct xs_sparse stored = xs_sparse_as_stored(a);
+    if (a->format == XS_FORMAT_BLOCKED_ELL)
+        return visit_ell_blocks(&stored, &v);
     switch (a->format) {
     case XISHU_FORMAT_BSR:
     case XISHU_FORMAT_BITMAP:

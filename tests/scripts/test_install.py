@@ -28,6 +28,20 @@ int main()
     std::cout << y[0] << ' ' << y[1];
 }
 """
+OPENER = """
+#include <dlfcn.h>
+#include <stdio.h>
+
+int main(void)
+{
+    void *operators = dlopen("libopapi.so", RTLD_NOW);
+    void *runtime = dlopen("libascendcl.so", RTLD_NOW);
+    if (!operators)
+        printf("not found");
+    else if (operators == runtime && dlsym(operators, "aclCreateTensor"))
+        printf("one runtime");
+}
+"""
 
 
 class Install(ProductTest):
@@ -55,6 +69,16 @@ class Install(ProductTest):
         self.output(CXX, *FLAGS, "program.cpp", *flags.split(), "-o", "program")
         self.assertEqual(self.output("./program", LD_LIBRARY_PATH=self.libraries), "50 60")
         self.assertIn("xishu", self.output(self.prefix / "bin" / "xishu", "--version"))
+
+    def test_a_client_opens_libopapi_by_name(self):
+        self.save("opener.c", OPENER)
+        self.output(os.environ["CC"], *FLAGS, "opener.c", "-ldl", "-o", "opener")
+        packages = self.libraries / "pkgconfig"
+        folder = self.output(
+            "pkg-config", "--variable=ascenddir", "xishu", PKG_CONFIG_PATH=packages
+        )
+        self.assertEqual(self.output("./opener", LD_LIBRARY_PATH=folder.strip()), "one runtime")
+        self.assertEqual(self.output("./opener", LD_LIBRARY_PATH=self.libraries), "not found")
 
     def check_find_package(self, language, source, answer):
         self.save(

@@ -39,6 +39,7 @@ static void describe_sparse(struct problem *t, struct pattern p, int members)
     if (o->format == ACL_SPARSE_FORMAT_CSC) {
         assert_ok(aclsparseCreateCsc(&t->sparse, p.cols, p.rows, p.nnz, offsets, t->inner, values,
                                      index, index, o->base, o->type));
+        assert_ok(aclsparseCsrSetStridedBatch(t->sparse, members, 0, t->stride));
     } else if (o->format == ACL_SPARSE_FORMAT_COO) {
         assert_ok(aclsparseCreateCoo(&t->sparse, p.rows, p.cols, p.nnz,
                                      index_array(outer, length, o->wide, o->base), t->inner, values,

@@ -21,24 +21,59 @@ struct aclScalar {
     double parts[2];
 };
 
-/* An operator's tensors, in the order that AclSetTensorAddr counts those that it has. */
+/* What a tensor is to its operator. */
 enum xs_tensor_role { XS_SELF, XS_LEFT, XS_RIGHT, XS_OUT, XS_ROLES };
 
+/* What sets one operator apart from the others. */
+struct xs_front {
+    const char *name;            /* Of its second phase. */
+    const char *names[XS_ROLES]; /* NULL for a tensor that it lacks. */
+    int left_rank, right_rank;   /* 0 for any. */
+    const char *shapes;
+    bool in_place;
+    bool self_follows_factors; /* Among the arguments, which AclSetTensorAddr counts. */
+};
+
+/* A dimension, and how many elements each tensor moves for a step along it. */
+struct xs_axis {
+    int64_t count, strides[XS_ROLES];
+};
+
+/* A job has three dimensions. It is repeated along any others. */
+struct xs_loops {
+    int rank;
+    struct xs_axis axes[XS_MAX_RANK];
+};
+
 struct aclOpExecutor {
+    const struct xs_front *front;
     struct xs_addmm_job product; /* Its pointers are set for each run. */
-    const char *const *names;
+    struct xs_loops loops;
     struct xs_binding {
         void *data;
         int64_t offset;
     } tensors[XS_ROLES];
-    bool in_place, repeatable;
+    bool repeatable;
 };
 
-/* Checks an executor, and registers a copy. Its data may still be NULL. */
-xishu_status xs_executor_create(const aclOpExecutor *draft, aclOpExecutor **out);
+/* InplaceZero has no factors, and only `out` in its job. */
+static inline bool xs_only_clears(const struct xs_front *front)
+{
+    return !front->names[XS_LEFT];
+}
 
-/* The second phase of the public `function`. */
-aclnnStatus xs_executor_run(const char *function, aclOpExecutor *executor, aclrtStream stream);
+static inline xishu_stack *xs_view_of(struct xs_addmm_job *j, enum xs_tensor_role role)
+{
+    xishu_stack *const views[XS_ROLES] = {&j->addend, &j->a, &j->b, &j->out};
+    return views[role];
+}
+
+/* Its format, and that every element's offset can be computed. */
+xishu_status xs_check_tensor(const aclTensor *t, const char *name);
+
+/* Checks an executor, and registers a copy. Its data may still be NULL. */
+xishu_status xs_executor_create(const aclOpExecutor *draft, uint64_t *workspace_bytes,
+                                aclOpExecutor **out);
 
 static inline aclnnStatus xs_aclnn_result(const char *function, xishu_status status)
 {

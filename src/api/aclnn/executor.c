@@ -1,47 +1,59 @@
-#include "api/aclnn/aclnn.h"
+/* Executors, and the second phase of every operator. */
+#include "aclnnop/aclnn_addmm.h"
+#include "aclnnop/aclnn_baddbmm.h"
+#include "aclnnop/aclnn_batch_matmul.h"
+#include "aclnnop/aclnn_gemm.h"
+#include "aclnnop/aclnn_matmul.h"
+#include "aclnnop/aclnn_mm.h"
+#include "aclnnop/aclnn_mv.h"
+#include "aclnnop/aclnn_zero.h"
+#include "api/aclnn/series.h"
 #include "core/submit.h"
 #include "runtime/memory.h"
 #include "runtime/registry.h"
 #include "runtime/settings.h"
 
-static enum xs_tensor_role first_role(const aclOpExecutor *e)
-{
-    return e->product.has_addend ? XS_SELF : XS_LEFT;
-}
+#undef aclnnAddmm
+#undef aclnnInplaceAddmm
 
 /* Returns the name of a tensor that has elements and no data, if there is one. */
-static const char *make_job(const aclOpExecutor *e, const char *function, struct xs_job *job)
+static const char *make_series(const aclOpExecutor *e, struct xs_series *series)
 {
-    struct xs_addmm_job *j = &job->addmm;
-    xishu_stack *const views[XS_ROLES] = {&j->addend, &j->a, &j->b, &j->out};
-    xs_begin_job(job, XS_ADDMM, e->names);
-    job->function = function;
+    struct xs_job *job = &series->job;
+    series->front = e->front;
+    series->loops = &e->loops;
+    xs_begin_job(job, XS_ADDMM, e->front->names);
+    job->function = e->front->name;
     job->on_device = true;
-    *j = e->product;
-    j->schedule = xishu_get_gemm_schedule();
-    j->threads = xs_threads();
-    for (enum xs_tensor_role role = first_role(e); role < XS_ROLES; role++) {
+    job->addmm = e->product;
+    job->addmm.schedule = xishu_get_gemm_schedule();
+    job->addmm.threads = xs_threads();
+    for (enum xs_tensor_role role = 0; role < XS_ROLES; role++) {
         const struct xs_binding *tensor = &e->tensors[role];
-        xishu_dense *first = &views[role]->first;
+        xishu_stack *view = xs_view_of(&job->addmm, role);
         if (tensor->data)
-            first->data = xs_at(tensor->data, tensor->offset * xs_size_of(first->type));
-        else if (!xs_stack_is_empty(views[role]))
-            return e->names[role];
+            view->first.data = xs_at(tensor->data, tensor->offset * xs_size_of(view->first.type));
+        else if (!xs_stack_is_empty(view))
+            return e->front->names[role];
     }
     return NULL;
 }
 
-xishu_status xs_executor_create(const aclOpExecutor *draft, aclOpExecutor **out)
+xishu_status xs_executor_create(const aclOpExecutor *draft, uint64_t *workspace_bytes,
+                                aclOpExecutor **out)
 {
-    struct xs_job job;
-    const bool has_data = !make_job(draft, NULL, &job);
-    XS_TRY(has_data ? xs_check(&job) : xs_check_shapes(&job));
+    struct xs_series series;
+    const bool has_data = !make_series(draft, &series);
+    XS_TRY(xs_check_series_shapes(&series));
+    if (has_data)
+        XS_TRY(xs_check_series_data(&series));
 
     aclOpExecutor *executor = xs_alloc_copy(draft, 1, sizeof *executor);
     if (!executor || !xs_register(executor, sizeof *executor, XS_EXECUTOR)) {
         xs_free(executor);
         return XISHU_ERROR_MEMORY;
     }
+    *workspace_bytes = 0; /* Packing uses the library's own scratch. */
     *out = executor;
     return XISHU_OK;
 }
@@ -66,27 +78,47 @@ static xishu_status destroy(aclOpExecutor *executor)
     return XISHU_OK;
 }
 
-static xishu_status submit(aclOpExecutor *e, const struct xs_job *job, aclrtStream stream)
+static xishu_status submit(aclOpExecutor *e, const struct xs_series *series, aclrtStream stream)
 {
-    XS_TRY(xs_check_data(job, false));
-    XS_TRY(xs_submit(job, stream, XS_RUN));
+    XS_TRY(xs_check_series_data(series));
+    XS_TRY(xs_submit_series(series, stream));
     return e->repeatable ? XISHU_OK : destroy(e);
 }
 
-aclnnStatus xs_executor_run(const char *function, aclOpExecutor *executor, aclrtStream stream)
+static aclnnStatus run(const char *function, void *workspace, uint64_t workspace_bytes,
+                       aclOpExecutor *executor, aclrtStream stream)
 {
+    (void)workspace, (void)workspace_bytes;
     if (!executor)
         return xs_aclnn_null(function, "executor");
     if (!xs_is_registered(executor, XS_EXECUTOR))
         return xs_aclnn_result(function, not_live(executor));
-    struct xs_job job;
-    const char *missing = make_job(executor, function, &job);
+    struct xs_series series;
+    const char *missing = make_series(executor, &series);
     if (missing) {
         xs_set_message("%s: %s's data is NULL", function, missing);
         return ACLNN_ERR_PARAM_NULLPTR;
     }
-    return xs_aclnn_result(function, submit(executor, &job, stream));
+    return xs_aclnn_result(function, submit(executor, &series, stream));
 }
+
+#define SECOND_PHASE(name)                                                                         \
+    aclnnStatus name(void *workspace, uint64_t workspaceSize, aclOpExecutor *executor,             \
+                     aclrtStream stream)                                                           \
+    {                                                                                              \
+        return run(#name, workspace, workspaceSize, executor, stream);                             \
+    }
+
+SECOND_PHASE(aclnnAddmm)
+SECOND_PHASE(aclnnInplaceAddmm)
+SECOND_PHASE(aclnnBaddbmm)
+SECOND_PHASE(aclnnInplaceBaddbmm)
+SECOND_PHASE(aclnnGemm)
+SECOND_PHASE(aclnnMm)
+SECOND_PHASE(aclnnMv)
+SECOND_PHASE(aclnnBatchMatMul)
+SECOND_PHASE(aclnnMatmul)
+SECOND_PHASE(aclnnInplaceZero)
 
 aclnnStatus aclSetAclOpExecutorRepeatable(aclOpExecutor *executor)
 {
@@ -104,16 +136,22 @@ aclnnStatus aclDestroyAclOpExecutor(aclOpExecutor *executor)
 
 static xishu_status rebind(aclOpExecutor *e, size_t index, void *data)
 {
+    static const enum xs_tensor_role orders[2][XS_ROLES] = {{XS_SELF, XS_LEFT, XS_RIGHT, XS_OUT},
+                                                            {XS_LEFT, XS_RIGHT, XS_SELF, XS_OUT}};
     XS_TRY(check_live(e));
-    const size_t count = XS_ROLES - first_role(e);
-    if (index >= count)
-        return XS_FAIL(XISHU_ERROR_VALUE, "index is %zu, but the operator has %zu tensors", index,
-                       count);
-    const size_t role = first_role(e) + index;
-    e->tensors[role].data = data;
-    if (e->in_place && (role == XS_SELF || role == XS_OUT))
-        e->tensors[XS_SELF].data = e->tensors[XS_OUT].data = data;
-    return XISHU_OK;
+    const struct xs_front *front = e->front;
+    size_t count = 0;
+    for (int i = 0; i < XS_ROLES; i++) {
+        const enum xs_tensor_role role = orders[front->self_follows_factors][i];
+        if (!front->names[role] || count++ != index)
+            continue;
+        e->tensors[role].data = data;
+        if (front->in_place && (role == XS_SELF || role == XS_OUT))
+            e->tensors[XS_SELF].data = e->tensors[XS_OUT].data = data;
+        return XISHU_OK;
+    }
+    return XS_FAIL(XISHU_ERROR_VALUE, "index is %zu, but the operator has %zu tensors", index,
+                   count);
 }
 
 aclnnStatus AclSetTensorAddr(aclOpExecutor *executor, size_t index, aclTensor *tensor, void *addr)

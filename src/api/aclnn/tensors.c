@@ -26,6 +26,26 @@ static xishu_status set_shape(aclTensor *t, const int64_t *dims, uint64_t rank,
     return XISHU_OK;
 }
 
+xishu_status xs_check_tensor(const aclTensor *t, const char *name)
+{
+    /* Clients label plain tensors as NCL, NCHW and the like. */
+    if (t->format == ACL_FORMAT_FRACTAL_NZ)
+        return XS_FAIL(XISHU_ERROR_UNSUPPORTED, "%s is in ACL_FORMAT_FRACTAL_NZ, not ND", name);
+    for (int d = 0; d < t->rank; d++)
+        if (t->dims[d] == 0)
+            return XISHU_OK;
+    for (int d = 0; d < t->rank; d++) {
+        int64_t reach;
+        if (__builtin_mul_overflow(t->dims[d] - 1, t->strides[d], &reach) || reach > XS_MAX_COUNT ||
+            reach < -XS_MAX_COUNT)
+            return XS_FAIL(XISHU_ERROR_VALUE,
+                           "%s has a dimension of %" PRId64 " with a stride of %" PRId64
+                           ", which reaches past 2^48 values",
+                           name, t->dims[d], t->strides[d]);
+    }
+    return XISHU_OK;
+}
+
 /* A copy of `object` that the caller owns, or NULL with the message set. */
 static void *created(const char *function, xishu_status status, const void *object, size_t size)
 {

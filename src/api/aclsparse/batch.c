@@ -20,7 +20,8 @@ static xishu_status set_sparse_batch(aclsparseSpMatDescr_t descr, xishu_format f
                                      const int64_t strides[2], const char *const names[2])
 {
     struct xs_batch batch = {.count = count};
-    XS_TRY(xs_check_descr_format(descr, format));
+    if (!descr || format != XISHU_FORMAT_CSR || descr->view.format != XISHU_FORMAT_CSC)
+        XS_TRY(xs_check_descr_format(descr, format));
     XS_TRY(take_stride(count, strides[0], names[0], &batch.outer_stride));
     XS_TRY(take_stride(count, strides[1], names[1], &batch.stride));
     descr->view.batch = batch;
@@ -34,8 +35,10 @@ aclsparseStatus_t aclsparseDnMatSetStridedBatch(aclsparseDnMatDescr_t descr, int
     REQUIRE(SPARSE_RESULT, descr);
     const xishu_status status =
         take_stride(batchCount, batchStride, "batchStride", &descr->view.stride);
-    if (status == XISHU_OK)
+    if (status == XISHU_OK) {
         descr->view.count = batchCount;
+        descr->batch_stride = batchStride;
+    }
     return SPARSE_RESULT(status);
 }
 
@@ -44,7 +47,7 @@ aclsparseStatus_t aclsparseDnMatGetStridedBatch(aclsparseConstDnMatDescr_t descr
 {
     REQUIRE(SPARSE_RESULT, descr);
     GIVE(batchCount, (int)descr->view.count);
-    GIVE(batchStride, descr->view.stride);
+    GIVE(batchStride, descr->batch_stride);
     return ACL_SPARSE_STATUS_SUCCESS;
 }
 

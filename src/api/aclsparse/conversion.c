@@ -2,6 +2,7 @@
 
 #include "api/aclsparse/context.h"
 #include "core/rules.h"
+#include "formats/blocked_ell.h"
 #include "runtime/settings.h"
 
 static xishu_status call(struct xs_phase phase, enum xs_convert_step step,
@@ -32,6 +33,8 @@ static xishu_status call(struct xs_phase phase, enum xs_convert_step step,
     if (step != XS_COUNT_NON_ZEROS)
         return xs_submit(&job, phase.handle->stream, XS_RUN);
 
+    if (sparse->view.format == XS_FORMAT_BLOCKED_ELL)
+        return XISHU_OK; /* Its owner has chosen the pattern. */
     XS_TRY(xs_submit(&job, phase.handle->stream, XS_AND_WAIT));
     XS_TRY(xs_check_room_for_entries(sparse->view, names[0], nnz));
     xs_expect_entries((aclsparseSpMatDescr_t)sparse, nnz);

@@ -61,11 +61,26 @@ aclsparseStatus_t aclsparseDnMatGet(aclsparseConstDnMatDescr_t descr, int64_t *r
     return ACL_SPARSE_STATUS_SUCCESS;
 }
 
+aclsparseStatus_t aclsparseConstDnMatGet(aclsparseConstDnMatDescr_t descr, int64_t *rows,
+                                         int64_t *cols, int64_t *ld, const void **values,
+                                         aclDataType *valueType, aclsparseOrder_t *order)
+{
+    REQUIRE(SPARSE_RESULT, descr);
+    return aclsparseDnMatGet(descr, rows, cols, ld, (void **)values, valueType, order);
+}
+
 aclsparseStatus_t aclsparseDnMatGetValues(aclsparseConstDnMatDescr_t descr, void **values)
 {
     REQUIRE(SPARSE_RESULT, descr);
     GIVE(values, descr->view.first.data);
     return ACL_SPARSE_STATUS_SUCCESS;
+}
+
+aclsparseStatus_t aclsparseConstDnMatGetValues(aclsparseConstDnMatDescr_t descr,
+                                               const void **values)
+{
+    REQUIRE(SPARSE_RESULT, descr);
+    return aclsparseDnMatGetValues(descr, (void **)values);
 }
 
 aclsparseStatus_t aclsparseDnMatSetValues(aclsparseDnMatDescr_t descr, void *values)
@@ -115,11 +130,25 @@ aclsparseStatus_t aclsparseDnVecGet(aclsparseConstDnVecDescr_t descr, int64_t *s
     return ACL_SPARSE_STATUS_SUCCESS;
 }
 
+aclsparseStatus_t aclsparseConstDnVecGet(aclsparseConstDnVecDescr_t descr, int64_t *size,
+                                         const void **values, aclDataType *valueType)
+{
+    REQUIRE(SPARSE_RESULT, descr);
+    return aclsparseDnVecGet(descr, size, (void **)values, valueType);
+}
+
 aclsparseStatus_t aclsparseDnVecGetValues(aclsparseConstDnVecDescr_t descr, void **values)
 {
     REQUIRE(SPARSE_RESULT, descr);
     GIVE(values, descr->view.values);
     return ACL_SPARSE_STATUS_SUCCESS;
+}
+
+aclsparseStatus_t aclsparseConstDnVecGetValues(aclsparseConstDnVecDescr_t descr,
+                                               const void **values)
+{
+    REQUIRE(SPARSE_RESULT, descr);
+    return aclsparseDnVecGetValues(descr, (void **)values);
 }
 
 aclsparseStatus_t aclsparseDnVecSetValues(aclsparseDnVecDescr_t descr, void *values)

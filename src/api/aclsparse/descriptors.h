@@ -9,7 +9,8 @@
 
 struct aclsparseSpMatDescr {
     struct xs_sparse view;
-    int64_t padding; /* Among the view's nnz, by its creator's word. */
+    int64_t padding;  /* Among the view's nnz, by its creator's word. */
+    int64_t ell_cols; /* Blocked-ELL's, which a view without rows does not show. */
     struct xs_buffer_plans plans;
     uint64_t product; /* The stamp of the SpGEMM plan whose pattern it was last given, or 0. */
 };
@@ -17,6 +18,7 @@ struct aclsparseSpMatDescr {
 struct aclsparseDnMatDescr {
     xishu_stack view;
     aclsparseOrder_t order;
+    int64_t batch_stride; /* As it was set. The view's is 0 in a batch of one. */
 };
 
 struct aclsparseSpVecDescr {

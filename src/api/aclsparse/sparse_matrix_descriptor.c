@@ -1,5 +1,6 @@
 #include "aclsparse/sparse_matrix.h"
 #include "api/aclsparse/descriptors.h"
+#include "formats/blocked_ell.h"
 #include "runtime/memory.h"
 #include "runtime/token.h"
 #include "xishu/spmm.h"
@@ -7,6 +8,7 @@
 _Static_assert((int)ACL_SPARSE_FORMAT_CSR == XISHU_FORMAT_CSR &&
                    (int)ACL_SPARSE_FORMAT_CSC == XISHU_FORMAT_CSC &&
                    (int)ACL_SPARSE_FORMAT_COO == XISHU_FORMAT_COO &&
+                   (int)ACL_SPARSE_FORMAT_BLOCKED_ELL == XS_FORMAT_BLOCKED_ELL &&
                    (int)ACL_SPARSE_FORMAT_BSR == XISHU_FORMAT_BSR &&
                    (int)ACL_SPARSE_FORMAT_SLICED_ELLPACK == XISHU_FORMAT_ELL,
                "the two headers number formats alike");
@@ -95,6 +97,16 @@ static xishu_status create_ell(aclsparseSpMatDescr_t *descr, struct outline o, i
     return XISHU_OK;
 }
 
+static xishu_status create_blocked_ell(aclsparseSpMatDescr_t *descr, struct outline o,
+                                       int64_t block_size, int64_t ell_cols)
+{
+    XS_TRY(begin(descr));
+    XS_TRY(xs_shape_blocked_ell(&o.view, block_size, ell_cols));
+    XS_TRY(create(descr, o));
+    (*descr)->ell_cols = ell_cols;
+    return XISHU_OK;
+}
+
 static xishu_status get(aclsparseConstSpMatDescr_t descr, xishu_format format, int64_t *rows,
                         int64_t *cols, int64_t *nnz, void **outer, void **inner, void **values,
                         aclsparseIndexType_t *outer_type, aclsparseIndexType_t *inner_type,
@@ -110,6 +122,18 @@ static xishu_status get(aclsparseConstSpMatDescr_t descr, xishu_format format, i
     GIVE(inner_type, xs_index_type_of(a->inner));
     GIVE(base, a->inner.base);
     GIVE(type, a->type);
+    return XISHU_OK;
+}
+
+static xishu_status get_blocked_ell(aclsparseConstSpMatDescr_t descr, int64_t *rows, int64_t *cols,
+                                    int64_t *block_size, int64_t *ell_cols, void **inner,
+                                    void **values, aclsparseIndexType_t *index_type,
+                                    aclsparseIndexBase_t *base, aclDataType *type)
+{
+    XS_TRY(get(descr, XS_FORMAT_BLOCKED_ELL, rows, cols, NULL, NULL, inner, values, NULL,
+               index_type, base, type));
+    GIVE(block_size, descr->view.block_rows);
+    GIVE(ell_cols, descr->ell_cols);
     return XISHU_OK;
 }
 
@@ -155,6 +179,18 @@ aclsparseStatus_t aclsparseCsrGet(aclsparseConstSpMatDescr_t descr, int64_t *row
                              offsetType, idxType, idxBase, valueType));
 }
 
+aclsparseStatus_t aclsparseConstCsrGet(aclsparseConstSpMatDescr_t descr, int64_t *rows,
+                                       int64_t *cols, int64_t *nnz, const void **rowOffsets,
+                                       const void **colInd, const void **values,
+                                       aclsparseIndexType_t *offsetType,
+                                       aclsparseIndexType_t *idxType, aclsparseIndexBase_t *idxBase,
+                                       aclDataType *valueType)
+{
+    return SPARSE_RESULT(get(descr, XISHU_FORMAT_CSR, rows, cols, nnz, (void **)rowOffsets,
+                             (void **)colInd, (void **)values, offsetType, idxType, idxBase,
+                             valueType));
+}
+
 aclsparseStatus_t aclsparseCsrSetPointers(aclsparseSpMatDescr_t descr, void *rowOffsets,
                                           void *colInd, void *values)
 {
@@ -192,6 +228,18 @@ aclsparseStatus_t aclsparseCscGet(aclsparseConstSpMatDescr_t descr, int64_t *row
                              offsetType, idxType, idxBase, valueType));
 }
 
+aclsparseStatus_t aclsparseConstCscGet(aclsparseConstSpMatDescr_t descr, int64_t *rows,
+                                       int64_t *cols, int64_t *nnz, const void **colOffsets,
+                                       const void **rowInd, const void **values,
+                                       aclsparseIndexType_t *offsetType,
+                                       aclsparseIndexType_t *idxType, aclsparseIndexBase_t *idxBase,
+                                       aclDataType *valueType)
+{
+    return SPARSE_RESULT(get(descr, XISHU_FORMAT_CSC, rows, cols, nnz, (void **)colOffsets,
+                             (void **)rowInd, (void **)values, offsetType, idxType, idxBase,
+                             valueType));
+}
+
 aclsparseStatus_t aclsparseCscSetPointers(aclsparseSpMatDescr_t descr, void *colOffsets,
                                           void *rowInd, void *values)
 {
@@ -225,6 +273,16 @@ aclsparseStatus_t aclsparseCooGet(aclsparseConstSpMatDescr_t descr, int64_t *row
 {
     return SPARSE_RESULT(get(descr, XISHU_FORMAT_COO, rows, cols, nnz, rowInd, colInd, values, NULL,
                              idxType, idxBase, valueType));
+}
+
+aclsparseStatus_t aclsparseConstCooGet(aclsparseConstSpMatDescr_t descr, int64_t *rows,
+                                       int64_t *cols, int64_t *nnz, const void **rowInd,
+                                       const void **colInd, const void **values,
+                                       aclsparseIndexType_t *idxType, aclsparseIndexBase_t *idxBase,
+                                       aclDataType *valueType)
+{
+    return SPARSE_RESULT(get(descr, XISHU_FORMAT_COO, rows, cols, nnz, (void **)rowInd,
+                             (void **)colInd, (void **)values, NULL, idxType, idxBase, valueType));
 }
 
 aclsparseStatus_t aclsparseCooSetPointers(aclsparseSpMatDescr_t descr, void *rowInd, void *colInd,
@@ -290,6 +348,53 @@ aclsparseStatus_t aclsparseCreateConstSlicedEll(aclsparseConstSpMatDescr_t *desc
                    nnz, sliceSize));
 }
 
+aclsparseStatus_t aclsparseCreateBlockedEll(aclsparseSpMatDescr_t *descr, int64_t rows,
+                                            int64_t cols, int64_t blockSize, int64_t ellCols,
+                                            void *colInd, void *values,
+                                            aclsparseIndexType_t idxType,
+                                            aclsparseIndexBase_t idxBase, aclDataType valueType)
+{
+    return SPARSE_RESULT(
+        create_blocked_ell(descr,
+                           outline_of(XS_FORMAT_BLOCKED_ELL, rows, cols, 0, NULL, colInd, values,
+                                      idxType, idxType, idxBase, valueType),
+                           blockSize, ellCols));
+}
+
+aclsparseStatus_t aclsparseCreateConstBlockedEll(aclsparseConstSpMatDescr_t *descr, int64_t rows,
+                                                 int64_t cols, int64_t blockSize, int64_t ellCols,
+                                                 const void *colInd, const void *values,
+                                                 aclsparseIndexType_t idxType,
+                                                 aclsparseIndexBase_t idxBase,
+                                                 aclDataType valueType)
+{
+    return SPARSE_RESULT(
+        create_blocked_ell((aclsparseSpMatDescr_t *)descr,
+                           outline_of(XS_FORMAT_BLOCKED_ELL, rows, cols, 0, NULL, colInd, values,
+                                      idxType, idxType, idxBase, valueType),
+                           blockSize, ellCols));
+}
+
+aclsparseStatus_t aclsparseBlockedEllGet(aclsparseConstSpMatDescr_t descr, int64_t *rows,
+                                         int64_t *cols, int64_t *blockSize, int64_t *ellCols,
+                                         void **colInd, void **values,
+                                         aclsparseIndexType_t *idxType,
+                                         aclsparseIndexBase_t *idxBase, aclDataType *valueType)
+{
+    return SPARSE_RESULT(get_blocked_ell(descr, rows, cols, blockSize, ellCols, colInd, values,
+                                         idxType, idxBase, valueType));
+}
+
+aclsparseStatus_t aclsparseConstBlockedEllGet(aclsparseConstSpMatDescr_t descr, int64_t *rows,
+                                              int64_t *cols, int64_t *blockSize, int64_t *ellCols,
+                                              const void **colInd, const void **values,
+                                              aclsparseIndexType_t *idxType,
+                                              aclsparseIndexBase_t *idxBase, aclDataType *valueType)
+{
+    return SPARSE_RESULT(get_blocked_ell(descr, rows, cols, blockSize, ellCols, (void **)colInd,
+                                         (void **)values, idxType, idxBase, valueType));
+}
+
 aclsparseStatus_t aclsparseDestroySpMat(aclsparseConstSpMatDescr_t descr)
 {
     if (descr)
@@ -329,6 +434,13 @@ aclsparseStatus_t aclsparseSpMatGetValues(aclsparseConstSpMatDescr_t descr, void
     REQUIRE(SPARSE_RESULT, descr);
     GIVE(values, (void *)descr->view.values);
     return ACL_SPARSE_STATUS_SUCCESS;
+}
+
+aclsparseStatus_t aclsparseConstSpMatGetValues(aclsparseConstSpMatDescr_t descr,
+                                               const void **values)
+{
+    REQUIRE(SPARSE_RESULT, descr);
+    return aclsparseSpMatGetValues(descr, (void **)values);
 }
 
 aclsparseStatus_t aclsparseSpMatSetValues(aclsparseSpMatDescr_t descr, void *values)

@@ -55,6 +55,16 @@ aclsparseStatus_t aclsparseSpVecGet(aclsparseConstSpVecDescr_t descr, int64_t *s
     return ACL_SPARSE_STATUS_SUCCESS;
 }
 
+aclsparseStatus_t aclsparseConstSpVecGet(aclsparseConstSpVecDescr_t descr, int64_t *size,
+                                         int64_t *nnz, const void **indices, const void **values,
+                                         aclsparseIndexType_t *idxType,
+                                         aclsparseIndexBase_t *idxBase, aclDataType *valueType)
+{
+    REQUIRE(SPARSE_RESULT, descr);
+    return aclsparseSpVecGet(descr, size, nnz, (void **)indices, (void **)values, idxType, idxBase,
+                             valueType);
+}
+
 aclsparseStatus_t aclsparseSpVecGetIndexBase(aclsparseConstSpVecDescr_t descr,
                                              aclsparseIndexBase_t *idxBase)
 {
@@ -68,6 +78,13 @@ aclsparseStatus_t aclsparseSpVecGetValues(aclsparseConstSpVecDescr_t descr, void
     REQUIRE(SPARSE_RESULT, descr);
     GIVE(values, descr->view.values);
     return ACL_SPARSE_STATUS_SUCCESS;
+}
+
+aclsparseStatus_t aclsparseConstSpVecGetValues(aclsparseConstSpVecDescr_t descr,
+                                               const void **values)
+{
+    REQUIRE(SPARSE_RESULT, descr);
+    return aclsparseSpVecGetValues(descr, (void **)values);
 }
 
 aclsparseStatus_t aclsparseSpVecSetValues(aclsparseSpVecDescr_t descr, void *values)

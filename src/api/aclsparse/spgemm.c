@@ -51,11 +51,22 @@ static xishu_status make_job(const char *function, const struct arguments *args,
     return xs_check_compute_type(args->compute_type, j->a.type, "matA");
 }
 
+static xishu_status check_size(size_t size, int64_t needed, const char *name)
+{
+    if (size >= (size_t)needed)
+        return XISHU_OK;
+    return XS_FAIL(XS_ERROR_SHORT_BUFFER, "%s is %zu, but %" PRId64 " bytes are needed", name, size,
+                   needed);
+}
+
 static xishu_status estimate(const struct arguments *args, size_t *size, const void *buffer)
 {
     struct xs_job job;
     XS_TRY(make_job(NULL, args, &job));
-    return buffer ? xs_check_unused_buffer(buffer, "buffer1") : xs_give_unused_buffer_size(size);
+    if (!buffer)
+        return xs_give_unused_buffer_size(size);
+    XS_TRY(check_size(*size, XS_UNUSED_BUFFER_BYTES, "bufferSize1"));
+    return xs_check_unused_buffer(buffer, "buffer1");
 }
 
 static xishu_status compute(const struct arguments *args, size_t *size, void *buffer)
@@ -69,9 +80,7 @@ static xishu_status compute(const struct arguments *args, size_t *size, void *bu
         *size = (size_t)needed;
         return XISHU_OK;
     }
-    if (*size < (size_t)needed)
-        return XS_FAIL(XISHU_ERROR_VALUE, "bufferSize2 is %zu, but %" PRId64 " bytes are needed",
-                       *size, needed);
+    XS_TRY(check_size(*size, needed, "bufferSize2"));
 
     struct xs_sparse counted = {0};
     j->made = &counted;

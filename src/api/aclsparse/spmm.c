@@ -3,7 +3,8 @@
 #include "api/aclsparse/context.h"
 #include "core/strict.h"
 
-static xishu_status check_strict(const struct xs_sparse *a, const struct xs_spmm_job *job)
+static xishu_status check_strict(const struct xs_sparse *a, const struct xs_spmm_job *job,
+                                 aclsparseSpMMAlg_t alg)
 {
     if (a->format != XISHU_FORMAT_CSR)
         return XS_STRICT_FAIL(XISHU_ERROR_UNSUPPORTED, "matA is %s, not CSR",
@@ -16,6 +17,10 @@ static xishu_status check_strict(const struct xs_sparse *a, const struct xs_spmm
         return XS_STRICT_FAIL(XISHU_ERROR_UNSUPPORTED, "opA is a transpose");
     if (job->conjugate_b)
         return XS_STRICT_FAIL(XISHU_ERROR_UNSUPPORTED, "opB is the conjugate transpose");
+    if (alg > ACL_SPARSE_SPMM_CSR_FP32_HIGH_PRECISION_ALG)
+        return XS_STRICT_FAIL(XISHU_ERROR_UNSUPPORTED,
+                              "alg is %d, not DEFAULT, CSR_ALG1 or CSR_FP32_HIGH_PRECISION_ALG",
+                              (int)alg);
     if (job->c.count > 1)
         return XS_STRICT_FAIL(XISHU_ERROR_UNSUPPORTED, "matC is a batch");
     if (a->type != ACL_FLOAT && a->type != ACL_FLOAT16 && a->type != ACL_INT8)
@@ -38,8 +43,7 @@ static xishu_status call(struct xs_phase phase, aclsparseOperation_t op_a,
     XS_TRY(xs_check_not_null(c, "matC"));
     XS_TRY(xs_check_batch_count(j->a.batch.count, "matA", c->view.count));
     XS_TRY(xs_take_dense(b, "matB", op_b, "opB", c->view.count, &j->b));
-    XS_TRY(
-        xs_check_alg((int)alg, ACL_SPARSE_SPMM_CSR_FP32_HIGH_PRECISION_ALG, "aclsparseSpMMAlg_t"));
+    XS_TRY(xs_check_alg((int)alg, ACL_SPARSE_SPMM_BSR_ALG1, "aclsparseSpMMAlg_t"));
     j->values = xs_values_of(&j->a);
     j->c = c->view;
     j->reduction = XISHU_REDUCE_SUM;
@@ -54,7 +58,7 @@ static xishu_status call(struct xs_phase phase, aclsparseOperation_t op_a,
     XS_TRY(xs_check_shapes(&job));
     XS_TRY(xs_check_compute_type(compute_type, j->a.type, "matA"));
     if (xs_strict()) {
-        XS_TRY(check_strict(&a->view, j));
+        XS_TRY(check_strict(&a->view, j, alg));
         job.plans.if_missing =
             "XISHU_STRICT: buffer holds no plan for matA; call aclsparseSpMMPreprocess first";
     }

@@ -5,6 +5,7 @@
 #include "api/status.h"
 #include "core/checks.h"
 #include "core/matrix.h"
+#include "formats/blocked_ell.h"
 #include "runtime/settings.h"
 
 static inline xishu_status xs_begin_making(xishu_matrix **out)
@@ -22,7 +23,7 @@ static inline xishu_status xs_begin_deriving(const xishu_matrix *matrix, xishu_m
 
 static inline xishu_status xs_check_format(xishu_format format)
 {
-    if (xs_format_name(format))
+    if (xs_format_name(format) && format != XS_FORMAT_BLOCKED_ELL)
         return XISHU_OK;
     return XS_FAIL(XISHU_ERROR_VALUE, "format is %d, which is not a storage format", (int)format);
 }

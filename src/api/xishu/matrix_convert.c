@@ -7,7 +7,7 @@
 
 const char *xishu_format_name(xishu_format format)
 {
-    return xs_format_name(format);
+    return format == XS_FORMAT_BLOCKED_ELL ? NULL : xs_format_name(format);
 }
 
 static xishu_status read_options(xishu_format format, const xishu_format_options *options,

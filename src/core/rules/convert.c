@@ -1,4 +1,5 @@
 #include "core/rules.h"
+#include "formats/blocked_ell.h"
 
 enum { SPARSE, DENSE };
 
@@ -16,22 +17,30 @@ xishu_status xs_check_room_for_entries(struct xs_sparse a, const char *name, int
     return XISHU_OK;
 }
 
+/* Otherwise the job writes it. */
+static bool reads_pattern(const struct xs_convert_job *j)
+{
+    return j->step == XS_TO_DENSE || j->sparse.format == XS_FORMAT_BLOCKED_ELL;
+}
+
 static xishu_status check_convert(const struct xs_job *job)
 {
     const struct xs_convert_job *j = &job->convert;
     const char *sparse = job->names[SPARSE], *dense = job->names[DENSE];
     XS_TRY(xs_check_dense_shape(&j->dense, dense));
-    if (j->step != XS_TO_DENSE && !xs_is_plain(&j->sparse))
+    if (!reads_pattern(j) && !xs_is_plain(&j->sparse))
         return XS_FAIL(XISHU_ERROR_UNSUPPORTED,
-                       "%s is %s, not CSR, CSC or COO; xishu_matrix_from_dense makes any format",
+                       "%s is %s, not CSR, CSC or COO, nor Blocked-ELL; xishu_matrix_from_dense "
+                       "makes any format",
                        sparse, xs_format_name(j->sparse.format));
     XS_TRY(xs_check_same_type(j->dense.type, dense, j->sparse.type, sparse));
     if (j->dense.rows != j->sparse.rows || j->dense.cols != j->sparse.cols)
         return XS_FAIL(XISHU_ERROR_VALUE,
                        "%s is %" PRId64 " x %" PRId64 ", but %s is %" PRId64 " x %" PRId64, dense,
                        j->dense.rows, j->dense.cols, sparse, j->sparse.rows, j->sparse.cols);
-    return j->step == XS_FROM_DENSE ? xs_check_room_for_entries(j->sparse, sparse, j->sparse.nnz)
-                                    : XISHU_OK;
+    return j->step == XS_FROM_DENSE && !reads_pattern(j)
+               ? xs_check_room_for_entries(j->sparse, sparse, j->sparse.nnz)
+               : XISHU_OK;
 }
 
 static xishu_status use_convert(const struct xs_job *job, struct xs_operands *operands)
@@ -41,7 +50,12 @@ static xishu_status use_convert(const struct xs_job *job, struct xs_operands *op
     XS_TRY(xs_use_dense(operands, &j->dense, job->names[DENSE], to_dense ? XS_WRITES : XS_READS));
     if (j->step == XS_COUNT_NON_ZEROS)
         return XISHU_OK;
-    return xs_use_sparse(operands, &j->sparse, to_dense ? XS_READS : XS_WRITES);
+    if (to_dense || !reads_pattern(j))
+        return xs_use_sparse(operands, &j->sparse, to_dense ? XS_READS : XS_WRITES);
+    XS_TRY(xs_use_pattern(operands, &j->sparse));
+    struct xs_span spans[XS_SPARSE_ARRAYS];
+    xs_sparse_spans(&j->sparse, spans);
+    return xs_use_array(operands, spans[XS_VALUES], 1, XS_WRITES);
 }
 
 static struct xs_outline outline_convert(const struct xs_job *job)
@@ -49,7 +63,7 @@ static struct xs_outline outline_convert(const struct xs_job *job)
     const struct xs_convert_job *j = &job->convert;
     const double work = (double)j->dense.rows * (double)j->dense.cols + (double)j->sparse.nnz;
     return (struct xs_outline){
-        j->dense.type, job->names[DENSE],    j->step == XS_TO_DENSE ? &j->sparse : NULL, NULL,
+        j->dense.type, job->names[DENSE],    reads_pattern(j) ? &j->sparse : NULL, NULL,
         work,          .threads = j->threads};
 }
 

@@ -1,9 +1,13 @@
 #include <float.h>
 
 #include "aclnnop/aclnn_addmm.h"
+#include "aclnnop/aclnn_baddbmm.h"
 #include "aclnnop/aclnn_batch_matmul.h"
 #include "aclnnop/aclnn_mm.h"
 #include "aclnnop/aclnn_mv.h"
+#include "aclnnop/aclnn_zero.h"
+#include "aclnnop/level2/aclnn_gemm.h"
+#include "aclnnop/level2/aclnn_matmul.h"
 #include "support/support.h"
 
 #define INVALID ACLNN_ERR_PARAM_INVALID
@@ -201,6 +205,222 @@ static void batches_broadcast_and_interleave(void **state)
     destroy_tensors();
 }
 
+/* Its dimensions lie in a random order, some with gaps and some backwards. */
+struct layout {
+    int rank;
+    int64_t dims[8], strides[8], offset, length;
+};
+
+static void append(struct layout *l, int64_t dim)
+{
+    l->dims[l->rank++] = dim;
+}
+
+static void scatter_dimensions(struct layout *l)
+{
+    const bool plain = random_between(0, 1);
+    int order[8] = {0};
+    for (int d = 0; d < l->rank; d++) {
+        const int other = plain ? d : (int)random_between(0, d);
+        order[d] = order[other];
+        order[other] = d;
+    }
+    l->length = 1;
+    for (int i = l->rank - 1; i >= 0; i--) {
+        const int d = order[i];
+        const bool backwards = !plain && random_between(0, 3) == 0;
+        l->length += !plain && random_between(0, 3) == 0;
+        l->strides[d] = backwards ? -l->length : l->length;
+        l->offset += backwards ? greater(l->dims[d] - 1, 0) * l->length : 0;
+        l->length *= greater(l->dims[d], 1);
+    }
+}
+
+static int64_t elements_of(const struct layout *l)
+{
+    int64_t count = 1;
+    for (int d = 0; d < l->rank; d++)
+        count *= l->dims[d];
+    return count;
+}
+
+/* The layout's dimensions go with the indices that end at `end`, and broadcast. */
+static int64_t place_of(const struct layout *l, const int64_t *end)
+{
+    int64_t place = l->offset;
+    for (int d = 0; d < l->rank; d++)
+        place += end[d - l->rank] % l->dims[d] * l->strides[d];
+    return place;
+}
+
+static void unravel(const struct layout *l, int64_t number, int64_t *indices)
+{
+    for (int d = l->rank - 1; d >= 0; number /= l->dims[d--])
+        indices[d] = number % l->dims[d];
+}
+
+static aclTensor *laid_out(void *data, aclDataType type, const struct layout *l)
+{
+    return strided(data, type, l->offset, l->strides, l->dims, (size_t)l->rank);
+}
+
+static int64_t random_dim(void)
+{
+    return random_between(0, 30) ? random_between(1, 3) : 0;
+}
+
+static void check_matmul(int left_rank, int right_rank, aclrtStream stream)
+{
+    const int batch_rank = (int)greater(greater(left_rank, right_rank) - 2, 0);
+    const int64_t m = random_dim(), n = random_dim(), k = random_dim();
+    struct layout a = {0}, b = {0}, c = {0};
+    for (int d = batch_rank; d > 0; d--) {
+        const int64_t dim = random_dim();
+        const int64_t left = d <= left_rank - 2 && random_between(0, 2) ? dim : 1;
+        const int64_t right = d <= right_rank - 2 && random_between(0, 2) ? dim : 1;
+        if (d <= left_rank - 2)
+            append(&a, left);
+        if (d <= right_rank - 2)
+            append(&b, right);
+        append(&c, left == 1 ? right : left);
+    }
+    if (left_rank > 1)
+        append(&a, m), append(&c, m);
+    append(&a, k), append(&b, k);
+    if (right_rank > 1)
+        append(&b, n), append(&c, n);
+    scatter_dimensions(&a), scatter_dimensions(&b), scatter_dimensions(&c);
+
+    float *x = small_integers(a.length, ACL_FLOAT), *y = small_integers(b.length, ACL_FLOAT);
+    float *out = small_integers(c.length, ACL_FLOAT), *want = buffer_of(out, c.length, sizeof *out);
+    for (int64_t number = 0; number < elements_of(&c); number++) {
+        int64_t at[8] = {0};
+        unravel(&c, number, at);
+        float *sum = &want[place_of(&c, at + c.rank)];
+        const int64_t i = at[batch_rank], j = at[greater(c.rank - 1, 0)];
+        *sum = 0;
+        for (int64_t p = 0; p < k; p++) {
+            at[batch_rank] = i, at[batch_rank + 1] = p;
+            const float factor = x[place_of(&a, at + batch_rank + 2)];
+            at[batch_rank] = p, at[batch_rank + 1] = j;
+            *sum += factor * y[place_of(&b, at + batch_rank + 1 + (right_rank > 1))];
+        }
+    }
+    assert_ok(aclnnMatmulGetWorkspaceSize(laid_out(x, ACL_FLOAT, &a), laid_out(y, ACL_FLOAT, &b),
+                                          laid_out(out, ACL_FLOAT, &c), 1, &size, &executor));
+    destroy_tensors();
+    assert_ok(aclnnMatmul(NULL, size, executor, stream));
+    assert_ok(aclrtSynchronizeStream(stream));
+    for (int64_t i = 0; i < c.length; i++)
+        if (out[i] != want[i])
+            fail_msg("ranks %d and %d: out[%" PRId64 "] is %g, not %g", left_rank, right_rank, i,
+                     out[i], want[i]);
+    free_buffers();
+}
+
+static void matmul_takes_every_pair_of_ranks(void **state)
+{
+    aclrtStream stream;
+    assert_ok(aclrtCreateStream(&stream));
+    for (int trial = 0; trial < 36 * 20; trial++)
+        check_matmul(1 + trial % 6, 1 + trial / 6 % 6, trial % 5 ? NULL : stream);
+    assert_ok(aclrtDestroyStream(stream));
+}
+
+static void matmul_checks_all_of_its_batches(void **state)
+{
+    float *x = buffer(64, sizeof(float)), *y = buffer(64, sizeof(float));
+    aclTensor *a = fp32(x, DIMS(2, 1, 2, 2)), *b = fp32(x + 8, DIMS(3, 2, 2));
+    aclTensor *outs[] = {fp32(y, DIMS(3, 2, 2, 2)), fp32(y, DIMS(6, 2, 2)),
+                         strided(y, ACL_FLOAT, 0, (int64_t[]){8, 4, 2, 1}, DIMS(2, 3, 2, 2)),
+                         strided(x, ACL_FLOAT, 30, (int64_t[]){-12, 4, 2, 1}, DIMS(2, 3, 2, 2))};
+    const char *reasons[] = {"out is [3, 2, 2, 2]", "out is [6, 2, 2]", "overlaps itself",
+                             "out overlaps mat2"};
+    for (size_t i = 0; i < COUNT_OF(outs); i++)
+        assert_fails(aclnnMatmulGetWorkspaceSize(a, b, outs[i], 0, &size, &executor), INVALID,
+                     reasons[i]);
+    aclTensor *seven = fp32(x, DIMS(1, 1, 1, 1, 1, 1, 1));
+    assert_fails(aclnnMatmulGetWorkspaceSize(seven, seven, seven, 0, &size, &executor), INVALID,
+                 "rank 6 at most");
+    assert_fails(aclnnMatmulGetWorkspaceSize(fp32(x, NULL, 0), b, b, 0, &size, &executor), INVALID,
+                 "self is []");
+    destroy_tensors();
+}
+
+static void gemm_transposes_and_rebinds_in_its_own_order(void **state)
+{
+    const float want[4][4] = {
+        {39, 45, 87, 101}, {53, 61, 77, 89}, {35, 47, 79, 107}, {47, 63, 69, 93}};
+    float *a = FLOATS(1, 2, 3, 4), *b = FLOATS(5, 6, 7, 8);
+    for (int trans = 0; trans < 4; trans++) {
+        float *c = FLOATS(2, 2, 2, 2);
+        float *data[] = {a, b, c, c};
+        aclTensor *t = fp32(NULL, DIMS(2, 2));
+        assert_ok(aclnnGemmGetWorkspaceSize(t, t, t, 2, 0.5F, trans & 1, trans & 2, t, 1, &size,
+                                            &executor));
+        for (size_t i = 0; i < COUNT_OF(data); i++)
+            assert_ok(AclSetTensorAddr(executor, i, t, data[i]));
+        assert_ok(aclnnGemm(NULL, size, executor, NULL));
+        assert_memory_equal(c, want[trans], sizeof want[trans]);
+    }
+    aclTensor *row = fp32(a, DIMS(1, 2)), *out = fp32(b, DIMS(1, 1));
+    assert_fails(aclnnGemmGetWorkspaceSize(row, row, out, 1, 0, 1, 1, out, 0, &size, &executor),
+                 INVALID, "op(A) is [2, 1], op(B) is [2, 1]");
+    assert_fails(aclnnGemmGetWorkspaceSize(row, NULL, out, 1, 0, 0, 0, out, 0, &size, &executor),
+                 NULLPTR, "B is NULL");
+    destroy_tensors();
+}
+
+static void baddbmm_broadcasts_self(void **state)
+{
+    float *self = FLOATS(10, 20, 30, 40), *out = buffer(4, sizeof(float));
+    aclTensor *a = fp32(FLOATS(1, 2), DIMS(2, 1, 1)), *b = fp32(FLOATS(3, 4, 5, 6), DIMS(2, 1, 2)),
+              *c = fp32(out, DIMS(2, 1, 2));
+    aclTensor *selves[] = {fp32(self, NULL, 0), fp32(self, DIMS(2)), fp32(self, DIMS(2, 1, 1)),
+                           fp32(self, DIMS(2, 1, 2))};
+    const float want[4][4] = {
+        {23, 24, 30, 32}, {23, 44, 30, 52}, {23, 24, 50, 52}, {23, 44, 70, 92}};
+    aclScalar *two = aclCreateScalar(&(double){2}, ACL_DOUBLE);
+    for (size_t i = 0; i < COUNT_OF(selves); i++) {
+        assert_ok(aclnnBaddbmmGetWorkspaceSize(selves[i], a, b, two, NULL, c, 0, &size, &executor));
+        assert_ok(aclnnBaddbmm(NULL, size, executor, NULL));
+        assert_memory_equal(out, want[i], sizeof want[i]);
+    }
+    assert_ok(aclnnInplaceBaddbmmGetWorkspaceSize(c, a, b, NULL, two, 0, &size, &executor));
+    assert_ok(aclnnInplaceBaddbmm(NULL, size, executor, NULL));
+    assert_floats(out, 29, 52, 90, 116);
+    assert_fails(aclnnBaddbmmGetWorkspaceSize(fp32(self, DIMS(3, 1, 1)), a, b, NULL, NULL, c, 0,
+                                              &size, &executor),
+                 INVALID, "[3, 1, 1], which does not broadcast to [2, 1, 2]");
+    aclDestroyScalar(two);
+    destroy_tensors();
+}
+
+static void zero_clears_its_elements_and_no_others(void **state)
+{
+    const aclDataType types[] = {ACL_BOOL, ACL_FLOAT16, ACL_INT32, ACL_INT64, ACL_COMPLEX128};
+    for (int trial = 0; trial < 9 * 5 * 4; trial++) {
+        const aclDataType type = types[trial % 5];
+        const size_t each = aclDataTypeSize(type);
+        struct layout l = {0};
+        while (l.rank < trial % 9)
+            append(&l, random_dim());
+        scatter_dimensions(&l);
+        char *data = memset(buffer(l.length, (int64_t)each), 7, l.length * each),
+             *want = buffer_of(data, l.length, (int64_t)each);
+        for (int64_t number = 0, at[8] = {0}; number < elements_of(&l); number++) {
+            unravel(&l, number, at);
+            memset(want + place_of(&l, at + l.rank) * each, 0, each);
+        }
+        assert_ok(aclnnInplaceZeroGetWorkspaceSize(laid_out(data, type, &l), &size, &executor));
+        assert_ok(aclnnInplaceZero(NULL, size, executor, NULL));
+        assert_memory_equal(data, want, l.length * each);
+        destroy_tensors();
+        free_buffers();
+    }
+    assert_fails(aclnnInplaceZeroGetWorkspaceSize(NULL, &size, &executor), NULLPTR, "selfRef");
+}
+
 static void bad_arguments(void **state)
 {
     float *x = buffer(64, sizeof(float)), *y = buffer(64, sizeof(float));
@@ -295,6 +515,11 @@ int main(void)
         TEST(an_executor_runs_once_unless_repeatable),
         TEST(mv_takes_strided_vectors),
         TEST(batches_broadcast_and_interleave),
+        TEST(matmul_takes_every_pair_of_ranks),
+        TEST(matmul_checks_all_of_its_batches),
+        TEST(gemm_transposes_and_rebinds_in_its_own_order),
+        TEST(baddbmm_broadcasts_self),
+        TEST(zero_clears_its_elements_and_no_others),
         TEST(bad_arguments),
         TEST(strict_mode_follows_the_atlas_a2),
         TEST(each_allocation_may_fail),

@@ -24,8 +24,6 @@ static struct options random_options(enum product product, aclDataType type, int
     o.format = (aclsparseFormat_t)random_between(ACL_SPARSE_FORMAT_CSR, ACL_SPARSE_FORMAT_COO);
     o.members = (int)random_between(1, MOST_MEMBERS);
     o.one_sparse = product == SPMM && coin();
-    if (o.format == ACL_SPARSE_FORMAT_CSC && !o.one_sparse)
-        o.members = 1;
     o.wide = coin();
     o.base = coin();
     o.scaled = coin();

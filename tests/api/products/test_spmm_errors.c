@@ -49,7 +49,7 @@ static void bad_arguments(void **state)
     assert_refuses_with(mat_c, NULL, INVALID, "matC is NULL");
     assert_refuses_with(op_a, 3, INVALID, "opA is 3");
     assert_refuses_with(op_b, -1, INVALID, "opB is -1");
-    assert_refuses_with(options.alg, 7, INVALID, "alg is 7");
+    assert_refuses_with(options.alg, 11, INVALID, "alg is 11");
     assert_refuses_with(compute_type, ACL_DOUBLE, UNSUPPORTED, "computeType is ACL_DOUBLE");
     assert_refuses_with(compute_type, 99, UNSUPPORTED, "computeType is not a number type");
     assert_refuses_with(mat_b, half.mat_b, UNSUPPORTED, "op(matB) is ACL_FLOAT16");
@@ -245,6 +245,7 @@ static void strict_mode_refuses_what_the_npu_lacks(void **state)
         {{.wide_offsets = true}, "64-bit"},
         {{.wide_columns = true}, "64-bit"},
         {{.base = 1}, "base 1"},
+        {{.alg = ACL_SPARSE_SPMM_CSR_ALG2}, "alg is 3"},
         {{.transpose_a = true}, "opA"},
         {{.type = ACL_DOUBLE}, "ACL_DOUBLE"},
         {{.type = ACL_BF16}, "ACL_BF16"},

@@ -107,9 +107,72 @@ static void vectors_give_back_what_they_were_given(void **state)
                  "descr is NULL");
 }
 
+static void const_getters_give_what_was_set(void **state)
+{
+    const int32_t outer[] = {0, 1}, inner[] = {0};
+    const float values[] = {1};
+    const void *got[3];
+    const aclsparseIndexType_t narrow = ACL_SPARSE_INDEX_32I;
+    aclsparseConstSpMatDescr_t sparse[3];
+    assert_ok(aclsparseCreateConstCsr(&sparse[0], 1, 1, 1, outer, inner, values, narrow, narrow, 0,
+                                      ACL_FLOAT));
+    assert_ok(aclsparseCreateConstCsc(&sparse[1], 1, 1, 1, outer, inner, values, narrow, narrow, 0,
+                                      ACL_FLOAT));
+    assert_ok(
+        aclsparseCreateConstCoo(&sparse[2], 1, 1, 1, outer, inner, values, narrow, 0, ACL_FLOAT));
+#define assert_gives(array, call) (got[2] = NULL, assert_ok(call), assert_ptr_equal(got[2], array))
+    assert_gives(outer, aclsparseConstCsrGet(sparse[0], NULL, NULL, NULL, &got[2], got, got, NULL,
+                                             NULL, NULL, NULL));
+    assert_gives(inner, aclsparseConstCscGet(sparse[1], NULL, NULL, NULL, got, &got[2], got, NULL,
+                                             NULL, NULL, NULL));
+    assert_gives(values, aclsparseConstCooGet(sparse[2], NULL, NULL, NULL, got, got, &got[2], NULL,
+                                              NULL, NULL));
+    assert_gives(values, aclsparseConstSpMatGetValues(sparse[0], &got[2]));
+    for (size_t i = 0; i < COUNT_OF(sparse); i++)
+        aclsparseDestroySpMat(sparse[i]);
+
+    aclsparseConstSpVecDescr_t x;
+    aclsparseConstDnVecDescr_t y;
+    aclsparseConstDnMatDescr_t b;
+    assert_ok(aclsparseCreateConstSpVec(&x, 1, 1, inner, values, narrow, 0, ACL_FLOAT));
+    assert_ok(aclsparseCreateConstDnVec(&y, 1, values, ACL_FLOAT));
+    assert_ok(aclsparseCreateConstDnMat(&b, 1, 1, 1, values, ACL_FLOAT, ACL_SPARSE_ORDER_ROW));
+    assert_gives(inner, aclsparseConstSpVecGet(x, NULL, NULL, &got[2], got, NULL, NULL, NULL));
+    assert_gives(values, aclsparseConstSpVecGetValues(x, &got[2]));
+    assert_gives(values, aclsparseConstDnVecGet(y, NULL, &got[2], NULL));
+    assert_gives(values, aclsparseConstDnVecGetValues(y, &got[2]));
+    assert_gives(values, aclsparseConstDnMatGet(b, NULL, NULL, NULL, &got[2], NULL, NULL));
+    assert_gives(values, aclsparseConstDnMatGetValues(b, &got[2]));
+    assert_fails(aclsparseConstDnVecGetValues(NULL, got), ACL_SPARSE_STATUS_INVALID_VALUE,
+                 "aclsparseConstDnVecGetValues: descr is NULL");
+    aclsparseDestroySpVec(x);
+    aclsparseDestroyDnVec(y);
+    aclsparseDestroyDnMat(b);
+}
+
+static void a_batch_of_one_keeps_its_stride(void **state)
+{
+    aclsparseDnMatDescr_t b;
+    int64_t stride;
+    assert_ok(aclsparseCreateDnMat(&b, 2, 2, 2, NULL, ACL_FLOAT, ACL_SPARSE_ORDER_ROW));
+    assert_ok(aclsparseDnMatSetStridedBatch(b, 1, 12));
+    assert_ok(aclsparseDnMatGetStridedBatch(b, NULL, &stride));
+    assert_int_equal(stride, 12);
+    aclsparseDestroyDnMat(b);
+}
+
+static void a_status_has_a_meaning(void **state)
+{
+    assert_string_equal(aclsparseGetErrorString(ACL_SPARSE_STATUS_ALLOC_FAILED), "out of memory");
+    assert_string_equal(aclsparseGetErrorString(13), "not an aclsparse status");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        TEST(const_getters_give_what_was_set),
+        TEST(a_batch_of_one_keeps_its_stride),
+        TEST(a_status_has_a_meaning),
         TEST(every_format_describes_the_same_matrix),
         TEST(a_dense_matrix_gives_back_what_it_was_given),
         TEST(vectors_give_back_what_they_were_given),

@@ -254,8 +254,10 @@ static void misuse_is_refused(void **state)
     size_t size = 8;
 
     assert_fails(aclsparseSpGEMMCopy(ARGUMENTS(&t)), INVALID, "call aclsparseSpGEMMCompute first");
-    assert_fails(aclsparseSpGEMMCompute(ARGUMENTS(&t), &size, buffer(8, 1)), INVALID,
-                 "bufferSize2 is 8");
+    assert_fails(aclsparseSpGEMMCompute(ARGUMENTS(&t), &size, buffer(8, 1)),
+                 ACL_SPARSE_STATUS_INSUFFICIENT_RESOURCES, "bufferSize2 is 8");
+    assert_fails(aclsparseSpGEMMWorkEstimation(ARGUMENTS(&t), &size, buffer(8, 1)),
+                 ACL_SPARSE_STATUS_INSUFFICIENT_RESOURCES, "bufferSize1 is 8");
     other.compute_type = ACL_DOUBLE;
     assert_fails(aclsparseSpGEMMCompute(ARGUMENTS(&other), &size, NULL),
                  ACL_SPARSE_STATUS_NOT_SUPPORTED, "computeType is ACL_DOUBLE");
