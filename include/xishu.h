@@ -2,6 +2,7 @@
 #ifndef XISHU_H
 #define XISHU_H
 
+#include "xishu/activation.h"
 #include "xishu/attention.h"
 #include "xishu/block.h"
 #include "xishu/block_ops.h"

@@ -46,6 +46,39 @@ XISHU_API xishu_status xishu_softmax_backward(const xishu_matrix *a, const xishu
                                               const xishu_dense *grad_out,
                                               const xishu_dense *grad_values);
 
+/* ---- Fused attention: scores, softmax and the weighted sum in one pass over each row ---- */
+
+/* Each weight is dropped with this probability, and the rest are divided by 1 - probability. Which
+ * are dropped follows from the seed, the entry's p, the head and the number of heads. */
+typedef struct xishu_dropout {
+    double probability;
+    uint64_t seed;
+} xishu_dropout;
+
+/* out[h][i, :] = the sum of w[p, h] * v[h][j, :] over the entries p at (i, j), where w is
+ * xishu_softmax of the scores scale * q[h][i, :] . k[h][j, :]. An empty row gives 0.
+ * The types are real. v may have another width than q and k. `dropout` may be NULL. */
+XISHU_API xishu_status xishu_attention(const xishu_matrix *a, const xishu_stack *q,
+                                       const xishu_stack *k, const xishu_stack *v, double scale,
+                                       const xishu_dropout *dropout, const xishu_stack *out);
+
+/* Takes the forward call's arguments, with its result in `out`, and works the weights out again. */
+XISHU_API xishu_status xishu_attention_backward(
+    const xishu_matrix *a, const xishu_stack *q, const xishu_stack *k, const xishu_stack *v,
+    double scale, const xishu_dropout *dropout, const xishu_stack *out, const xishu_stack *grad_out,
+    const xishu_stack *grad_q, const xishu_stack *grad_k, const xishu_stack *grad_v);
+
+/* The same pair for the scores leaky_relu(row_score[i, h] + col_score[j, h]). */
+XISHU_API xishu_status xishu_graph_attention(const xishu_matrix *a, const xishu_dense *row_score,
+                                             const xishu_dense *col_score, const xishu_stack *v,
+                                             double negative_slope, const xishu_dropout *dropout,
+                                             const xishu_stack *out);
+XISHU_API xishu_status xishu_graph_attention_backward(
+    const xishu_matrix *a, const xishu_dense *row_score, const xishu_dense *col_score,
+    const xishu_stack *v, double negative_slope, const xishu_dropout *dropout,
+    const xishu_stack *out, const xishu_stack *grad_out, const xishu_dense *grad_row_score,
+    const xishu_dense *grad_col_score, const xishu_stack *grad_v);
+
 XISHU_END_DECLS
 
 #endif

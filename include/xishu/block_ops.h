@@ -9,6 +9,7 @@
 #ifndef XISHU_BLOCK_OPS_H
 #define XISHU_BLOCK_OPS_H
 
+#include "xishu/activation.h"
 #include "xishu/block.h"
 
 XISHU_BEGIN_DECLS
@@ -56,12 +57,6 @@ XISHU_API xishu_status xishu_block_mm_backward(const xishu_dense *rows, const xi
                                                const xishu_dense *grad_out,
                                                const xishu_dense *grad_rows,
                                                const xishu_dense *grad_weights);
-
-typedef enum xishu_activation {
-    XISHU_ACTIVATION_NONE = 0,
-    XISHU_ACTIVATION_RELU = 1,
-    XISHU_ACTIVATION_GELU = 2 /* The exact form, with erf. */
-} xishu_activation;
 
 /* out[q] = activation(x[q] * weights + bias). `weights` is width x n; `bias` is 1 x n, or NULL. */
 XISHU_API xishu_status xishu_block_retrieve_mm(const xishu_block_tensor *tensor,

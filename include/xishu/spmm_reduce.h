@@ -3,6 +3,7 @@
 #ifndef XISHU_SPMM_REDUCE_H
 #define XISHU_SPMM_REDUCE_H
 
+#include "xishu/activation.h"
 #include "xishu/matrix.h"
 #include "xishu/stack.h"
 
@@ -26,6 +27,14 @@ typedef enum xishu_reduction {
 XISHU_API xishu_status xishu_spmm_reduce(xishu_reduction reduction, const xishu_matrix *a,
                                          const xishu_dense *values, const xishu_stack *b,
                                          const xishu_stack *c, const xishu_stack *winners);
+
+/* c = activation(that reduction + bias), rounded once. `bias` is NULL, or has c's type and shape,
+ * with 1 for the rows, columns or count that it is repeated along. An activation needs a real type.
+ * For the gradients, call xishu_activation_backward and then xishu_spmm_reduce_backward. */
+XISHU_API xishu_status xishu_spmm_fused(xishu_reduction reduction, const xishu_matrix *a,
+                                        const xishu_dense *values, const xishu_stack *b,
+                                        const xishu_stack *bias, xishu_activation activation,
+                                        const xishu_stack *c, const xishu_stack *winners);
 
 /* Writes grad_b, which has the shape of b, and grad_values, which is nnz x heads even if the heads
  * shared their values. Max and min need the forward call's `winners`; an element whose winner is

@@ -101,6 +101,7 @@ template <typename Work> void run(Work work)
 nb::handle export_words(nb::module_ &module, const char *name,
                         std::initializer_list<std::pair<const char *, int>> words);
 
+void bind_attention(nb::module_ &module);
 void bind_block(nb::module_ &module);
 void bind_dense(nb::module_ &module);
 void bind_direct(nb::module_ &module);

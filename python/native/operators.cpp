@@ -13,7 +13,17 @@
 namespace
 {
 
-nb::handle reductions;
+nb::handle reductions, activations;
+
+xishu_activation activation_of(nb::handle word)
+{
+    if (word.is_none())
+        return XISHU_ACTIVATION_NONE;
+    const nb::handle found = PyDict_GetItem(activations.ptr(), word.ptr());
+    if (!found)
+        fail(PyExc_ValueError, "activation is %R", word.ptr());
+    return static_cast<xishu_activation>(nb::cast<int>(found));
+}
 
 xishu_reduction reduction_of(const nb::str &word, nb::handle dtype)
 {
@@ -89,12 +99,12 @@ xishu_dense transposed(const xishu_dense &d)
     return {d.data, d.type, d.cols, d.rows, d.col_stride, d.row_stride};
 }
 
-/* c = a * b + beta * c */
-void multiply(nb::handle matrix, const xishu_dense &b, double beta, const xishu_dense &c)
+/* c = a * b */
+void multiply(nb::handle matrix, const xishu_dense &b, const xishu_dense &c)
 {
     const xishu_matrix *a = library_matrix(matrix);
     const bool is_vector = b.cols == 1 && b.type != ACL_INT8;
-    run([&] { return (is_vector ? xishu_spmv : xishu_spmm)(1, a, &b, beta, &c); });
+    run([&] { return (is_vector ? xishu_spmv : xishu_spmm)(1, a, &b, 0, &c); });
 }
 
 Sizes spmm_shape(Py_ssize_t rows, Py_ssize_t cols, const Sizes &heads, Sizes b)
@@ -133,10 +143,50 @@ nb::object spmm(nb::handle pattern, nb::handle values, nb::handle b_array, const
     const Dense by_head(a.by_head, "values");
     const xishu_matrix *matrix = library_matrix(a.matrix);
     if (reduction == XISHU_REDUCE_SUM && ndim <= 2)
-        multiply(a.matrix, b.stack.first, 0, c.stack.first);
+        multiply(a.matrix, b.stack.first, c.stack.first);
     else
         run([&] { return xishu_spmm_reduce(reduction, matrix, by_head, b, c, winners); });
     return with_winners ? nb::make_tuple(result, won) : deliver(result, out);
+}
+
+/* A view of the bias that has the result's shape, or 1 where the library can repeat it. */
+nb::object spread(nb::handle bias, const Sizes &shape)
+{
+    if (bias.is_none())
+        return nb::none();
+    Sizes given = shape_of(bias);
+    const auto fits = [](int64_t size, int64_t whole) { return size == whole || size == 1; };
+    if (given.size() > shape.size() ||
+        !std::equal(given.rbegin(), given.rend(), shape.rbegin(), fits))
+        fail(PyExc_ValueError, "bias has shape %R, which does not broadcast to the result's %R",
+             as_tuple(given).ptr(), as_tuple(shape).ptr());
+    if (shape.size() > 3 && given.size() > 2)
+        return NUMPY("broadcast_to")(bias, as_tuple(shape));
+    given.insert(given.begin(), shape.size() - given.size(), 1);
+    return bias.attr(NAME("reshape"))(as_tuple(given));
+}
+
+nb::object spmm_fused(nb::handle pattern, nb::handle values, nb::handle b_array,
+                      nb::handle bias_array, const nb::str &reduce, nb::handle word, nb::handle out)
+{
+    const nb::object dtype = b_array.attr(NAME("dtype"));
+    const xishu_reduction reduction = reduction_of(reduce, dtype);
+    const xishu_activation activation = activation_of(word);
+    const Layout layout(pattern);
+    const Left a(pattern, values, dtype);
+    const Sizes shape = spmm_shape(layout.rows, layout.cols, a.heads, shape_of(b_array));
+    const nb::object result =
+        destination(shape, dtype, out, {b_array, values, bias_array}, shape.size() > 3);
+
+    const bool has_heads = !a.heads.empty();
+    const size_t ndim = shape.size();
+    const Stacked b(b_array, ndim, has_heads), c(result, ndim, has_heads, OUTPUT),
+        bias(spread(bias_array, shape), ndim, has_heads);
+    const Dense by_head(a.by_head, "values");
+    run([&, matrix = library_matrix(a.matrix)] {
+        return xishu_spmm_fused(reduction, matrix, by_head, b, bias, activation, c, nullptr);
+    });
+    return deliver(result, out);
 }
 
 /* The gradients of the values, [nnz, heads or batch], and of b. One not wanted is empty. */
@@ -167,9 +217,10 @@ nb::tuple spmm_backward(nb::handle pattern, nb::handle values, nb::handle b_arra
     return nb::make_tuple(of_values ? unpad(pattern, to_values) : to_values, to_b);
 }
 
-nb::object linear(nb::handle pattern, nb::handle values, nb::handle x, nb::handle bias,
-                  nb::handle out)
+nb::object linear_fused(nb::handle pattern, nb::handle values, nb::handle x, nb::handle bias,
+                        nb::handle word, nb::handle out)
 {
+    const xishu_activation activation = activation_of(word);
     const Layout a(pattern);
     Sizes shape = shape_of(x);
     if (shape.empty() || shape.back() != a.cols)
@@ -182,8 +233,6 @@ nb::object linear(nb::handle pattern, nb::handle values, nb::handle x, nb::handl
     shape.back() = a.rows;
     const nb::object dtype = x.attr(NAME("dtype")), matrix = matrix_of(pattern, values, dtype);
     nb::object y = destination(shape, dtype, out, {x, values, bias}, shape.size() > 2);
-    if (!bias.is_none())
-        y[nb::ellipsis()] = bias;
 
     const auto by_token = [&](nb::handle v, int64_t width) {
         return shape.size() == 2 ? nb::borrow(v)
@@ -191,8 +240,20 @@ nb::object linear(nb::handle pattern, nb::handle values, nb::handle x, nb::handl
     };
     const Array b = Array::input(by_token(x, a.cols), 2, "x"),
                 c = Array::output(by_token(y, a.rows), 2, "out");
-    multiply(matrix, transposed(b.dense()), !bias.is_none(), transposed(c.dense()));
+    const xishu_stack features = xishu_single(transposed(b.dense())),
+                      outputs = xishu_single(transposed(c.dense()));
+    const Stacked column(bias, 1, false);
+    run([&, weights = library_matrix(matrix)] {
+        return xishu_spmm_fused(XISHU_REDUCE_SUM, weights, nullptr, &features, column, activation,
+                                &outputs, nullptr);
+    });
     return deliver(y, out);
+}
+
+nb::object linear(nb::handle pattern, nb::handle values, nb::handle x, nb::handle bias,
+                  nb::handle out)
+{
+    return linear_fused(pattern, values, x, bias, Py_None, out);
 }
 
 /* Runs `work` on the pattern's matrix and a new value for each slot and head. */
@@ -282,12 +343,16 @@ void bind_operators(nb::module_ &module)
                                {"mean", XISHU_REDUCE_MEAN},
                                {"max", XISHU_REDUCE_MAX},
                                {"min", XISHU_REDUCE_MIN}});
+    activations = export_words(module, "ACTIVATIONS",
+                               {{"relu", XISHU_ACTIVATION_RELU}, {"gelu", XISHU_ACTIVATION_GELU}});
     module.def("spmm_shape", spmm_shape);
     module.def("spmm", spmm<false>, given, optional, given, given, out);
     module.def("spmm_winners", spmm<true>, given, optional, given, given, given);
     module.def("spmm_backward", spmm_backward, given, optional, given, given, optional, given,
                given, given);
     module.def("linear", linear, given, optional, given, optional, out);
+    module.def("spmm_fused", spmm_fused, given, optional, given, optional, given, optional, out);
+    module.def("linear_fused", linear_fused, given, optional, given, optional, optional, out);
     module.def("sddmm", sddmm);
     module.def("sddmm_add", sddmm_add);
     module.def("row_sums", row_sums);

@@ -12,6 +12,7 @@ the dense operand's kind, and a sparse one of A's kind. Tensors carry gradients.
 from typing import TYPE_CHECKING
 
 from xishu import _core
+from xishu._attention import attention, graph_attention
 from xishu._dense_operators import addmm, axpby, gather, mm, scatter, spvv
 from xishu._files import read, write
 from xishu._matrix import FormatEstimate, Matrix
@@ -33,11 +34,13 @@ __all__ = [
     "Matrix",
     "Semiring",
     "addmm",
+    "attention",
     "axpby",
     "gather",
     "get_gemm_schedule",
     "get_isa",
     "get_num_threads",
+    "graph_attention",
     "linear",
     "mm",
     "read",

@@ -25,6 +25,7 @@ _Gradient: TypeAlias = tuple[_Array, _Array, _Array, _Array]
 COMPLEMENT_MASK: int
 KEEP_SMALLEST: int
 FORMATS: dict[str, int]
+ACTIVATIONS: dict[str, int]
 REDUCTIONS: dict[str, int]
 SCHEDULES: dict[str, int]
 LAYOUTS: dict[str, int]
@@ -91,6 +92,30 @@ def spmm_backward(
     a: _Pattern, values: _Out, b: _Array, grad: _Array, winners: _Out, reduce: str, *wanted: bool
 ) -> tuple[_Array, _Array]: ...
 def linear(a: _Pattern, values: _Out, x: _Array, bias: _Out, out: _Out = None) -> _Array: ...
+def spmm_fused(
+    a: _Pattern,
+    values: _Out,
+    b: _Array,
+    bias: _Out,
+    reduce: str,
+    activation: str | None,
+    out: _Out = None,
+) -> _Array: ...
+def linear_fused(
+    a: _Pattern, values: _Out, x: _Array, bias: _Out, activation: str | None, out: _Out = None
+) -> _Array: ...
+def attention(
+    a: _Pattern,
+    q: _Array,
+    k: _Array,
+    v: _Array,
+    seed: _Out,
+    additive: bool,
+    factor: float | None,
+    dropout: float,
+    /,
+) -> _Array: ...
+def attention_backward(a: _Pattern, /, *arguments: Any) -> tuple[_Array, _Array, _Array]: ...
 def sddmm(a: _Pattern, x: _Array, y: _Array, /) -> _Array: ...
 def sddmm_add(a: _Pattern, x: _Array, y: _Array, /) -> _Array: ...
 def row_sums(a: _Pattern, values: _Array, /) -> _Array: ...

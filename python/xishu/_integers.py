@@ -40,6 +40,20 @@ def _linear(a: Pattern, values: Array | None, x: Array, bias: Array | None) -> A
     return product if bias is None else product + bias
 
 
+def _spmm_fused(
+    a: Pattern, values: Array | None, b: Array, bias: Array | None, reduce: str, activation: str
+) -> Array:
+    product = _spmm(a, values, b, reduce)
+    if bias is not None:
+        product += np.broadcast_to(bias, product.shape)
+    return _activated(product, activation)
+
+
+def _activated(x: Array, activation: str | None) -> Array:
+    """GELU never comes here, as it gives floats."""
+    return np.maximum(x, x.dtype.type(0)) if activation else x
+
+
 def _sddmm_add(a: Pattern, x: Array, y: Array) -> Array:
     _core.sddmm_add(a, np.zeros(x.shape), np.zeros(y.shape))  # Likewise.
     rows, cols = _core.coords(a)
@@ -64,7 +78,9 @@ def _axpby(y: Array, values: Array, indices: Array, alpha: complex, beta: comple
 
 _EXACT: dict[str, Callable[..., Array]] = {
     "spmm": _spmm,
+    "spmm_fused": _spmm_fused,
     "linear": _linear,
+    "linear_fused": lambda a, values, x, bias, word: _activated(_linear(a, values, x, bias), word),
     "sddmm": lambda a, x, y: _exact(lambda p, q: _core.sddmm(a, p, q), x, y, _last(x)),
     "sddmm_add": _sddmm_add,
     "addmm": _addmm,

@@ -8,6 +8,8 @@ from xishu import _arrays, _core, _integers, _sparse, _torch
 from xishu._arrays import Array, as_array, is_tensor, library_type, narrow
 from xishu._sparse import Sparse
 
+_FUSED = "spmm_fused", "linear_fused", "attention"
+
 
 def promoted(
     as_tensors: bool,
@@ -32,7 +34,7 @@ def run(name: str, as_tensors: bool, *arguments: Any, out: Any = None) -> Any:
     """The extension's operator of this name, by way of PyTorch's for tensors."""
     if not as_tensors:
         return _integers.compute(name, *arguments, out=out)
-    operator = getattr(_torch.operators, name)
+    operator = getattr(_torch.fused if name in _FUSED else _torch.operators, name)
     half = _torch.tensors.half_type_among_wider(arguments)
     if half is None:
         return operator(*arguments, out=out)

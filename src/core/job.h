@@ -9,6 +9,7 @@
 #include "formats/table/table.h"
 #include "formats/vector.h"
 #include "runtime/plan_cache.h"
+#include "xishu/attention.h"
 #include "xishu/block_ops.h"
 #include "xishu/gemm.h"
 #include "xishu/spmm_reduce.h"
@@ -18,6 +19,8 @@ enum xs_operator {
     XS_SPMV,
     XS_SDDMM,
     XS_ATTENTION,
+    XS_FUSED_ATTENTION,
+    XS_ACTIVATION,
     XS_SPGEMM,
     XS_SPMSPV,
     XS_ADDMM,
@@ -50,13 +53,17 @@ struct xs_spmm_job {
         addend; /* Of c's type or the sum type. Its rows, columns and count may each be 1. */
 };
 
-/* y = alpha * a * x + beta * y. Names: a, x, y. */
+/* y = activation(alpha * a * x + beta * addend). Names: a, x, y. */
 struct xs_spmv_job {
     struct xs_sparse a;
     xishu_dense x, y; /* One column each. */
     struct xs_scaling scaling;
     bool conjugate; /* a's values. */
     int threads;
+    /* These come only from an SpMM job of one column, whose rules have checked them. */
+    xishu_activation activation;
+    bool has_addend; /* Otherwise it is y. */
+    xishu_dense addend;
 };
 
 /* out = alpha * x * transpose(y) + beta * out at a's entries, for each head or each member of a
@@ -84,6 +91,37 @@ struct xs_attention_job {
     struct xs_sparse a;
     xishu_dense x, y, out;
     enum xs_attention_step step;
+    int threads;
+};
+
+enum xs_attention_role {
+    XS_QUERIES,
+    XS_KEYS,
+    XS_FEATURES,
+    XS_ATTENDED,
+    XS_ATTENTION_ROLES,
+};
+
+/* attended = dropout(softmax(scores)) * features, or its gradients. A score is `factor` times a
+ * query dot a key. An `additive` one is their sum, times `factor` unless it is positive; queries
+ * and keys are then single matrices, with a column for each head. Names: a, the operands, and their
+ * gradients. */
+struct xs_fused_attention_job {
+    struct xs_sparse a;
+    xishu_stack operands[XS_ATTENTION_ROLES], gradients[XS_ATTENTION_ROLES];
+    bool has_gradient[XS_ATTENTION_ROLES]; /* The job is a backward one if the last is set. */
+    bool additive;
+    double factor;
+    xishu_dropout dropout;
+    int threads;
+};
+
+/* grad_z = grad * activation'(z), and grad_bias is the sum of its rows.
+ * Names: z, grad, grad_z, grad_bias. */
+struct xs_activation_job {
+    xishu_dense z, grad, grad_z, grad_bias;
+    bool has_grad_bias;
+    xishu_activation activation;
     int threads;
 };
 
@@ -227,6 +265,8 @@ struct xs_job {
         struct xs_spmv_job spmv;
         struct xs_sddmm_job sddmm;
         struct xs_attention_job attention;
+        struct xs_fused_attention_job fused_attention;
+        struct xs_activation_job activation;
         struct xs_spgemm_job spgemm;
         struct xs_spmspv_job spmspv;
         struct xs_addmm_job addmm;

@@ -28,16 +28,23 @@ struct xs_rules {
 
 extern const struct xs_rules xs_spmm_rules, xs_spmv_rules, xs_sddmm_rules, xs_attention_rules,
     xs_spgemm_rules, xs_spmspv_rules, xs_addmm_rules, xs_vector_rules, xs_convert_rules,
-    xs_table_rules;
+    xs_table_rules, xs_fused_attention_rules, xs_activation_rules;
 
 static inline const struct xs_rules *xs_rules_of(const struct xs_job *job)
 {
     static const struct xs_rules *const rules[XS_OPERATORS] = {
-        [XS_SPMM] = &xs_spmm_rules,       [XS_SPMV] = &xs_spmv_rules,
-        [XS_SDDMM] = &xs_sddmm_rules,     [XS_ATTENTION] = &xs_attention_rules,
-        [XS_SPGEMM] = &xs_spgemm_rules,   [XS_SPMSPV] = &xs_spmspv_rules,
-        [XS_ADDMM] = &xs_addmm_rules,     [XS_VECTOR] = &xs_vector_rules,
-        [XS_CONVERT] = &xs_convert_rules, [XS_TABLE] = &xs_table_rules,
+        [XS_SPMM] = &xs_spmm_rules,
+        [XS_SPMV] = &xs_spmv_rules,
+        [XS_SDDMM] = &xs_sddmm_rules,
+        [XS_ATTENTION] = &xs_attention_rules,
+        [XS_SPGEMM] = &xs_spgemm_rules,
+        [XS_SPMSPV] = &xs_spmspv_rules,
+        [XS_ADDMM] = &xs_addmm_rules,
+        [XS_VECTOR] = &xs_vector_rules,
+        [XS_CONVERT] = &xs_convert_rules,
+        [XS_TABLE] = &xs_table_rules,
+        [XS_FUSED_ATTENTION] = &xs_fused_attention_rules,
+        [XS_ACTIVATION] = &xs_activation_rules,
     };
     return rules[job->op];
 }

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 __all__ = [
     "duplicates",
+    "fused",
     "internals",
     "library",
     "operators",
@@ -20,13 +21,14 @@ __all__ = [
 
 def register_operators() -> None:
     """A saved graph names its operators, and so needs them before any has been called."""
-    for name in "operators", "spgemm":
+    for name in "operators", "fused", "spgemm":
         importlib.import_module(f"{__name__}.{name}")
 
 
 if TYPE_CHECKING:
     from xishu._torch import (
         duplicates,
+        fused,
         internals,
         library,
         operators,

@@ -23,10 +23,10 @@ def _product(x: Tensor, *shape: int) -> Tensor:
 
 def _save_crosswise(needs: Needs, _: Any, first: Any, second: Tensor, *rest: Any) -> Any:
     """Each factor is kept only for the other's gradient, and so may otherwise change in place."""
-    return first if needs[1] else None, second if needs[0] else None, _has_heads(first)
+    return first if needs[1] else None, second if needs[0] else None, has_heads(first)
 
 
-def _has_heads(values: Tensor | None) -> bool:
+def has_heads(values: Tensor | None) -> bool:
     return values is not None and values.ndim == 2
 
 
@@ -35,16 +35,16 @@ def _as_heads(x: Tensor) -> Tensor:
     return x[:, None, None] if x.ndim == 1 else x.unsqueeze(0).flatten(0, -3).transpose(0, 1)
 
 
-def _trace_spmm(a: Pattern, values: Tensor | None, b: Tensor, *_: Any) -> Tensor:
-    side = 0 if _has_heads(values) else max(b.ndim - 2, 0)
+def trace_spmm(a: Pattern, values: Tensor | None, b: Tensor, *_: Any) -> Tensor:
+    side = 0 if has_heads(values) else max(b.ndim - 2, 0)
     return _product(b, *b.shape[:side], a.layout.rows, *b.shape[side + 1 :])
 
 
-def _sum_gradients(
-    needs: Needs, grad: Tensor, a: Pattern, values: Tensor, b: Tensor, has_heads: bool
+def sum_gradients(
+    needs: Needs, grad: Tensor, a: Pattern, values: Tensor, b: Tensor, by_head: bool
 ) -> Gradients:
     grad_values = grad_b = None
-    if needs[0] and (has_heads or b.ndim == 2):
+    if needs[0] and (by_head or b.ndim == 2):
         grad_values = sddmm(a, grad, _turned(b.conj()))
     elif needs[0]:
         grad_values = sddmm(a, _as_heads(grad), _as_heads(b.conj())).sum(1)
@@ -53,7 +53,7 @@ def _sum_gradients(
     return grad_values, grad_b
 
 
-def _reduce_gradients(
+def reduce_gradients(
     needs: Needs, grad: Tensor, a: Pattern, values: Tensor, b: Tensor, *saved: Any
 ) -> Gradients:
     grad_values, grad_b = _spmm_backward.call(a, values, b, grad, *saved, needs[0], needs[1])
@@ -66,33 +66,37 @@ def spmm(a: Pattern, values: Tensor | None, b: Tensor, reduce: str, out: Any = N
     """Finds the winners of max and min only for gradients, as that costs time."""
     if reduce in ("sum", "mean") or out is not None or not needs_gradient(values, b):
         return _spmm(a, values, b, reduce, out=out)
+    return with_winners(a, values, b, reduce)[0]
+
+
+def with_winners(a: Pattern, values: Tensor | None, b: Tensor, reduce: str) -> Any:
     is_wide = b.dtype == torch.float64 or a.layout.slots >= 2**31  # What is written fastest.
-    return _spmm_winners.call(a, values, b, reduce, torch.int64 if is_wide else torch.int32)[0]
+    return _spmm_winners.call(a, values, b, reduce, torch.int64 if is_wide else torch.int32)
 
 
 _spmm: Operator = Operator(
     "spmm",
     "(Tensor? values, Tensor b, str reduce) -> Tensor",
     patterns=["a"],
-    trace=_trace_spmm,
+    trace=trace_spmm,
     save=lambda needs, c, values, b, reduce: (
         _save_crosswise(needs, c, values, b) if reduce == "sum" else (values, b, None, reduce)
     ),
-    differentiate=lambda *x: (_reduce_gradients if type(x[-1]) is str else _sum_gradients)(*x),
+    differentiate=lambda *x: (reduce_gradients if type(x[-1]) is str else sum_gradients)(*x),
 )
 
 _spmm_winners = Operator(
     "spmm_winners",
     "(Tensor? values, Tensor b, str reduce, ScalarType dtype) -> (Tensor, Tensor)",
     patterns=["a"],
-    trace=lambda *x: (_trace_spmm(*x), _trace_spmm(*x).to(x[-1])),
+    trace=lambda *x: (trace_spmm(*x), trace_spmm(*x).to(x[-1])),
     save=lambda needs, results, values, b, reduce, _: (values, b, results[1], reduce),
-    differentiate=lambda needs, grads, *saved: _reduce_gradients(needs, grads[0], *saved),
+    differentiate=lambda needs, grads, *saved: reduce_gradients(needs, grads[0], *saved),
 )
 
 
 def _trace_spmm_backward(a: Pattern, values: Tensor, b: Tensor, *rest: Any) -> Gradients:
-    count, (of_values, of_b) = (b if _has_heads(values) else _as_heads(b)).shape[1], rest[-2:]
+    count, (of_values, of_b) = (b if has_heads(values) else _as_heads(b)).shape[1], rest[-2:]
     return b.new_empty((a.layout.nnz, count) if of_values else 0), b.new_empty(
         b.shape if of_b else 0
     )
@@ -107,7 +111,11 @@ _spmm_backward = Operator(
 )
 
 
-def _linear_gradients(
+def trace_linear(a: Pattern, values: Tensor | None, x: Tensor, *_: Any) -> Tensor:
+    return _product(x, *x.shape[:-1], a.layout.rows)
+
+
+def linear_gradients(
     needs: Needs, grad: Tensor, a: Pattern, values: Tensor, x: Tensor, _: bool
 ) -> Gradients:
     def tokens_first(v: Tensor) -> Tensor:
@@ -124,9 +132,9 @@ linear = Operator(
     "linear",
     "(Tensor? values, Tensor x, Tensor? bias) -> Tensor",
     patterns=["a"],
-    trace=lambda a, values, x, bias: _product(x, *x.shape[:-1], a.layout.rows),
+    trace=trace_linear,
     save=_save_crosswise,
-    differentiate=_linear_gradients,
+    differentiate=linear_gradients,
 )
 
 

@@ -204,6 +204,66 @@ xishu_status xishu_spmm_reduce(xishu_reduction reduction, const xishu_matrix *a,
     return XISHU_RESULT(xs_run(&job));
 }
 
+/* A checked sum of one column, which SpMV does several times as fast. */
+static xishu_status run_as_spmv(const xishu_matrix *a, const struct xs_job *wide)
+{
+    const struct xs_spmm_job *j = &wide->spmm;
+    struct xs_job job;
+    xs_begin_job(&job, XS_SPMV, wide->names);
+    job.spmv = (struct xs_spmv_job){j->a,
+                                    j->b.first,
+                                    j->c.first,
+                                    j->scaling,
+                                    .threads = j->threads,
+                                    .activation = j->activation,
+                                    .has_addend = j->has_addend,
+                                    .addend = j->addend.first};
+    xs_keep_plans_with(a, &job.spmv.a, &job);
+    return xs_run_unchecked(&job);
+}
+
+xishu_status xishu_spmm_fused(xishu_reduction reduction, const xishu_matrix *a,
+                              const xishu_dense *values, const xishu_stack *b,
+                              const xishu_stack *bias, xishu_activation activation,
+                              const xishu_stack *c, const xishu_stack *winners)
+{
+    const char *const names[] = {"a", "b", "c", values ? "values" : "a", "winners", "bias"};
+    struct xs_job job;
+    REQUIRE(XISHU_RESULT, a);
+    REQUIRE(XISHU_RESULT, b);
+    REQUIRE(XISHU_RESULT, c);
+    struct xs_spmm_job *j = begin_spmm(&job, names, a, false, values, *b, *c);
+    set_reduction(j, reduction, XS_FORWARD, winners);
+    j->activation = activation;
+    j->has_addend = bias;
+    j->addend = bias ? *bias : (xishu_stack){0};
+    if (bias)
+        j->scaling.beta = j->scaling.alpha;
+
+    const xishu_status status = xs_check(&job);
+    if (status != XISHU_OK)
+        return XISHU_RESULT(status);
+    const bool is_vector = reduction == XISHU_REDUCE_SUM && !values && b->count == 1 &&
+                           b->first.cols == 1 && b->first.type != ACL_INT8;
+    return XISHU_RESULT(is_vector ? run_as_spmv(a, &job) : xs_run_unchecked(&job));
+}
+
+xishu_status xishu_activation_backward(xishu_activation activation, const xishu_dense *z,
+                                       const xishu_dense *grad_c, const xishu_dense *grad_z,
+                                       const xishu_dense *grad_bias)
+{
+    static const char *const names[] = {"z", "grad_c", "grad_z", "grad_bias"};
+    struct xs_job job;
+    REQUIRE(XISHU_RESULT, z);
+    REQUIRE(XISHU_RESULT, grad_c);
+    REQUIRE(XISHU_RESULT, grad_z);
+    xs_begin_job(&job, XS_ACTIVATION, names);
+    job.activation = (struct xs_activation_job){
+        *z,        *grad_c,    *grad_z,     grad_bias ? *grad_bias : (xishu_dense){0},
+        grad_bias, activation, xs_threads()};
+    return XISHU_RESULT(xs_run(&job));
+}
+
 static xishu_status reduce_backward(xishu_reduction reduction, const xishu_matrix *a,
                                     const xishu_dense *values, const xishu_stack *b,
                                     const xishu_stack *winners, const xishu_stack *grad_c,

@@ -1,37 +1,5 @@
 /* The rules of the operators between a sparse matrix and dense operands. */
-#include "core/rules.h"
-
-/* What a dense operand has a row for. */
-enum extent { EACH_ROW, EACH_COLUMN, EACH_ENTRY };
-
-static xishu_status check_rows(const xishu_dense *d, const char *name, enum extent extent,
-                               const struct xs_sparse *a, const char *a_name)
-{
-    static const char *const nouns[] = {"rows", "columns", "values"};
-    const int64_t extents[] = {a->rows, a->cols, a->nnz};
-    XS_TRY(xs_check_dense_shape(d, name));
-    if (d->rows == extents[extent])
-        return XISHU_OK;
-    return XS_FAIL(XISHU_ERROR_VALUE,
-                   "shapes do not match: %s has %" PRId64 " rows, but %s has %" PRId64 " %s", name,
-                   d->rows, a_name, extents[extent], nouns[extent]);
-}
-
-static xishu_status check_stacks_alike(const xishu_stack *s, const char *name,
-                                       const xishu_stack *other, const char *other_name)
-{
-    XS_TRY(xs_check_stack_shape(s, name));
-    XS_TRY(xs_check_same_count("heads", s->count, name, other->count, other_name));
-    return xs_check_same_count("columns", s->first.cols, name, other->first.cols, other_name);
-}
-
-static xishu_status check_real(aclDataType type, const char *name, const char *operation)
-{
-    if (xs_types[type].kind == XS_REAL)
-        return XISHU_OK;
-    return XS_FAIL(XISHU_ERROR_TYPE, "%s is %s, which has no %s", name, xs_type_name(type),
-                   operation);
-}
+#include "core/rules/shapes.h"
 
 /* Of c = a * b, where a's values are of `type`. */
 static xishu_status check_product(const struct xs_sparse *a, aclDataType type, const xishu_dense *b,
@@ -74,13 +42,22 @@ static xishu_status check_winners(const struct xs_spmm_job *j, const char *const
     if (!j->has_winners)
         return XISHU_OK;
 
-    XS_TRY(check_rows(&j->winners.first, names[WINNERS],
-                      j->step == XS_GRADIENT_OF_B ? EACH_COLUMN : EACH_ROW, &j->a, names[A]));
-    XS_TRY(check_stacks_alike(&j->winners, names[WINNERS], &j->b, names[B]));
+    XS_TRY(xs_check_rows(&j->winners.first, names[WINNERS],
+                         j->step == XS_GRADIENT_OF_B ? XS_EACH_COLUMN : XS_EACH_ROW, &j->a,
+                         names[A]));
+    XS_TRY(xs_check_stacks_alike(&j->winners, names[WINNERS], &j->b, names[B]));
     if (type == ACL_INT64 || (type == ACL_INT32 && j->a.nnz <= INT32_MAX))
         return XISHU_OK;
     return XS_FAIL(XISHU_ERROR_TYPE, "%s is %s; it must be ACL_INT64, or ACL_INT32 if nnz fits",
                    names[WINNERS], xs_type_name(type));
+}
+
+static xishu_status check_activation_kind(xishu_activation activation)
+{
+    if ((unsigned)activation <= XISHU_ACTIVATION_GELU)
+        return XISHU_OK;
+    return XS_FAIL(XISHU_ERROR_VALUE, "activation is %d, which is not a xishu_activation",
+                   (int)activation);
 }
 
 static xishu_status check_epilogue(const struct xs_spmm_job *j, const char *const *names)
@@ -88,11 +65,9 @@ static xishu_status check_epilogue(const struct xs_spmm_job *j, const char *cons
     const xishu_dense *addend = &j->addend.first, *c = &j->c.first;
     if (j->step != XS_FORWARD)
         return XS_FAIL(XISHU_ERROR_VALUE, "a gradient takes no addend and no activation");
-    if ((unsigned)j->activation > XISHU_ACTIVATION_GELU)
-        return XS_FAIL(XISHU_ERROR_VALUE, "activation is %d, which is not a xishu_activation",
-                       (int)j->activation);
+    XS_TRY(check_activation_kind(j->activation));
     if (j->activation)
-        XS_TRY(check_real(c->type, names[C], "activation"));
+        XS_TRY(xs_check_real(c->type, names[C], "activation"));
     if (!j->has_addend)
         return XISHU_OK;
 
@@ -111,13 +86,13 @@ static xishu_status check_spmm(const struct xs_job *job)
     if ((unsigned)j->reduction > XISHU_REDUCE_MIN)
         return XS_FAIL(XISHU_ERROR_VALUE, "reduction is %d, which is not a xishu_reduction",
                        (int)j->reduction);
-    XS_TRY(check_rows(&j->values, names[VALUES], EACH_ENTRY, &j->a, names[A]));
+    XS_TRY(xs_check_rows(&j->values, names[VALUES], XS_EACH_ENTRY, &j->a, names[A]));
     if (xs_picks_winners(j->reduction))
-        XS_TRY(check_real(j->values.type, names[VALUES], "max or min"));
+        XS_TRY(xs_check_real(j->values.type, names[VALUES], "max or min"));
     XS_TRY(check_product(&j->a, j->values.type, &j->b.first, &j->c.first, names));
     if (j->b.count != 1 || j->c.count != 1) {
         XS_TRY(xs_check_stack_shape(&j->b, names[B]));
-        XS_TRY(check_stacks_alike(&j->c, names[C], &j->b, names[B]));
+        XS_TRY(xs_check_stacks_alike(&j->c, names[C], &j->b, names[B]));
     }
     if (j->values.cols != 1 || j->step == XS_GRADIENT_OF_VALUES)
         XS_TRY(xs_check_same_count("heads", j->values.cols, names[VALUES], j->b.count, names[B]));
@@ -152,6 +127,50 @@ static struct xs_outline outline_spmm(const struct xs_job *job)
 }
 
 const struct xs_rules xs_spmm_rules = {"SpMM", check_spmm, use_spmm, outline_spmm};
+
+/* ---- The gradient of SpMM's bias and activation ---- */
+
+enum { Z, GRAD, GRAD_Z, GRAD_BIAS };
+
+static xishu_status check_activation(const struct xs_job *job)
+{
+    const struct xs_activation_job *j = &job->activation;
+    const xishu_dense *const operands[] = {&j->z, &j->grad, &j->grad_z, &j->grad_bias};
+    const char *const *names = job->names;
+    XS_TRY(check_activation_kind(j->activation));
+    for (int i = Z; i < GRAD_BIAS + j->has_grad_bias; i++) {
+        const xishu_dense *d = operands[i];
+        XS_TRY(xs_check_dense_shape(d, names[i]));
+        XS_TRY(xs_check_same_type(d->type, names[i], j->z.type, names[Z]));
+        XS_TRY(xs_check_same_count("columns", d->cols, names[i], j->z.cols, names[Z]));
+        XS_TRY(i == GRAD_BIAS
+                   ? xs_check_same_count("rows", d->rows, names[i], 1, "a bias")
+                   : xs_check_same_count("rows", d->rows, names[i], j->z.rows, names[Z]));
+    }
+    return xs_check_real(j->z.type, names[Z], "activation");
+}
+
+static xishu_status use_activation(const struct xs_job *job, struct xs_operands *operands)
+{
+    const struct xs_activation_job *j = &job->activation;
+    XS_TRY(xs_use_dense(operands, &j->z, job->names[Z], XS_READS_OR_IS_REPLACED));
+    XS_TRY(xs_use_dense(operands, &j->grad, job->names[GRAD], XS_READS_OR_IS_REPLACED));
+    XS_TRY(xs_use_dense(operands, &j->grad_z, job->names[GRAD_Z], XS_WRITES));
+    if (!j->has_grad_bias)
+        return XISHU_OK;
+    return xs_use_dense(operands, &j->grad_bias, job->names[GRAD_BIAS], XS_WRITES);
+}
+
+static struct xs_outline outline_activation(const struct xs_job *job)
+{
+    const struct xs_activation_job *j = &job->activation;
+    return (struct xs_outline){j->z.type, job->names[Z],
+                               .work = (double)j->z.rows * (double)j->z.cols,
+                               .threads = j->threads};
+}
+
+const struct xs_rules xs_activation_rules = {"an activation", check_activation, use_activation,
+                                             outline_activation};
 
 /* ---- SpMV ---- */
 
@@ -190,11 +209,11 @@ static xishu_status check_sddmm(const struct xs_job *job)
 {
     const struct xs_sddmm_job *j = &job->sddmm;
     const char *const *names = job->names;
-    XS_TRY(check_rows(&j->x.first, names[X], EACH_ROW, &j->a, names[A]));
-    XS_TRY(check_rows(&j->y.first, names[Y], EACH_COLUMN, &j->a, names[A]));
-    XS_TRY(check_rows(&j->out, names[OUT], EACH_ENTRY, &j->a, names[A]));
+    XS_TRY(xs_check_rows(&j->x.first, names[X], XS_EACH_ROW, &j->a, names[A]));
+    XS_TRY(xs_check_rows(&j->y.first, names[Y], XS_EACH_COLUMN, &j->a, names[A]));
+    XS_TRY(xs_check_rows(&j->out, names[OUT], XS_EACH_ENTRY, &j->a, names[A]));
     XS_TRY(xs_check_stack_shape(&j->x, names[X]));
-    XS_TRY(check_stacks_alike(&j->y, names[Y], &j->x, names[X]));
+    XS_TRY(xs_check_stacks_alike(&j->y, names[Y], &j->x, names[X]));
     XS_TRY(xs_check_floating(j->x.first.type, names[X]));
     XS_TRY(xs_check_same_type(j->y.first.type, names[Y], j->x.first.type, names[X]));
     XS_TRY(xs_check_same_type(j->out.type, names[OUT], j->x.first.type, names[X]));
@@ -226,50 +245,3 @@ static struct xs_outline outline_sddmm(const struct xs_job *job)
 }
 
 const struct xs_rules xs_sddmm_rules = {"SDDMM", check_sddmm, use_sddmm, outline_sddmm};
-
-/* ---- The steps of attention ---- */
-
-static xishu_status check_attention(const struct xs_job *job)
-{
-    static const enum extent extents[XS_ATTENTION_STEPS][3] = {
-        [XS_ADD_ENDS] = {EACH_ROW, EACH_COLUMN, EACH_ENTRY},
-        [XS_ROW_SUMS] = {EACH_ENTRY, EACH_ENTRY, EACH_ROW},
-        [XS_SOFTMAX] = {EACH_ENTRY, EACH_ENTRY, EACH_ENTRY},
-        [XS_SOFTMAX_BACKWARD] = {EACH_ENTRY, EACH_ENTRY, EACH_ENTRY},
-    };
-    const struct xs_attention_job *j = &job->attention;
-    const xishu_dense *const operands[] = {&j->x, &j->y, &j->out};
-    const char *const *names = job->names;
-    for (int i = 0; i < 3; i++) {
-        XS_TRY(check_rows(operands[i], names[X + i], extents[j->step][i], &j->a, names[A]));
-        XS_TRY(xs_check_same_type(operands[i]->type, names[X + i], j->x.type, names[X]));
-        XS_TRY(xs_check_same_count("heads", operands[i]->cols, names[X + i], j->x.cols, names[X]));
-    }
-    XS_TRY(xs_check_floating(j->x.type, names[X]));
-    return j->step >= XS_SOFTMAX ? check_real(j->x.type, names[X], "softmax") : XISHU_OK;
-}
-
-static xishu_status use_attention(const struct xs_job *job, struct xs_operands *operands)
-{
-    const struct xs_attention_job *j = &job->attention;
-    XS_TRY(xs_use_pattern(operands, &j->a));
-    XS_TRY(xs_use_dense(operands, &j->x, job->names[X],
-                        j->step == XS_SOFTMAX ? XS_READS_OR_IS_REPLACED : XS_READS));
-    XS_TRY(xs_use_dense(operands, &j->y, job->names[Y],
-                        j->step >= XS_SOFTMAX ? XS_READS_OR_IS_REPLACED : XS_READS));
-    return xs_use_dense(operands, &j->out, job->names[OUT], XS_WRITES);
-}
-
-static struct xs_outline outline_attention(const struct xs_job *job)
-{
-    const struct xs_attention_job *j = &job->attention;
-    return (struct xs_outline){j->x.type,
-                               job->names[X],
-                               &j->a,
-                               NULL,
-                               (double)(j->a.nnz + j->a.rows) * (double)j->x.cols,
-                               .threads = j->threads};
-}
-
-const struct xs_rules xs_attention_rules = {"attention", check_attention, use_attention,
-                                            outline_attention};

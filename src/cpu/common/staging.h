@@ -9,7 +9,7 @@
 #include "formats/rows.h"
 #include "formats/stack.h"
 
-enum { XS_MOST_STAGED = 6 };
+enum { XS_MOST_STAGED = 8 };
 
 enum xs_use {
     XS_READ,

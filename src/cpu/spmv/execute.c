@@ -150,6 +150,9 @@ xishu_status xs_spmv_execute(const struct xs_spmv_job *job, const struct xs_spmv
                     .value_size = xs_size_of(a->type),
                     .sum_size = xs_size_of(sum_type),
                     .epilogue = xs_epilogue_of(&as_row, a->type, &job->scaling)};
+    r.epilogue.activation = job->activation;
+    if (job->has_addend)
+        r.epilogue.addend = xs_operand_transposed(xs_broadcast_operand(&job->addend));
     r.y_takes_sums = job->y.row_stride == 1 && xs_leaves_sums(&r.epilogue);
     r.kernels = xs_spmv_tables[r.isa][a->type];
     if (a->nnz == 0 || a->cols == 0 || a->rows == 0 ||

@@ -2,6 +2,8 @@
  */
 #include "cpu/attention/kernels/attention.h"
 
+#include "cpu/activation/kernels/activation.h"
+#include "cpu/attention/kernels/fused.h"
 #include "cpu/sddmm/kernels/sddmm.h"
 #include "cpu/spmm/kernels/reduce.h"
 #include "kernels/harness.h"
@@ -99,6 +101,94 @@ static const struct kernel_case cases[] = {
     CASE(attention, steps[XS_SOFTMAX_BACKWARD], softmax_backward),
 };
 const struct family attention_family = {FAMILY(attention, cases), .least = 1, .most = 80};
+
+/* ---- Fused attention. Every score is 0 and every row's length a power of two, so that all is
+ * exact and the tables agree; tests/api/products/test_fused.c has real scores. ---- */
+
+static void run_fused(const struct trial *t, enum xs_fused_pass pass)
+{
+    const int64_t offsets[SIDE + 1] = {0, 2, 2, 130, 131, 139}, nnz = offsets[SIDE];
+    const int64_t count = random_between(1, 5), key_width = random_between(1, 20);
+    const struct xs_row_range a = {0, SIDE, stored(offsets, SIDE + 1),
+                                   stored(random_indices(nnz, SIDE), nnz), .prefetch = coin()};
+    struct xs_fused_attention_job j = {
+        .additive = coin(), .factor = 0.5, .dropout = {coin() ? 0.5 : 0, 7}};
+    for (int role = 0; role < XS_ATTENTION_ROLES; role++) {
+        const bool is_added = j.additive && role < XS_FEATURES;
+        const int64_t heads = is_added ? 1 : count, width = is_added             ? count
+                                                            : role < XS_FEATURES ? key_width
+                                                                                 : t->n;
+        j.operands[role] = stack_of(SIDE, heads, width, t->type, small_numbers);
+        j.gradients[role] = stack_of(SIDE, heads, width, t->type, small_numbers);
+        j.has_gradient[role] = true;
+        if (is_added || role == (pass == XS_BACK_BY_COLUMNS ? XS_KEYS : XS_QUERIES))
+            memset(j.operands[role].first.data, 0,
+                   (size_t)(SIDE * heads * width * size_of(t->type)));
+    }
+    const int64_t summarised = SIDE * count * XS_SUMMARY_SUMS;
+    void *summaries = buffer(summarised, size_of(t->sum));
+    const struct xs_fused_operands o = {&j, nnz, summaries,
+                                        buffer(t->n + key_width, XS_GROUP_BYTES)};
+    const struct xs_fused_kernels *kernels = t->table;
+    if (pass == XS_BACK_BY_COLUMNS) /* Summaries, as if the pattern were its own transpose. */
+        xs_fused_tables[XS_ISA_PORTABLE][t->type]->passes[XS_BACK_BY_ROWS](&a, &o);
+    kernels->passes[pass](&a, &o);
+    allow_rounding(t->type);
+    observe(summaries, t->sum, summarised);
+    observe_stack(j.operands[XS_ATTENDED]);
+    for (int role = 0; role < XS_ATTENDED; role++)
+        observe_stack(j.gradients[role]);
+}
+
+static void attend(const struct trial *t)
+{
+    run_fused(t, XS_ATTEND);
+}
+
+static void back_by_rows(const struct trial *t)
+{
+    run_fused(t, XS_BACK_BY_ROWS);
+}
+
+static void back_by_columns(const struct trial *t)
+{
+    run_fused(t, XS_BACK_BY_COLUMNS);
+}
+
+static const struct kernel_case fused_cases[] = {
+    CASE(fused, passes[XS_ATTEND], attend),
+    CASE(fused, passes[XS_BACK_BY_ROWS], back_by_rows),
+    CASE(fused, passes[XS_BACK_BY_COLUMNS], back_by_columns),
+};
+const struct family fused_family = {FAMILY(fused, fused_cases), .least = 1, .most = 85};
+
+/* ---- The gradient of an activation ---- */
+
+static void pass_back(const struct trial *t)
+{
+    const struct xs_activation_job j = {
+        head_rows(t, SIDE, t->n, small_numbers), head_rows(t, SIDE, t->n, small_numbers),
+        head_rows(t, SIDE, t->n, blank), .activation = (xishu_activation)random_between(0, 2)};
+    void *totals = blank(t->n, t->sum);
+    ((const struct xs_activation_kernels *)t->table)->pass_back(&j, 1, SIDE, totals);
+    allow_rounding(t->type);
+    observe(j.grad_z.data, t->type, extent(SIDE, t->n, j.grad_z.row_stride));
+    observe(totals, t->sum, t->n);
+}
+
+static void add_rows(const struct trial *t)
+{
+    const int64_t count = random_between(0, SIDE), ld = t->n + 1;
+    void *sums = small_numbers(extent(SIDE, t->n, ld), t->sum);
+    ((const struct xs_activation_kernels *)t->table)
+        ->add_rows(sums, count, t->n, ld * size_of(t->sum));
+    observe(sums, t->sum, extent(SIDE, t->n, ld));
+}
+
+static const struct kernel_case activation_cases[] = {CASE(activation, pass_back, pass_back),
+                                                      CASE(activation, add_rows, add_rows)};
+const struct family activation_family = {FAMILY(activation, activation_cases), .least = 1,
+                                         .most = 33};
 
 /* ---- SDDMM ---- */
 

@@ -16,7 +16,7 @@ import xishu
 FROZEN = {
     "xishu": """FormatEstimate Matrix Semiring addmm axpby gather get_gemm_schedule get_isa
         get_num_threads linear mm read release_memory scatter sddmm set_gemm_schedule
-        set_num_threads softmax spgemm spmm spmspv spmv spvv write""",
+        set_num_threads softmax spgemm spmm spmspv spmv spvv write attention graph_attention""",
     "xishu.Matrix": """T analyse astype block_shape conj coords drop_zeros dtype empty format
         from_coo from_csc from_csr matmat matvec ndim nnz rmatmat rmatvec shape sort spy
         sum_duplicates to to_dense to_scipy to_torch values with_values""",

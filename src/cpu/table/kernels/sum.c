@@ -1,7 +1,6 @@
 #include "cpu/table/kernels/sum.h"
 
-#include "cpu/common/kernels/activation.h"
-#include "cpu/simd/exp.h"
+#include "cpu/common/kernels/derivative.h"
 
 enum { MAX_TERMS = XS_MAX_FETCH_GROUP, TILE_VECTORS = 8, SIZE = sizeof(value) };
 
@@ -224,14 +223,8 @@ static void pass_back(const void *z, void *gradient, int64_t count, xishu_activa
     for (int64_t j = 0; j < count; j += LANES) {
         const int64_t n = xs_min(count - j, LANES);
         const vec x = vec_load_sums((const sum *)z + j, n);
-        vec g = vec_load_sums((sum *)gradient + j, n);
-        if (activation == XISHU_ACTIVATION_RELU) {
-            g = vec_keep(~(x <= 0), g);
-        } else {
-            const vec density = vec_exp(x * x * (sum)-0.5) * (sum)(M_2_SQRTPI * M_SQRT1_2 / 2);
-            g *= vec_normal_cdf(x) + x * density;
-        }
-        vec_store_sums((sum *)gradient + j, g, n);
+        const vec g = vec_load_sums((sum *)gradient + j, n);
+        vec_store_sums((sum *)gradient + j, vec_pass_back(x, g, activation), n);
     }
 }
 
