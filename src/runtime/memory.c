@@ -15,6 +15,25 @@ static const size_t largest_block = (size_t)1 << 46;
 
 static _Atomic int64_t made, live, failing = -1;
 
+/* One byte's use makes a whole huge page resident, so a block gets its last one only if that wastes
+ * little. */
+static size_t with_last_huge_page(size_t bytes)
+{
+    const size_t whole = (size_t)xs_round_up((int64_t)bytes, HUGE_PAGE);
+    return whole - bytes <= bytes / 32 ? whole : bytes;
+}
+
+/* Only advice, so failure is harmless. */
+static void ask_for_huge_pages(char *block, size_t bytes)
+{
+#ifdef MADV_HUGEPAGE
+    const size_t rest = bytes % HUGE_PAGE;
+    madvise(block, bytes - rest, MADV_HUGEPAGE);
+    if (rest)
+        madvise(block + bytes - rest, rest, MADV_NOHUGEPAGE);
+#endif
+}
+
 static void *allocate(int64_t count, size_t size, bool allow_huge)
 {
     const bool injected = atomic_fetch_add(&made, 1) == atomic_load(&failing);
@@ -25,13 +44,11 @@ static void *allocate(int64_t count, size_t size, bool allow_huge)
         bytes <= largest_block && xs_memory_fits((double)bytes)) {
         const bool huge = allow_huge && bytes >= HUGE_PAGE;
         if (huge)
-            bytes = (size_t)xs_round_up((int64_t)bytes, HUGE_PAGE);
+            bytes = with_last_huge_page(bytes);
         if (posix_memalign(&block, huge ? HUGE_PAGE : XS_ALIGNMENT, bytes ? bytes : 1) != 0)
             block = NULL;
-#ifdef MADV_HUGEPAGE
         if (block && huge)
-            madvise(block, bytes, MADV_HUGEPAGE); /* Only advice, so failure is harmless. */
-#endif
+            ask_for_huge_pages(block, bytes);
     }
     if (block)
         atomic_fetch_add(&live, 1);

@@ -70,11 +70,50 @@ def test_large_results_reuse_memory_only_once_it_is_dead():
     assert xishu.release_memory() == 0
 
 
-def test_memory_stays_flat():
-    def resident():
-        ctypes.CDLL(None).malloc_trim(0)
-        return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
+def resident():
+    ctypes.CDLL(None).malloc_trim(0)
+    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
 
+
+def filled(mebibytes):
+    result = _core.empty((int(mebibytes * 2**20),), np.dtype(np.uint8))
+    result[:] = 1
+    return result
+
+
+def test_results_take_little_more_than_their_size_and_are_not_kept_unasked():
+    xishu.release_memory()
+    before = resident()
+    results = [filled(2.05) for _ in range(50)]
+    assert resident() - before < 1.05 * sum(x.nbytes for x in results)
+    del results
+    for size in 10, 20, 40:
+        filled(size)
+    assert xishu.release_memory() <= 8 * 2**20
+
+
+def test_the_pool_keeps_what_a_loop_comes_back_for():
+    def step():
+        return {x.ctypes.data for x in [filled(9), filled(9), filled(12)]}
+
+    xishu.release_memory()
+    step()
+    assert step() == step()
+    assert xishu.release_memory() == 30 * 2**20
+
+
+def test_the_pool_is_bounded_by_the_peak_in_use_and_forgets():
+    xishu.release_memory()
+    for size in 9, 11, 13, 15, 17, 20:
+        filled(size)
+        filled(size)
+    assert 20 * 2**20 <= xishu.release_memory() <= 40 * 2**20
+    for size in [9] * 3 + [0.1] * 1100:
+        filled(size)
+    assert xishu.release_memory() < 2**20
+
+
+def test_memory_stays_flat():
     def work(times):
         for _ in range(times):
             a = xishu.Matrix(dense)
