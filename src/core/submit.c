@@ -4,6 +4,7 @@
 #include "core/rules.h"
 #include "runtime/scratch.h"
 #include "runtime/settings.h"
+#include "runtime/threads/cancel.h"
 
 /* Work of up to this many multiply-adds takes less time than waking the executor. */
 enum { TINY_WORK = 1 << 14, PLANNING_WORK_PER_ENTRY = 16 };
@@ -104,12 +105,20 @@ xishu_status xs_check(const struct xs_job *job)
 
 /* ---- Running ---- */
 
+static xishu_status run_planned(const struct xs_backend *backend, const struct xs_job *job,
+                                const struct xs_plan *plan)
+{
+    XS_TRY(backend->operators[job->op]->run(job, plan));
+    return xs_cancellation();
+}
+
 xishu_status xs_run_unchecked(const struct xs_job *job)
 {
     const struct xs_backend *backend = xs_backend_of(job);
     struct xs_plan plan;
+    XS_TRY(xs_cancellation());
     XS_TRY(xs_acquire_plan(backend, job, &plan));
-    const xishu_status status = backend->operators[job->op]->run(job, &plan);
+    const xishu_status status = run_planned(backend, job, &plan);
     xs_release_plan(backend, &plan);
     xs_scratch_trim();
     return status;
@@ -180,12 +189,12 @@ xishu_status xs_run_both(const struct xs_job *first, const struct xs_job *second
     if (status == XISHU_OK)
         status = xs_acquire_plan(backend, second, &plans[1]);
     if (status == XISHU_OK)
-        status = backend->operators[second->op]->run(second, &plans[1]);
+        status = run_planned(backend, second, &plans[1]);
     *rehearsal = false;
     if (status == XISHU_OK)
-        status = backend->operators[first->op]->run(first, &plans[0]);
+        status = run_planned(backend, first, &plans[0]);
     if (status == XISHU_OK)
-        status = backend->operators[second->op]->run(second, &plans[1]);
+        status = run_planned(backend, second, &plans[1]);
     xs_release_plan(backend, &plans[0]);
     xs_release_plan(backend, &plans[1]);
     xs_scratch_trim();

@@ -1,9 +1,11 @@
 #include "formats/entries.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "runtime/limits/capacity.h"
 #include "runtime/memory.h"
+#include "runtime/threads/cancel.h"
 
 struct xs_entries xs_entries_start(int64_t rows, int64_t cols, int64_t most, aclDataType type)
 {
@@ -63,16 +65,52 @@ static xishu_status note_coordinate(void *context, int64_t row, int64_t col, int
     return XISHU_OK;
 }
 
+enum { SORTED_AT_ONCE = 1 << 16 };
+
+typedef int comparison(const void *left, const void *right);
+
+/* A merge sort over qsort, which by itself cannot be cancelled. `spare` holds half the list. */
+static void sort_until_cancelled(struct xs_coordinate *list, int64_t count, comparison *compare,
+                                 struct xs_coordinate *spare)
+{
+    if (xs_cancelled())
+        return;
+    if (count <= SORTED_AT_ONCE) {
+        qsort(list, (size_t)count, sizeof *list, compare);
+        return;
+    }
+    const int64_t half = count / 2;
+    sort_until_cancelled(list, half, compare, spare);
+    sort_until_cancelled(list + half, count - half, compare, spare);
+    if (xs_cancelled())
+        return;
+    memcpy(spare, list, (size_t)half * sizeof *list);
+    for (int64_t left = 0, right = half, to = 0; left < half; to++) {
+        if (to % SORTED_AT_ONCE == 0 && xs_cancelled())
+            return;
+        list[to] = right < count && compare(&list[right], &spare[left]) < 0 ? list[right++]
+                                                                            : spare[left++];
+    }
+}
+
 xishu_status xs_sorted_coordinates(const struct xs_sparse *a,
                                    int (*compare)(const void *, const void *),
                                    struct xs_coordinate **out)
 {
     struct xs_coordinate *next = *out = xs_alloc(a->nnz, sizeof **out);
-    if (!next)
-        return XISHU_ERROR_MEMORY;
-    xs_sparse_visit(a, note_coordinate, &next);
-    qsort(*out, (size_t)(next - *out), sizeof **out, compare);
-    return XISHU_OK;
+    struct xs_coordinate *spare = xs_alloc(a->nnz > SORTED_AT_ONCE ? a->nnz / 2 : 0, sizeof *spare);
+    xishu_status status = XISHU_ERROR_MEMORY;
+    if (next && spare) {
+        xs_sparse_visit(a, note_coordinate, &next);
+        sort_until_cancelled(*out, next - *out, compare, spare);
+        status = xs_cancellation();
+    }
+    xs_free(spare);
+    if (status != XISHU_OK) {
+        xs_free(*out);
+        *out = NULL;
+    }
+    return status;
 }
 
 static int compare_for_pairing(const void *left, const void *right)

@@ -92,6 +92,8 @@ void xs_parallel_for_team(int threads, int64_t count, xs_task *task, void *conte
         atomic_init(&loop.run[r].steps, lo | hi << 32);
     }
     const xishu_lender *lender = xs_lender_of_loops();
-    if (!lender || !lender->run(lender->host, threads, work, &loop))
+    if (lender && lender->run(lender->host, threads, work, &loop))
+        run_steps(&loop, 0); /* Nothing is left, unless only surplus workers came. */
+    else
         xs_pool_run(loop.workers, work, &loop);
 }

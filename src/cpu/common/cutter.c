@@ -1,7 +1,7 @@
 #include "cpu/common/cutter.h"
 
 #include "cpu/common/locality.h"
-#include "runtime/parallel.h"
+#include "runtime/threads/cancel.h"
 
 struct weighing {
     const void *matrix;
@@ -123,6 +123,7 @@ void xs_for_row_ranges(const struct xs_rows *a, double bytes, int threads, xs_ro
     const int64_t all = xs_work_of(a->rows, a->nnz);
     const int64_t work = xs_clamp((int64_t)(RANGE_BYTES / (1 + bytes)), LEAST_WORK, MOST_WORK);
     const int prefetch = bytes < RANGE_BYTES ? xs_guess_prefetch(a, (int64_t)bytes) : 0;
-    xs_parallel_for(xs_threads_for(threads, (double)all * (2 + bytes / 32)), xs_ceil_div(all, work),
-                    run_range, &(struct sharing){a, work, prefetch, task, context});
+    xs_cancellable_for(xs_threads_for(threads, (double)all * (2 + bytes / 32)),
+                       xs_ceil_div(all, work), run_range,
+                       &(struct sharing){a, work, prefetch, task, context});
 }

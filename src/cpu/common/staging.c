@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "cpu/common/kernels/panel.h"
-#include "runtime/parallel.h"
 #include "runtime/scratch.h"
 #include "runtime/settings.h"
+#include "runtime/threads/cancel.h"
 
 enum { COPY_ROWS = 256 }; /* Of one task. */
 
@@ -82,15 +82,15 @@ static void copy_part(void *context, int64_t task, int worker)
 static void copy_stack(const xishu_stack *from, const xishu_stack *to, int threads)
 {
     struct copying c = {distinct_part(*from), distinct_part(*to)};
-    xs_parallel_for(xs_threads_for(threads, (double)bytes_of_copy(to) / 4),
-                    c.to.count * xs_ceil_div(c.to.first.rows, COPY_ROWS), copy_part, &c);
+    xs_cancellable_for(xs_threads_for(threads, (double)bytes_of_copy(to) / 4),
+                       c.to.count * xs_ceil_div(c.to.first.rows, COPY_ROWS), copy_part, &c);
 }
 
 void xs_pack_rows(const xishu_dense *from, void *panel, int64_t ld, int threads)
 {
     const xishu_dense to = {panel, from->type, from->rows, from->cols, ld, 1};
     struct copying c = {xishu_single(*from), xishu_single(to)};
-    xs_parallel_for(threads, xs_ceil_div(to.rows, COPY_ROWS), copy_part, &c);
+    xs_cancellable_for(threads, xs_ceil_div(to.rows, COPY_ROWS), copy_part, &c);
 }
 
 xishu_status xs_staging_bytes(const struct xs_staging *staging, int64_t *bytes)

@@ -1,8 +1,8 @@
 /* Addmm, and batches of it, on the dense engine. */
 #include "core/backend.h"
 #include "cpu/gemm/schedule.h"
-#include "runtime/parallel.h"
 #include "runtime/scratch.h"
+#include "runtime/threads/cancel.h"
 
 struct run {
     struct xs_gemm_product first;
@@ -49,7 +49,7 @@ static xishu_status run_batch(const struct xs_gemm_product *first, const struct 
     run.scratch = xs_scratch(run.worker_bytes * xs_min(threads, count));
     if (!run.scratch)
         return XISHU_ERROR_MEMORY;
-    xs_parallel_for(threads, count, run_product, &run);
+    xs_cancellable_for(threads, count, run_product, &run);
     return XISHU_OK;
 }
 

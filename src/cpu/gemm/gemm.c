@@ -3,8 +3,8 @@
 #include "cpu/common/kernels/panel.h"
 #include "cpu/gemm/schedule.h"
 #include "cpu/gemm/tile.h"
-#include "runtime/parallel.h"
 #include "runtime/scratch.h"
+#include "runtime/threads/cancel.h"
 
 /* Scratch holds each worker's buffers, and then the slots of one wave. */
 struct run {
@@ -108,15 +108,15 @@ static void execute(struct run *run, void *scratch)
     const struct xs_gemm_schedule *s = &run->schedule;
     run->scratch = scratch;
     if (s->kind == XISHU_SCHEDULE_SLICED_K) {
-        xs_parallel_for(s->threads, s->shares, run_tile, run);
+        xs_cancellable_for(s->threads, s->shares, run_tile, run);
         return;
     }
     run->pieces = xs_min(xs_ceil_div(s->wave, s->grid_rows * s->grid_cols), s->tile_rows);
     for (run->first_share = 0; run->first_share < s->shares; run->first_share += s->wave) {
         const int64_t count = xs_min(s->wave, s->shares - run->first_share);
-        xs_parallel_for(s->threads, count, run_share, run);
+        xs_cancellable_for(s->threads, count, run_share, run);
         const int threads = xs_gemm_fix_up_threads(s, (double)(count * run->slot_bytes));
-        xs_parallel_for(threads, count * run->pieces, fix_up, run);
+        xs_cancellable_for(threads, count * run->pieces, fix_up, run);
     }
 }
 

@@ -4,6 +4,7 @@
 
 #include "cpu/gemm/kernels/gemv.h"
 #include "cpu/gemm/look_ahead.h"
+#include "runtime/threads/cancel.h"
 
 static void aim_at_c(const struct xs_gemm_product *product, struct xs_region w, bool first,
                      struct xs_gemm_slab *slab)
@@ -59,6 +60,8 @@ static void multiply_matrices(const struct xs_gemm_worker *worker, const struct 
         xs_gemm_get_b(worker, (struct xs_region){p, t.j, xs_min(s->k_hi - p, s->kc), t.cols},
                       t.rows, &slab);
         for (int64_t i = 0; i < t.rows; i += group) {
+            if (xs_cancelled())
+                return;
             xs_gemm_look_ahead(worker, s, i, p, &slab);
             multiply_group(worker, s,
                            (struct xs_region){t.i + i, t.j, xs_min(t.rows - i, group), t.cols}, p,

@@ -4,7 +4,7 @@
 
 #include "cpu/common/cutter.h"
 #include "cpu/common/locality.h"
-#include "runtime/parallel.h"
+#include "runtime/threads/cancel.h"
 
 enum {
     LEAST_WORK = 512,
@@ -271,10 +271,10 @@ void xs_for_each_list(const struct xs_rows *a, const struct xs_sddmm_lists *list
         .a = a, .lists = (struct xs_sddmm_lists *)lists, .task = task, .context = context};
     if (lists) {
         l.prefetch = lists->prefetch;
-        xs_parallel_for(threads, lists->count, run_planned, &l);
+        xs_cancellable_for(threads, lists->count, run_planned, &l);
     } else {
         l.prefetch = xs_guess_prefetch(a, row_bytes);
-        xs_parallel_for(threads, xs_ceil_div(xs_work_of(a->rows, a->nnz), PASSING_WORK),
-                        run_unplanned, &l);
+        xs_cancellable_for(threads, xs_ceil_div(xs_work_of(a->rows, a->nnz), PASSING_WORK),
+                           run_unplanned, &l);
     }
 }

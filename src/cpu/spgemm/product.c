@@ -3,9 +3,12 @@
 #include <stdatomic.h>
 
 #include "runtime/memory.h"
-#include "runtime/parallel.h"
+#include "runtime/threads/cancel.h"
 
 enum { WORK_PER_TASK = 1 << 14, MAX_TASKS_PER_THREAD = 256 };
+
+/* Some milliseconds, since a call is cancelled only between tasks. */
+enum { MOST_WORK_PER_TASK = 1 << 21 };
 
 static struct xs_csr_form form_of(const struct xs_spgemm_run *product, struct xs_labels rows,
                                   struct xs_labels cols, uint64_t conjugating_flag)
@@ -87,7 +90,8 @@ static void cut_tasks(struct xs_spgemm_run *product, int64_t work)
     product->threads = xs_threads_for(product->job->threads, 2.0 * (double)work);
     const int64_t threads = product->threads;
     const int64_t wanted = xs_clamp(work / WORK_PER_TASK, threads, MAX_TASKS_PER_THREAD * threads);
-    product->tasks = xs_min(threads > 1 ? wanted : 1, product->a.csr.rows);
+    const int64_t tasks = xs_max(threads > 1 ? wanted : 1, work / MOST_WORK_PER_TASK);
+    product->tasks = xs_min(tasks, product->a.csr.rows);
 }
 
 /* Tasks have equal shares of A. Their work varies more, which the parallel loop evens out. */
@@ -155,7 +159,7 @@ xishu_status xs_visit_rows(const struct xs_spgemm_run *product, struct xs_accumu
                          context, false};
     if (!v.accumulators)
         return XISHU_ERROR_MEMORY;
-    xs_parallel_for(product->threads, product->tasks, visit_task, &v);
+    XS_TRY(xs_cancellable_for(product->threads, product->tasks, visit_task, &v));
     if (!v.failed)
         return XISHU_OK;
     return XS_FAIL(XISHU_ERROR_VALUE, "an operand's pattern has changed since it was counted");

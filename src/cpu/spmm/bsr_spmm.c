@@ -5,9 +5,9 @@
 #include "cpu/common/cutter.h"
 #include "cpu/common/staging.h"
 #include "cpu/spmm/kernels/blocks.h"
-#include "runtime/parallel.h"
 #include "runtime/scratch.h"
 #include "runtime/settings.h"
+#include "runtime/threads/cancel.h"
 
 /* A task is a chunk of rows, times up to MOST_WIDTH columns of B. The kernel takes up to MOST_ROWS
  * rows of one block row. No row is split, so the cuts may follow the threads. */
@@ -129,7 +129,7 @@ xishu_status xs_bsr_spmm(const struct xs_spmm_product *product)
             const xishu_dense part = xs_dense_part(b, 0, p.first_col, b->rows, p.n);
             xs_pack_rows(&part, scratch + b_at, p.ldb, threads);
         }
-        xs_parallel_for(threads, chunks * p.panels, run_task, &p);
+        xs_cancellable_for(threads, chunks * p.panels, run_task, &p);
     }
     return XISHU_OK;
 }

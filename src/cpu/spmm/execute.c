@@ -9,9 +9,9 @@
 #include "cpu/spmm/model.h"
 #include "cpu/spmm/product.h"
 #include "runtime/memory.h"
-#include "runtime/parallel.h"
 #include "runtime/scratch.h"
 #include "runtime/settings.h"
+#include "runtime/threads/cancel.h"
 
 enum {
     SCRATCH_LIMIT = 64 << 20, /* For packed B, and again for partial sums. */
@@ -169,12 +169,12 @@ static void run_pass(struct xs_spmm_run *p, int64_t pass, int threads)
         xs_pack_rows(&b, p->packed_b, p->ld, threads);
     }
     if (p->plan->summary.stripes > 1)
-        xs_parallel_for(threads, p->groups * xs_ceil_div(p->n, p->stripe_width),
-                        xs_multiply_stripes, p);
+        xs_cancellable_for(threads, p->groups * xs_ceil_div(p->n, p->stripe_width),
+                           xs_multiply_stripes, p);
     else
-        xs_parallel_for(threads, counts->chunks, xs_multiply_chunk, p);
-    xs_parallel_for(xs_threads_for(threads, (double)(counts->slots * p->n) / 4), counts->split_rows,
-                    join_pieces, p);
+        xs_cancellable_for(threads, counts->chunks, xs_multiply_chunk, p);
+    xs_cancellable_for(xs_threads_for(threads, (double)(counts->slots * p->n) / 4),
+                       counts->split_rows, join_pieces, p);
 }
 
 struct private_passes {
@@ -209,7 +209,7 @@ static xishu_status run_passes(struct xs_spmm_run *p, int threads)
         private.scratch = xs_scratch(threads * private.bytes);
         if (!private.scratch)
             return XISHU_ERROR_MEMORY;
-        xs_parallel_for(threads, to_run, run_private_pass, &private);
+        xs_cancellable_for(threads, to_run, run_private_pass, &private);
         return XISHU_OK;
     }
 

@@ -3,8 +3,8 @@
 #include "cpu/common/kernels/panel.h"
 #include "cpu/spmv/pack.h"
 #include "formats/values.h"
-#include "runtime/parallel.h"
 #include "runtime/settings.h"
+#include "runtime/threads/cancel.h"
 
 struct run {
     const struct xs_spmv_job *job;
@@ -190,7 +190,7 @@ xishu_status xs_spmv_execute(const struct xs_spmv_job *job, const struct xs_spmv
     }
     r.tasks = plan ? xs_spmv_array(plan, plan->tasks) : xs_at(scratch, tasks_at);
     r.task_count = plan ? plan->task_count : cut(&r, xs_at(scratch, tasks_at));
-    xs_parallel_for(threads, r.task_count, run_task, &r);
+    xs_cancellable_for(threads, r.task_count, run_task, &r);
     join_pieces(&r);
     return XISHU_OK;
 }

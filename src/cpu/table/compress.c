@@ -1,4 +1,5 @@
 #include "cpu/table/compress.h"
+#include "runtime/threads/cancel.h"
 
 enum { ROWS_AHEAD = 12 };
 
@@ -62,7 +63,8 @@ xishu_status xs_table_scan(struct xs_table_call *call, const xishu_dense *dense,
         return XISHU_OK;
     XS_TRY(xs_table_stage(call, XS_READ, dense, &scanned->rows));
     XS_TABLE_TAKE(call, scanned->found, dense->rows);
-    xs_parallel_ranges(call->threads, dense->rows, xs_table_row_cycles(call), survey_rows, &scan);
+    XS_TRY(xs_cancellable_ranges(call->threads, dense->rows, xs_table_row_cycles(call), survey_rows,
+                                 &scan));
     XS_TRY(lay_out(scanned, options, layout));
     return xs_layout_close(layout);
 }

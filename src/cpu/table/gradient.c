@@ -1,6 +1,7 @@
 #include "cpu/table/gradient.h"
 
 #include "cpu/table/table.h"
+#include "runtime/threads/cancel.h"
 
 xishu_status xs_table_touched(struct xs_table_call *call, const struct xs_table_row *rows,
                               int64_t count, struct xs_touched *touched)
@@ -179,8 +180,8 @@ static void for_each_group(struct xs_gradient_sum *x, xs_range_task *task)
     const struct xs_groups *groups = &x->touched.groups;
     const double addends_each =
         (double)(groups->starts[groups->count] * x->term_count) / (double)xs_max(groups->count, 1);
-    xs_parallel_ranges(x->call->threads, groups->count, addends_each * xs_table_row_cycles(x->call),
-                       task, x);
+    xs_cancellable_ranges(x->call->threads, groups->count,
+                          addends_each * xs_table_row_cycles(x->call), task, x);
 }
 
 void xs_write_gradient(struct xs_gradient_sum *x)

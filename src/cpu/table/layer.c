@@ -3,6 +3,7 @@
 #include "cpu/common/epilogue.h"
 #include "formats/number.h"
 #include "runtime/scratch.h"
+#include "runtime/threads/cancel.h"
 
 struct xs_gemm_product xs_table_product(const struct xs_table_call *call, int64_t m, int64_t n,
                                         int64_t k, struct xs_operand a, struct xs_operand b,
@@ -181,8 +182,8 @@ xishu_status xs_layer_apply(struct xs_table_call *call, const struct xs_layer *l
         struct xs_epilogue of_absent = x.epilogue;
         of_absent.c.data = x.absent_result;
         xs_finish(&of_absent, (struct xs_region){0, 0, 1, n}, layer->bias, 0);
-        xs_parallel_ranges(call->threads, count, 2 + sweeps * (10 + (double)n / 4),
-                           apply_to_remainder, &x);
+        xs_cancellable_ranges(call->threads, count, 2 + sweeps * (10 + (double)n / 4),
+                              apply_to_remainder, &x);
     }
     return XISHU_OK;
 }

@@ -2,6 +2,7 @@
  * up first, and every product is over distinct rows. The misses count as one more row. */
 #include "cpu/table/gradient.h"
 #include "cpu/table/layer.h"
+#include "runtime/threads/cancel.h"
 
 struct backward {
     struct xs_table_call *call;
@@ -59,9 +60,9 @@ static xishu_status pass_through_activation(struct backward *x, const xishu_dens
         XS_TRY(xs_layer_apply(call, &x->layer, x->distinct, XISHU_ACTIVATION_NONE, &x->z));
     }
     XS_TRY(xs_table_sums(call, x->count, given.cols, &x->slopes));
-    xs_parallel_ranges(call->threads, x->count,
-                       (1 + (double)x->addend_count / (double)x->count) * row_cycles(x),
-                       find_slopes, x);
+    xs_cancellable_ranges(call->threads, x->count,
+                          (1 + (double)x->addend_count / (double)x->count) * row_cycles(x),
+                          find_slopes, x);
     return XISHU_OK;
 }
 
@@ -123,8 +124,8 @@ static xishu_status sum_scattered(const struct backward *x, xishu_dense *sums)
     }
     XS_TRY(xs_table_sums(call, call->t.width, x->slopes.cols, &c.sums));
     xs_dense_clear(&c.sums);
-    xs_parallel_ranges(call->threads, c.groups.count,
-                       (double)count / (double)c.groups.count * row_cycles(x), sum_columns, &c);
+    xs_cancellable_ranges(call->threads, c.groups.count,
+                          (double)count / (double)c.groups.count * row_cycles(x), sum_columns, &c);
     *sums = c.sums;
     return XISHU_OK;
 }
@@ -219,8 +220,8 @@ xishu_status xs_table_retrieve_mm_backward(struct xs_table_call *call,
         const double values_each =
             (double)x.touched.value_starts[scattered] / (double)xs_max(scattered, 1);
         xs_write_gradient_indices(call, &x.touched, job->grad_stored);
-        xs_parallel_ranges(call->threads, scattered, values_each * row_cycles(&x), write_scattered,
-                           &x);
+        xs_cancellable_ranges(call->threads, scattered, values_each * row_cycles(&x),
+                              write_scattered, &x);
     }
     return XISHU_OK;
 }

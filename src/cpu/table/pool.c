@@ -3,6 +3,7 @@
 
 #include "cpu/table/gradient.h"
 #include "cpu/table/table.h"
+#include "runtime/threads/cancel.h"
 
 struct pooling {
     const struct xs_table_call *call;
@@ -54,8 +55,8 @@ static xishu_status prepare(struct xs_table_call *call, struct pooling *x)
 static void for_each_bag(struct pooling *x, int passes, xs_range_task *task)
 {
     const double length = (double)x->starts[x->count] / (double)xs_max(x->count, 1);
-    xs_parallel_ranges(x->call->threads, x->count,
-                       (1 + length * passes) * xs_table_row_cycles(x->call), task, x);
+    xs_cancellable_ranges(x->call->threads, x->count,
+                          (1 + length * passes) * xs_table_row_cycles(x->call), task, x);
 }
 
 static struct xs_fetcher *fetch_bags(const struct pooling *x, int64_t lo, int64_t hi,

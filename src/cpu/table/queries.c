@@ -1,4 +1,5 @@
 #include "cpu/table/queries.h"
+#include "runtime/threads/cancel.h"
 
 #include <stdatomic.h>
 
@@ -71,7 +72,7 @@ xishu_status xs_table_locate(struct xs_table_call *call, const xishu_dense *indi
 {
     struct lookup x = {.call = call, .indices = indices};
     XS_TABLE_TAKE(call, x.rows, indices->rows);
-    xs_parallel_ranges(call->threads, indices->rows, LOOKUP_CYCLES, look_up, &x);
+    XS_TRY(xs_cancellable_ranges(call->threads, indices->rows, LOOKUP_CYCLES, look_up, &x));
     if (x.outside)
         return name_first_outside(&call->t, indices);
     if (x.damaged)

@@ -2,6 +2,7 @@
 #include "cpu/table/gradient.h"
 #include "cpu/table/table.h"
 #include "formats/indices.h"
+#include "runtime/threads/cancel.h"
 
 struct expansion {
     const struct xs_table_call *call;
@@ -45,8 +46,8 @@ xishu_status xs_table_retrieve(struct xs_table_call *call, const struct xs_table
     XS_TRY(xs_table_locate(call, job->indices, &rows));
     XS_TRY(start_expansion(call, job->out, &x));
     x.rows = rows;
-    xs_parallel_ranges(call->threads, job->out->rows, xs_table_row_cycles(call), expand_queries,
-                       &x);
+    xs_cancellable_ranges(call->threads, job->out->rows, xs_table_row_cycles(call), expand_queries,
+                          &x);
     return XISHU_OK;
 }
 
@@ -72,8 +73,8 @@ xishu_status xs_table_decompress(struct xs_table_call *call, const struct xs_tab
     XS_TRY(xs_table_check_index(&call->t));
     XS_TRY(start_expansion(call, job->out, &x));
     if (job->out->cols > 0)
-        xs_parallel_ranges(call->threads, job->out->rows, xs_table_row_cycles(call), expand_all,
-                           &x);
+        xs_cancellable_ranges(call->threads, job->out->rows, xs_table_row_cycles(call), expand_all,
+                              &x);
     return XISHU_OK;
 }
 

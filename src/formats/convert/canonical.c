@@ -3,8 +3,8 @@
 #include "formats/entries.h"
 #include "formats/values.h"
 #include "runtime/memory.h"
-#include "runtime/parallel.h"
 #include "runtime/settings.h"
+#include "runtime/threads/cancel.h"
 
 /* ---- Copies that keep the order ---- */
 
@@ -62,8 +62,11 @@ static xishu_status copy_as_csr(const struct xs_sparse *a, int threads, struct x
                (size_t)((a->rows + 1) * xs_index_size(out->outer.wide)));
     else if (a->format == XISHU_FORMAT_CSR)
         copy_indices(out->outer, a->outer, 0, a->rows + 1);
-    xs_parallel_ranges(threads, a->nnz, 0.5, copy_range, (struct xs_sparse[]){*a, *out});
-    return XISHU_OK;
+    const xishu_status status =
+        xs_cancellable_ranges(threads, a->nnz, 0.5, copy_range, (struct xs_sparse[]){*a, *out});
+    if (status != XISHU_OK)
+        xs_sparse_free(out);
+    return status;
 }
 
 /* Replaces owned CSR's offsets by a row for each entry. Frees it on failure. */

@@ -2,7 +2,7 @@
 
 #include "formats/values.h"
 #include "runtime/memory.h"
-#include "runtime/parallel.h"
+#include "runtime/threads/cancel.h"
 
 static struct xs_sparse draft_of(xishu_format format, const struct xs_sparse *a, int64_t entries,
                                  enum xs_payload payload)
@@ -56,6 +56,9 @@ struct sort {
     void *cursors;
 };
 
+/* Entries between two looks at whether the call is cancelled. */
+enum { BATCH = 1 << 18 };
+
 /* Lets the compiler see what `narrow` says. */
 INLINE struct xs_indices known(struct xs_indices x, bool narrow)
 {
@@ -86,8 +89,10 @@ INLINE void count_part_as(const struct sort *s, int64_t part, bool narrow)
     const struct xs_indices rows =
         known(s->from.format == XISHU_FORMAT_COO ? s->from.outer : s->from.inner, narrow);
     memset((void *)cursors.data, 0, (size_t)(s->to.rows * xs_index_size(cursors.wide)));
-    for (int64_t p = part_start(s, part), end = part_start(s, part + 1); p < end; p++)
-        advance(cursors, xs_index(rows, p));
+    for (int64_t p = part_start(s, part), end = part_start(s, part + 1);
+         p < end && !xs_cancelled();)
+        for (const int64_t stop = xs_min(p + BATCH, end); p < stop; p++)
+            advance(cursors, xs_index(rows, p));
 }
 
 static void count_part(void *context, int64_t part, int worker)
@@ -118,14 +123,13 @@ static void place_rows(const struct sort *s)
     xs_set_index(offsets, cursors.wide, rows, next);
 }
 
-INLINE void move_part_as(const struct sort *s, int64_t part, bool narrow, enum xs_payload payload,
-                         int64_t size)
+INLINE void move_batch_as(const struct sort *s, int64_t part, int64_t p, bool narrow,
+                          enum xs_payload payload, int64_t size)
 {
     const struct xs_sparse from = s->from, to = s->to;
     const struct xs_indices outer = known(from.outer, narrow), inner = known(from.inner, narrow);
     const struct xs_indices cursors = known(cursors_of(s, part), narrow);
-    const int64_t end = part_start(s, part + 1);
-    int64_t p = part_start(s, part);
+    const int64_t end = xs_min(p + BATCH, part_start(s, part + 1));
 
     if (from.format == XISHU_FORMAT_COO) {
         for (; p < end; p++) {
@@ -135,7 +139,7 @@ INLINE void move_part_as(const struct sort *s, int64_t part, bool narrow, enum x
         }
         return;
     }
-    for (int64_t col = p < end ? xs_line_of(outer, from.cols, p) : 0; p < end; col++)
+    for (int64_t col = xs_line_of(outer, from.cols, p); p < end; col++)
         for (const int64_t stop = xs_min(xs_index(outer, col + 1), end); p < stop; p++) {
             const int64_t entry = advance(cursors, xs_index(inner, p));
             xs_set_index((void *)to.inner.data, cursors.wide, entry, col);
@@ -143,19 +147,33 @@ INLINE void move_part_as(const struct sort *s, int64_t part, bool narrow, enum x
         }
 }
 
+static void move_batch(const struct sort *s, int64_t part, int64_t first)
+{
+    const int64_t size = xs_size_of(s->to.type);
+    if (s->narrow && s->payload == XS_CARRY_POSITIONS)
+        move_batch_as(s, part, first, true, XS_CARRY_POSITIONS, 4);
+    else if (s->narrow && size == 4)
+        move_batch_as(s, part, first, true, XS_CARRY_VALUES, 4);
+    else if (s->narrow && size == 8)
+        move_batch_as(s, part, first, true, XS_CARRY_VALUES, 8);
+    else
+        move_batch_as(s, part, first, false, s->payload, size);
+}
+
 static void move_part(void *context, int64_t part, int worker)
 {
     const struct sort *s = context;
-    const int64_t size = xs_size_of(s->to.type);
     (void)worker;
-    if (s->narrow && s->payload == XS_CARRY_POSITIONS)
-        move_part_as(s, part, true, XS_CARRY_POSITIONS, 4);
-    else if (s->narrow && size == 4)
-        move_part_as(s, part, true, XS_CARRY_VALUES, 4);
-    else if (s->narrow && size == 8)
-        move_part_as(s, part, true, XS_CARRY_VALUES, 8);
-    else
-        move_part_as(s, part, false, s->payload, size);
+    for (int64_t p = part_start(s, part); p < part_start(s, part + 1) && !xs_cancelled();
+         p += BATCH)
+        move_batch(s, part, p);
+}
+
+static xishu_status count_and_move(struct sort *s, int threads)
+{
+    XS_TRY(xs_cancellable_for(threads, s->parts, count_part, s));
+    place_rows(s);
+    return xs_cancellable_for(threads, s->parts, move_part, s);
 }
 
 static xishu_status sort_plain(const struct xs_sparse *a, enum xs_payload payload, int threads,
@@ -167,12 +185,11 @@ static xishu_status sort_plain(const struct xs_sparse *a, enum xs_payload payloa
     /* The cursors never outnumber the entries by much. */
     s.parts = xs_clamp(a->nnz / (a->rows + 1), 1, xs_threads_for(threads, (double)a->nnz / 2));
     s.cursors = xs_alloc(s.parts * a->rows, xs_index_size(s.to.outer.wide));
-    const xishu_status status = s.cursors ? xs_sparse_allocate(&s.to, false) : XISHU_ERROR_MEMORY;
-    if (status == XISHU_OK) {
-        xs_parallel_for(threads, s.parts, count_part, &s);
-        place_rows(&s);
-        xs_parallel_for(threads, s.parts, move_part, &s);
-    }
+    xishu_status status = s.cursors ? xs_sparse_allocate(&s.to, false) : XISHU_ERROR_MEMORY;
+    if (status == XISHU_OK)
+        status = count_and_move(&s, threads);
+    if (status == XISHU_ERROR_CANCELLED)
+        xs_sparse_free(&s.to);
     xs_free(s.cursors);
     *out = s.to;
     return status;

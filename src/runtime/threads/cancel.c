@@ -8,7 +8,7 @@
 struct xs_cancel_check {
     bool (*check)(void *context);
     void *context;
-    atomic_bool fired;
+    atomic_bool fired, obeyed; /* A call that nobody told to stop has still done all its work. */
 };
 
 static _Thread_local struct {
@@ -17,7 +17,7 @@ static _Thread_local struct {
 
 void xs_set_cancel_check(bool (*check)(void *context), void *context)
 {
-    this_thread.own = (struct xs_cancel_check){check, context, false};
+    this_thread.own = (struct xs_cancel_check){check, context, false, false};
     this_thread.followed = check ? &this_thread.own : NULL;
 }
 
@@ -44,19 +44,28 @@ static bool ask(struct xs_cancel_check *own)
     return cancelled;
 }
 
+void xs_poll_cancel_check(void)
+{
+    struct xs_cancel_check *followed = this_thread.followed;
+    if (followed == &this_thread.own && !followed->fired && ask(followed))
+        followed->fired = true;
+}
+
 bool xs_cancelled(void)
 {
     struct xs_cancel_check *followed = this_thread.followed;
     if (!followed)
         return false;
-    if (followed == &this_thread.own && !followed->fired && ask(followed))
-        followed->fired = true;
-    return followed->fired;
+    xs_poll_cancel_check();
+    if (LIKELY(!followed->fired))
+        return false;
+    followed->obeyed = true;
+    return true;
 }
 
 xishu_status xs_cancellation(void)
 {
-    return this_thread.followed && this_thread.followed->fired
+    return this_thread.followed && this_thread.followed->obeyed
                ? XS_FAIL(XISHU_ERROR_CANCELLED, "the call was cancelled")
                : XISHU_OK;
 }

@@ -21,6 +21,9 @@ xishu_status xs_cancellable_for(int threads, int64_t count, xs_task *task, void 
 xishu_status xs_cancellable_ranges(int threads, int64_t count, double cycles_each,
                                    xs_range_task *task, void *context);
 
+/* For a caller that waits: only it can ask the check on behalf of the threads still at work. */
+void xs_poll_cancel_check(void);
+
 /* For the parallel loop, whose workers follow the caller's check. Returns the one before. */
 struct xs_cancel_check;
 struct xs_cancel_check *xs_followed_check(void);

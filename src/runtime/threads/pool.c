@@ -2,11 +2,13 @@
  * joined, so one that is asleep, busy or not scheduled delays nobody. */
 #include "runtime/threads/pool.h"
 
+#include <sched.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <stdalign.h>
 #include <stdatomic.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "runtime/compiler.h"
 #include "runtime/settings.h"
@@ -25,6 +27,7 @@ enum { AT_WORK = 0x7FFF, CALLER_ASLEEP = 0x8000, WORKERS_SHIFT = 16 };
 struct offer {
     alignas(XS_CACHE_LINE) atomic_uint state;
     atomic_bool taken;
+    atomic_int cpu; /* The caller's. */
     xishu_work *work;
     void *loop;
     sem_t all_done;
@@ -111,8 +114,21 @@ static struct offer *find_offer(int helper)
     return NULL;
 }
 
+/* With no CPU idle, as when a BLAS's threads spin, the system wakes a helper on its caller's own,
+ * where it is no help. It then confines itself to the process's other CPUs. */
+static void keep_off(int cpu)
+{
+    cpu_set_t allowed;
+    if (cpu != sched_getcpu() || sched_getaffinity(getpid(), sizeof allowed, &allowed) != 0)
+        return;
+    CPU_CLR(cpu, &allowed);
+    if (CPU_COUNT(&allowed) > 0)
+        sched_setaffinity(0, sizeof allowed, &allowed);
+}
+
 static void join(struct offer *offer, int helper)
 {
+    keep_off(atomic_load_explicit(&offer->cpu, memory_order_relaxed));
     unsigned state = offer->state;
     do {
         if (helper >= workers_of(state))
@@ -200,7 +216,7 @@ static void close_and_wait(struct offer *offer)
     /* Sleeping frees this core for a helper that has lost its own. */
     if (offer->state && atomic_fetch_or(&offer->state, CALLER_ASLEEP))
         while (!doze(&offer->all_done))
-            xs_cancelled(); /* Only this thread can ask, on behalf of a helper in a long task. */
+            xs_poll_cancel_check();
 }
 
 void xs_pool_run(int workers, xishu_work *work, void *loop)
@@ -212,6 +228,7 @@ void xs_pool_run(int workers, xishu_work *work, void *loop)
     }
     offer->work = work;
     offer->loop = loop;
+    atomic_store_explicit(&offer->cpu, sched_getcpu(), memory_order_relaxed);
     offer->state = (unsigned)workers << WORKERS_SHIFT;
     start_helpers(workers - 1);
     wake_two(workers);
