@@ -12,7 +12,6 @@ import numpy as np
 import scipy.sparse
 import scipy.sparse.linalg
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
 import xishu
 
@@ -32,9 +31,7 @@ def laplacian(side: int, points: int) -> scipy.sparse.csr_array:
 def solve(a: xishu.Matrix | scipy.sparse.sparray, b: Vector) -> tuple[Vector, int]:
     """Returns x with a @ x = b, and the number of iterations."""
     steps: list[None] = []
-    # After each of cg's dot products, the idle threads of NumPy's BLAS would spin on Xishu's cores.
-    with threadpool_limits(1, "blas"):
-        x, failed = scipy.sparse.linalg.cg(a, b, rtol=1e-8, callback=lambda _: steps.append(None))
+    x, failed = scipy.sparse.linalg.cg(a, b, rtol=1e-8, callback=lambda _: steps.append(None))
     if failed:
         raise RuntimeError(f"no solution after {len(steps)} iterations")
     return x, len(steps)
