@@ -1,11 +1,12 @@
 /* What the operators of aclnnop/ share.
  *
  * Each has two phases. aclnn<Name>GetWorkspaceSize checks the arguments and makes an executor, and
- * aclnn<Name> runs that on a stream, or at once with none. The workspace size is 0 today.
+ * aclnn<Name> runs that on a stream, or at once with none. The workspace size is 0, except
+ * under XISHU_STRICT=1.
  *
  * cubeMathType says what happens to fp32 factors. Sums are never narrower than fp32.
  *   0  KEEP_DTYPE                 nothing
- *   1  ALLOW_FP32_DOWN_PRECISION  HF32's precision is allowed, and Xishu keeps fp32's
+ *   1  ALLOW_FP32_DOWN_PRECISION  nothing; under XISHU_STRICT=1, the same as 3
  *   2  USE_FP16                   they are rounded to fp16
  *   3  USE_HF32                   they are rounded to fp32's range with 10 fraction bits
  *   4  USE_FP32_ADD               nothing */

@@ -1,7 +1,7 @@
 /* Sparse to dense, and back. Include cann_ops_sparse.h.
  *
  * The two matrices have one shape and type, and do not overlap. Nothing is kept in `buffer`, which
- * may be NULL. A refused call leaves its output as it was. */
+ * may be NULL except under XISHU_STRICT=1. A refused call leaves its output as it was. */
 #ifndef XISHU_ACLSPARSE_CONVERSION_H
 #define XISHU_ACLSPARSE_CONVERSION_H
 

@@ -4,7 +4,9 @@
 
 aclError xs_acl_failure(const char *function, xishu_status status)
 {
-    switch (xs_result(function, status)) {
+    switch ((int)xs_result(function, status)) {
+    case XS_ERROR_NO_DEVICE:
+        return ACL_ERROR_UNINITIALIZE;
     case XISHU_ERROR_MEMORY:
         return ACL_ERROR_BAD_ALLOC;
     case XISHU_ERROR_TYPE:
@@ -19,6 +21,8 @@ aclError xs_acl_failure(const char *function, xishu_status status)
 aclsparseStatus_t xs_sparse_failure(const char *function, xishu_status status)
 {
     switch ((int)xs_result(function, status)) {
+    case XS_ERROR_NO_DEVICE:
+        return ACL_SPARSE_STATUS_NOT_INITIALIZED;
     case XS_ERROR_SHORT_BUFFER:
         return ACL_SPARSE_STATUS_INSUFFICIENT_RESOURCES;
     case XISHU_ERROR_MEMORY:

@@ -8,6 +8,7 @@
 
 /* Failures that only the acl headers have statuses for. */
 #define XS_ERROR_SHORT_BUFFER ((xishu_status)14)
+#define XS_ERROR_NO_DEVICE ((xishu_status)15)
 
 __attribute__((cold)) aclError xs_acl_failure(const char *function, xishu_status status);
 __attribute__((cold)) aclsparseStatus_t xs_sparse_failure(const char *function,

@@ -2,6 +2,8 @@
 
 #include "core/plans.h"
 #include "core/rules.h"
+#include "core/strict.h"
+#include "core/strict/order.h"
 #include "runtime/scratch.h"
 #include "runtime/settings.h"
 #include "runtime/threads/cancel.h"
@@ -11,7 +13,7 @@ enum { TINY_WORK = 1 << 14, PLANNING_WORK_PER_ENTRY = 16 };
 
 const struct xs_backend *xs_device(void)
 {
-    return &xs_cpu_backend;
+    return UNLIKELY(xs_strict()) ? xs_strict_backend() : &xs_cpu_backend;
 }
 
 static xishu_status list_operands(const struct xs_job *job, bool strict, bool planning,
@@ -19,7 +21,9 @@ static xishu_status list_operands(const struct xs_job *job, bool strict, bool pl
 {
     xs_begin_operands(operands, strict, planning);
     XS_TRY(xs_rules_of(job)->use_operands(job, operands));
-    return xs_use_array(operands, job->plans.buffer, 1, planning ? XS_WRITES : XS_READS);
+    /* An operator that has no plans may use its buffer as scratch. */
+    const bool scratch = job->op == XS_ADDMM || job->op == XS_VECTOR || job->op == XS_CONVERT;
+    return xs_use_array(operands, job->plans.buffer, 1, planning || scratch ? XS_WRITES : XS_READS);
 }
 
 NOINLINE bool touches(const struct xs_accelerator *accelerator, const struct xs_job *job)
@@ -160,7 +164,7 @@ static bool is_tiny(const struct xs_job *job, bool planning)
             a->nnz + a->rows <= TINY_WORK / PLANNING_WORK_PER_ENTRY / xs_sparse_members(a));
 }
 
-xishu_status xs_submit(const struct xs_job *job, struct xs_stream *stream, unsigned delivery)
+static xishu_status deliver(const struct xs_job *job, struct xs_stream *stream, unsigned delivery)
 {
     const bool planning = delivery & XS_PLAN_ONLY;
     const struct xs_command command = {job->function, planning ? plan_command : run_command, job,
@@ -168,6 +172,51 @@ xishu_status xs_submit(const struct xs_job *job, struct xs_stream *stream, unsig
     if (delivery & XS_AND_WAIT)
         return xs_run_in_order(stream, command.run, job, command.tiny);
     return xs_backend_of(job)->enqueue(stream, &command);
+}
+
+/* Planning reads only a pattern, and the values if they are constant or the plan is a product's. */
+static bool planning_reads(const struct xs_outline *outline, const struct xs_operand_use *use)
+{
+    if (use->span.lo == (uintptr_t)outline->matrix->values)
+        return outline->matrix->constant || outline->second;
+    return !use->first;
+}
+
+static void list_touched(const struct xs_job *job, bool planning, struct xs_operands *operands)
+{
+    const struct xs_outline outline = xs_rules_of(job)->outline(job);
+    const int64_t scalar = xs_size_of(xs_types[outline.type].sum);
+    (void)list_operands(job, false, planning, operands); /* They have passed it before. */
+    if (planning) {
+        int kept = 0;
+        for (int i = 0; i < operands->count; i++)
+            if (planning_reads(&outline, &operands->uses[i]))
+                operands->uses[kept++] = operands->uses[i];
+        operands->count = kept;
+    }
+    if (job->alpha) {
+        xs_touch(operands, xs_span_of(job->alpha, scalar, "alpha"), XS_READS);
+        xs_touch(operands, xs_span_of(job->beta, scalar, "beta"), XS_READS);
+    }
+}
+
+NOINLINE xishu_status deliver_strictly(const struct xs_job *job, struct xs_stream *stream,
+                                       unsigned delivery)
+{
+    struct xs_operands operands;
+    list_touched(job, delivery & XS_PLAN_ONLY, &operands);
+    const bool waits = delivery & XS_AND_WAIT;
+    XS_TRY(waits ? xs_check_order_of(stream, &operands)
+                 : xs_admit(job->function, stream, &operands));
+    XS_TRY(deliver(job, stream, delivery));
+    return waits ? xs_note_follows(NULL, stream) : XISHU_OK;
+}
+
+xishu_status xs_submit(const struct xs_job *job, struct xs_stream *stream, unsigned delivery)
+{
+    if (UNLIKELY(job->on_device && xs_strict()))
+        return deliver_strictly(job, stream, delivery);
+    return deliver(job, stream, delivery);
 }
 
 xishu_status xs_run_both(const struct xs_job *first, const struct xs_job *second, bool *rehearsal)

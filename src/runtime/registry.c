@@ -100,3 +100,18 @@ int64_t xs_room_at(const void *pointer, enum xs_owned kind)
     unlock();
     return room;
 }
+
+static void end_if_on_device(const void *node, VISIT visit, int depth)
+{
+    struct range *range = *(struct range *const *)node;
+    (void)visit, (void)depth;
+    if (range->kind == XS_DEVICE_MEMORY)
+        range->kind = XS_ENDED_MEMORY;
+}
+
+void xs_end_device_memory(void)
+{
+    lock();
+    twalk(tree, end_if_on_device);
+    unlock();
+}

@@ -4,7 +4,15 @@
 
 #include "runtime/compiler.h"
 
-enum xs_owned { XS_DEVICE_MEMORY, XS_HOST_MEMORY, XS_CONTEXT, XS_EVENT, XS_EXECUTOR };
+enum xs_owned {
+    XS_DEVICE_MEMORY,
+    XS_ENDED_MEMORY, /* The device's from before a reset, which strict mode lets callers only free.
+                      */
+    XS_HOST_MEMORY,
+    XS_CONTEXT,
+    XS_EVENT,
+    XS_EXECUTOR
+};
 
 /* False, with the message set, if memory ran out. */
 bool xs_register(const void *start, size_t bytes, enum xs_owned kind);
@@ -15,5 +23,8 @@ bool xs_is_registered(const void *start, enum xs_owned kind);
 
 /* The bytes from `pointer` to the end of the `kind` that holds it, or -1 if none does. */
 int64_t xs_room_at(const void *pointer, enum xs_owned kind);
+
+/* All XS_DEVICE_MEMORY becomes XS_ENDED_MEMORY. */
+void xs_end_device_memory(void);
 
 #endif

@@ -155,7 +155,7 @@ static void *run_every_operator(void *context)
     for (int turn = me; turn < me + ACL_OPERATORS; turn++) {
         aclrtStream streams[] = {NULL, crowd->stream, NULL};
         crowd->wrong += aclrtCreateStream(&streams[2]) != 0;
-        const struct acl_options options = {streams[(turn + me) % 3], me % 2, 0};
+        const struct acl_options options = {streams[(turn + me) % 3], .device_scalars = me % 2};
         const struct acl_outcome outcome = run_acl_operator(turn % ACL_OPERATORS, options);
         crowd->wrong += outcome.status || !outcome.right || aclrtDestroyStream(streams[2]);
         if (turn % CALLERS == 0) /* This stops the executor under the others. */

@@ -9,7 +9,8 @@ CALL = "aclnnAddmm(workspace, size, executor, stream)"
 BOTH = [
     CALL,
     "aclnnAddmm(workspace, size, stream, &executor)",
-    "aclnnInplaceAddmm(workspace, size, NULL, &executor)",
+    "aclnnAddmm(workspace, size, NULL, &executor)",
+    "aclnnInplaceAddmm(workspace, size, NULL, &executor) != ACLNN_ERR_PARAM_INVALID",
     "aclnnAddmm(workspace, size, executor, NULL)",
     "(&aclnnAddmm)(workspace, size, executor, stream)",
 ]

@@ -1,9 +1,13 @@
 #include "acl_calls.h"
 
 #include "aclnnop/aclnn_addmm.h"
+#include "aclnnop/aclnn_baddbmm.h"
 #include "aclnnop/aclnn_batch_matmul.h"
+#include "aclnnop/aclnn_gemm.h"
+#include "aclnnop/aclnn_matmul.h"
 #include "aclnnop/aclnn_mm.h"
 #include "aclnnop/aclnn_mv.h"
+#include "aclnnop/aclnn_zero.h"
 
 /* Large enough that the matrix products are queued, not run at once. */
 enum { N = 300, WIDTH = 24, FEATURES = N * WIDTH, MAX_HELD = 16 };
@@ -278,8 +282,9 @@ static void make_product(struct client *c, int left_rank, int right_rank, float 
     do {                                                                                           \
         uint64_t bytes = 0;                                                                        \
         aclOpExecutor *executor = NULL;                                                            \
-        STEP(name##GetWorkspaceSize(__VA_ARGS__, 0, &bytes, &executor));                           \
-        STEP((name)(NULL, bytes, executor, c->options.stream));                                    \
+        STEP(name##GetWorkspaceSize(__VA_ARGS__, &bytes, &executor));                              \
+        void *workspace = bytes ? array(c, bytes) : NULL;                                          \
+        STEP((name)(workspace, bytes, executor, c->options.stream));                               \
         if (c->outcome.status)                                                                     \
             aclDestroyAclOpExecutor(executor);                                                     \
     } while (0)
@@ -291,32 +296,73 @@ static void addmm(struct client *c)
     make_product(c, 2, 2, 2 * DENSE);
     tensor(c, SELF, 1, (int64_t[]){WIDTH}, filled(c, WIDTH, DENSE));
     STEP(!(beta = aclCreateScalar(&(float){2}, ACL_FLOAT)));
-    TWO_PHASES(aclnnAddmm, t[SELF], t[LEFT], t[RIGHT], beta, NULL, t[OUT]);
+    TWO_PHASES(aclnnAddmm, t[SELF], t[LEFT], t[RIGHT], beta, NULL, t[OUT], 0);
     aclDestroyScalar(beta);
 }
 
 static void inplace_addmm(struct client *c)
 {
     make_product(c, 2, 2, BEFORE);
-    TWO_PHASES(aclnnInplaceAddmm, c->tensors[OUT], c->tensors[LEFT], c->tensors[RIGHT], NULL, NULL);
+    TWO_PHASES(aclnnInplaceAddmm, c->tensors[OUT], c->tensors[LEFT], c->tensors[RIGHT], NULL, NULL,
+               0);
 }
 
 static void mm(struct client *c)
 {
     make_product(c, 2, 2, 0);
-    TWO_PHASES(aclnnMm, c->tensors[LEFT], c->tensors[RIGHT], c->tensors[OUT]);
+    TWO_PHASES(aclnnMm, c->tensors[LEFT], c->tensors[RIGHT], c->tensors[OUT], 0);
 }
 
 static void mv(struct client *c)
 {
     make_product(c, 2, 1, 0);
-    TWO_PHASES(aclnnMv, c->tensors[LEFT], c->tensors[RIGHT], c->tensors[OUT]);
+    TWO_PHASES(aclnnMv, c->tensors[LEFT], c->tensors[RIGHT], c->tensors[OUT], 0);
 }
 
 static void batch_matmul(struct client *c)
 {
     make_product(c, 3, 3, 0);
-    TWO_PHASES(aclnnBatchMatMul, c->tensors[LEFT], c->tensors[RIGHT], c->tensors[OUT]);
+    TWO_PHASES(aclnnBatchMatMul, c->tensors[LEFT], c->tensors[RIGHT], c->tensors[OUT], 0);
+}
+
+static void gemm(struct client *c)
+{
+    aclTensor *const *t = c->tensors;
+    make_product(c, 2, 2, BEFORE);
+    TWO_PHASES(aclnnGemm, t[LEFT], t[RIGHT], t[OUT], 1, 1, 0, 1, t[OUT], 0);
+}
+
+static void baddbmm(struct client *c)
+{
+    aclTensor *const *t = c->tensors;
+    make_product(c, 3, 3, DENSE);
+    tensor(c, SELF, 1, (int64_t[]){WIDTH}, filled(c, WIDTH, DENSE));
+    TWO_PHASES(aclnnBaddbmm, t[SELF], t[LEFT], t[RIGHT], NULL, NULL, t[OUT], 0);
+}
+
+static void inplace_baddbmm(struct client *c)
+{
+    aclTensor *const *t = c->tensors;
+    make_product(c, 3, 3, BEFORE);
+    TWO_PHASES(aclnnInplaceBaddbmm, t[OUT], t[LEFT], t[RIGHT], NULL, NULL, 0);
+}
+
+/* Each factor is broadcast along one dimension, so it takes more than one job. */
+static void matmul(struct client *c)
+{
+    enum { SQUARE = WIDTH * WIDTH };
+    aclTensor *const *t = c->tensors;
+    tensor(c, LEFT, 4, (int64_t[]){2, 1, WIDTH, WIDTH}, filled(c, (int64_t)2 * SQUARE, DENSE));
+    tensor(c, RIGHT, 3, (int64_t[]){3, WIDTH, WIDTH}, filled(c, (int64_t)3 * SQUARE, DENSE));
+    tensor(c, OUT, 4, (int64_t[]){2, 3, WIDTH, WIDTH},
+           output(c, (int64_t)6 * SQUARE, WIDTH * DENSE * DENSE));
+    TWO_PHASES(aclnnMatmul, t[LEFT], t[RIGHT], t[OUT], 0);
+}
+
+static void zero(struct client *c)
+{
+    tensor(c, OUT, 2, (int64_t[]){N, WIDTH}, output(c, FEATURES, 0));
+    TWO_PHASES(aclnnInplaceZero, c->tensors[OUT]);
 }
 
 static bool output_is_right(const struct client *c)
@@ -373,6 +419,11 @@ struct acl_outcome run_acl_operator(int number, struct acl_options options)
         {"Mm", mm},
         {"Mv", mv},
         {"BatchMatMul", batch_matmul},
+        {"Gemm", gemm},
+        {"Baddbmm", baddbmm},
+        {"InplaceBaddbmm", inplace_baddbmm},
+        {"Matmul", matmul},
+        {"InplaceZero", zero},
     };
     struct client client = {.options = options, .outcome.name = operators[number].name},
                   *c = &client;
@@ -381,9 +432,13 @@ struct acl_outcome run_acl_operator(int number, struct acl_options options)
     if (options.device_scalars)
         STEP(aclsparseSetPointerMode(c->handle, ACL_SPARSE_POINTER_MODE_DEVICE));
     operators[number].run(c);
-    STEP(aclrtSynchronizeStream(options.stream));
+    if (!options.forgets_to_synchronize) {
+        const aclError late = aclrtSynchronizeStream(options.stream);
+        STEP(late);
+    }
 
     c->outcome.right = c->output_count ? output_is_right(c) : c->outcome.status != 0;
+    (void)aclrtSynchronizeStream(options.stream);
     release(c);
     return c->outcome;
 }

@@ -5,12 +5,13 @@
 
 #include "support.h"
 
-enum { ACL_OPERATORS = 15 };
+enum { ACL_OPERATORS = 20 };
 
 struct acl_options {
     aclrtStream stream;
     bool device_scalars;
-    int array_on_host; /* This one, counting from 1, comes from malloc instead. */
+    bool forgets_to_synchronize; /* Before it reads the output. */
+    int array_on_host;           /* This one, counting from 1, comes from malloc instead. */
 };
 
 struct acl_outcome {

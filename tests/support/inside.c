@@ -10,6 +10,8 @@ _Static_assert((int)ISAS == XS_ISA_COUNT && (int)ISA_AVX2 == XS_ISA_AVX2, "the s
 void set_strict(bool strict)
 {
     xs_set_strict(strict);
+    if (strict)
+        assert_ok(aclrtSetDevice(0));
 }
 
 enum isa next_isa(enum isa from)

@@ -11,6 +11,8 @@
 
 /* ---- Settings that users make in the environment ---- */
 
+/* Strict mode also gets the device that it asks for. Blocks, streams and events must be released in
+ * the mode that made them. */
 void set_strict(bool strict);
 
 /* Runs its body under each instruction set that this processor has. */

@@ -3,9 +3,12 @@
 #include <time.h>
 
 #include "acl/acl_rt.h"
+#include "api/acl/device.h"
 #include "api/status.h"
+#include "core/strict/order.h"
 #include "runtime/memory.h"
 #include "runtime/registry.h"
+#include "runtime/settings.h"
 #include "runtime/stream.h"
 
 struct xs_event {
@@ -29,6 +32,7 @@ static xishu_status not_an_event(const struct xs_event *event)
 
 static xishu_status check_event(const struct xs_event *event)
 {
+    XS_TRY(xs_check_device());
     return xs_is_registered(event, XS_EVENT) ? XISHU_OK : not_an_event(event);
 }
 
@@ -41,8 +45,9 @@ static void release(struct xs_event *event)
 static xishu_status create_event(aclrtEvent *out)
 {
     XS_TRY(xs_check_not_null(out, "event"));
-    struct xs_event *event = xs_alloc(1, sizeof *event);
     *out = NULL;
+    XS_TRY(xs_check_device());
+    struct xs_event *event = xs_alloc(1, sizeof *event);
     if (!event || !xs_register(event, sizeof *event, XS_EVENT)) {
         xs_free(event);
         return XISHU_ERROR_MEMORY;
@@ -80,7 +85,11 @@ static xishu_status record(struct xs_event *event, struct xs_stream *stream)
     const struct recording recording = {event, --event->last_mark};
     const struct xs_command command = {"aclrtRecordEvent", stamp, &recording, sizeof recording,
                                        true};
-    return xs_enqueue_and_tell(stream, &command, supersede);
+    XS_TRY(xs_enqueue_and_tell(stream, &command, supersede));
+    if (!xs_strict())
+        return XISHU_OK;
+    xs_close_timeline(event);
+    return xs_note_follows(event, stream);
 }
 
 static xishu_status reset(struct xs_event *event, aclrtStream stream)
@@ -90,6 +99,8 @@ static xishu_status reset(struct xs_event *event, aclrtStream stream)
     /* In the other order from a recording's, which then cannot be left without its ticket. */
     event->ticket = 0;
     event->nanoseconds = -1;
+    if (xs_strict())
+        xs_close_timeline(event);
     return XISHU_OK;
 }
 
@@ -97,7 +108,8 @@ static xishu_status reset(struct xs_event *event, aclrtStream stream)
 static xishu_status follow(struct xs_event *event, struct xs_stream *stream)
 {
     XS_TRY(check_event(event));
-    return xs_stream_follow(stream, event->ticket);
+    XS_TRY(xs_stream_follow(stream, event->ticket));
+    return xs_strict() ? xs_note_follows(stream, event) : XISHU_OK;
 }
 
 /* When the stream reached the latest recording, or -1 if it has not or there is none. */
@@ -128,6 +140,8 @@ aclError aclrtDestroyEvent(aclrtEvent event)
 {
     if (!xs_unregister(event, XS_EVENT))
         return ACL_RESULT(not_an_event(event));
+    if (xs_strict())
+        xs_close_timeline(event);
     release(event);
     return ACL_SUCCESS;
 }
@@ -153,7 +167,7 @@ aclError aclrtQueryEventStatus(aclrtEvent event, aclrtEventRecordedStatus *statu
     int64_t time = -1;
     const xishu_status found = time_of(event, &time);
     *status = time < 0 ? ACL_EVENT_RECORDED_STATUS_NOT_READY : ACL_EVENT_RECORDED_STATUS_COMPLETE;
-    return ACL_RESULT(found);
+    return ACL_RESULT(time >= 0 && xs_strict() ? xs_note_follows(NULL, event) : found);
 }
 
 static xishu_status elapsed(float *ms, aclrtEvent start_event, aclrtEvent end_event)

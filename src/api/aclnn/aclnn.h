@@ -79,7 +79,9 @@ static inline aclnnStatus xs_aclnn_result(const char *function, xishu_status sta
 {
     if (xs_result(function, status) == XISHU_OK)
         return ACLNN_SUCCESS;
-    return status == XISHU_ERROR_MEMORY ? ACL_ERROR_BAD_ALLOC : ACLNN_ERR_PARAM_INVALID;
+    return status == XISHU_ERROR_MEMORY   ? ACL_ERROR_BAD_ALLOC
+           : status == XS_ERROR_NO_DEVICE ? ACL_ERROR_UNINITIALIZE
+                                          : ACLNN_ERR_PARAM_INVALID;
 }
 
 static inline aclnnStatus xs_aclnn_null(const char *function, const char *name)

@@ -1,4 +1,6 @@
 /* Executors, and the second phase of every operator. */
+#include <string.h>
+
 #include "aclnnop/aclnn_addmm.h"
 #include "aclnnop/aclnn_baddbmm.h"
 #include "aclnnop/aclnn_batch_matmul.h"
@@ -7,7 +9,9 @@
 #include "aclnnop/aclnn_mm.h"
 #include "aclnnop/aclnn_mv.h"
 #include "aclnnop/aclnn_zero.h"
+#include "api/acl/device.h"
 #include "api/aclnn/series.h"
+#include "core/strict.h"
 #include "core/submit.h"
 #include "runtime/memory.h"
 #include "runtime/registry.h"
@@ -39,11 +43,24 @@ static const char *make_series(const aclOpExecutor *e, struct xs_series *series)
     return NULL;
 }
 
+/* Packing uses the library's own scratch. Strict mode asks for some all the same, so that the
+ * caller's allocation is tested; and for more as operands grow, so that reusing an earlier size is
+ * too. */
+static int64_t workspace_of(const aclOpExecutor *e)
+{
+    enum { LEAST = 1 << 10, FOR_EACH_LINE = 32, MOST = 16 << 20 };
+    const xishu_dense *out = &e->product.out.first;
+    if (!xs_strict())
+        return 0;
+    return xs_min(LEAST + FOR_EACH_LINE * (out->rows + out->cols + e->product.a.first.cols), MOST);
+}
+
 xishu_status xs_executor_create(const aclOpExecutor *draft, uint64_t *workspace_bytes,
                                 aclOpExecutor **out)
 {
     struct xs_series series;
     const bool has_data = !make_series(draft, &series);
+    XS_TRY(xs_check_device());
     XS_TRY(xs_check_series_shapes(&series));
     if (has_data)
         XS_TRY(xs_check_series_data(&series));
@@ -53,7 +70,7 @@ xishu_status xs_executor_create(const aclOpExecutor *draft, uint64_t *workspace_
         xs_free(executor);
         return XISHU_ERROR_MEMORY;
     }
-    *workspace_bytes = 0; /* Packing uses the library's own scratch. */
+    *workspace_bytes = (uint64_t)workspace_of(draft);
     *out = executor;
     return XISHU_OK;
 }
@@ -78,17 +95,46 @@ static xishu_status destroy(aclOpExecutor *executor)
     return XISHU_OK;
 }
 
-static xishu_status submit(aclOpExecutor *e, const struct xs_series *series, aclrtStream stream)
+struct second_phase {
+    const char *function;
+    void *workspace;
+    uint64_t workspace_bytes;
+    aclrtStream stream;
+};
+
+static xishu_status check_strict(const struct second_phase *call, const aclOpExecutor *e)
 {
+    const int64_t needed = workspace_of(e);
+    XS_TRY(xs_check_device());
+    if (strcmp(call->function, e->front->name) != 0)
+        return XS_STRICT_FAIL(XISHU_ERROR_VALUE,
+                              "executor was made by %sGetWorkspaceSize, for another operator",
+                              e->front->name);
+    if (!call->workspace)
+        return XS_STRICT_FAIL(XISHU_ERROR_VALUE,
+                              "workspace is NULL, but %" PRId64 " bytes are needed", needed);
+    if (call->workspace_bytes < (uint64_t)needed)
+        return XS_STRICT_FAIL(XISHU_ERROR_VALUE,
+                              "workspaceSize is %" PRIu64 ", but %" PRId64 " bytes are needed",
+                              call->workspace_bytes, needed);
+    return XISHU_OK;
+}
+
+static xishu_status submit(const struct second_phase *call, aclOpExecutor *e,
+                           struct xs_series *series)
+{
+    if (xs_strict()) {
+        XS_TRY(check_strict(call, e));
+        series->job.plans.buffer = xs_span_of(call->workspace, workspace_of(e), "workspace");
+    }
     XS_TRY(xs_check_series_data(series));
-    XS_TRY(xs_submit_series(series, stream));
+    XS_TRY(xs_submit_series(series, call->stream));
     return e->repeatable ? XISHU_OK : destroy(e);
 }
 
-static aclnnStatus run(const char *function, void *workspace, uint64_t workspace_bytes,
-                       aclOpExecutor *executor, aclrtStream stream)
+static aclnnStatus run(struct second_phase call, aclOpExecutor *executor)
 {
-    (void)workspace, (void)workspace_bytes;
+    const char *function = call.function;
     if (!executor)
         return xs_aclnn_null(function, "executor");
     if (!xs_is_registered(executor, XS_EXECUTOR))
@@ -99,14 +145,14 @@ static aclnnStatus run(const char *function, void *workspace, uint64_t workspace
         xs_set_message("%s: %s's data is NULL", function, missing);
         return ACLNN_ERR_PARAM_NULLPTR;
     }
-    return xs_aclnn_result(function, submit(executor, &series, stream));
+    return xs_aclnn_result(function, submit(&call, executor, &series));
 }
 
 #define SECOND_PHASE(name)                                                                         \
     aclnnStatus name(void *workspace, uint64_t workspaceSize, aclOpExecutor *executor,             \
                      aclrtStream stream)                                                           \
     {                                                                                              \
-        return run(#name, workspace, workspaceSize, executor, stream);                             \
+        return run((struct second_phase){#name, workspace, workspaceSize, stream}, executor);      \
     }
 
 SECOND_PHASE(aclnnAddmm)

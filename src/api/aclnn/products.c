@@ -168,11 +168,13 @@ static xishu_status bind_tensor(const aclTensor *t, const char *name, struct xs_
 
 static xishu_status set_math(int math, unsigned *flags)
 {
-    enum { USE_FP16 = 2, USE_HF32, USE_FP32_ADD };
+    enum { KEEP_DTYPE, ALLOW_FP32_DOWN_PRECISION, USE_FP16, USE_HF32, USE_FP32_ADD };
     if (math < 0 || math > USE_FP32_ADD)
         return XS_FAIL(XISHU_ERROR_VALUE, "cubeMathType is %d; it must be from 0 to 4", math);
     if (xs_strict() && math == USE_FP32_ADD)
         return XS_STRICT_FAIL(XISHU_ERROR_VALUE, "cubeMathType is 4; it must be from 0 to 3");
+    if (xs_strict() && math == ALLOW_FP32_DOWN_PRECISION)
+        math = USE_HF32; /* As on an Atlas A2. */
     *flags = math == USE_FP16   ? XISHU_GEMM_ROUND_TO_FP16
              : math == USE_HF32 ? XISHU_GEMM_ROUND_TO_HF32
                                 : 0;

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "core/operands.h"
+#include "core/strict/order.h"
 #include "core/submit.h"
 #include "runtime/settings.h"
 
@@ -186,11 +186,33 @@ static xishu_status run_series(const void *args)
     return XISHU_OK;
 }
 
+/* Job by job, since two streams may each take some heads of one tensor. Nothing becomes pending
+ * until every job has passed. */
+static xishu_status admit(const struct xs_series *series, struct xs_stream *stream)
+{
+    const char *const *names = series->front->names;
+    const int64_t count = count_jobs(series->loops);
+    for (int64_t turn = 0; turn < 2 * count; turn++) {
+        struct xs_job job = job_at(&series->job, series->loops, turn % count);
+        struct xs_operands operands;
+        xs_begin_operands(&operands, false, false);
+        for (enum xs_tensor_role role = XS_LEFT; role < XS_ROLES; role++)
+            XS_TRY(xs_use_stack(&operands, xs_view_of(&job.addmm, role), names[role],
+                                role == XS_OUT ? XS_WRITES : XS_READS));
+        xs_touch(&operands, job.plans.buffer, XS_WRITES);
+        XS_TRY(turn < count ? xs_check_order_of(stream, &operands)
+                            : xs_admit(job.function, stream, &operands));
+    }
+    return XISHU_OK;
+}
+
 xishu_status xs_submit_series(const struct xs_series *series, struct xs_stream *stream)
 {
     if (is_one_job(series))
         return xs_submit(&series->job, stream, XS_RUN);
+    if (xs_strict())
+        XS_TRY(admit(series, stream));
     const struct queued_series q = {series->job, *series->loops, xs_only_clears(series->front)};
-    return xs_device()->enqueue(
-        stream, &(struct xs_command){series->job.function, run_series, &q, sizeof q, .tiny = false});
+    return xs_device()->enqueue(stream, &(struct xs_command){series->job.function, run_series, &q,
+                                                             sizeof q, .tiny = false});
 }

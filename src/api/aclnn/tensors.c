@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "api/aclnn/aclnn.h"
+#include "core/strict.h"
 #include "formats/number.h"
 #include "runtime/memory.h"
 
@@ -71,6 +72,8 @@ static xishu_status read_scalar(const void *value, aclDataType type, aclScalar *
 {
     XS_TRY(xs_check_not_null(value, "value"));
     XS_TRY(xs_check_type(type, "value"));
+    if (xs_strict())
+        XS_TRY(xs_strict_on_host(value, "value", "an aclScalar is the host's"));
     union xs_scalar aligned;
     memcpy(&aligned, value, (size_t)xs_size_of(type));
     const struct xs_number x = xs_load_number(&aligned, type);

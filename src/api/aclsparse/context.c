@@ -1,22 +1,38 @@
 #include "api/aclsparse/context.h"
 
+#include "api/acl/device.h"
 #include "core/rules.h"
 #include "core/strict.h"
 #include "formats/values.h"
 
-xishu_status xs_check_unused_buffer(const void *buffer, const char *name)
+xishu_status xs_take_unused_buffer(const void *buffer, const char *name, struct xs_job *job)
 {
-    return buffer && xs_strict()
-               ? xs_strict_on_device(xs_span_of(buffer, XS_UNUSED_BUFFER_BYTES, name))
-               : XISHU_OK;
+    if (!xs_strict())
+        return XISHU_OK;
+    if (!buffer)
+        return XS_STRICT_FAIL(XISHU_ERROR_VALUE, "%s is NULL, but %d bytes are needed", name,
+                              XS_UNUSED_BUFFER_BYTES);
+    job->plans.buffer = xs_span_of(buffer, XS_UNUSED_BUFFER_BYTES, name);
+    return xs_strict_on_device(job->plans.buffer);
 }
 
-void xs_begin_acl_job(struct xs_job *job, enum xs_operator op, const char *const *names,
-                      const char *function)
+xishu_status xs_check_scalar_place(aclsparseHandle_t handle, const void *scalar, int64_t size,
+                                   const char *name)
+{
+    if (!xs_strict())
+        return XISHU_OK;
+    if (handle->pointer_mode == ACL_SPARSE_POINTER_MODE_DEVICE)
+        return xs_strict_on_device(xs_span_of(scalar, size, name));
+    return xs_strict_on_host(scalar, name, "the handle is in ACL_SPARSE_POINTER_MODE_HOST");
+}
+
+xishu_status xs_begin_acl_job(struct xs_job *job, enum xs_operator op, const char *const *names,
+                              const char *function)
 {
     xs_begin_job(job, op, names);
     job->function = function;
     job->on_device = true;
+    return xs_check_device();
 }
 
 xishu_status xs_take_sparse(aclsparseConstSpMatDescr_t descr, const char *name,
@@ -55,6 +71,8 @@ xishu_status xs_take_scalars(aclsparseHandle_t handle, const void *alpha, const 
     const int64_t size = xs_size_of(xs_types[outline.type].sum);
     XS_TRY(xs_check_not_null(alpha, "alpha"));
     XS_TRY(xs_check_not_null(beta, "beta"));
+    XS_TRY(xs_check_scalar_place(handle, alpha, size, "alpha"));
+    XS_TRY(xs_check_scalar_place(handle, beta, size, "beta"));
     *scaling = (struct xs_scaling){.alpha.c128 = {0, 0}, .beta.c128 = {0, 0}};
     if (handle->pointer_mode == ACL_SPARSE_POINTER_MODE_HOST) {
         xs_copy_value(&scaling->alpha, 0, alpha, 0, size);
@@ -63,10 +81,7 @@ xishu_status xs_take_scalars(aclsparseHandle_t handle, const void *alpha, const 
     }
     job->alpha = alpha;
     job->beta = beta;
-    if (!xs_strict())
-        return XISHU_OK;
-    XS_TRY(xs_strict_on_device(xs_span_of(alpha, size, "alpha")));
-    return xs_strict_on_device(xs_span_of(beta, size, "beta"));
+    return XISHU_OK;
 }
 
 xishu_status xs_run_phase(struct xs_phase phase, struct xs_job *job,

@@ -25,8 +25,12 @@ static inline xishu_status xs_give_unused_buffer_size(size_t *size)
     return xs_check_not_null(size, "size");
 }
 
-/* Such a buffer may be NULL. An NPU may use it, so XISHU_STRICT wants it on the device. */
-xishu_status xs_check_unused_buffer(const void *buffer, const char *name);
+/* Such a buffer may be NULL. An NPU may use it, so XISHU_STRICT makes it the job's scratch. */
+xishu_status xs_take_unused_buffer(const void *buffer, const char *name, struct xs_job *job);
+
+/* Under XISHU_STRICT, that it lies where the handle's pointer mode says. */
+xishu_status xs_check_scalar_place(aclsparseHandle_t handle, const void *scalar, int64_t size,
+                                   const char *name);
 
 /* One call of an operator that has a size, a Preprocess and a product. */
 struct xs_phase {
@@ -41,8 +45,8 @@ struct xs_phase {
 #define PHASE(kind, buffer) ((struct xs_phase){__func__, handle, kind, buffer, NULL})
 
 /* Begins a job for the public `function`. */
-void xs_begin_acl_job(struct xs_job *job, enum xs_operator op, const char *const *names,
-                      const char *function);
+xishu_status xs_begin_acl_job(struct xs_job *job, enum xs_operator op, const char *const *names,
+                              const char *function);
 
 /* Gives a checked job its alpha and beta: their values, or in device pointer mode their places. */
 xishu_status xs_take_scalars(aclsparseHandle_t handle, const void *alpha, const void *beta,

@@ -19,15 +19,15 @@ static xishu_status call(struct xs_phase phase, enum xs_convert_step step,
     XS_TRY(xs_check_unbatched(dense->view.count, names[1]));
     if (alg != 0)
         return XS_FAIL(XISHU_ERROR_VALUE, "alg is %d, but the only one is the default, 0", alg);
-    xs_begin_acl_job(&job, XS_CONVERT, names, phase.function);
+    XS_TRY(xs_begin_acl_job(&job, XS_CONVERT, names, phase.function));
     job.convert =
         (struct xs_convert_job){sparse->view, dense->view.first, step, &nnz, xs_threads()};
     XS_TRY(xs_check_shapes(&job));
     if (phase.kind == XS_BUFFER_SIZE)
         return xs_give_unused_buffer_size(phase.size);
 
+    XS_TRY(xs_take_unused_buffer(phase.buffer, "buffer", &job));
     XS_TRY(xs_check_data(&job, false));
-    XS_TRY(xs_check_unused_buffer(phase.buffer, "buffer"));
     if (step == XS_FROM_DENSE)
         xs_retire_plans((aclsparseSpMatDescr_t)sparse);
     if (step != XS_COUNT_NON_ZEROS)

@@ -13,7 +13,7 @@ static xishu_status call(struct xs_phase phase, aclsparseOperation_t op_a,
     struct xs_job job;
     struct xs_sddmm_job *j = &job.sddmm;
     XS_TRY(xs_check_not_null(c, "matC"));
-    xs_begin_acl_job(&job, XS_SDDMM, names, phase.function);
+    XS_TRY(xs_begin_acl_job(&job, XS_SDDMM, names, phase.function));
     *j = (struct xs_sddmm_job){.a = c->view,
                                .out = xs_values_of(&c->view),
                                .conjugate_x = op_a == ACL_SPARSE_OP_CONJUGATE_TRANSPOSE,

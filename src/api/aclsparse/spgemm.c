@@ -31,7 +31,7 @@ static xishu_status make_job(const char *function, const struct arguments *args,
 {
     static const char *const names[] = {"op(matA)", "op(matB)", "matC"};
     struct xs_spgemm_job *j = &job->spgemm;
-    xs_begin_acl_job(job, XS_SPGEMM, names, function);
+    XS_TRY(xs_begin_acl_job(job, XS_SPGEMM, names, function));
     *j = (struct xs_spgemm_job){.step = XS_INTO_C, .threads = xs_threads()};
     XS_TRY(xs_take_sparse(args->a, "matA", args->op_a, "opA", &j->a));
     XS_TRY(xs_take_sparse(args->b, "matB", args->op_b, "opB", &j->b));
@@ -66,7 +66,7 @@ static xishu_status estimate(const struct arguments *args, size_t *size, const v
     if (!buffer)
         return xs_give_unused_buffer_size(size);
     XS_TRY(check_size(*size, XS_UNUSED_BUFFER_BYTES, "bufferSize1"));
-    return xs_check_unused_buffer(buffer, "buffer1");
+    return xs_take_unused_buffer(buffer, "buffer1", &job);
 }
 
 static xishu_status compute(const struct arguments *args, size_t *size, void *buffer)

@@ -38,7 +38,7 @@ static xishu_status call(struct xs_phase phase, aclsparseOperation_t op_a,
     static const char *const names[] = {"op(matA)", "op(matB)", "matC", "the sparse values"};
     struct xs_job job;
     struct xs_spmm_job *j = &job.spmm;
-    xs_begin_acl_job(&job, XS_SPMM, names, phase.function);
+    XS_TRY(xs_begin_acl_job(&job, XS_SPMM, names, phase.function));
     XS_TRY(xs_take_sparse(a, "matA", op_a, "opA", &j->a));
     XS_TRY(xs_check_not_null(c, "matC"));
     XS_TRY(xs_check_batch_count(j->a.batch.count, "matA", c->view.count));

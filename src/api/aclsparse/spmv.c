@@ -19,7 +19,7 @@ static xishu_status call(struct xs_phase phase, aclsparseOperation_t op, const v
     static const char *const names[] = {"op(matA)", "vecX", "vecY"};
     struct xs_job job;
     struct xs_spmv_job *j = &job.spmv;
-    xs_begin_acl_job(&job, XS_SPMV, names, phase.function);
+    XS_TRY(xs_begin_acl_job(&job, XS_SPMV, names, phase.function));
     XS_TRY(xs_take_sparse(a, "matA", op, "opA", &j->a));
     XS_TRY(take_column(x, "vecX", &j->x));
     XS_TRY(take_column(y, "vecY", &j->y));

@@ -12,7 +12,7 @@ static xishu_status make_job(const char *function, enum xs_vector_step step,
                                         "vecY's values"};
     XS_TRY(xs_check_not_null(x, "vecX"));
     XS_TRY(xs_check_not_null(y, "vecY"));
-    xs_begin_acl_job(job, XS_VECTOR, names, function);
+    XS_TRY(xs_begin_acl_job(job, XS_VECTOR, names, function));
     job->vector = (struct xs_vector_job){x->view, y->view, step, .threads = xs_threads()};
     return xs_check_shapes(job);
 }
@@ -56,13 +56,11 @@ static xishu_status dot(struct xs_phase phase, aclsparseOperation_t op,
     job.vector.conjugate_x = op == ACL_SPARSE_OP_CONJUGATE_TRANSPOSE;
     job.vector.result = result;
     XS_TRY(xs_check_not_null(phase.buffer, "buffer"));
+    XS_TRY(xs_take_unused_buffer(phase.buffer, "buffer", &job));
     XS_TRY(xs_check_data(&job, false));
-    XS_TRY(xs_check_unused_buffer(phase.buffer, "buffer"));
-    if (phase.handle->pointer_mode == ACL_SPARSE_POINTER_MODE_HOST)
-        return xs_submit(&job, phase.handle->stream, XS_AND_WAIT);
-    if (xs_strict())
-        XS_TRY(xs_strict_on_device(xs_span_of(result, xs_size_of(compute_type), "result")));
-    return xs_submit(&job, phase.handle->stream, XS_RUN);
+    XS_TRY(xs_check_scalar_place(phase.handle, result, xs_size_of(compute_type), "result"));
+    const bool to_host = phase.handle->pointer_mode == ACL_SPARSE_POINTER_MODE_HOST;
+    return xs_submit(&job, phase.handle->stream, to_host ? XS_AND_WAIT : XS_RUN);
 }
 
 aclsparseStatus_t aclsparseGather(aclsparseHandle_t handle, aclsparseConstDnVecDescr_t vecY,

@@ -267,25 +267,30 @@ static void strict_mode_wants_device_memory_and_preprocess(void **state)
     struct spmm_case t = small_case((struct spmm_options){0});
     void **arrays[] = {&t.offsets, &t.columns, &t.values, &t.b.data, &t.c.data, &t.plan};
     const size_t sizes[] = {12, 8, 8, 16, 16, t.plan_bytes};
+    void *got = buffer(16, 1), *want = buffer_of(t.c.data, 16, 1);
+    aclsparseDnMatSetValues(t.mat_c, want);
+    assert_ok(call_spmm(&t));
     set_strict(true);
     for (size_t i = 0; i < COUNT_OF(arrays); i++) {
         const void *host = *arrays[i];
-        assert_refused(t, INVALID, "is not memory from aclrtMalloc");
+        assert_fails(call_spmm(&t), INVALID, "is not memory from aclrtMalloc");
         assert_ok(aclrtMalloc(arrays[i], sizes[i], 0));
-        memcpy(*arrays[i], host, sizes[i]);
+        assert_ok(aclrtMemcpy(*arrays[i], sizes[i], host, sizes[i], ACL_MEMCPY_HOST_TO_DEVICE));
         assert_ok(aclsparseCsrSetPointers(t.mat_a, t.offsets, t.columns, t.values));
         assert_ok(aclsparseDnMatSetValues(t.mat_b, t.b.data));
         assert_ok(aclsparseDnMatSetValues(t.mat_c, t.c.data));
     }
-    assert_refused(t, INVALID, "call aclsparseSpMMPreprocess first");
+    assert_fails(call_spmm(&t), INVALID, "call aclsparseSpMMPreprocess first");
     assert_ok(preprocess_spmm(&t));
-    verify_spmm(&t);
-    memset(t.plan, 0, t.plan_bytes);
-    assert_refused(t, INVALID, "call aclsparseSpMMPreprocess first");
+    assert_ok(call_spmm(&t));
+    assert_ok(aclrtMemcpy(got, 16, t.c.data, 16, ACL_MEMCPY_DEVICE_TO_HOST));
+    assert_memory_equal(got, want, 16);
+    assert_ok(aclrtMemset(t.plan, t.plan_bytes, 0, t.plan_bytes));
+    assert_fails(call_spmm(&t), INVALID, "call aclsparseSpMMPreprocess first");
     assert_ok(aclsparseSetPointerMode(t.handle, ACL_SPARSE_POINTER_MODE_DEVICE));
-    assert_refused(t, INVALID, "alpha is not memory from aclrtMalloc");
+    assert_fails(call_spmm(&t), INVALID, "alpha is not memory from aclrtMalloc");
     assert_ok(aclsparseDnMatSetValues(t.mat_b, (float *)t.b.data + 1));
-    assert_refused(t, INVALID, "op(matB) needs 16 bytes, but its block has 12");
+    assert_fails(call_spmm(&t), INVALID, "op(matB) needs 16 bytes, but its block has 12");
     for (size_t i = 0; i < COUNT_OF(arrays); i++)
         assert_ok(aclrtFree(*arrays[i]));
     close_spmm(&t);
