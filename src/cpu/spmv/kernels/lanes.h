@@ -19,7 +19,7 @@ INLINE vec vec_gather(const sum *x, const void *indices, enum index_width width,
 {
     enum { WORDS = (sizeof(sum) + 7) / 8 };
     vf32 singles = {0};
-    vf64 doubles = {0};
+    double doubles[8] = {0};
     uint64_t four = 0;
     UNROLL
     for (int lane = 0; lane < LANES; lane++) {
@@ -34,13 +34,23 @@ INLINE vec vec_gather(const sum *x, const void *indices, enum index_width width,
             continue;
         }
         UNROLL
-        for (int word = 0; word < WORDS; word++) {
-            double bits;
-            memcpy(&bits, (const char *)element + sizeof bits * word, sizeof bits);
-            doubles[lane * WORDS + word] = bits;
-        }
+        for (int word = 0; word < WORDS; word++)
+            memcpy(&doubles[lane * WORDS + word], (const char *)element + 8 * word, 8);
     }
-    return sizeof(sum) == 4 ? (vec)singles : (vec)doubles;
+    if (sizeof(sum) == 4)
+        return (vec)singles;
+        /* In one step. Lane by lane, gcc takes eight doubles through the stack, at a third of the
+         * speed. */
+#if VEC_BYTES == 64
+    return (vec)(vf64){doubles[0], doubles[1], doubles[2], doubles[3],
+                       doubles[4], doubles[5], doubles[6], doubles[7]};
+#else
+    vf64 all = {0};
+    UNROLL
+    for (size_t i = 0; i < sizeof all / 8; i++)
+        all[i] = doubles[i];
+    return (vec)all;
+#endif
 }
 
 /* The same for values. */
