@@ -92,7 +92,7 @@ def long_calls() -> Iterator[tuple[str, Side]]:
     yield "spmm", partial(xishu.spmm, a, wide)
     yield "spmm, transposed", partial(xishu.spmm, s.T, wide)
     yield "spmm, max", partial(xishu.spmm, a, wide, "max")
-    yield "sddmm", partial(xishu.sddmm, a, wide, wide)
+    yield "sddmm", partial(xishu.sddmm, a, wide, wide.T)
     yield "mm", partial(xishu.mm, wide.T, wide)
     yield "sort", xishu.Matrix(random_matrix(4_000_000, 20)).sort
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "formats/number.h"
+#include "runtime/threads/cancel.h"
 
 static bool reach_is_sane(int64_t count, int64_t stride)
 {
@@ -117,10 +118,18 @@ void xs_dense_clear(const xishu_dense *d)
             memset(xs_dense_at(&view, i, j), 0, (size_t)(run * xs_size_of(view.type)));
 }
 
+/* Converting is slow enough to need cancelling. */
+static bool is_cancelled_at(const xishu_dense *d, int64_t i, int64_t j)
+{
+    return (i * d->cols + j + 1) % (1 << 16) == 0 && xs_cancelled();
+}
+
 static xishu_status check_convertible(const xishu_dense *from, aclDataType type)
 {
     for (int64_t i = 0; i < from->rows; i++)
         for (int64_t j = 0; j < from->cols; j++) {
+            if (is_cancelled_at(from, i, j))
+                return xs_cancellation();
             union xs_scalar trial;
             const xishu_status status =
                 xs_store_number(xs_load_number(xs_dense_at(from, i, j), from->type), &trial, type);
@@ -145,6 +154,8 @@ xishu_status xs_dense_copy(const xishu_dense *from, const xishu_dense *to)
     const int64_t run = same_type && in.col_stride == 1 && out.col_stride == 1 ? out.cols : 1;
     for (int64_t i = 0; i < out.rows; i++)
         for (int64_t j = 0; j < out.cols; j += run) {
+            if (!same_type && is_cancelled_at(&out, i, j))
+                return xs_cancellation();
             const void *source = xs_dense_at(&in, i, j);
             void *target = xs_dense_at(&out, i, j);
             if (same_type)

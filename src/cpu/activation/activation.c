@@ -5,8 +5,8 @@
 #include "cpu/common/epilogue.h"
 #include "cpu/common/staging.h"
 #include "formats/number.h"
-#include "runtime/parallel.h"
 #include "runtime/scratch.h"
+#include "runtime/threads/cancel.h"
 
 /* Each task adds up its own rows. Their number is fixed, so the threads change no bit. */
 enum { TASK_ROWS = 128 };
@@ -54,8 +54,8 @@ static xishu_status run(const struct xs_job *job, const struct xs_plan *plan)
     w.job.grad_z = grad_z.first;
     w.totals = scratch + bytes;
 
-    xs_parallel_for(xs_threads_for(j->threads, (double)j->z.rows * (double)cols / 2), tasks,
-                    run_task, &w);
+    xs_cancellable_for(xs_threads_for(j->threads, (double)j->z.rows * (double)cols / 2), tasks,
+                       run_task, &w);
     xs_unstage(&staging);
     if (j->has_grad_bias) {
         const struct xs_scaling none = xs_no_scaling(type);

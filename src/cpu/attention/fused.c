@@ -5,8 +5,8 @@
 #include "cpu/common/locality.h"
 #include "cpu/common/row_plan.h"
 #include "cpu/common/staging.h"
-#include "runtime/parallel.h"
 #include "runtime/scratch.h"
+#include "runtime/threads/cancel.h"
 
 enum { RANGE_WORK = 2048 };
 
@@ -98,7 +98,7 @@ static void walk(struct walk *w, enum xs_fused_pass pass, struct xs_sparse a, st
     w->rows = xs_planned_rows(&a, &plan);
     w->prefetch = xs_guess_prefetch(&w->rows, w->entry_bytes);
     const int64_t work = xs_work_of(w->rows.rows, w->rows.nnz);
-    xs_parallel_for(
+    xs_cancellable_for(
         xs_threads_for(w->job->threads, (double)work * (8 + (double)w->entry_bytes / 32)),
         xs_ceil_div(work, RANGE_WORK), run_range, w);
 }

@@ -3,6 +3,7 @@
 #include "formats/blocked_ell.h"
 #include "formats/convert/densify.h"
 #include "runtime/memory.h"
+#include "runtime/threads/cancel.h"
 
 /* Counting again costs a pass, but then a dense matrix that has changed cannot overrun the arrays.
  */
@@ -21,6 +22,7 @@ static xishu_status run(const struct xs_job *job, const struct xs_plan *plan)
     const struct xs_sparse sparse = by_columns ? xs_sparse_transposed(j->sparse) : j->sparse;
     const xishu_dense dense = by_columns ? xs_dense_transposed(j->dense) : j->dense;
     int64_t *offsets = xs_count_non_zeros(&dense, j->threads);
+    XS_TRY(xs_cancellation());
     if (!offsets)
         return XISHU_ERROR_MEMORY;
     const int64_t found = offsets[dense.rows];

@@ -222,7 +222,8 @@ xishu_status xs_sddmm_write_lists(const struct xs_rows *a, int64_t row_bytes, in
     l.work = xs_clamp(work / 16, LEAST_WORK, l.prefetch ? MOST_WORK / 3 : MOST_WORK);
     lists->count = xs_ceil_div(work, l.work);
     lists->prefetch = l.prefetch;
-    xs_parallel_for(xs_threads_for(threads, 3 * (double)work), lists->count, write_chunk, &l);
+    XS_TRY(xs_cancellable_for(xs_threads_for(threads, 3 * (double)work), lists->count, write_chunk,
+                              &l));
     return XISHU_OK;
 }
 

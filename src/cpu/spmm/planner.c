@@ -5,7 +5,7 @@
 #include "cpu/spmm/fill.h"
 #include "cpu/spmm/model.h"
 #include "runtime/memory.h"
-#include "runtime/parallel.h"
+#include "runtime/threads/cancel.h"
 
 enum {
     CHUNK_CYCLES = 6000,      /* Hides the cost of starting a chunk, at any width. */
@@ -105,8 +105,9 @@ static xishu_status fill(struct planner *p)
         xs_alloc(xs_min(threads, summary->counts.chunks), (size_t)xs_fill_scratch_bytes(&p->plan));
     if (!p->scratch)
         return XISHU_ERROR_MEMORY;
-    xs_parallel_for(threads, summary->counts.chunks, fill_chunk, p);
+    const xishu_status status = xs_cancellable_for(threads, summary->counts.chunks, fill_chunk, p);
     xs_free(p->scratch);
+    XS_TRY(status);
 
     for (int64_t i = 0; i < summary->counts.chunks; i++) {
         summary->windowed_entries += p->plan.forms[i].windows ? p->plan.chunks[i].entries : 0;

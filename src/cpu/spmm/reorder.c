@@ -2,6 +2,7 @@
 #include "cpu/spmm/fill.h"
 
 #include "runtime/memory.h"
+#include "runtime/threads/cancel.h"
 
 /* The rows that wait their turn, in lists by how much of each is in the modelled cache. */
 enum { LEVELS = 16, NONE = -1 };
@@ -84,6 +85,8 @@ static double place_all(struct search *s, double to_beat, int32_t *order)
             row = s->nodes[unplaced].cached >= 0 ? unplaced : NONE;
         place(s, order[placed] = row);
         reads += xs_row_length(a, row);
+        if (placed % 256 == 0 && xs_cancelled())
+            break;
         if (4 * reads > a->nnz && s->clock - s->room > (to_beat + 0.1) * (double)reads)
             break;
     }
@@ -110,8 +113,10 @@ static xishu_status find_order(const struct xs_rows *a, int64_t l2_rows, double 
     if (!s.nodes || !s.fetched || !s.stacks)
         status = XISHU_ERROR_MEMORY;
 
-    if (status == XISHU_OK)
+    if (status == XISHU_OK) {
         *misses = place_all(&s, to_beat, order);
+        status = xs_cancellation();
+    }
     xs_rows_free(&s.by_column);
     xs_free(s.nodes);
     xs_free(s.fetched);

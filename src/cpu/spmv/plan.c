@@ -3,8 +3,8 @@
 #include "cpu/spmv/pack.h"
 #include "formats/analyser/analyser.h"
 #include "formats/values.h"
-#include "runtime/parallel.h"
 #include "runtime/settings.h"
+#include "runtime/threads/cancel.h"
 
 static bool needs_wide_indices(const struct xs_sparse *a)
 {
@@ -41,10 +41,11 @@ struct planner {
     int64_t bytes; /* Of the plan so far. */
 };
 
+/* Once cancelled, it runs no later task either. */
 static void for_each_task(struct planner *p, xs_task *task)
 {
-    xs_parallel_for(xs_threads_for(p->job->threads, 4 * (double)p->rows.nnz), p->plan->task_count,
-                    task, p);
+    xs_cancellable_for(xs_threads_for(p->job->threads, 4 * (double)p->rows.nnz),
+                       p->plan->task_count, task, p);
 }
 
 /* ---- By slices ---- */
@@ -77,6 +78,8 @@ static bool plan_slices(struct planner *p)
     p->plan->height = advice.slice_rows;
     p->plan->short_indices = a->cols <= UINT16_MAX + 1;
     for_each_task(p, measure_task);
+    if (xs_cancellation() != XISHU_OK)
+        return false;
 
     int64_t bytes = p->bytes;
     for (struct xs_spmv_task *task = p->tasks; task < p->tasks + p->plan->task_count; task++)
@@ -159,6 +162,5 @@ xishu_status xs_spmv_write_plan(const struct xs_spmv_job *job, struct xs_spmv_pl
     if (by_rows && !plan_slices(&p))
         plan_rows(&p);
     xs_rows_free(&p.rows);
-
-    return XISHU_OK;
+    return xs_cancellation();
 }

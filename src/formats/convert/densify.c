@@ -5,7 +5,7 @@
 #include "formats/convert/canonical.h"
 #include "formats/values.h"
 #include "runtime/memory.h"
-#include "runtime/parallel.h"
+#include "runtime/threads/cancel.h"
 
 struct transfer {
     xishu_dense dense;
@@ -24,7 +24,7 @@ static void do_rows(void *context, int64_t lo, int64_t hi, int worker)
 
 static void for_each_row(struct transfer t, int threads)
 {
-    xs_parallel_ranges(threads, t.dense.rows, 1 + (double)t.dense.cols / 4, do_rows, &t);
+    xs_cancellable_ranges(threads, t.dense.rows, 1 + (double)t.dense.cols / 4, do_rows, &t);
 }
 
 static bool runs_down_columns(const xishu_dense *d)
@@ -61,7 +61,7 @@ xishu_status xs_sparse_to_dense(const struct xs_sparse *a, const xishu_dense *ou
                  threads);
     if (!ready)
         xs_sparse_free(&lines);
-    return XISHU_OK;
+    return xs_cancellation();
 }
 
 /* ---- From dense ---- */
@@ -91,6 +91,10 @@ int64_t *xs_count_non_zeros(const xishu_dense *d, int threads)
     if (!offsets)
         return NULL;
     for_each_row((struct transfer){.dense = *d, .offsets = offsets, .do_row = count_row}, threads);
+    if (xs_cancellation() != XISHU_OK) {
+        xs_free(offsets);
+        return NULL;
+    }
     offsets[0] = 0;
     for (int64_t i = 0; i < d->rows; i++)
         offsets[i + 1] += offsets[i];
@@ -139,13 +143,18 @@ xishu_status xs_dense_to_sparse(const xishu_dense *d, int threads, struct xs_spa
     const bool by_column = runs_down_columns(d) || d->cols == 0;
     const xishu_dense lines = by_column ? xs_dense_transposed(*d) : *d;
     int64_t *offsets = xs_count_non_zeros(&lines, threads);
+    XS_TRY(xs_cancellation());
     if (!offsets)
         return XISHU_ERROR_MEMORY;
     const struct xs_sparse like = {.rows = lines.rows, .cols = lines.cols, .type = d->type};
     *out = xs_sparse_draft(XISHU_FORMAT_CSR, &like, offsets[lines.rows]);
-    const xishu_status status = xs_sparse_allocate(out, false);
-    if (status == XISHU_OK)
+    xishu_status status = xs_sparse_allocate(out, false);
+    if (status == XISHU_OK) {
         xs_collect_non_zeros(&lines, offsets, out, threads);
+        status = xs_cancellation();
+    }
+    if (status == XISHU_ERROR_CANCELLED)
+        xs_sparse_free(out);
     xs_free(offsets);
     if (by_column)
         *out = xs_sparse_transposed(*out);

@@ -9,7 +9,7 @@
 xishu_status xs_sparse_to_dense(const struct xs_sparse *a, const xishu_dense *out, int threads);
 
 /* Where each row's elements that are not zero would start, and their total: rows + 1 offsets from
- * xs_alloc. NULL if memory ran out. */
+ * xs_alloc. NULL if memory ran out, or the call was cancelled. */
 int64_t *xs_count_non_zeros(const xishu_dense *d, int threads);
 
 /* Writes those elements to CSR or COO arrays that have room for exactly as many. */

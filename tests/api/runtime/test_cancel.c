@@ -80,6 +80,12 @@ static xishu_status convert(struct operands *x)
     return keep(xishu_matrix_convert(x->a, XISHU_FORMAT_CSC, NULL, &made), &made, x);
 }
 
+static xishu_status compress(struct operands *x)
+{
+    xishu_matrix *made = NULL;
+    return keep(xishu_matrix_from_dense(&x->b, XISHU_FORMAT_CSR, NULL, &made), &made, x);
+}
+
 static struct operands blank_outputs(xishu_dense b, int64_t nnz)
 {
     const struct operands x = {NULL, b, new_matrix(ACL_FLOAT, SIDE, WIDTH),
@@ -120,7 +126,8 @@ static void cancel_at_each_check(call *run, const struct sample *a, xishu_format
 
 static void every_operator_stops_cleanly(void **state)
 {
-    call *const calls[] = {spmm, spmv, maximum, sddmm, gemm, spgemm, masked_spgemm, convert};
+    call *const calls[] = {spmm,   spmv,          maximum, sddmm,   gemm,
+                           spgemm, masked_spgemm, convert, compress};
     const struct sample a = shuffled(sample_of(pruned_pattern(SIDE, SIDE, 0.008), ACL_FLOAT));
     for (int threads = 1; threads <= 3; threads += 2) {
         assert_ok(xishu_set_num_threads(threads));
