@@ -8,7 +8,9 @@
 XISHU_BEGIN_DECLS
 
 /* c = alpha * a * b + beta * c, with the types and rules of aclsparseSpMM; for int8, alpha and
- * beta are whole numbers. The first product of each kind makes a plan, which `a` keeps. */
+ * beta are whole numbers. An fp32 `a` in CSR, CSC, COO or DOK also takes b and c of fp64 in the
+ * host's memory: its values are widened as they are read, with no copy and no plan. The first
+ * product of each kind makes a plan, which `a` keeps. */
 XISHU_API xishu_status xishu_spmm(double alpha, const xishu_matrix *a, const xishu_dense *b,
                                   double beta, const xishu_dense *c);
 

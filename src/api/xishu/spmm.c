@@ -61,7 +61,7 @@ static xishu_status make_spmm(double alpha, const xishu_matrix *a, const xishu_d
     XS_TRY(xs_check_not_null(c, "c"));
     begin_spmm(job, names, a, false, NULL, xishu_single(*b), xishu_single(*c));
     XS_TRY(xs_check(job));
-    return convert_scalars(alpha, beta, a->view.type, &job->spmm.scaling);
+    return convert_scalars(alpha, beta, b->type, &job->spmm.scaling);
 }
 
 xishu_status xishu_spmm(double alpha, const xishu_matrix *a, const xishu_dense *b, double beta,
@@ -103,7 +103,7 @@ static xishu_status spmv(double alpha, const xishu_matrix *a, const xishu_dense 
     job.spmv = (struct xs_spmv_job){xs_matrix_operand(a), *x, *y, .threads = xs_threads()};
     xs_keep_plans_with(a, &job.spmv.a, &job);
     XS_TRY(xs_check(&job));
-    XS_TRY(convert_scalars(alpha, beta, a->view.type, &job.spmv.scaling));
+    XS_TRY(convert_scalars(alpha, beta, x->type, &job.spmv.scaling));
     return xs_run_unchecked(&job);
 }
 
@@ -181,7 +181,7 @@ xishu_status xishu_sddmm_backward(const xishu_matrix *a, const xishu_stack *x, c
 static void set_reduction(struct xs_spmm_job *j, xishu_reduction reduction, enum xs_spmm_step step,
                           const xishu_stack *winners)
 {
-    j->scaling = no_scaling(j->values.type);
+    j->scaling = no_scaling(j->b.first.type);
     j->reduction = reduction;
     j->step = step;
     j->conjugate_a = step == XS_GRADIENT_OF_B;

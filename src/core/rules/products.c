@@ -1,7 +1,25 @@
 /* The rules of the operators between a sparse matrix and dense operands. */
 #include "core/rules/shapes.h"
+#include "core/submit.h"
 
-/* Of c = a * b, where a's values are of `type`. */
+/* The type that a plain sum works in, with a's own values. Outside the aclsparse interface, which
+ * takes one type, fp32 values meet fp64 operands as they are. */
+static aclDataType working_type(const struct xs_job *job, const struct xs_sparse *a,
+                                const xishu_dense *b)
+{
+    const bool widens = a->type == ACL_FLOAT && b->type == ACL_DOUBLE && !job->on_device;
+    return widens && xs_is_plain(a) ? ACL_DOUBLE : a->type;
+}
+
+/* For checked shapes, which finding the back end needs. */
+static xishu_status check_widening(const struct xs_job *job, aclDataType own, aclDataType working)
+{
+    if (own == working || !xs_backend_of(job)->accelerator)
+        return XISHU_OK;
+    return xs_check_same_type(own, job->names[0], working, job->names[1]);
+}
+
+/* Of c = a * b, where a's values are taken to be of `type`. */
 static xishu_status check_product(const struct xs_sparse *a, aclDataType type, const xishu_dense *b,
                                   const xishu_dense *c, const char *const names[3])
 {
@@ -72,7 +90,7 @@ static xishu_status check_epilogue(const struct xs_spmm_job *j, const char *cons
         return XISHU_OK;
 
     XS_TRY(xs_check_stack_shape(&j->addend, names[ADDEND]));
-    if (addend->type != xs_types[j->values.type].sum)
+    if (addend->type != xs_types[j->b.first.type].sum)
         XS_TRY(xs_check_same_type(addend->type, names[ADDEND], c->type, names[C]));
     if (j->addend.count != 1)
         XS_TRY(xs_check_same_count("heads", j->addend.count, names[ADDEND], j->c.count, names[C]));
@@ -89,7 +107,11 @@ static xishu_status check_spmm(const struct xs_job *job)
     XS_TRY(xs_check_rows(&j->values, names[VALUES], XS_EACH_ENTRY, &j->a, names[A]));
     if (xs_picks_winners(j->reduction))
         XS_TRY(xs_check_real(j->values.type, names[VALUES], "max or min"));
-    XS_TRY(check_product(&j->a, j->values.type, &j->b.first, &j->c.first, names));
+    const bool is_plain_sum = j->reduction == XISHU_REDUCE_SUM && j->step == XS_FORWARD &&
+                              j->c.count == 1 && j->values.cols == 1 && j->values.row_stride == 1;
+    XS_TRY(check_product(&j->a,
+                         is_plain_sum ? working_type(job, &j->a, &j->b.first) : j->values.type,
+                         &j->b.first, &j->c.first, names));
     if (j->b.count != 1 || j->c.count != 1) {
         XS_TRY(xs_check_stack_shape(&j->b, names[B]));
         XS_TRY(xs_check_stacks_alike(&j->c, names[C], &j->b, names[B]));
@@ -98,7 +120,8 @@ static xishu_status check_spmm(const struct xs_job *job)
         XS_TRY(xs_check_same_count("heads", j->values.cols, names[VALUES], j->b.count, names[B]));
     if (j->has_addend || j->activation)
         XS_TRY(check_epilogue(j, names));
-    return check_winners(j, names);
+    XS_TRY(check_winners(j, names));
+    return check_widening(job, j->values.type, j->b.first.type);
 }
 
 static xishu_status use_spmm(const struct xs_job *job, struct xs_operands *operands)
@@ -179,8 +202,9 @@ enum { X = 1, Y, OUT };
 static xishu_status check_spmv(const struct xs_job *job)
 {
     const struct xs_spmv_job *j = &job->spmv;
-    XS_TRY(check_product(&j->a, j->a.type, &j->x, &j->y, job->names));
-    return xs_check_same_count("columns", j->x.cols, job->names[X], 1, "a vector");
+    XS_TRY(check_product(&j->a, working_type(job, &j->a, &j->x), &j->x, &j->y, job->names));
+    XS_TRY(xs_check_same_count("columns", j->x.cols, job->names[X], 1, "a vector"));
+    return check_widening(job, j->a.type, j->x.type);
 }
 
 static xishu_status use_spmv(const struct xs_job *job, struct xs_operands *operands)

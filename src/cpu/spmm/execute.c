@@ -118,6 +118,8 @@ static struct xs_worker_layout lay_out_worker(const struct xs_spmm_run *p)
     }
     if (p->unplanned) {
         w.start = xs_place(&w.bytes, (counts->most_rows + 1) * (int64_t)sizeof(int32_t));
+        if (p->product->narrow_values)
+            w.values = xs_place(&w.bytes, counts->most_entries * p->value_size);
         if (!xs_columns_suit(p))
             w.columns = xs_place(&w.bytes, counts->most_entries *
                                                xs_index_size(xs_has_wide_columns(&p->product->a)));

@@ -17,6 +17,21 @@ static enum kernels kernels_for(const struct xs_spmm_job *j)
     return !j->compensated && xs_bsr_spmm_takes(&j->a) ? BLOCKS : CHUNKS;
 }
 
+static bool has_narrow_values(const struct xs_spmm_job *j)
+{
+    return j->values.type != j->b.first.type;
+}
+
+/* Whether it can do without a plan, though A is not stored by rows. */
+static bool can_go_direct(const struct xs_spmm_job *j)
+{
+    if (!xs_spmm_direct_takes(&j->a) || j->compensated)
+        return false;
+    return kernels_for(j) == CHUNKS ||
+           (j->reduction == XISHU_REDUCE_SUM && j->values.row_stride == 1 && j->c.count == 1 &&
+            !j->conjugate_b);
+}
+
 static bool writes_nothing(const struct xs_spmm_job *j)
 {
     return j->step == XS_GRADIENT_OF_VALUES ? xs_dense_is_empty(&j->values)
@@ -52,6 +67,9 @@ static void find_product(const struct xs_spmm_job *j, int64_t i, struct xs_spmm_
         p->b.cols = p->c.cols *= j->c.count;
     }
     p->epilogue = xs_spmm_epilogue(j, i, &p->c);
+    p->a.type = p->b.type;
+    p->narrow_values = has_narrow_values(j);
+    p->conjugate = j->conjugate_a;
     p->fused = xs_is_fused(j);
     p->compensated = j->compensated;
     p->rehearsal = j->rehearsal;
@@ -118,7 +136,7 @@ static struct xs_plan_kind plan_kind(const struct xs_job *job)
 {
     const struct xs_spmm_job *j = &job->spmm;
     struct xs_spmm_product product;
-    if (writes_nothing(j) || kernels_for(j) == BLOCKS)
+    if (writes_nothing(j) || kernels_for(j) == BLOCKS || has_narrow_values(j))
         return (struct xs_plan_kind){0};
     if (kernels_for(j) == GENERAL)
         return xs_reduce_plan_kind(j);
@@ -131,7 +149,7 @@ static bool can_run(const struct xs_job *job, const struct xs_plan *plan)
 {
     const struct xs_spmm_job *j = &job->spmm;
     const enum kernels kernels = kernels_for(j);
-    if (kernels == BLOCKS || writes_nothing(j))
+    if (kernels == BLOCKS || writes_nothing(j) || (!plan->memory && can_go_direct(j)))
         return true;
     if (kernels == GENERAL)
         return plan->memory || !xs_reduce_plan_kind(j).key;
@@ -156,12 +174,15 @@ static xishu_status multiply(const struct xs_spmm_job *j, const struct xs_plan *
                              bool rehearsal)
 {
     const struct xs_plan stored = xs_member_plan(*plans, xs_sparse_members(&j->a) > 1 ? i : 0);
+    const bool direct = !stored.memory && can_go_direct(j);
     const enum kernels kernels = kernels_for(j);
     struct xs_spmm_product p;
     struct xs_spmm_plan plan;
     find_product(j, i, &p);
     p.rehearsal = rehearsal;
-    if (kernels == GENERAL) {
+    if (direct && p.a.nnz > 0)
+        return xs_spmm_direct(&p);
+    if (kernels == GENERAL && !direct) {
         struct xs_spmm_job member = *j;
         member.rehearsal = rehearsal;
         if (products_in(j) > 1) {
@@ -191,7 +212,7 @@ static xishu_status run(const struct xs_job *job, const struct xs_plan *plan)
     const struct xs_spmm_job *j = &job->spmm;
     if (writes_nothing(j))
         return XISHU_OK;
-    if (xs_scalar_equals(&j->scaling.alpha, j->values.type, 0)) {
+    if (xs_scalar_equals(&j->scaling.alpha, j->b.first.type, 0)) {
         for (int64_t i = 0; i < j->c.count && !j->rehearsal; i++) {
             const xishu_dense c = xs_stack_member(&j->c, i);
             const struct xs_epilogue epilogue = xs_spmm_epilogue(j, i, &c);

@@ -1,4 +1,4 @@
-/* One plain sum of a real type, into which the driver takes a job apart. */
+/* One plain sum, into which the driver takes a job apart. */
 #ifndef XS_CPU_SPMM_SPMM_H
 #define XS_CPU_SPMM_SPMM_H
 
@@ -12,7 +12,9 @@ struct xs_spmm_product {
     struct xs_epilogue epilogue;
     bool fused; /* It has an addend or an activation, which the kernels' own stores leave out. */
     bool compensated;
-    bool rehearsal; /* Reserve the scratch that it needs, and write nothing. */
+    bool narrow_values; /* a's are fp32, though its type is that of b: fp64. No plan serves it. */
+    bool conjugate;     /* a's values. */
+    bool rehearsal;     /* Reserve the scratch that it needs, and write nothing. */
     int threads;
 };
 
@@ -25,7 +27,7 @@ static inline bool xs_is_fused(const struct xs_spmm_job *job)
 INLINE struct xs_epilogue xs_spmm_epilogue(const struct xs_spmm_job *job, int64_t i,
                                            const xishu_dense *c)
 {
-    struct xs_epilogue e = xs_epilogue_of(c, job->values.type, &job->scaling);
+    struct xs_epilogue e = xs_epilogue_of(c, job->b.first.type, &job->scaling);
     e.activation = job->activation;
     if (job->has_addend) {
         const xishu_dense addend = xs_stack_member(&job->addend, job->addend.count > 1 ? i : 0);
@@ -33,6 +35,17 @@ INLINE struct xs_epilogue xs_spmm_epilogue(const struct xs_spmm_job *job, int64_
     }
     return e;
 }
+
+/* For CSC or COO with entries, and no plan. kernels/direct.h gives the order of its sums. */
+xishu_status xs_spmm_direct(const struct xs_spmm_product *product);
+
+static inline bool xs_spmm_direct_takes(const struct xs_sparse *a)
+{
+    return a->format == XISHU_FORMAT_CSC || a->format == XISHU_FORMAT_COO;
+}
+
+/* out[i] = narrow[i] */
+void xs_widen_values(const float *narrow, int64_t count, double *out);
 
 /* Describes the plan, which may be NULL, and how the product would run by it. Returns at least
  * `size` if the text was cut. */

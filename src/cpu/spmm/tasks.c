@@ -78,7 +78,7 @@ static struct xs_spmm_rows unplanned_rows(const struct xs_spmm_run *p, const str
         .start = start,
         .col = scratch + p->worker.columns,
         .wide_columns = xs_has_wide_columns(&p->product->a),
-        .val = xs_at(p->product->a.values, chunk->entry_lo * p->value_size),
+        .val = scratch + p->worker.values,
         .val_start = start,
         .chained_length = chained_length(chunk->rows, chunk->entries),
         .target = in_order,
@@ -89,6 +89,12 @@ static struct xs_spmm_rows unplanned_rows(const struct xs_spmm_run *p, const str
                     chunk->entry_lo, start);
     start[0] = 0;
     start[chunk->rows] = chunk->entries;
+
+    if (p->product->narrow_values)
+        xs_widen_values((const float *)p->product->a.values + chunk->entry_lo, chunk->entries,
+                        (double *)rows.val);
+    else
+        rows.val = xs_at(p->product->a.values, chunk->entry_lo * p->value_size);
 
     if (xs_columns_suit(p))
         rows.col = columns.data;

@@ -1,6 +1,7 @@
 #include "cpu/common/epilogue.h"
 #include "cpu/common/kernels/gather.h"
 #include "cpu/common/kernels/panel.h"
+#include "cpu/spmm/spmm.h"
 #include "cpu/spmv/pack.h"
 #include "formats/values.h"
 #include "runtime/settings.h"
@@ -46,9 +47,12 @@ static void sum_rows(const struct run *r, const struct xs_spmv_task *task, void 
     const struct xs_indices columns = {xs_spmv_array(plan, plan->columns), plan->wide, 0};
     const struct xs_indices source = {xs_spmv_array(plan, plan->source), plan->wide, 0};
     const void *values = plan->values ? xs_spmv_array(plan, plan->values) : a->values;
+    const bool narrow = a->type != r->job->x.type;
     int64_t own[2];
 
-    if (source.data)
+    if (narrow)
+        xs_widen_values((const float *)a->values + task->entry, task->entries, spare);
+    else if (source.data)
         xs_gather_values(&(struct xs_gather_source){a->values, a->nnz, r->value_size, false},
                          xs_indices_from(source, task->entry), task->entries, spare);
     r->kernels->rows(
@@ -57,7 +61,7 @@ static void sum_rows(const struct run *r, const struct xs_spmv_task *task, void 
             .offsets = xs_spmv_task_offsets(task, offsets.data ? offsets : a->outer, own),
             .columns = columns.data ? columns : a->inner,
             .short_columns = xs_spmv_array(plan, plan->short_columns),
-            .values = source.data ? spare : xs_at(values, task->entry * r->value_size),
+            .values = source.data || narrow ? spare : xs_at(values, task->entry * r->value_size),
             .conjugate = r->job->conjugate},
         r->x, out);
 }
@@ -112,19 +116,22 @@ static void join_pieces(const struct run *r)
     }
 }
 
-/* Regrouping would cost several products, so one thread adds each entry where it belongs. */
-static void run_by_entries(const struct run *r, void *sums)
+/* CSC or COO without a plan is SpMM with one column. */
+static xishu_status multiply_directly(const struct xs_spmv_job *job)
 {
-    const struct xs_sparse *a = &r->job->a;
-    const bool coo = a->format == XISHU_FORMAT_COO;
-    void *out = r->y_takes_sums ? r->job->y.data : sums;
-    memset(out, 0, (size_t)(a->rows * r->sum_size));
-    r->kernels->entries(
-        &(struct xs_spmv_entries){a->nnz, coo ? -1 : a->cols, coo ? a->outer : a->inner,
-                                  coo ? a->inner : a->outer, a->values, r->job->conjugate},
-        r->x, out);
-    if (!r->y_takes_sums)
-        finish(r, sums, 0, a->rows);
+    struct xs_spmm_product product = {.a = job->a,
+                                      .b = job->x,
+                                      .c = job->y,
+                                      .epilogue =
+                                          xs_epilogue_of(&job->y, job->x.type, &job->scaling),
+                                      .narrow_values = job->a.type != job->x.type,
+                                      .conjugate = job->conjugate,
+                                      .threads = job->threads};
+    product.a.type = job->x.type;
+    product.epilogue.activation = job->activation;
+    if (job->has_addend)
+        product.epilogue.addend = xs_broadcast_operand(&job->addend);
+    return xs_spmm_direct(&product);
 }
 
 static int64_t cut(const struct run *r, struct xs_spmv_task *tasks)
@@ -138,37 +145,38 @@ static int64_t cut(const struct run *r, struct xs_spmv_task *tasks)
 xishu_status xs_spmv_execute(const struct xs_spmv_job *job, const struct xs_spmv_plan *plan)
 {
     const struct xs_sparse *a = &job->a;
-    const aclDataType sum_type = xs_types[a->type].sum;
+    const aclDataType type = job->x.type, sum_type = xs_types[type].sum;
     const xishu_dense as_row = xs_dense_transposed(job->y);
     struct run r = {.job = job,
                     .plan = plan,
                     .method = plan                            ? plan->method
                               : a->format == XISHU_FORMAT_CSR ? XS_SPMV_BY_ROWS
-                              : xs_is_plain(a)                ? XS_SPMV_BY_ENTRIES
                                                               : XS_SPMV_NATIVELY,
                     .isa = plan && plan->method == XS_SPMV_BY_SLICES ? plan->isa : xs_isa(),
-                    .value_size = xs_size_of(a->type),
+                    .value_size = xs_size_of(type),
                     .sum_size = xs_size_of(sum_type),
-                    .epilogue = xs_epilogue_of(&as_row, a->type, &job->scaling)};
+                    .epilogue = xs_epilogue_of(&as_row, type, &job->scaling)};
     r.epilogue.activation = job->activation;
     if (job->has_addend)
         r.epilogue.addend = xs_operand_transposed(xs_broadcast_operand(&job->addend));
     r.y_takes_sums = job->y.row_stride == 1 && xs_leaves_sums(&r.epilogue);
-    r.kernels = xs_spmv_tables[r.isa][a->type];
+    r.kernels = xs_spmv_tables[r.isa][type];
     if (a->nnz == 0 || a->cols == 0 || a->rows == 0 ||
-        xs_scalar_equals(&job->scaling.alpha, a->type, 0)) {
+        xs_scalar_equals(&job->scaling.alpha, type, 0)) {
         finish(&r, NULL, 0, a->rows);
         return XISHU_OK;
     }
+    if (!plan && xs_spmm_direct_takes(a))
+        return multiply_directly(job);
 
-    const bool by_entries = r.method == XS_SPMV_BY_ENTRIES;
-    const bool widens = a->type != sum_type || job->x.row_stride != 1;
-    const int64_t most_tasks = plan ? plan->task_count : by_entries ? 0 : xs_spmv_most_tasks(a);
+    const bool stages_values = a->type != type || (plan && plan->source);
+    const bool widens = type != sum_type || job->x.row_stride != 1;
+    const int64_t most_tasks = plan ? plan->task_count : xs_spmv_most_tasks(a);
     const int threads = xs_threads_for(job->threads, (double)(a->nnz + 2 * a->rows));
     const int64_t sums_bytes = (XS_SPMV_TASK_ROWS + XS_MAX_SLICE_ROWS) * r.sum_size;
-    xs_place(&r.worker_bytes, by_entries && !r.y_takes_sums ? a->rows * r.sum_size : sums_bytes);
-    r.spare_at = xs_place(&r.worker_bytes,
-                          plan && plan->source ? XS_SPMV_TASK_ENTRIES * r.value_size : sums_bytes);
+    xs_place(&r.worker_bytes, sums_bytes);
+    r.spare_at =
+        xs_place(&r.worker_bytes, stages_values ? XS_SPMV_TASK_ENTRIES * r.value_size : sums_bytes);
 
     int64_t bytes = 0;
     const int64_t x_at = xs_place(&bytes, widens ? a->cols * r.sum_size : 0);
@@ -184,10 +192,6 @@ xishu_status xs_spmv_execute(const struct xs_spmv_job *job, const struct xs_spmv
 
     if (widens)
         xs_parallel_ranges(threads, a->cols, 0.25, widen_range, &r);
-    if (by_entries) {
-        run_by_entries(&r, r.workers);
-        return XISHU_OK;
-    }
     r.tasks = plan ? xs_spmv_array(plan, plan->tasks) : xs_at(scratch, tasks_at);
     r.task_count = plan ? plan->task_count : cut(&r, xs_at(scratch, tasks_at));
     xs_cancellable_for(threads, r.task_count, run_task, &r);

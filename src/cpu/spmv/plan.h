@@ -8,9 +8,8 @@
 
 enum xs_spmv_method {
     XS_SPMV_BY_ROWS,
-    XS_SPMV_BY_SLICES,  /* Repacked as the analyser advises. */
-    XS_SPMV_NATIVELY,   /* By the format's own kernel. */
-    XS_SPMV_BY_ENTRIES, /* CSC or COO without a plan. */
+    XS_SPMV_BY_SLICES, /* Repacked as the analyser advises. */
+    XS_SPMV_NATIVELY,  /* By the format's own kernel. */
 };
 
 /* Its arrays follow it, and are found by their offsets from it. 0 means that there is none. */

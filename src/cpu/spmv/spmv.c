@@ -20,6 +20,8 @@ static xishu_status prepare(const struct xs_job *job, const struct xs_plan *plan
 static struct xs_plan_kind plan_kind(const struct xs_job *job)
 {
     const struct xs_sparse *a = &job->spmv.a;
+    if (a->type != job->spmv.x.type) /* Its values are widened as they are read. */
+        return (struct xs_plan_kind){0};
     return (struct xs_plan_kind){xs_plan_key(XS_SPMV_PLAN, a, a->type), true};
 }
 

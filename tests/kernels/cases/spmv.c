@@ -31,19 +31,6 @@ static void rows(const struct trial *t)
     observe(out, t->sum, p.rows);
 }
 
-static void entries(const struct trial *t)
-{
-    const struct pattern columns = random_pattern(t->n, COLS, 4);
-    struct xs_spmv_entries a = {.nnz = columns.nnz, .cols = coin() ? t->n : -1};
-    a.conjugate = coin();
-    a.row = stored(columns.columns, a.nnz);
-    a.col = a.cols < 0 ? stored(row_indices(&columns), a.nnz) : stored(columns.offsets, t->n + 1);
-    a.values = small_numbers(a.nnz, t->type);
-    void *out = small_numbers(COLS, t->sum);
-    KERNELS->entries(&a, small_numbers(t->n, t->sum), out);
-    observe(out, t->sum, COLS);
-}
-
 /* ---- Slices ---- */
 
 /* Row i of a band has columns [i, i + BAND), and a zero there is absent. */
@@ -237,8 +224,8 @@ static void dia(const struct trial *t)
 }
 
 static const struct kernel_case cases[] = {
-    CASE(spmv, widen, widen),   CASE(spmv, rows, rows), CASE(spmv, entries, entries),
-    CASE(spmv, slices, slices), CASE(spmv, bsr, bsr),   CASE(spmv, bitmap, bitmap),
-    CASE(spmv, ell, ell),       CASE(spmv, dia, dia),
+    CASE(spmv, widen, widen), CASE(spmv, rows, rows),     CASE(spmv, slices, slices),
+    CASE(spmv, bsr, bsr),     CASE(spmv, bitmap, bitmap), CASE(spmv, ell, ell),
+    CASE(spmv, dia, dia),
 };
 const struct family spmv_family = {FAMILY(spmv, cases), .least = 1, .most = 80};

@@ -1,4 +1,4 @@
-/* SpMV over CSR, CSC and COO, for every type. */
+/* SpMV over CSR, for every type. */
 #ifndef XS_CPU_SPMV_KERNELS_PLAIN_H
 #define XS_CPU_SPMV_KERNELS_PLAIN_H
 
@@ -57,23 +57,6 @@ static void multiply_rows(const struct xs_spmv_rows *a, const void *x, void *out
         rows_as(a, a->columns.data, INDEX_64, based, out);
     else
         rows_as(a, a->columns.data, INDEX_32, based, out);
-}
-
-static void multiply_entries(const struct xs_spmv_entries *entries, const void *vector, void *sums)
-{
-    const struct xs_spmv_entries a = *entries;
-    const value *values = a.values;
-    const sum *x = vector;
-    sum *out = sums;
-    const vu32 signs = conjugating_signs(IS_COMPLEX && a.conjugate);
-    if (a.cols < 0)
-        for (int64_t p = 0; p < a.nnz; p++)
-            out[xs_index(a.row, p)] += product(values + p, signs, x[xs_index(a.col, p)]);
-    for (int64_t j = 0, p = 0; j < a.cols && p < a.nnz; j++) {
-        const sum factor = x[j];
-        for (const int64_t end = xs_index(a.col, j + 1); p < end; p++)
-            out[xs_index(a.row, p)] += product(values + p, signs, factor);
-    }
 }
 
 #endif

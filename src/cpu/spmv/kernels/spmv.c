@@ -16,7 +16,6 @@ static void widen(const void *values, int64_t stride, int64_t count, void *sums)
 const struct xs_spmv_kernels TABLE = {
     .widen = widen,
     .rows = multiply_rows,
-    .entries = multiply_entries,
     .slices = IS_COMPLEX ? NULL : multiply_slices,
     .bsr = IS_COMPLEX ? NULL : multiply_bsr,
     .bitmap = IS_COMPLEX ? NULL : multiply_bitmap,

@@ -17,14 +17,6 @@ struct xs_spmv_rows {
     bool conjugate;
 };
 
-/* CSC, or COO if `cols` is negative. */
-struct xs_spmv_entries {
-    int64_t nnz, cols;
-    struct xs_indices row, col; /* CSC's `col` is its offsets. */
-    const void *values;
-    bool conjugate;
-};
-
 enum {
     XS_SLICE_STEPS = (1 << 30) - 1,
     XS_SLICE_LENGTHWISE = 1 << 30, /* SORTED: the slice is one long row, which fills every lane. */
@@ -61,9 +53,6 @@ struct xs_spmv_kernels {
     void (*widen)(const void *values, int64_t stride, int64_t count, void *out);
 
     void (*rows)(const struct xs_spmv_rows *a, const void *x, void *out);
-
-    /* Adds to `out`. */
-    void (*entries)(const struct xs_spmv_entries *a, const void *x, void *out);
 
     /* The rest are NULL for complex types. `spare` has room for rows + XS_MAX_SLICE_ROWS sums. */
     void (*slices)(const struct xs_spmv_slices *a, const void *x, void *spare, void *out);

@@ -1,0 +1,355 @@
+#include "cpu/spmm/kernels/direct.h"
+
+#include "cpu/simd/value.h"
+
+enum {
+    IS_FP64 = _Generic((value)0, double : 1, default : 0),
+    MOST_PIECES = 4,
+    ENTRIES_AHEAD = 16,
+    COLUMNS_AHEAD = 4,
+    SELECTED = 512, /* At a time, so that they stay in L1. */
+};
+
+/* ---- Tiles ---- */
+
+/* The stretch of a row that is in registers, in pieces of a vector or less. The last may overlap
+ * the one before. Nothing is masked, since a load cannot take its data from a masked store. */
+struct tile {
+    int bytes, pieces; /* Constants. `bytes` are those of one piece's sums. */
+    int64_t first, width;
+};
+
+INLINE int64_t piece_at(struct tile t, int i)
+{
+    const int64_t lanes = t.bytes / (int64_t)sizeof(sum);
+    return i > 0 && i == t.pieces - 1 ? t.width - lanes : i * lanes;
+}
+
+INLINE vec load_piece(const void *p, int bytes)
+{
+    double halves[2] = {0};
+    if (bytes == VEC_BYTES)
+        return (vec)raw_load(p);
+    memcpy(halves, p, (size_t)bytes);
+    return (vec)(vf64){halves[0], halves[1]};
+}
+
+INLINE void load_sums(vec *total, const sum *row, struct tile t)
+{
+    UNROLL
+    for (int i = 0; i < t.pieces; i++)
+        total[i] = t.bytes == sizeof(sum) ? vec_splat(row[piece_at(t, i)])
+                                          : load_piece(row + piece_at(t, i), t.bytes);
+}
+
+INLINE void store_sums(sum *row, const vec *total, struct tile t)
+{
+    UNROLL
+    for (int i = 0; i < t.pieces; i++) {
+        const vec piece = total[i];
+        memcpy(row + piece_at(t, i), &piece, (size_t)t.bytes);
+    }
+}
+
+INLINE void load_b(vec *loaded, const value *row, struct tile t)
+{
+    UNROLL
+    for (int i = 0; i < t.pieces; i++) {
+        const value *p = row + piece_at(t, i);
+        loaded[i] = t.bytes == sizeof(sum)         ? vec_factor(p)
+                    : sizeof(value) == sizeof(sum) ? load_piece(p, t.bytes)
+                                                   : vec_load_n(p, t.bytes / (int64_t)sizeof(sum));
+    }
+}
+
+INLINE void add_term(vec *total, const struct xs_direct_entries *a, int64_t p, const vec *loaded,
+                     struct tile t)
+{
+    vec factor = IS_FP64 && a->narrow ? vec_splat((sum)((const float *)a->values)[p])
+                                      : vec_factor((const value *)a->values + p);
+    factor = vec_flip(factor, conjugating_signs(IS_COMPLEX && a->conjugate));
+    UNROLL
+    for (int i = 0; i < t.pieces; i++)
+        total[i] = vec_fma(factor, loaded[i], total[i]);
+}
+
+INLINE void prefetch_tile(const void *row, int64_t size, struct tile t)
+{
+    UNROLL
+    for (int offset = 0; offset < t.pieces * t.bytes; offset += XS_CACHE_LINE)
+        __builtin_prefetch((const char *)row + offset * size / (int64_t)sizeof(sum));
+    if (t.bytes > (int)sizeof(sum))
+        __builtin_prefetch((const char *)row + t.width * size - 1);
+}
+
+/* ---- Sweeps over the entries ---- */
+
+INLINE int64_t size_of_values(const struct xs_direct_entries *a)
+{
+    return IS_FP64 && a->narrow ? sizeof(float) : sizeof(value);
+}
+
+/* Entry p's row within the band, which is past its height if it is outside. */
+INLINE uint64_t row_in_band(const struct xs_direct_entries *a, const struct xs_direct_band *band,
+                            int64_t p)
+{
+    return (uint64_t)(xs_stored_index(a->row, p) - (a->row.base + band->lo.row));
+}
+
+INLINE uint64_t height_of(const struct xs_direct_band *band)
+{
+    return (uint64_t)(band->hi.row - band->lo.row);
+}
+
+INLINE sum *sums_at(const struct xs_direct_band *band, uint64_t row)
+{
+    return (sum *)band->sums + (int64_t)row * band->ld;
+}
+
+INLINE const value *b_at(const struct xs_direct_band *band, int64_t col)
+{
+    return (const value *)band->b + col * band->ldb;
+}
+
+INLINE int64_t guess_edge(int64_t start, int64_t end, struct xs_band_edge edge)
+{
+    return start + (int64_t)((double)(end - start) * edge.share);
+}
+
+/* Where a column crosses the edge. A search by halves would wait for memory at each step. The two
+ * bands find the same place even if the column is not sorted. */
+INLINE int64_t find_edge(struct xs_indices row, int64_t start, int64_t end,
+                         struct xs_band_edge edge)
+{
+    if (edge.share == 0 || edge.share == 1)
+        return edge.share == 0 ? start : end;
+    int64_t p = guess_edge(start, end, edge);
+    while (p < end && xs_index(row, p) < edge.row)
+        p++;
+    while (p > start && xs_index(row, p - 1) >= edge.row)
+        p--;
+    return p;
+}
+
+/* The processor's own prefetching does not follow a band from column to column. */
+INLINE void prefetch_column(const struct xs_direct_entries *a, const struct xs_direct_band *band,
+                            int64_t j)
+{
+    const int64_t start = xs_index(a->col, j), end = xs_index(a->col, j + 1), line = 16;
+    const int64_t lo = xs_max(guess_edge(start, end, band->lo) - line / 2, start);
+    const int64_t hi = xs_min(xs_min(guess_edge(start, end, band->hi) + line, end), lo + 32 * line);
+    for (int64_t p = lo; p < hi; p += line / 2) {
+        __builtin_prefetch(xs_indices_from(a->row, p).data);
+        __builtin_prefetch((const char *)a->values + p * size_of_values(a));
+    }
+}
+
+INLINE bool sweep_columns(const struct xs_direct_entries *a, const struct xs_direct_band *band,
+                          struct tile t)
+{
+    const bool whole = band->lo.share == 0 && band->hi.share == 1;
+    const int64_t prefetch_end = band->prefetch && whole ? a->nnz - ENTRIES_AHEAD : 0;
+    vec loaded[MOST_PIECES], total[MOST_PIECES];
+    for (int64_t j = 0, next = 0; j < a->cols; j++) {
+        int64_t p = next, end = next = xs_index(a->col, j + 1);
+        if (!whole) {
+            if (j + COLUMNS_AHEAD < a->cols)
+                prefetch_column(a, band, j + COLUMNS_AHEAD);
+            end = find_edge(a->row, p, next, band->hi);
+            p = find_edge(a->row, p, next, band->lo);
+            if (p > end)
+                return false;
+        }
+        if (p == end)
+            continue;
+        load_b(loaded, b_at(band, j), t);
+        for (; p < end; p++) {
+            const uint64_t row = row_in_band(a, band, p);
+            if (UNLIKELY(row >= height_of(band)))
+                return false;
+            if (p < prefetch_end)
+                prefetch_tile(sums_at(band, row_in_band(a, band, p + ENTRIES_AHEAD)), sizeof(sum),
+                              t);
+            load_sums(total, sums_at(band, row), t);
+            add_term(total, a, p, loaded, t);
+            store_sums(sums_at(band, row), total, t);
+        }
+    }
+    return true;
+}
+
+/* Neighbours in one row keep its sums in registers. */
+INLINE bool sweep_triplets(const struct xs_direct_entries *a, const struct xs_direct_band *band,
+                           struct tile t)
+{
+    const int64_t prefetch_end = band->prefetch ? a->nnz - ENTRIES_AHEAD : 0;
+    vec loaded[MOST_PIECES], total[MOST_PIECES];
+    for (int64_t p = 0; p < a->nnz;) {
+        const uint64_t row = row_in_band(a, band, p);
+        if (UNLIKELY(row >= height_of(band)))
+            return false;
+        load_sums(total, sums_at(band, row), t);
+        do {
+            if (band->prefetch && p < prefetch_end) {
+                const uint64_t later = row_in_band(a, band, p + ENTRIES_AHEAD);
+                prefetch_tile(sums_at(band, later < height_of(band) ? later : 0), sizeof(sum), t);
+                prefetch_tile(b_at(band, xs_index(a->col, p + ENTRIES_AHEAD)), sizeof(value), t);
+            }
+            load_b(loaded, b_at(band, xs_index(a->col, p)), t);
+            add_term(total, a, p, loaded, t);
+        } while (++p < a->nnz && row_in_band(a, band, p) == row);
+        store_sums(sums_at(band, row), total, t);
+    }
+    return true;
+}
+
+/* Works on copies, which stores cannot be thought to change. */
+INLINE bool sweep(struct xs_direct_entries a, struct xs_direct_band band, struct tile t)
+{
+    band.b = (const value *)band.b + t.first;
+    band.sums = (sum *)band.sums + t.first;
+    return a.cols < 0 ? sweep_triplets(&a, &band, t) : sweep_columns(&a, &band, t);
+}
+
+/* One column has so little to do for an entry that every test shows. */
+NOINLINE bool sweep_single(const struct xs_direct_entries *entries,
+                           const struct xs_direct_band *given, int64_t first)
+{
+    const struct tile t = {sizeof(sum), 1, first, 1};
+    if (entries->row.wide || entries->col.wide || given->ld != 1)
+        return sweep(*entries, *given, t);
+    struct xs_direct_entries a = *entries;
+    struct xs_direct_band band = *given;
+    a.row.wide = a.col.wide = band.prefetch = false;
+    band.ld = 1;
+    if (IS_FP64 && a.narrow)
+        return sweep(a, band, t);
+    a.narrow = false;
+    return sweep(a, band, t);
+}
+
+#define DEFINE_SWEEP(name, bytes, pieces)                                                          \
+    NOINLINE bool name(const struct xs_direct_entries *a, const struct xs_direct_band *band,       \
+                       int64_t first, int64_t width)                                               \
+    {                                                                                              \
+        const bool occurs = (bytes) >= sizeof(sum) && (pieces) * (bytes) > sizeof(sum);            \
+        return occurs && sweep(*a, *band, (struct tile){bytes, pieces, first, width});             \
+    }
+DEFINE_SWEEP(sweep_8, 8, 1)
+DEFINE_SWEEP(sweep_8_twice, 8, 2)
+DEFINE_SWEEP(sweep_16, 16, 1)
+DEFINE_SWEEP(sweep_16_twice, 16, 2)
+DEFINE_SWEEP(sweep_1_vector, VEC_BYTES, 1)
+DEFINE_SWEEP(sweep_2_vectors, VEC_BYTES, 2)
+DEFINE_SWEEP(sweep_3_vectors, VEC_BYTES, 3)
+DEFINE_SWEEP(sweep_4_vectors, VEC_BYTES, 4)
+
+static bool sweep_tile(const struct xs_direct_entries *a, const struct xs_direct_band *band,
+                       int64_t first, int64_t width)
+{
+    static bool (*const by_vectors[MOST_PIECES])(
+        const struct xs_direct_entries *, const struct xs_direct_band *, int64_t,
+        int64_t) = {sweep_1_vector, sweep_2_vectors, sweep_3_vectors, sweep_4_vectors};
+    const int64_t bytes = width * (int64_t)sizeof(sum);
+    if (width == 1)
+        return sweep_single(a, band, first);
+    if (width >= LANES)
+        return by_vectors[(width - 1) / LANES](a, band, first, width);
+    if (bytes >= 16)
+        return (bytes == 16 ? sweep_16 : sweep_16_twice)(a, band, first, width);
+    return (bytes == 8 ? sweep_8 : sweep_8_twice)(a, band, first, width);
+}
+
+/* Tiles are of nearly one width, so that none is too narrow to keep busy. */
+static bool sweep_tiles(const struct xs_direct_entries *a, const struct xs_direct_band *band)
+{
+    const int64_t most = band->n >= LANES ? MOST_PIECES * LANES : 32 / sizeof(sum);
+    for (int64_t j = 0, width; j < band->n; j += width) {
+        const int64_t left = band->n - j;
+        width = left <= most ? left : xs_ceil_div(left, xs_ceil_div(left, most));
+        width = left > most && band->n >= LANES ? xs_round_up(width, LANES) : width;
+        if (!sweep_tile(a, band, j, width))
+            return false;
+    }
+    return true;
+}
+
+/* ---- A band's entries ---- */
+
+/* By halves, so a later row never gives an earlier place, even if COO is not sorted. */
+static int64_t first_triplet(const struct xs_direct_entries *a, struct xs_band_edge edge)
+{
+    int64_t lo = edge.share == 1 ? a->nnz : 0;
+    for (int64_t hi = edge.share == 0 ? 0 : a->nnz; lo < hi;) {
+        const int64_t middle = lo + (hi - lo) / 2;
+        if (xs_index(a->row, middle) < edge.row)
+            lo = middle + 1;
+        else
+            hi = middle;
+    }
+    return lo;
+}
+
+static bool add_sorted(const struct xs_direct_entries *a, const struct xs_direct_band *band)
+{
+    if (a->cols >= 0)
+        return sweep_tiles(a, band);
+    const int64_t first = first_triplet(a, band->lo);
+    struct xs_direct_entries part = *a;
+    part.nnz = first_triplet(a, band->hi) - first;
+    part.row = xs_indices_from(a->row, first);
+    part.col = xs_indices_from(a->col, first);
+    part.values = xs_at(a->values, first * size_of_values(a));
+    return sweep_tiles(&part, band);
+}
+
+/* Lists the band's entries among `count` from `first`, without a branch. Returns how many. */
+INLINE int64_t select_entries(struct xs_direct_entries a, struct xs_direct_band band, int64_t first,
+                              int64_t count, uint16_t *chosen)
+{
+    int64_t found = 0;
+    for (int64_t i = 0; i < count; i++) {
+        chosen[found] = (uint16_t)i;
+        found += row_in_band(&a, &band, first + i) < height_of(&band);
+    }
+    return found;
+}
+
+static void add_selected(const struct xs_direct_entries *entries, const struct xs_direct_band *band)
+{
+    const struct xs_direct_entries a = *entries;
+    uint16_t chosen[SELECTED];
+    int64_t rows[SELECTED], cols[SELECTED];
+    value values[SELECTED];
+    for (int64_t first = 0, j = 0; first < a.nnz; first += SELECTED) {
+        const int64_t count = xs_min(SELECTED, a.nnz - first);
+        const int64_t found = select_entries(a, *band, first, count, chosen);
+        for (int64_t i = 0; i < found; i++) {
+            const int64_t p = first + chosen[i];
+            while (a.cols >= 0 && xs_index(a.col, j + 1) <= p)
+                j++;
+            rows[i] = xs_index(a.row, p);
+            cols[i] = a.cols >= 0 ? j : xs_index(a.col, p);
+            values[i] = IS_FP64 && a.narrow ? (value)((const float *)a.values)[p]
+                                            : ((const value *)a.values)[p];
+        }
+        sweep_tiles(
+            &(struct xs_direct_entries){
+                found, -1, {rows, true, 0}, {cols, true, 0}, values, false, a.conjugate},
+            band);
+    }
+}
+
+static void widen(const float *narrow, int64_t count, double *out)
+{
+    typedef float half_vector __attribute__((vector_size(VEC_BYTES / 2)));
+    int64_t i = 0;
+    for (half_vector v; i + LANES64 <= count; i += LANES64) {
+        memcpy(&v, narrow + i, sizeof v);
+        raw_store(out + i, (vu32) __builtin_convertvector(v, vf64));
+    }
+    for (; i < count; i++)
+        out[i] = narrow[i];
+}
+
+const struct xs_direct_kernels TABLE = {add_sorted, add_selected, IS_FP64 ? widen : NULL};
