@@ -1,23 +1,14 @@
 #include "array.hpp"
 
-#include <nanobind/ndarray.h>
-
 #include <algorithm>
 #include <utility>
+
+#include "numpy.hpp"
 
 namespace
 {
 
-/* The PyArrayInterface of NumPy's array interface protocol. */
-struct Interface {
-    int two, ndim;
-    char kind;
-    int size, flags;
-    Py_intptr_t *shape, *strides;
-    void *data;
-};
-
-enum { CONTIGUOUS = 0x1, ALIGNED = 0x100, NATIVE_ORDER = 0x200, WRITABLE = 0x400 };
+using numpy::CONTIGUOUS, numpy::WRITABLE;
 
 const struct {
     aclDataType type;
@@ -35,65 +26,74 @@ aclDataType type_of(char kind, size_t size)
     fail(PyExc_TypeError, "there is no value type of kind '%c' and %zu bytes", kind, size);
 }
 
-PyTypeObject *ndarray_type()
+bool offers(const numpy::Array &array, int needs)
 {
-    return reinterpret_cast<PyTypeObject *>(NUMPY("ndarray").ptr());
-}
-
-/* Valid while `capsule` lives. */
-const Interface &interface_of(nb::handle array, nb::object &capsule)
-{
-    capsule = nb::getattr(array, NAME("__array_struct__"));
-    const void *interface = PyCapsule_GetPointer(capsule.ptr(), nullptr);
-    if (!interface)
-        throw nb::python_error();
-    return *static_cast<const Interface *>(interface);
-}
-
-bool offers(const Interface &array, int needs)
-{
-    needs |= ALIGNED | NATIVE_ORDER;
+    const numpy::Dtype &dtype = numpy::dtype_of(array.dtype);
     /* A complex type is aligned to half its size, so its strides may be no whole values. */
-    for (int d = 0; d < array.ndim; d++)
-        if (array.shape[d] > 1 && array.size && array.strides[d] % array.size != 0)
-            return false;
-    const bool is_bfloat16 = array.kind == 'V';
+    if (dtype.kind == 'c' || dtype.kind == 'V') {
+        const int size = numpy::item_size(array.dtype);
+        for (int d = 0; d < array.ndim; d++)
+            if (array.shape[d] > 1 && size && array.strides[d] % size != 0)
+                return false;
+    }
+    const bool is_bfloat16 = dtype.kind == 'V';
     if (is_bfloat16 && reinterpret_cast<uintptr_t>(array.data) % 2 != 0)
         return false;
+    if (numpy::is_swapped(dtype) || (needs & WRITABLE && array.flags & numpy::WARNS_ON_WRITE))
+        return false;
+    needs |= numpy::ALIGNED;
     return (array.flags & needs) == needs;
 }
 
 /* The first address of an array's values, and the one after the last. */
 std::pair<intptr_t, intptr_t> extent_of(nb::handle values)
 {
-    nb::object capsule;
-    const Interface &array = interface_of(values, capsule);
-    intptr_t low = reinterpret_cast<intptr_t>(array.data), high = low + array.size;
+    const numpy::Array &array = numpy::array_of(values);
+    intptr_t low = reinterpret_cast<intptr_t>(array.data),
+             high = low + numpy::item_size(array.dtype);
     for (int d = 0; d < array.ndim; d++)
         (array.strides[d] < 0 ? low : high) += (array.shape[d] - 1) * array.strides[d];
     return {low, high};
+}
+
+/* NumPy's dtype for one of PyTorch's that the library takes; or else null. */
+nb::handle dtype_for_tensors(nb::handle given)
+{
+    const nb::handle known = ONCE([] {
+        nb::dict dtypes;
+        for (const auto &entry : types) {
+            const nb::handle dtype = dtype_for(entry.type);
+            const nb::object name = entry.type == ACL_BF16 ? nb::str("bfloat16") : nb::str(dtype);
+            dtypes[nb::getattr(nb::module_::import_("torch"), name, nb::none())] = dtype;
+        }
+        return dtypes;
+    }());
+    return PyDict_GetItem(known.ptr(), given.ptr());
 }
 
 } // namespace
 
 Array::Array(nb::handle values, int dims, const char *label, int needs, bool may_copy) : name(label)
 {
-    const nb::object array = view(values);
-    const Interface *found = &interface_of(array, owner);
-    if (may_copy && !offers(*found, needs))
-        found = &interface_of(array.attr("copy")(), owner);
-    if (!offers(*found, needs))
-        fail(PyExc_ValueError, "%s is read-only, or not laid out as it must be", name);
+    owner = view(values);
+    const numpy::Array *found = &numpy::array_of(owner);
+    if (!offers(*found, needs)) {
+        if (may_copy)
+            found = &numpy::array_of(owner = owner.attr("copy")());
+        if (!offers(*found, needs))
+            fail(PyExc_ValueError, "%s is read-only, or not laid out as it must be", name);
+    }
     if (dims == MATRIX_OR_COLUMN)
         dims = found->ndim == 1 ? 1 : 2;
     if (found->ndim != dims || dims > MAX_DIMS)
         fail(PyExc_ValueError, "%s has %d dimensions, not %d", name, found->ndim, dims);
 
     data = found->data;
-    type = type_of(found->kind, found->size);
+    type = type_of_dtype(found->dtype);
+    const int size_bits = __builtin_ctzll(aclDataTypeSize(type));
     for (int d = 0; d < MAX_DIMS; d++) {
         shape[d] = d < dims ? found->shape[d] : 1;
-        strides[d] = d < dims ? found->strides[d] / found->size : 1;
+        strides[d] = d < dims ? found->strides[d] >> size_bits : 1;
     }
 }
 
@@ -145,7 +145,7 @@ xishu_stack Array::stack() const
 
 nb::object view(nb::handle values)
 {
-    if (values.is_none() || PyObject_TypeCheck(values.ptr(), ndarray_type()))
+    if (values.is_none() || PyObject_TypeCheck(values.ptr(), numpy::array_type()))
         return nb::borrow(values);
     if (!values.attr(NAME("dtype")).is(TORCH("bfloat16"))) {
         /* `force` takes longer, and only a gradient or a lazy sign needs it. */
@@ -161,13 +161,34 @@ nb::object view(nb::handle values)
     return bits.attr(NAME("numpy"))().attr(NAME("view"))(DTYPE("V2"));
 }
 
+nb::object brief_view(nb::handle values)
+{
+    if (values.is_none() || PyObject_TypeCheck(values.ptr(), numpy::array_type()))
+        return nb::borrow(values);
+    const nb::handle dtype = dtype_for_tensors(values.attr(NAME("dtype")));
+    if (!dtype || values.attr(NAME("is_neg"))().is(Py_True) ||
+        (kind_of(dtype) == 'c' && values.attr(NAME("is_conj"))().is(Py_True)))
+        return view(values);
+    const auto address = nb::cast<uintptr_t>(values.attr(NAME("data_ptr"))());
+    const auto sizes = nb::borrow<nb::tuple>(values.attr(NAME("shape")));
+    const auto steps = nb::borrow<nb::tuple>(values.attr(NAME("stride"))());
+    const size_t ndim = sizes.size();
+    if (!address || ndim > Array::MAX_DIMS)
+        return view(values);
+    int64_t shape[Array::MAX_DIMS], strides[Array::MAX_DIMS];
+    for (size_t d = 0; d < ndim; d++) {
+        shape[d] = nb::cast<int64_t>(sizes[d]);
+        strides[d] = nb::cast<int64_t>(steps[d]) * numpy::item_size(dtype);
+    }
+    return numpy::over(reinterpret_cast<void *>(address), dtype, ndim, shape, strides, values);
+}
+
 nb::object as_tensor(nb::handle array)
 {
-    if (!PyObject_TypeCheck(array.ptr(), ndarray_type()))
+    if (!PyObject_TypeCheck(array.ptr(), numpy::array_type()))
         return nb::borrow(array);
-    nb::object capsule;
-    const Interface &found = interface_of(array, capsule);
-    const bool is_bfloat16 = found.kind == 'V';
+    const numpy::Array &found = numpy::array_of(array);
+    const bool is_bfloat16 = kind_of(found.dtype) == 'V';
     nb::object tensor = TORCH("from_numpy")(is_bfloat16 ? array.attr(NAME("view"))(DTYPE("i2"))
                                                         : nb::borrow(array));
     if (is_bfloat16)
@@ -181,13 +202,22 @@ nb::object as_tensor(nb::handle array)
 
 bool is_array(nb::handle values)
 {
-    return Py_TYPE(values.ptr()) == ndarray_type();
+    return Py_TYPE(values.ptr()) == numpy::array_type();
+}
+
+nb::handle dtype_of(nb::handle array)
+{
+    return numpy::array_of(array).dtype;
+}
+
+char kind_of(nb::handle dtype)
+{
+    return numpy::dtype_of(dtype).kind;
 }
 
 Sizes shape_of(nb::handle array)
 {
-    nb::object capsule;
-    const Interface &found = interface_of(array, capsule);
+    const numpy::Array &found = numpy::array_of(array);
     return {found.shape, found.shape + found.ndim};
 }
 
@@ -204,8 +234,7 @@ nb::tuple as_tuple(const Sizes &sizes)
 
 bool is_writable(nb::handle array, bool contiguous)
 {
-    nb::object capsule;
-    return offers(interface_of(array, capsule), contiguous ? WRITABLE | CONTIGUOUS : WRITABLE);
+    return offers(numpy::array_of(array), contiguous ? WRITABLE | CONTIGUOUS : WRITABLE);
 }
 
 bool may_overlap(nb::handle first, nb::handle second)
@@ -220,8 +249,7 @@ aclDataType type_of_dtype(nb::handle dtype)
     static nb::handle last;
     static aclDataType type;
     if (!dtype.is(last)) {
-        type = type_of(nb::str(dtype.attr(NAME("kind"))).c_str()[0],
-                       nb::cast<size_t>(dtype.attr(NAME("itemsize"))));
+        type = type_of(kind_of(dtype), numpy::item_size(dtype));
         std::exchange(last, dtype.inc_ref()).dec_ref();
     }
     return type;
@@ -235,9 +263,17 @@ const char *dtype_code(aclDataType type)
     fail(PyExc_TypeError, "NumPy has no value type %d", static_cast<int>(type));
 }
 
+nb::handle dtype_for(aclDataType type)
+{
+    static nb::handle made[ACL_BF16 + 1];
+    const char *code = dtype_code(type);
+    if (!made[type].is_valid())
+        made[type] = NUMPY("dtype")(code).release();
+    return made[type];
+}
+
 nb::object bytes_view(const void *data, size_t size, nb::handle owner)
 {
-    alignas(16) static uint8_t nothing; /* An empty array may be NULL, which NumPy's may not. */
-    void *start = data ? const_cast<void *>(data) : &nothing;
-    return nb::ndarray<nb::numpy, uint8_t>(start, {size}, owner).cast();
+    const auto count = static_cast<int64_t>(size);
+    return numpy::over(data, dtype_for(ACL_UINT8), 1, &count, nullptr, owner);
 }

@@ -1,7 +1,7 @@
 /* NumPy arrays, and tensors through NumPy's views of them, as the library sees them.
  *
- * They come through __array_struct__, which needs no NumPy headers and, unlike DLPack and the
- * buffer protocol, can carry bfloat16: that is any two-byte type of kind 'V'. */
+ * They are read as numpy.hpp says, which unlike DLPack and the buffer protocol can carry bfloat16:
+ * that is any two-byte type of kind 'V'. */
 #ifndef XISHU_PYTHON_ARRAY_HPP
 #define XISHU_PYTHON_ARRAY_HPP
 
@@ -51,10 +51,16 @@ class Array
 /* An array as it is, and a tensor as an array over the same memory. */
 nb::object view(nb::handle values);
 
+/* The same in a third of the time, for a dense tensor on the CPU and the length of one call:
+ * nothing keeps it from being resized afterwards. */
+nb::object brief_view(nb::handle values);
+
 /* The reverse, for a new array. NumPy has no sparse ones, so those are tensors already. */
 nb::object as_tensor(nb::handle array);
 
 bool is_array(nb::handle values);
+nb::handle dtype_of(nb::handle array);
+char kind_of(nb::handle dtype);
 Sizes shape_of(nb::handle array);
 nb::tuple as_tuple(const Sizes &sizes);
 
@@ -66,6 +72,7 @@ bool may_overlap(nb::handle first, nb::handle second);
 /* Between aclDataType and NumPy's kind and size, such as "f4". */
 aclDataType type_of_dtype(nb::handle dtype);
 const char *dtype_code(aclDataType type);
+nb::handle dtype_for(aclDataType type);
 
 /* A NumPy array of bytes over `data`, which keeps `owner` alive. */
 nb::object bytes_view(const void *data, size_t size, nb::handle owner);

@@ -1,7 +1,8 @@
 /* The fast path: a public call's operands go straight to an operator, if they need nothing done. */
+#include <array>
 #include <cstring>
 
-#include "array.hpp"
+#include "matrix.hpp"
 
 namespace
 {
@@ -12,15 +13,16 @@ nb::handle are_plain_tensors;
 enum Kind { ARRAYS, TENSORS, OTHER };
 
 /* Of the operands that are not None. A matrix's `values` may be an array among tensors. */
-Kind kind_of(const nb::tuple &dense, const nb::tuple &indices, nb::handle out, nb::handle values)
+Kind kind_of_operands(const nb::tuple &dense, const nb::tuple &indices, nb::handle out,
+                      nb::handle values)
 {
-    nb::list tensors;
+    nb::object tensors; /* A list, once there is one. */
     bool has_arrays = false;
     const auto note = [&](nb::handle x) {
         if (is_array(x))
             has_arrays = true;
         else if (!x.is_none())
-            tensors.append(x);
+            nb::borrow<nb::list>(tensors ? tensors : tensors = nb::list()).append(x);
     };
     for (const nb::handle x : dense)
         note(x);
@@ -29,8 +31,8 @@ Kind kind_of(const nb::tuple &dense, const nb::tuple &indices, nb::handle out, n
     note(out);
     if (!is_array(values))
         note(values);
-    if (has_arrays)
-        return tensors.size() ? OTHER : ARRAYS;
+    if (has_arrays || !tensors)
+        return tensors ? OTHER : ARRAYS;
     if (!are_plain_tensors.is_valid() || !are_plain_tensors(tensors).is(Py_True))
         return OTHER;
     /* The view of a lazily conjugated or negated tensor is a copy. */
@@ -41,83 +43,131 @@ Kind kind_of(const nb::tuple &dense, const nb::tuple &indices, nb::handle out, n
 
 bool has_kind(nb::handle dtype, const char *kinds)
 {
-    return strchr(kinds, nb::str(dtype.attr(NAME("kind"))).c_str()[0]);
+    return strchr(kinds, kind_of(dtype));
 }
 
-nb::object own_type(nb::handle pattern)
+/* Valid while the pattern lives. */
+nb::handle own_type(nb::handle pattern)
 {
     const nb::object storage = nb::borrow<nb::tuple>(pattern)[0];
-    return nb::borrow<nb::tuple>(storage.attr(NAME("arrays")))[3].attr(NAME("dtype"));
+    return dtype_of(nb::borrow<nb::tuple>(storage.attr(NAME("arrays")))[3]);
 }
 
-/* A matrix converts its own values, and NumPy and PyTorch promote floats alike. */
+/* A matrix converts its values, and NumPy and PyTorch promote floats alike. */
 bool widens_to(nb::handle own, nb::handle dtype)
 {
     return own.equal(dtype) || (has_kind(own, "fc") && has_kind(dtype, "fc") &&
                                 NUMPY("promote_types")(own, dtype).equal(dtype));
 }
 
-/* Null if the operands were refused: the general route mends them, or says what is wrong. */
-nb::object call(nb::handle compute, const std::vector<nb::object> &arguments)
+class Arguments
 {
-    static_assert(sizeof(nb::object) == sizeof(PyObject *));
-    const auto *first = reinterpret_cast<PyObject *const *>(arguments.data());
-    if (PyObject *result = PyObject_Vectorcall(compute.ptr(), first, arguments.size(), nullptr))
-        return nb::steal(result);
-    for (PyObject *refusal : {PyExc_TypeError, PyExc_ValueError, PyExc_AttributeError})
-        if (PyErr_ExceptionMatches(refusal))
-            PyErr_Clear();
-    if (PyErr_Occurred())
-        throw nb::python_error();
-    return {};
+  public:
+    void add(nb::object x)
+    {
+        items.at(count++) = std::move(x);
+    }
+
+    void set_first(nb::object x)
+    {
+        items[0] = std::move(x);
+    }
+
+    /* Null if they were refused: the general route mends them, or says what is wrong. */
+    nb::object pass_to(nb::handle compute) const
+    {
+        static_assert(sizeof(nb::object) == sizeof(PyObject *));
+        const auto *first = reinterpret_cast<PyObject *const *>(items.data());
+        if (PyObject *result = PyObject_Vectorcall(compute.ptr(), first, count, nullptr))
+            return nb::steal(result);
+        for (PyObject *refusal : {PyExc_TypeError, PyExc_ValueError, PyExc_AttributeError})
+            if (PyErr_ExceptionMatches(refusal))
+                PyErr_Clear();
+        if (PyErr_Occurred())
+            throw nb::python_error();
+        return {};
+    }
+
+  private:
+    std::array<nb::object, 16> items;
+    size_t count = 0;
+};
+
+/* The fields of `sparse`: those of a Sparse, or of _operands.foreign_arrays. */
+const size_t PATTERN = 0, VALUES = 1, IS_OWN = 2;
+const size_t FORMAT = 0, SHAPE = 2, OUTER = 3, INNER = 4, FOREIGN_FIELDS = 5;
+
+/* Null if it takes more than borrowing them, as when SciPy has left room at their ends. */
+nb::object borrow_foreign(const nb::tuple &sparse, nb::handle values)
+{
+    try {
+        return borrow_pattern(nb::cast<int>(sparse[FORMAT]), sparse[SHAPE],
+                              brief_view(sparse[OUTER]), brief_view(sparse[INNER]), values);
+    } catch (const nb::cast_error &) {
+        return {};
+    } catch (const nb::python_error &error) {
+        for (PyObject *refusal :
+             {PyExc_TypeError, PyExc_ValueError, PyExc_IndexError, PyExc_AttributeError})
+            if (error.matches(refusal))
+                return {};
+        throw;
+    }
 }
 
-/* compute(*sparse, *dense, *indices, *options, out), or None unless the operands are of one kind,
- * and have one floating type with the matrix's values. `sparse` is empty, a Pattern alone, or a
- * Sparse. */
+/* compute(*sparse, *dense, *indices, *options, out), or None unless the operands are of one kind
+ * and one type, to which the matrix's values widen. That is a floating type, unless `compute` takes
+ * `integers`. `sparse` is empty, a Pattern alone, a Sparse, or another library's arrays. */
 nb::object direct(nb::handle compute, const nb::tuple &sparse, const nb::tuple &dense,
-                  const nb::tuple &indices, const nb::tuple &options, nb::handle out)
+                  const nb::tuple &indices, const nb::tuple &options, nb::handle out, bool integers)
 {
-    const bool has_values = sparse.size() > 1, is_own = has_values && sparse[2].is(Py_True);
-    const nb::object values = has_values && !is_own ? nb::object(sparse[1]) : nb::none();
-    const Kind kind = kind_of(dense, indices, out, values);
+    const bool has_values = sparse.size() > VALUES, is_foreign = sparse.size() == FOREIGN_FIELDS;
+    const bool is_own = has_values && !is_foreign && sparse[IS_OWN].is(Py_True);
+    nb::object values = has_values && !is_own ? nb::object(sparse[VALUES]) : nb::none();
+    const Kind kind = kind_of_operands(dense, indices, out, values);
     if (kind == OTHER)
         return nb::none();
 
-    nb::object dtype, target;
+    nb::handle dtype;
+    nb::object target;
     bool is_uniform = true;
     const auto take = [&](nb::handle x) {
-        nb::object array = x.is(out) && target ? target : view(x);
+        nb::object array = x.is(out) && target ? target : brief_view(x);
         if (!x.is_none()) {
-            const nb::object found = array.attr(NAME("dtype"));
-            is_uniform = is_uniform && (!dtype || found.equal(dtype));
-            dtype = found;
+            is_uniform = is_uniform && (!dtype || dtype_of(array).equal(dtype));
+            dtype = dtype_of(array);
         }
         return array;
     };
     target = take(out); /* One array for an input that is also `out` means "in place". */
-    std::vector<nb::object> arguments;
-    arguments.reserve(12);
-    if (sparse.size() > 0)
-        arguments.emplace_back(sparse[0]);
+    values = brief_view(values);
+    Arguments arguments;
+    if (sparse.size() > PATTERN)
+        arguments.add(sparse[PATTERN]);
     if (has_values)
-        arguments.push_back(take(values));
+        arguments.add(is_foreign ? nb::none() : values);
     for (const nb::handle x : dense)
-        arguments.push_back(take(x));
+        arguments.add(take(x));
     /* Among arrays, only a matrix can vouch that 'V' is bfloat16. */
-    if (!dtype || !is_uniform || !has_kind(dtype, kind == TENSORS || has_values ? "fcV" : "fc"))
+    const char *kinds = integers ? "fcVbiu" : kind == TENSORS || has_values ? "fcV" : "fc";
+    if (!dtype || !is_uniform || !has_kind(dtype, kinds))
         return nb::none();
-    if (is_own && !widens_to(own_type(sparse[0]), dtype))
+    if (has_values && !widens_to(is_own ? own_type(sparse[PATTERN]) : dtype_of(values), dtype))
         return nb::none();
     for (const nb::handle x : indices)
-        arguments.push_back(view(x));
+        arguments.add(brief_view(x));
     for (const nb::handle x : options)
-        arguments.push_back(nb::borrow(x));
+        arguments.add(nb::borrow(x));
     if (!out.is_none())
-        arguments.push_back(target);
+        arguments.add(target);
 
     const TensorScope scope(kind == TENSORS);
-    nb::object result = call(compute, arguments);
+    if (is_foreign) {
+        nb::object pattern = borrow_foreign(sparse, values);
+        if (!pattern)
+            return nb::none();
+        arguments.set_first(std::move(pattern));
+    }
+    nb::object result = arguments.pass_to(compute);
     if (!result || kind == ARRAYS)
         return result ? result : nb::none();
     if (out.is_none())
@@ -132,6 +182,6 @@ void bind_direct(nb::module_ &module)
 {
     const auto given = nb::arg();
     const auto optional = nb::arg().none();
-    module.def("direct", direct, given, given, given, given, given, optional);
+    module.def("direct", direct, given, given, given, given, given, optional, given);
     module.def("allow_tensors", [](nb::handle test) { are_plain_tensors = test.inc_ref(); });
 }

@@ -1,6 +1,7 @@
 /* Making, describing, converting and editing matrices. */
 #include "matrix.hpp"
 
+#include "numpy.hpp"
 #include "results.hpp"
 
 namespace
@@ -17,6 +18,25 @@ int64_t layout_field(nb::handle pattern, int field)
     return nb::cast<int64_t>(nb::borrow<nb::tuple>(nb::borrow<nb::tuple>(pattern)[1])[field]);
 }
 
+const unsigned BORROWED = XISHU_ARRAYS_BORROW | XISHU_ARRAYS_NO_PLANS;
+
+xishu_arrays arrays_over(int64_t format, const Array &outer, const Array &inner,
+                         const Array &values)
+{
+    xishu_arrays arrays = {};
+    arrays.format = static_cast<xishu_format>(format);
+    arrays.outer = outer.data;
+    arrays.outer_count = outer.shape[0];
+    arrays.outer_type = outer.type;
+    arrays.inner = inner.data;
+    arrays.inner_count = inner.shape[0];
+    arrays.inner_type = inner.type;
+    arrays.values = values.data;
+    arrays.nnz = values.shape[0] * values.shape[1] * values.shape[2];
+    arrays.value_type = values.type;
+    return arrays;
+}
+
 /* The matrix as it is stored, before any transposing. Without values it has False in each slot. */
 Matrix pack(nb::handle pattern, nb::handle given, bool borrow)
 {
@@ -29,25 +49,15 @@ Matrix pack(nb::handle pattern, nb::handle given, bool borrow)
     const Array masks = Array::contiguous_input(stored[2], 1, "the masks");
     const Array values = Array::contiguous_input(value_array, 1, "values");
 
-    xishu_arrays arrays = {};
-    arrays.format = static_cast<xishu_format>(layout_field(pattern, FORMAT));
+    xishu_arrays arrays = arrays_over(layout_field(pattern, FORMAT), outer, inner, values);
     arrays.rows = layout.transposed ? layout.cols : layout.rows;
     arrays.cols = layout.transposed ? layout.rows : layout.cols;
-    arrays.outer = outer.data;
-    arrays.outer_count = outer.shape[0];
-    arrays.outer_type = outer.type;
-    arrays.inner = inner.data;
-    arrays.inner_count = inner.shape[0];
-    arrays.inner_type = inner.type;
     arrays.mask_count = masks.with_type(ACL_INT64).shape[0];
     arrays.masks = arrays.mask_count ? static_cast<const uint64_t *>(masks.data) : nullptr;
-    arrays.values = values.data;
-    arrays.nnz = values.shape[0];
-    arrays.value_type = values.type;
     arrays.block_rows = layout_field(pattern, BLOCK_ROWS);
     arrays.block_cols = layout_field(pattern, BLOCK_COLS);
 
-    const unsigned flags = borrow ? XISHU_ARRAYS_BORROW | XISHU_ARRAYS_NO_PLANS : 0;
+    const unsigned flags = borrow ? BORROWED : 0;
     const nb::object lender =
         borrow ? nb::make_tuple(outer.owner, inner.owner, masks.owner, values.owner) : nb::object();
     return make_matrix(
@@ -79,8 +89,7 @@ nb::list views(const Matrix &matrix)
     const xishu_arrays a = arrays_of(matrix);
     nb::list result;
     const auto add = [&](const void *data, int64_t count, aclDataType type) {
-        const nb::object bytes = bytes_view(data, count * aclDataTypeSize(type), owner);
-        result.append(bytes.attr("view")(dtype_code(type)));
+        result.append(numpy::over(data, dtype_for(type), 1, &count, nullptr, owner));
     };
     add(a.outer, a.outer_count, a.outer_count ? a.outer_type : ACL_INT32);
     add(a.inner, a.inner_count, a.inner_count ? a.inner_type : ACL_INT32);
@@ -127,8 +136,10 @@ template <typename Make> nb::object variant(nb::handle of, int key, Make make)
 
 nb::object stored_matrix(nb::handle pattern)
 {
-    const nb::object storage = nb::borrow<nb::tuple>(pattern)[0],
-                     kept = storage.attr(NAME("matrix"));
+    nb::object storage = nb::borrow<nb::tuple>(pattern)[0];
+    if (storage.type().is(ONCE(nb::borrow(nb::type<Matrix>())))) /* From borrow_pattern. */
+        return storage;
+    const nb::object kept = storage.attr(NAME("matrix"));
     return kept.is_none() ? nb::cast(pack(pattern, storage.attr(NAME("arrays"))[3], true)) : kept;
 }
 
@@ -224,7 +235,33 @@ Layout::Layout(nb::handle pattern)
 {
 }
 
-nb::object matrix_of(nb::handle pattern, nb::handle values, nb::handle dtype)
+nb::object borrow_pattern(int format, nb::handle shape, nb::handle outer_array,
+                          nb::handle inner_array, nb::handle value_array)
+{
+    const bool has_blocks = format == XISHU_FORMAT_BSR, has_diagonals = format == XISHU_FORMAT_DIA;
+    const auto sides = nb::cast<nb::tuple>(shape);
+    if (sides.size() != 2)
+        fail(PyExc_ValueError, "a matrix has two dimensions");
+    const Array outer = Array::contiguous_input(outer_array, 1, "the outer indices");
+    const Array inner = Array::contiguous_input(inner_array, 1, "the inner indices");
+    const Array values =
+        Array::contiguous_input(value_array, has_blocks ? 3 : 1 + has_diagonals, "values");
+
+    xishu_arrays arrays = arrays_over(format, outer, inner, values);
+    arrays.rows = nb::cast<int64_t>(sides[0]);
+    arrays.cols = nb::cast<int64_t>(sides[1]);
+    arrays.block_rows = has_blocks ? values.shape[1] : 0;
+    arrays.block_cols = has_blocks ? values.shape[2] : 0;
+    Matrix matrix = make_matrix(
+        [&](xishu_matrix **out) { return xishu_matrix_from_arrays(&arrays, BORROWED, out); },
+        nb::make_tuple(outer.owner, inner.owner, values.owner));
+    const nb::object slots = nb::cast(arrays.nnz);
+    return nb::make_tuple(std::move(matrix),
+                          nb::make_tuple(sides[0], sides[1], slots, slots, format,
+                                         arrays.block_rows, arrays.block_cols, 0));
+}
+
+nb::object matrix_of(nb::handle pattern, nb::handle values, nb::handle dtype, bool for_sum)
 {
     nb::object matrix = stored_matrix(pattern);
     if (!values.is_none()) {
@@ -237,7 +274,9 @@ nb::object matrix_of(nb::handle pattern, nb::handle values, nb::handle dtype)
     }
     const aclDataType own = xishu_matrix_type(library_matrix(matrix));
     const aclDataType type = dtype.is_none() ? own : type_of_dtype(dtype);
-    if (type != own)
+    const bool widens_itself = for_sum && own == ACL_FLOAT && type == ACL_DOUBLE &&
+                               layout_field(pattern, FORMAT) <= XISHU_FORMAT_COO;
+    if (type != own && !widens_itself)
         matrix = variant(matrix, type, [&](const Matrix &m) { return with_type(m, type); });
     if (layout_field(pattern, TRANSPOSED))
         return variant(matrix, TRANSPOSE, derive<xishu_matrix_transpose>);
@@ -277,7 +316,7 @@ void bind_matrix(nb::module_ &module)
                   {"auto", XISHU_FORMAT_AUTO}});
     module.def("copy", copy, nb::arg(), nb::arg().none());
     module.def("matrix_of", matrix_of, nb::arg(), nb::arg("values") = nb::none(),
-               nb::arg("dtype") = nb::none());
+               nb::arg("dtype") = nb::none(), nb::arg("for_sum") = false);
     module.def("coords", coords);
     module.def("pad", pad);
     module.def("unpad", unpad);

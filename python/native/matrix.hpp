@@ -40,8 +40,15 @@ struct Layout {
 };
 
 /* The _core.Matrix of a pattern, with its plans if it keeps any. It has `values`, or for None the
- * pattern's own; and they are converted to `dtype`, unless that is None. */
-nb::object matrix_of(nb::handle pattern, nb::handle values = Py_None, nb::handle dtype = Py_None);
+ * pattern's own; and they are converted to `dtype`, unless that is None, or the matrix is
+ * `for_sum`: a plain product, in which the library can widen them as it reads them. */
+nb::object matrix_of(nb::handle pattern, nb::handle values = Py_None, nb::handle dtype = Py_None,
+                     bool for_sum = false);
+
+/* For one product: a checked Pattern over another library's arrays, whose values are its own. BSR's
+ * have three dimensions, and DIA's two. In place of a Storage it has the _core.Matrix itself. */
+nb::object borrow_pattern(int format, nb::handle shape, nb::handle outer, nb::handle inner,
+                          nb::handle values);
 
 inline const xishu_matrix *library_matrix(nb::handle matrix)
 {

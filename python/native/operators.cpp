@@ -31,7 +31,7 @@ xishu_reduction reduction_of(const nb::str &word, nb::handle dtype)
     if (!found)
         fail(PyExc_ValueError, "reduce is %R", word.ptr());
     const auto reduction = static_cast<xishu_reduction>(nb::cast<int>(found));
-    if (reduction >= XISHU_REDUCE_MAX && nb::str(dtype.attr("kind")).c_str()[0] == 'c')
+    if (reduction >= XISHU_REDUCE_MAX && kind_of(dtype) == 'c')
         fail(PyExc_TypeError, "complex numbers have no %U", word.ptr());
     return reduction;
 }
@@ -83,14 +83,14 @@ struct Left {
     Sizes heads; /* Empty, or their number. */
     nb::object matrix, by_head = nb::none();
 
-    Left(nb::handle pattern, nb::handle values, nb::handle dtype)
+    Left(nb::handle pattern, nb::handle values, nb::handle dtype, bool for_sum = false)
     {
         const Sizes shape = values.is_none() ? Sizes{} : shape_of(values);
         if (shape.size() == 2) {
             heads = {shape[1]};
             by_head = pad(pattern, values);
         }
-        matrix = heads.empty() ? matrix_of(pattern, values, dtype) : matrix_of(pattern);
+        matrix = heads.empty() ? matrix_of(pattern, values, dtype, for_sum) : matrix_of(pattern);
     }
 };
 
@@ -126,12 +126,14 @@ template <bool with_winners>
 nb::object spmm(nb::handle pattern, nb::handle values, nb::handle b_array, const nb::str &reduce,
                 nb::handle last)
 {
-    const nb::object dtype = b_array.attr(NAME("dtype"));
+    const nb::handle dtype = dtype_of(b_array);
     const nb::handle out = with_winners ? Py_None : last;
     const xishu_reduction reduction = reduction_of(reduce, dtype);
     const Layout layout(pattern);
-    const Left a(pattern, values, dtype);
-    const Sizes shape = spmm_shape(layout.rows, layout.cols, a.heads, shape_of(b_array));
+    Sizes given = shape_of(b_array);
+    const bool is_plain = reduction == XISHU_REDUCE_SUM && given.size() <= 2;
+    const Left a(pattern, values, dtype, is_plain);
+    const Sizes shape = spmm_shape(layout.rows, layout.cols, a.heads, std::move(given));
     nb::object result =
         destination(shape, result_type(dtype), out, {b_array, values}, shape.size() > 3);
     const nb::object won = with_winners ? empty(shape, last) : nb::none();
@@ -142,7 +144,7 @@ nb::object spmm(nb::handle pattern, nb::handle values, nb::handle b_array, const
         winners(won, ndim, has_heads, OUTPUT);
     const Dense by_head(a.by_head, "values");
     const xishu_matrix *matrix = library_matrix(a.matrix);
-    if (reduction == XISHU_REDUCE_SUM && ndim <= 2)
+    if (is_plain)
         multiply(a.matrix, b.stack.first, c.stack.first);
     else
         run([&] { return xishu_spmm_reduce(reduction, matrix, by_head, b, c, winners); });
@@ -231,7 +233,8 @@ nb::object linear_fused(nb::handle pattern, nb::handle values, nb::handle x, nb:
         fail(PyExc_ValueError, "bias has shape %R, not (%zd,)", as_tuple(shape_of(bias)).ptr(),
              a.rows);
     shape.back() = a.rows;
-    const nb::object dtype = x.attr(NAME("dtype")), matrix = matrix_of(pattern, values, dtype);
+    const nb::handle dtype = dtype_of(x);
+    const nb::object matrix = matrix_of(pattern, values, dtype, true);
     nb::object y = destination(shape, dtype, out, {x, values, bias}, shape.size() > 2);
 
     const auto by_token = [&](nb::handle v, int64_t width) {
@@ -261,7 +264,7 @@ template <typename Work>
 nb::object entry_values(nb::handle pattern, Sizes shape, nb::handle like, Work work)
 {
     shape[0] = Layout(pattern).slots;
-    const nb::object matrix = matrix_of(pattern), values = empty(shape, like.attr(NAME("dtype")));
+    const nb::object matrix = matrix_of(pattern), values = empty(shape, dtype_of(like));
     const Dense out(values, "out", OUTPUT);
     run([&, a = library_matrix(matrix)] { return work(a, out); });
     return unpad(pattern, values);

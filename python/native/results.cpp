@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "numpy.hpp"
 #include "result_pool.hpp"
 
 namespace
@@ -16,7 +17,7 @@ const double smallest_pooled_bytes = 32 << 10;
 /* Whether `out` has the type. Any other fault of it is an error. */
 bool check_out(nb::handle out, const Sizes &shape, nb::handle dtype)
 {
-    if (!nb::isinstance(out, NUMPY("ndarray")))
+    if (!PyObject_TypeCheck(out.ptr(), numpy::array_type()))
         fail(PyExc_TypeError, "out must be a NumPy array like the operands, not %S",
              nb::object(out.type().attr("__name__")).ptr());
     if (shape_of(out) != shape)
@@ -24,7 +25,7 @@ bool check_out(nb::handle out, const Sizes &shape, nb::handle dtype)
              as_tuple(shape_of(out)).ptr(), as_tuple(shape).ptr());
     if (!is_writable(out, false) && !nb::cast<bool>(out.attr("flags").attr("writeable")))
         fail(PyExc_ValueError, "out is read-only");
-    const nb::object given = out.attr(NAME("dtype"));
+    const nb::handle given = dtype_of(out);
     if (given.equal(dtype))
         return true;
     if (!nb::cast<bool>(NUMPY("can_cast")(dtype, given, "same_kind")))
@@ -37,12 +38,14 @@ bool check_out(nb::handle out, const Sizes &shape, nb::handle dtype)
 
 nb::object empty(const Sizes &shape, nb::handle dtype, bool aligned)
 {
-    double bytes = nb::cast<double>(dtype.attr(NAME("itemsize")));
+    double bytes = numpy::item_size(dtype);
     for (const int64_t size : shape)
         bytes *= static_cast<double>(size);
     if (bytes < (aligned ? 1 : smallest_pooled_bytes) || bytes > 0x1p53)
-        return NUMPY("empty")(as_tuple(shape), dtype);
-    return NUMPY("ndarray")(as_tuple(shape), dtype, pooled_bytes(static_cast<size_t>(bytes)));
+        return numpy::empty(dtype, shape.size(), shape.data());
+    const nb::object block = pooled_bytes(static_cast<size_t>(bytes));
+    return numpy::over(numpy::array_of(block).data, dtype, shape.size(), shape.data(), nullptr,
+                       block);
 }
 
 nb::object destination(const Sizes &shape, nb::handle dtype, nb::handle out,

@@ -65,6 +65,23 @@ void spmv(const Matrix &a, nb::handle x_array, nb::handle semiring, nb::handle m
     run([&] { return xishu_semiring_spmv(a, &x, &given.options, &y); });
 }
 
+/* The same as an operator of the fast path, for an `out` that can be written as it is. Without one,
+ * the rows that a mask leaves out are identity(semiring, dtype). */
+nb::object plain_spmv(nb::handle pattern, nb::handle values, nb::handle x, nb::handle mask,
+                      nb::handle semiring, uint64_t flags, nb::handle identity, nb::handle out)
+{
+    const nb::handle dtype = dtype_of(x);
+    const nb::object matrix = matrix_of(pattern, values, dtype);
+    nb::object y =
+        destination({Layout(pattern).rows}, result_type(dtype, semiring), out, {x, values, mask});
+    if (!out.is_none() && !y.is(out))
+        fail(PyExc_ValueError, "out cannot be written in place");
+    if (out.is_none() && !mask.is_none())
+        y[nb::ellipsis()] = identity(semiring, dtype);
+    spmv(*nb::inst_ptr<Matrix>(matrix), x, semiring, mask, flags, y);
+    return y;
+}
+
 } // namespace
 
 nb::object result_type(nb::handle dtype, nb::handle description)
@@ -74,7 +91,7 @@ nb::object result_type(nb::handle dtype, nb::handle description)
     const aclDataType operands = type_of_dtype(dtype);
     aclDataType type;
     check(xishu_semiring_result_type(&semiring, operands, &type));
-    return type == operands ? nb::borrow(dtype) : NUMPY("dtype")(dtype_code(type));
+    return type == operands ? nb::borrow(dtype) : nb::borrow(dtype_for(type));
 }
 
 void bind_semirings(nb::module_ &module)
@@ -87,5 +104,7 @@ void bind_semirings(nb::module_ &module)
     module.def("spgemm", spgemm<xishu_spgemm>, given, given, given, optional, given, given);
     module.def("spgemm_sampled", spgemm<xishu_spgemm_sampled>);
     module.def("spmspv", spmspv, given, given, given, optional, given);
+    module.def("plain_spmv", plain_spmv, given, optional, given, optional, given, given, given,
+               nb::arg("out") = nb::none());
     module.def("semiring_spmv", spmv, given, given, given, optional, given, given);
 }

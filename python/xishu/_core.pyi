@@ -51,7 +51,14 @@ def deliver(result: _Array, out: _Array, /) -> _Array: ...
 def result_type(dtype: _DType, semiring: _Semiring | None = None) -> _DType: ...
 def allow_tensors(are_plain: Callable[[Sequence[Any]], bool], /) -> None: ...
 def direct(
-    compute: Callable[..., Any], sparse: Any, dense: Any, indices: Any, options: Any, out: Any, /
+    compute: Callable[..., Any],
+    sparse: Any,
+    dense: Any,
+    indices: Any,
+    options: Any,
+    out: Any,
+    integers: bool,
+    /,
 ) -> Any: ...
 def release_memory() -> int: ...
 
@@ -136,6 +143,16 @@ def spmspv(
 def semiring_spmv(
     a: Matrix, x: _Array, semiring: _Semiring, mask: _Array | None, flags: int, out: _Array, /
 ) -> None: ...
+def plain_spmv(
+    a: _Pattern,
+    values: Any,
+    x: _Array,
+    mask: _Array | None,
+    semiring: str,
+    flags: int,
+    identity: Callable[[str, _DType], _Array],
+    out: _Out = None,
+) -> _Array: ...
 def gather(y: _Array, indices: _Array, out: _Out = None) -> _Array: ...
 def scatter(y: _Array, values: _Array, indices: _Array, out: _Out = None) -> _Array: ...
 def axpby(

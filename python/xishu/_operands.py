@@ -32,20 +32,30 @@ def direct(
     out: Any = None,
     indices: tuple[Any, ...] = (),
     fields: int = 3,
+    integers: bool = False,
 ) -> Any:
     """The fast path, or None unless the operands are plain: see native/direct.cpp.
 
-    The operator takes this many `fields` of A's Sparse: all, the pattern alone, or none.
+    The operator takes this many `fields` of A's Sparse: all, the pattern alone, or none. One that
+    takes all may also be given a matrix of SciPy or PyTorch.
     """
     if is_traced():
         return None
-    if not fields:
-        return _core.direct(operator, (), dense, indices, options, out)
-    if not isinstance(A, Operand) or A._edited is not None:
+    sparse: tuple[Any, ...] | None = ()
+    if isinstance(A, Operand):
+        sparse = None if A._edited is not None else A._state if fields > 1 else A._state[:fields]
+    elif fields:
+        sparse = foreign_arrays(A) if fields > 1 else None
+    if sparse is None:
         return None
-    return _core.direct(
-        operator, A._state if fields > 1 else A._state[:1], dense, indices, options, out
-    )
+    return _core.direct(operator, sparse, dense, indices, options, out, integers)
+
+
+def foreign_arrays(A: Any) -> tuple[Any, ...] | None:
+    """Its format, values, shape, and outer and inner indices, if it is a matrix that has them."""
+    if is_scipy_sparse(A):
+        return _scipy.arrays_of(A)
+    return _torch.sparse_tensors.arrays_of(A) if is_tensor(A) else None
 
 
 def is_traced() -> bool:

@@ -84,12 +84,6 @@ def general_spmm(
     a, batch = as_rows(A, "A", batched=True), batch_shape(A)
     is_whole = not batch and not is_vector(A)
     is_fused = bias is not None or activation is not None
-    if (
-        is_whole and not is_fused and not isinstance(A, Operand)
-    ):  # Only now has it a pattern to offer.
-        c = _core.direct(_core.spmm, a, (B,), (), (reduce,), out)
-        if c is not None:
-            return c
     if batch:
         B = _torch.tensors.as_tensor(B, "B")
         B = B.expand(*batch, *B.shape) if B.ndim == 2 else B

@@ -9,6 +9,8 @@ from xishu._arrays import FLOAT32, INT32, Array, as_array, as_indices, is_half
 from xishu._core import FORMATS
 from xishu._sparse import Layout, Pattern, Sparse, Storage
 
+_NO_INDICES = np.empty(0, INT32)
+
 
 def from_scipy(a: Any) -> Sparse:
     """Over a's own arrays, in every format that has them."""
@@ -28,7 +30,7 @@ def from_scipy(a: Any) -> Sparse:
     if a.format == "dia":
         rows, cols = a.shape
         layout = Layout(rows, cols, 0, values.size, FORMATS["dia"])
-        storage = Storage(as_indices(a.offsets, "offsets"), np.empty(0, INT32))
+        storage = Storage(as_indices(a.offsets, "offsets"), _NO_INDICES)
         diagonals = _sparse.copy(Pattern(storage, layout), values.reshape(-1))
         if _sparse.entry_values(diagonals).all():
             return diagonals
@@ -40,6 +42,16 @@ def from_scipy(a: Any) -> Sparse:
     if a.format != "bsr":
         return _sparse.from_arrays(a.format, a.shape, offsets, indices, values)
     return _sparse.from_arrays("bsr", a.shape, offsets, indices, values.reshape(-1), a.blocksize)
+
+
+def arrays_of(a: Any) -> tuple[Any, ...] | None:
+    """For `_operands.foreign_arrays`."""
+    format = a.format
+    if format in ("csr", "csc", "bsr"):
+        return FORMATS[format], a.data, a.shape, a.indptr, a.indices
+    if format == "coo" and len(shape := a.shape) == 2:
+        return FORMATS[format], a.data, shape, a.row, a.col
+    return None
 
 
 def to_scipy(a: Sparse, *, copy: bool = True, like: Any = None) -> Any:

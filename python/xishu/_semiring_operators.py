@@ -1,5 +1,6 @@
 """The products over a semiring. Each finds its operands' kinds and types, and passes on."""
 
+import functools
 import operator
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Literal, overload
@@ -22,7 +23,7 @@ from xishu._arrays import (
     narrow,
     promote,
 )
-from xishu._operands import Operand, as_rows, as_sparse, is_vector
+from xishu._operands import Operand, as_rows, as_sparse, direct, is_vector
 from xishu._operators import SparseLike, SparseT, spmm
 from xishu._semiring import Description, Semiring, describe, raising_errors
 from xishu._sparse import Pattern, Sparse
@@ -72,6 +73,14 @@ def spmv(
     >>> xishu.spmv(A, [10.0, 20.0], "min_plus", mask=[True, False])
     array([11., inf])
     """
+    if type(semiring) is str and getattr(x, "ndim", 0) == 1 and not (complement and mask is None):
+        if semiring == "plus_times" and mask is None:
+            y = direct(_core.spmm, A, (x,), ("sum",), out)
+        else:
+            options = semiring, _mask_flags(mask, complement), _named_identity
+            y = direct(_core.plain_spmv, A, (x,), options, out, (mask,), integers=True)
+        if y is not None:
+            return y
     x = _kinds.as_values(x, "x")
     if x.ndim != 1:
         raise ValueError(f"x must be a vector, but it has shape {tuple(x.shape)}")
@@ -270,6 +279,9 @@ def _identity(semiring: Description, operands: DType) -> Array:
     zero, y = np.zeros(1, operands), np.empty(1, _core.result_type(operands, semiring))
     _core.semiring_spmv(_core.Matrix.from_dense(zero[None]), zero, semiring, None, 0, y)
     return y
+
+
+_named_identity = functools.cache(_identity)
 
 
 def _is_floating_tensor(x: Any) -> bool:

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from xishu import _core, _sparse
+from xishu._core import FORMATS
 from xishu._sparse import Pattern, Sparse
 from xishu._torch import duplicates, tensors
 
@@ -48,6 +49,20 @@ def from_torch(a: Tensor, name: str) -> Sparse:
         outer, inner = _along_diagonal(outer.flatten(0, -2), inner.flatten(0, -2), size)
     matrix = _sparse.from_arrays(name, (count * rows, count * cols), outer, inner, values, block)
     return matrix if a.layout in _BY_ROWS else matrix.transpose()
+
+
+def arrays_of(a: Tensor) -> tuple[Any, ...] | None:
+    """For `_operands.foreign_arrays`."""
+    if type(a) is not Tensor or a.requires_grad:
+        return None
+    layout = a.layout
+    if layout is torch.sparse_csr:
+        return FORMATS["csr"], a.values(), a.shape, a.crow_indices(), a.col_indices()
+    if layout is torch.sparse_csc:
+        return FORMATS["csc"], a.values(), a.shape, a.ccol_indices(), a.row_indices()
+    if layout is torch.sparse_coo and a.sparse_dim() == 2:
+        return FORMATS["coo"], a._values(), a.shape, *a._indices().unbind()
+    return None
 
 
 def stacked(a: Tensor, x: Tensor, side: int, name: str) -> Tensor:
