@@ -26,6 +26,8 @@ static xishu_status call(struct xs_phase phase, aclsparseOperation_t op, const v
     XS_TRY(xs_check_unbatched(j->a.batch.count, "matA"));
     XS_TRY(xs_check_alg((int)alg, ACL_SPARSE_SPMV_BSR_ALG1, "aclsparseSpMVAlg_t"));
     j->conjugate = op == ACL_SPARSE_OP_CONJUGATE_TRANSPOSE;
+    j->activation = XISHU_ACTIVATION_NONE;
+    j->has_addend = false;
     j->threads = xs_threads();
 
     XS_TRY(xs_check_shapes(&job));
