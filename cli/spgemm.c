@@ -1,8 +1,20 @@
+#include <math.h>
 #include <stdlib.h>
 
 #include "cli.h"
 
-enum { SEMIRING, MASK, COMPLEMENT, TOP_K, SMALLEST, TRANSPOSE_A, TRANSPOSE_B, TYPE, OUTPUT };
+enum {
+    SEMIRING,
+    MASK,
+    COMPLEMENT,
+    TOP_K,
+    THRESHOLD,
+    SMALLEST,
+    TRANSPOSE_A,
+    TRANSPOSE_B,
+    TYPE,
+    OUTPUT
+};
 
 static const char *const type_words[] = {"fp32",  "fp64",      "int32",
                                          "int64", "complex64", "complex128"};
@@ -20,8 +32,15 @@ static xishu_spgemm_options parse_options(const char *const *options)
         fail(EXIT_USAGE, "%s", xishu_last_error());
     if (options[COMPLEMENT] && !options[MASK])
         fail(EXIT_USAGE, "--complement needs --mask");
-    if (options[SMALLEST] && !options[TOP_K])
-        fail(EXIT_USAGE, "--smallest needs --top-k");
+    if (options[SMALLEST] && !options[TOP_K] && !options[THRESHOLD])
+        fail(EXIT_USAGE, "--smallest needs --top-k or --threshold");
+    if (options[THRESHOLD]) {
+        char *end;
+        parsed.threshold = strtod(options[THRESHOLD], &end);
+        parsed.flags |= XISHU_APPLY_THRESHOLD;
+        if (*end || end == options[THRESHOLD] || isnan(parsed.threshold))
+            fail(EXIT_USAGE, "--threshold is '%s'; it must be a number", options[THRESHOLD]);
+    }
     return parsed;
 }
 
@@ -119,7 +138,8 @@ const struct command spgemm_command = {
             [MASK] = {"mask", 'm', "M", "compute only where the matrix in file M has entries"},
             [COMPLEMENT] = {"complement", 0, NULL, "or only where it has none"},
             [TOP_K] = {"top-k", 'k', "K", "keep the K largest entries of each row"},
-            [SMALLEST] = {"smallest", 0, NULL, "or the K smallest"},
+            [THRESHOLD] = {"threshold", 0, "T", "keep only the entries above T"},
+            [SMALLEST] = {"smallest", 0, NULL, "or the K smallest, and those below T"},
             [TRANSPOSE_A] = {"transpose-a", 0, NULL, "use the transpose of A"},
             [TRANSPOSE_B] = {"transpose-b", 0, NULL, "use the transpose of B"},
             [TYPE] = {"type", 't', "TYPE",

@@ -53,7 +53,8 @@ enum {
     XISHU_COMPLEMENT_MASK = 1, /* Compute where the mask is not. */
     XISHU_CONJUGATE_LEFT = 2,  /* Conjugate an operand, if it is complex. */
     XISHU_CONJUGATE_RIGHT = 4,
-    XISHU_KEEP_SMALLEST = 8 /* top_k keeps the smallest entries, as min_plus may want. */
+    XISHU_KEEP_SMALLEST = 8, /* top_k and a threshold keep the smallest, as min_plus may want. */
+    XISHU_APPLY_THRESHOLD = 16
 };
 
 /* The built-in semiring called "plus_times", "min_plus" and so on. An error lists the names. */

@@ -24,8 +24,14 @@ typedef struct xishu_spgemm_options {
      * the lower column, NaN beats every number, and complex values go by magnitude. */
     int64_t top_k;
 
-    uint64_t flags;      /* See xishu/semiring.h. */
-    int64_t reserved[4]; /* Must be 0. */
+    uint64_t flags; /* See xishu/semiring.h. */
+
+    /* With XISHU_APPLY_THRESHOLD, only entries greater than this are kept, or with
+     * XISHU_KEEP_SMALLEST only lesser ones; top_k then chooses among those. It is rounded to a
+     * floating-point result's type, and compared as for top_k. What is dropped is never stored. */
+    double threshold;
+
+    int64_t reserved[3]; /* Must be 0. */
 } xishu_spgemm_options;
 
 /* *out = a * b. If that is too large for memory, the error gives its entries and bytes. */
@@ -35,7 +41,7 @@ XISHU_API xishu_status xishu_spgemm(const xishu_matrix *a, const xishu_matrix *b
 /* a * b at each entry of options->mask. *out shares the mask's pattern, with its format, order and
  * duplicates, and holds the semiring's identity where there is no term. With g the gradient of
  * a * b, that of a's values is g * b' at a, and that of b's is a' * g at b. The mask cannot be
- * complemented, and top_k must be 0. */
+ * complemented, and there is no top_k or threshold. */
 XISHU_API xishu_status xishu_spgemm_sampled(const xishu_matrix *a, const xishu_matrix *b,
                                             const xishu_spgemm_options *options,
                                             xishu_matrix **out);
@@ -44,7 +50,7 @@ XISHU_API xishu_status xishu_spgemm_sampled(const xishu_matrix *a, const xishu_m
 typedef struct xishu_spgemm_plan xishu_spgemm_plan;
 
 /* Reads only the patterns, and allocates nothing of the product's size. The plan copies the
- * options, and outlives the matrices. */
+ * options, and outlives the matrices. A threshold is refused, since it needs the values. */
 XISHU_API xishu_status xishu_spgemm_plan_create(const xishu_matrix *a, const xishu_matrix *b,
                                                 const xishu_spgemm_options *options,
                                                 xishu_spgemm_plan **out);

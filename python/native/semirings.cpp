@@ -23,10 +23,10 @@ xishu_semiring semiring_of(nb::handle description)
 
 template <auto *product>
 Matrix spgemm(const Matrix &a, const Matrix &b, nb::handle semiring, const Matrix *mask,
-              int64_t top_k, uint64_t flags)
+              int64_t top_k, uint64_t flags, double threshold)
 {
     const xishu_spgemm_options options = {
-        semiring_of(semiring), mask ? mask->handle.get() : nullptr, top_k, flags, {}};
+        semiring_of(semiring), mask ? mask->handle.get() : nullptr, top_k, flags, threshold, {}};
     /* A sampled product shares its mask's pattern. */
     const bool is_sampled = product == xishu_spgemm_sampled;
     return make_matrix([&](xishu_matrix **out) { return product(a, b, &options, out); },
@@ -99,9 +99,10 @@ void bind_semirings(nb::module_ &module)
     const auto given = nb::arg();
     const auto optional = nb::arg().none();
     module.attr("COMPLEMENT_MASK") = static_cast<int>(XISHU_COMPLEMENT_MASK);
+    module.attr("APPLY_THRESHOLD") = static_cast<int>(XISHU_APPLY_THRESHOLD);
     module.attr("KEEP_SMALLEST") = static_cast<int>(XISHU_KEEP_SMALLEST);
     module.def("result_type", result_type, given, nb::arg("semiring") = nb::none());
-    module.def("spgemm", spgemm<xishu_spgemm>, given, given, given, optional, given, given);
+    module.def("spgemm", spgemm<xishu_spgemm>, given, given, given, optional, given, given, given);
     module.def("spgemm_sampled", spgemm<xishu_spgemm_sampled>);
     module.def("spmspv", spmspv, given, given, given, optional, given);
     module.def("plain_spmv", plain_spmv, given, optional, given, optional, given, given, given,

@@ -61,10 +61,16 @@ __all__ = [
 if TYPE_CHECKING:
     from xishu import dask as dask
     from xishu import nn as nn
+    from xishu._scipy_arrays import csc_array as csc_array
+    from xishu._scipy_arrays import csr_array as csr_array
 else:
 
     def __getattr__(name: str) -> object:
-        """These import Dask and PyTorch, and so wait until they are asked for."""
+        """These import SciPy, Dask and PyTorch, and so wait until they are asked for."""
+        if name in ("csr_array", "csc_array"):
+            from xishu import _scipy_arrays
+
+            return getattr(_scipy_arrays, name)
         if name in ("dask", "nn"):
             from importlib import import_module
 

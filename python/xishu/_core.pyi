@@ -23,6 +23,7 @@ _Table: TypeAlias = tuple[_Array, _Array, _Array]
 _Gradient: TypeAlias = tuple[_Array, _Array, _Array, _Array]
 
 COMPLEMENT_MASK: int
+APPLY_THRESHOLD: int
 KEEP_SMALLEST: int
 FORMATS: dict[str, int]
 ACTIVATIONS: dict[str, int]
@@ -132,10 +133,24 @@ def addmm(
     addend: _Out, a: _Array, b: _Array, beta: complex, alpha: complex, out: _Out = None
 ) -> _Array: ...
 def spgemm(
-    a: Matrix, b: Matrix, semiring: _Semiring, mask: Matrix | None, top_k: int, flags: int, /
+    a: Matrix,
+    b: Matrix,
+    semiring: _Semiring,
+    mask: Matrix | None,
+    top_k: int,
+    flags: int,
+    threshold: float,
+    /,
 ) -> Matrix: ...
 def spgemm_sampled(
-    a: Matrix, b: Matrix, semiring: _Semiring, mask: Matrix, top_k: int, flags: int, /
+    a: Matrix,
+    b: Matrix,
+    semiring: _Semiring,
+    mask: Matrix,
+    top_k: int,
+    flags: int,
+    threshold: float,
+    /,
 ) -> Matrix: ...
 def spmspv(
     a: Matrix, x: Matrix, semiring: _Semiring, mask: _Array | None, flags: int, /

@@ -10,7 +10,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from xishu import _archives, _core, _kinds, _operands
+from xishu import _archives, _core, _kinds, _npz, _operands
 from xishu._arrays import as_array, choose
 from xishu._matrix import Matrix
 
@@ -19,10 +19,10 @@ Progress = Callable[[float], object]
 
 
 def read(path: Path | IO[Any], dtype: Any = None, *, progress: Progress | None = None) -> Matrix:
-    """Reads Matrix Market or DLMC .smtx from a path or an open file. Symmetry is expanded.
+    """Reads Matrix Market, DLMC .smtx or SciPy's .npz, from a path or an open file.
 
-    The file may be compressed with gzip, bzip2 or xz, or be a tar or zip archive of one matrix.
-    The values are float64, int64 or complex128, as the file says, unless `dtype` is given.
+    Symmetry is expanded. Text may be compressed with gzip, bzip2 or xz, or be in a tar or zip
+    archive of one matrix. The values have the type that the file names, unless `dtype` is given.
     `progress` is called now and then with the part done; if it raises, reading stops.
 
     >>> xishu.write("m.mtx.gz", xishu.Matrix([[1.0, 2.0], [0.0, 3.0]]))
@@ -45,10 +45,14 @@ def read(path: Path | IO[Any], dtype: Any = None, *, progress: Progress | None =
         def parse(name: str, text: IO[bytes]) -> _core.Matrix:
             return _core.read_matrix(os.fsencode(name), text.read, stored, report)
 
-        matrix = _archives.read_matrix(_name_of(file), file, parse)
+        if _npz.is_npz(file):
+            matrix = Matrix(_npz.read(_name_of(file), file), dtype=dtype)
+        else:
+            parsed = _archives.read_matrix(_name_of(file), file, parse)
+            matrix = Matrix._wrap(_kinds.unpack(parsed, model))
     if progress:
         progress(1.0)
-    return Matrix._wrap(_kinds.unpack(matrix, model))
+    return matrix
 
 
 def write(
@@ -65,6 +69,7 @@ def write(
     `layout`, `field` and `symmetry` are the words of the banner. One that does not fit the values
     is an error, except that "pattern" drops them. `path` is replaced only by a whole file.
     An open file, text or binary, gets plain text at its current position.
+    A name that ends in .npz gets SciPy's format instead, which has no banner.
     """
     banner = [
         choose(_core.LAYOUTS, layout, "layout"),
@@ -75,7 +80,14 @@ def write(
         name, send = _encode(path), None
     else:
         name, send = os.fsencode(_name_of(path)), functools.partial(_send, path)
-    if _operands.is_sparse(A):
+    if name.lower().endswith(b".npz"):
+        if (layout, field, symmetry) != ("auto", "auto", "general"):
+            raise ValueError("layout, field and symmetry are for Matrix Market, not for .npz")
+        contents = _npz.encode(Matrix(A).to_scipy())
+        send(contents) if send else _npz.overwrite(name, contents)
+        if progress:
+            progress(1.0)
+    elif _operands.is_sparse(A):
         _core.write_matrix(name, send, _operands.as_sparse(A, "A").matrix(), banner, progress)
     else:
         dense = as_array(A, "A")

@@ -160,13 +160,15 @@ def spgemm(
     top_k: int | None = None,
     *,
     complement: bool = False,
+    threshold: float | None = None,
     keep: Literal["largest", "smallest"] = "largest",
 ) -> SparseT:
     """A @ B for two sparse matrices. It is sorted, and has an entry wherever it has a term.
 
     The semiring is "plus_times", "min_plus", "max_plus", "max_times", "max_min", "or_and",
     "plus_pair" or a `Semiring`. Only the places where the sparse `mask` has an entry are computed,
-    or with `complement` only the others. Each row then keeps its `top_k` largest entries.
+    or with `complement` only the others. Of those greater than `threshold`, each row then keeps its
+    `top_k` largest. With keep="smallest" it keeps the smallest of those below the threshold.
 
     As in SciPy, a matrix and a vector give a vector, and two vectors a number.
 
@@ -180,6 +182,8 @@ def spgemm(
     places = None if mask is None else as_mask(mask, "mask").pattern
     flags = _mask_flags(mask, complement)
     flags |= choose({"largest": 0, "smallest": _core.KEEP_SMALLEST}, keep, "keep")
+    flags |= 0 if threshold is None else _core.APPLY_THRESHOLD
+    cutoff = 0.0 if threshold is None else float(threshold)
     limit = 0 if top_k is None else operator.index(top_k)
     if top_k is not None and not 0 < limit < 2**63:
         raise ValueError(f"top_k is {top_k}; it must be positive, or None for every entry")
@@ -191,18 +195,18 @@ def spgemm(
             raise ValueError("with top_k and a custom semiring, a vector must be on the left")
         a, b, places = b.transpose(), a.transpose(), places and places.transpose()
     result: SparseT = _product_of_kind(
-        A, B, _spgemm(a, b, semiring, places, limit, flags), semiring
+        A, B, _spgemm(a, b, semiring, places, limit, flags, cutoff), semiring
     )
     return result
 
 
 def _spgemm(
-    a: Sparse, b: Sparse, semiring: str | Semiring, mask: Pattern | None, top_k: int, flags: int
+    a: Sparse, b: Sparse, semiring: str | Semiring, mask: Pattern | None, *options: Any
 ) -> Sparse:
     if semiring == "plus_times" and any(_is_floating_tensor(v) for v in (a.values, b.values)):
-        return _torch.spgemm.spgemm(a, b, mask, top_k, flags)
+        return _torch.spgemm.spgemm(a, b, mask, *options)
     places = None if mask is None else _core.matrix_of(mask)
-    return _sparse_product(_core.spgemm, a, b, semiring, places, top_k, flags)
+    return _sparse_product(_core.spgemm, a, b, semiring, places, *options)
 
 
 def _sparse_product(
@@ -261,7 +265,7 @@ def spmspv(
         places = (
             None if rows is None else _sparse.unpack(_core.Matrix.from_dense(rows[None])).pattern
         )
-        y = _spgemm(vector.transpose(), a.transpose(), semiring, places, 0, flags).transpose()
+        y = _spgemm(vector.transpose(), a.transpose(), semiring, places, 0, flags, 0.0).transpose()
     else:
         y = _sparse_product(_core.spmspv, a, vector, semiring, rows, flags)
     result: SparseT = _product_of_kind(A, x, y, semiring)

@@ -131,6 +131,7 @@ struct xs_spgemm_job {
     bool has_mask;
     struct xs_algebra algebra;
     int64_t top_k;
+    double threshold;
     uint64_t flags; /* Of xishu/semiring.h. */
     enum xs_spgemm_step {
         XS_WHOLE_PRODUCT, /* Makes *made, with arrays from xs_alloc. */

@@ -61,9 +61,8 @@ xishu_status xs_algebra_of(const xishu_semiring *semiring, aclDataType operand,
                            struct xs_algebra *out);
 xishu_status xs_semiring_from_name(const char *name, xishu_semiring *out);
 
-/* What the options of every product over a semiring end in. */
-xishu_status xs_check_flags(uint64_t flags, uint64_t allowed, bool has_mask,
-                            const int64_t reserved[4]);
+/* Of any product over a semiring. */
+xishu_status xs_check_flags(uint64_t flags, uint64_t allowed, bool has_mask);
 
 static inline bool xs_broadcasts_to(const xishu_dense *x, const xishu_dense *out)
 {

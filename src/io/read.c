@@ -39,6 +39,21 @@ static bool is_text(struct xs_word word)
     return true;
 }
 
+static bool has_separator(struct xs_word word)
+{
+    return memchr(word.text, ',', (size_t)word.length) ||
+           memchr(word.text, ';', (size_t)word.length);
+}
+
+static xishu_status not_a_matrix_file(void)
+{
+    return XS_FAIL(
+        XISHU_ERROR_PARSE,
+        "this seems to be a CSV table, not Matrix Market or .smtx; read its columns, and give them "
+        "to from_coo. In Python: i, j, v = np.loadtxt(path, delimiter=\",\", unpack=True); "
+        "xishu.Matrix.from_coo(i.astype(int), j.astype(int), v, shape)");
+}
+
 static xishu_status read_either(struct xs_reader *r, const char *path)
 {
     XS_TRY(xs_read_word(r));
@@ -56,9 +71,17 @@ static xishu_status read_either(struct xs_reader *r, const char *path)
     /* Without commas or the name, three numbers are more likely a size line with no banner. */
     const char *last_part = strrchr(path, '/');
     const bool numeric = *r->word.text >= '0' && *r->word.text <= '9';
-    if (numeric && (memchr(r->word.text, ',', (size_t)r->word.length) ||
-                    strcasestr(last_part ? last_part : path, ".smtx")))
-        return xs_read_smtx(r);
+    const char *name = last_part ? last_part : path;
+    const bool named_smtx = strcasestr(name, ".smtx"), banner = *r->word.text == '%';
+    if (numeric && (memchr(r->word.text, ',', (size_t)r->word.length) || named_smtx)) {
+        const xishu_status status = xs_read_smtx(r);
+        /* A .smtx has three numbers on its first line, and commas on no other. */
+        const bool is_csv =
+            has_separator(r->word) || (r->word.length == 0 && xs_input_line_number(r->in) == 1);
+        return status == XISHU_ERROR_PARSE && !named_smtx && is_csv ? not_a_matrix_file() : status;
+    }
+    if (!banner && (has_separator(r->word) || strcasestr(name, ".csv") || strcasestr(name, ".tsv")))
+        return not_a_matrix_file();
     return xs_read_matrix_market(r);
 }
 

@@ -25,6 +25,8 @@ class Spgemm(ProductTest):
             "--mask corner.mtx": "1\n1 2 8\n",
             "--mask corner.mtx --complement": "2\n1 1 1\n2 2 9\n",
             "--top-k 1": "2\n1 2 8\n2 2 9\n",
+            "--threshold 8": "1\n2 2 9\n",
+            "--threshold 8.5 --smallest --top-k 1": "1\n1 1 1\n",
             "--top-k 1 --smallest": "2\n1 1 1\n2 2 9\n",
             "--transpose-a": "4\n1 1 1\n1 2 2\n2 1 2\n2 2 13\n",
             "--transpose-b --type fp32": "4\n1 1 5\n1 2 6\n2 1 6\n2 2 9\n",
@@ -49,6 +51,7 @@ class Spgemm(ProductTest):
         self.assert_fails(
             "spgemm m.mtx m.mtx --semiring tropical", "there are plus_times, min_plus"
         )
+        self.assert_fails("spgemm m.mtx m.mtx --threshold 0,8", "--threshold is '0,8'")
         self.assert_fails("spgemm m.mtx m.mtx --top-k 0", "--top-k is '0'")
         self.assert_fails("spgemm m.mtx m.mtx --complement", "needs --mask")
         self.assert_fails("spgemm z.mtx m.mtx", "z.mtx has 1 columns, but m.mtx has 2 rows")

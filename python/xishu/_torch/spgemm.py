@@ -14,13 +14,14 @@ from xishu._torch import tensors
 from xishu._torch.library import Operator
 
 
-def spgemm(a: Sparse, b: Sparse, mask: Pattern | None, top_k: int, flags: int) -> Sparse:
+def spgemm(a: Sparse, b: Sparse, mask: Pattern | None, *options: float) -> Sparse:
+    """The options are top_k, the flags and the threshold."""
     given = tensors.values_of(a), tensors.values_of(b)
     rounded = tensors.promote_for_product(*given)
     dtype = tensors.working_type(rounded, *given)
     patterns = [a.pattern, b.pattern, a.pattern if mask is None else mask]
     values = [None if x.own else tensors.cast(tensors.values_of(x), dtype) for x in (a, b)]
-    products, *indices = _spgemm.call(*patterns, *values, dtype, mask is not None, top_k, flags)
+    products, *indices = _spgemm.call(*patterns, *values, dtype, mask is not None, *options)
     return Sparse(_product_pattern(a.pattern, b.pattern, *indices), tensors.cast(products, rounded))
 
 
@@ -38,7 +39,7 @@ def _compute(
     y: Array,
     dtype: DType,
     masked: bool,
-    *options: int,
+    *options: Any,
 ) -> tuple[Array, Array, Array]:
     places = matrix_of(mask) if masked else None
     c = _core.spgemm(matrix_of(a, x, dtype), matrix_of(b, y, dtype), "plus_times", places, *options)
@@ -67,8 +68,8 @@ def _gradients(
 
 _spgemm = Operator(
     "spgemm",
-    "(Tensor? x, Tensor? y, ScalarType dtype, bool masked, int top_k, int flags)"
-    " -> (Tensor, Tensor, Tensor)",
+    "(Tensor? x, Tensor? y, ScalarType dtype, bool masked, int top_k, int flags,"
+    " float threshold) -> (Tensor, Tensor, Tensor)",
     patterns=["a", "b", "mask"],
     compute=_compute,
     trace=_trace,
@@ -81,7 +82,7 @@ def _compute_sampled(a: Pattern, b: Pattern, places: Pattern, x: Array, y: Array
     """At most one side has its own values, and the other has the type to compute in."""
     dtype = (y if x is None else x).dtype
     left, right = matrix_of(a, x, dtype), matrix_of(b, y, dtype)
-    product = _core.spgemm_sampled(left, right, "plus_times", matrix_of(places), 0, 0)
+    product = _core.spgemm_sampled(left, right, "plus_times", matrix_of(places), 0, 0, 0.0)
     return _core.unpad(places, product.views()[-1])
 
 

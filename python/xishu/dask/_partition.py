@@ -118,12 +118,7 @@ def _stamps(paths: Sequence[str]) -> list[Stamp]:
 
 
 def _read(path: str, stamp: Stamp, dtype: DType | None) -> Rows:
-    if path.endswith(".npz"):
-        import scipy.sparse
-
-        matrix = scipy.sparse.load_npz(path)
-    else:
-        matrix = _files.read(path, dtype)
+    matrix = _files.read(path, dtype)
     # A lost block is read again, and must not then belong to another matrix.
     if _stamps([path]) != [stamp]:
         raise OSError(f"{path} has changed since its matrix was partitioned")

@@ -33,13 +33,18 @@ static xishu_status make_job(const xishu_matrix *a, const xishu_matrix *b,
     XS_TRY(xs_check_not_null(b, "b"));
     XS_TRY(xs_check_flags(options->flags,
                           XISHU_COMPLEMENT_MASK | XISHU_CONJUGATE_LEFT | XISHU_CONJUGATE_RIGHT |
-                              XISHU_KEEP_SMALLEST,
-                          options->mask != NULL, options->reserved));
+                              XISHU_KEEP_SMALLEST | XISHU_APPLY_THRESHOLD,
+                          options->mask != NULL));
+    XS_TRY(xs_check_reserved(options->reserved, COUNT_OF(options->reserved)));
     struct xs_spgemm_job *j = &job->spgemm;
     xs_begin_job(job, XS_SPGEMM, names);
-    *j = (struct xs_spgemm_job){
-        xs_matrix_operand(a),    xs_matrix_operand(b),    .has_mask = options->mask != NULL,
-        .top_k = options->top_k, .flags = options->flags, .threads = xs_threads()};
+    *j = (struct xs_spgemm_job){xs_matrix_operand(a),
+                                xs_matrix_operand(b),
+                                .has_mask = options->mask != NULL,
+                                .top_k = options->top_k,
+                                .threshold = options->threshold,
+                                .flags = options->flags,
+                                .threads = xs_threads()};
     if (options->mask)
         j->mask = options->mask->view;
     return xs_algebra_of(&options->semiring, a->view.type, &j->algebra);
@@ -99,6 +104,8 @@ static xishu_status make_plan(const xishu_matrix *a, const xishu_matrix *b,
     struct xs_sparse counted = {0};
     XS_TRY(make_job(a, b, options, job));
     XS_TRY(xs_check(job));
+    if (job->spgemm.flags & XISHU_APPLY_THRESHOLD)
+        return XS_FAIL(XISHU_ERROR_UNSUPPORTED, "a plan cannot count what a threshold will keep");
     plan->a = id_of(a);
     plan->b = id_of(b);
     if (options && options->mask) {

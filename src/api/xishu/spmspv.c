@@ -21,7 +21,8 @@ static xishu_status make_job(const xishu_matrix *a, const xishu_vector_options *
         j->layouts = j->a.constant ? &a->values->plans : &a->pattern->plans;
     XS_TRY(xs_check_flags(options->flags,
                           XISHU_COMPLEMENT_MASK | XISHU_CONJUGATE_LEFT | XISHU_CONJUGATE_RIGHT,
-                          options->mask != NULL, options->reserved));
+                          options->mask != NULL));
+    XS_TRY(xs_check_reserved(options->reserved, COUNT_OF(options->reserved)));
     return xs_algebra_of(&options->semiring, a->view.type, &j->algebra);
 }
 

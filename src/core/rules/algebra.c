@@ -78,8 +78,7 @@ xishu_status xs_algebra_of(const xishu_semiring *semiring, aclDataType operand,
     return XISHU_OK;
 }
 
-xishu_status xs_check_flags(uint64_t flags, uint64_t allowed, bool has_mask,
-                            const int64_t reserved[4])
+xishu_status xs_check_flags(uint64_t flags, uint64_t allowed, bool has_mask)
 {
     if (flags & ~allowed)
         return XS_FAIL(XISHU_ERROR_VALUE,
@@ -87,7 +86,5 @@ xishu_status xs_check_flags(uint64_t flags, uint64_t allowed, bool has_mask,
                        flags & ~allowed);
     if (flags & XISHU_COMPLEMENT_MASK && !has_mask)
         return XS_FAIL(XISHU_ERROR_VALUE, "flags has XISHU_COMPLEMENT_MASK, but mask is NULL");
-    if (reserved[0] | reserved[1] | reserved[2] | reserved[3])
-        return XS_FAIL(XISHU_ERROR_VALUE, "the options' reserved fields must be 0");
     return XISHU_OK;
 }

@@ -1,4 +1,6 @@
 /* The rules of the products over a semiring. */
+#include <math.h>
+
 #include "core/rules.h"
 
 enum { A, B, C };
@@ -48,9 +50,13 @@ static xishu_status check_spgemm(const struct xs_job *job)
     if (j->top_k < 0)
         return XS_FAIL(XISHU_ERROR_VALUE, "top_k is %" PRId64 "; it must be positive, or 0 for all",
                        j->top_k);
-    if (j->step == XS_SAMPLES && (!xs_has_plain_mask(j) || j->top_k))
+    const bool thresholds = j->flags & XISHU_APPLY_THRESHOLD;
+    if (thresholds ? isnan(j->threshold) : j->threshold != 0)
+        return XS_FAIL(XISHU_ERROR_VALUE, "threshold is %g%s", j->threshold,
+                       thresholds ? "" : ", but flags lacks XISHU_APPLY_THRESHOLD");
+    if (j->step == XS_SAMPLES && (!xs_has_plain_mask(j) || j->top_k || thresholds))
         return XS_FAIL(XISHU_ERROR_VALUE,
-                       "options must have a mask, not complemented, and no top_k");
+                       "options must have a mask, not complemented, and no top_k or threshold");
     return j->step == XS_INTO_C ? check_result(j, names) : XISHU_OK;
 }
 

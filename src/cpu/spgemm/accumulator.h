@@ -28,6 +28,7 @@ struct xs_accumulator {
     alignas(XS_CACHE_LINE) const struct xs_algebra *algebra;
     const struct xs_column_sets_kernels *sets;
     struct xs_accumulator_shape shape;
+    int worker;
 
     /* Dense arrays are cleared at their first use, by the worker whose cache they will live in. */
     uint32_t *stamps, latest_stamp; /* Stamps only rise, so no row has to wipe its own. */

@@ -176,9 +176,21 @@ static bool fill_rows(const struct xs_spgemm_run *product, struct xs_accumulator
     return true;
 }
 
+static bool sift_rows(const struct xs_spgemm_run *product, struct xs_accumulator *acc,
+                      struct xs_range rows, const void *context)
+{
+    const struct xs_output *out = context;
+    const int64_t *offsets = product->mask.csr.offsets;
+    for (int64_t i = rows.lo; i < rows.hi; i++)
+        xs_sift_row(product, acc, out->sieve, i,
+                    pick(product, acc, offsets[i], offsets[i + 1], acc->algebra->sum_size));
+    return true;
+}
+
 xishu_status xs_fill_masked(struct xs_spgemm_run *product, const struct xs_output *out)
 {
     const struct xs_accumulator_shape shape = {
-        .longest = product->job->top_k ? product->longest_row : RUN, .held_values = true};
-    return xs_visit_rows(product, shape, fill_rows, out);
+        .longest = product->job->top_k || out->sieve ? product->longest_row : RUN,
+        .held_values = true};
+    return xs_visit_rows(product, shape, out->sieve ? sift_rows : fill_rows, out);
 }

@@ -2,7 +2,7 @@
 #ifndef XS_CPU_SPGEMM_OUTPUT_H
 #define XS_CPU_SPGEMM_OUTPUT_H
 
-#include "cpu/spgemm/product.h"
+#include "cpu/spgemm/sieve.h"
 
 struct xs_output {
     const int64_t *offsets;
@@ -14,14 +14,15 @@ struct xs_output {
         const void *alpha, *beta;
         bool alpha_is_zero;
     } scaling;
+    struct xs_sieve *sieve; /* If set, rows go there, and nothing else here is set. */
 };
 
 /* Whether sums must wait in the accumulator, because they are not yet what is stored. */
 static inline bool xs_holds_values(const struct xs_spgemm_run *product, const struct xs_output *out)
 {
     const struct xs_spgemm_job *job = product->job;
-    return out->values &&
-           (job->top_k || job->algebra.result != job->algebra.sum || out->scaling.alpha);
+    return out->sieve || (out->values && (job->top_k || job->algebra.result != job->algebra.sum ||
+                                          out->scaling.alpha));
 }
 
 /* Where to put the sums that xs_write_entries will write from entry `first` on. */

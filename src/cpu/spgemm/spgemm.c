@@ -28,16 +28,22 @@ static xishu_status start(const struct xs_spgemm_job *job, bool with_values,
     return xs_has_plain_mask(job) ? xs_start_masked(product) : xs_start_whole(product);
 }
 
-static xishu_status count(struct xs_spgemm_run *product, struct sizes *sizes)
+/* Turns the rows' counts, from offsets[1] on, into offsets. */
+static void add_up_counts(struct sizes *sizes)
 {
     int64_t *offsets = sizes->offsets;
-    sizes->rows = product->rows.count;
-    XS_TRY(xs_has_plain_mask(product->job) ? xs_count_masked(product, offsets + 1)
-                                           : xs_count_whole(product, offsets + 1));
     offsets[0] = 0;
     for (int64_t i = 0; i < sizes->rows; i++)
         offsets[i + 1] += offsets[i];
     sizes->nnz = offsets[sizes->rows];
+}
+
+static xishu_status count(struct xs_spgemm_run *product, struct sizes *sizes)
+{
+    sizes->rows = product->rows.count;
+    XS_TRY(xs_has_plain_mask(product->job) ? xs_count_masked(product, sizes->offsets + 1)
+                                           : xs_count_whole(product, sizes->offsets + 1));
+    add_up_counts(sizes);
     return XISHU_OK;
 }
 
@@ -86,12 +92,32 @@ static xishu_status make_result(struct xs_spgemm_run *product, const struct size
     return status;
 }
 
+static xishu_status sift(struct xs_spgemm_run *product, struct xs_sieve *sieve, struct sizes *sizes,
+                         struct xs_sparse *c)
+{
+    sizes->rows = product->rows.count;
+    XS_TRY(xs_open_sieve(product, sizes->offsets + 1, sieve));
+    XS_TRY(fill(product, sizes, &(struct xs_output){.sieve = sieve}));
+    if (sieve->out_of_memory)
+        return XS_FAIL(XISHU_ERROR_MEMORY, "out of memory: too many entries pass the threshold");
+    add_up_counts(sizes);
+    XS_TRY(allocate_result(product, sizes->nnz, c));
+    xs_empty_sieve(product, sieve, sizes->offsets, c);
+    xs_write_rows(product, sizes->offsets, c);
+    return XISHU_OK;
+}
+
 static xishu_status count_and_make_result(struct xs_spgemm_run *product, struct xs_sparse *c)
 {
     struct sizes *sizes = xs_alloc(1, sizeof *sizes + (size_t)(product->rows.count + 1) * 8);
-    xishu_status status = sizes ? count(product, sizes) : XISHU_ERROR_MEMORY;
-    if (status == XISHU_OK)
+    struct xs_sieve sieve = {0};
+    if (!sizes)
+        return XISHU_ERROR_MEMORY;
+    const bool sifts = product->job->flags & XISHU_APPLY_THRESHOLD;
+    xishu_status status = sifts ? sift(product, &sieve, sizes, c) : count(product, sizes);
+    if (status == XISHU_OK && !sifts)
         status = make_result(product, sizes, c);
+    xs_close_sieve(&sieve);
     xs_free(sizes);
     return status;
 }
@@ -156,9 +182,9 @@ static xishu_status write_into_c(struct xs_spgemm_run *product, const struct siz
         return XISHU_OK;
     if (adds)
         XS_TRY(check_pattern(product, sizes, &job->c));
-    XS_TRY(fill(
-        product, sizes,
-        &(struct xs_output){sizes->offsets, job->c.inner, (void *)job->c.values, NULL, scaling}));
+    XS_TRY(fill(product, sizes,
+                &(struct xs_output){sizes->offsets, job->c.inner, (void *)job->c.values,
+                                    .scaling = scaling}));
     xs_write_rows(product, sizes->offsets, &job->c);
     return XISHU_OK;
 }

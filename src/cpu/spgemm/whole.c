@@ -108,7 +108,7 @@ static bool fill_rows(const struct xs_spgemm_run *product, struct xs_accumulator
                       struct xs_range rows, const void *context)
 {
     const struct xs_output *out = context;
-    const bool wants_sums = out->values && !out->scaling.alpha_is_zero;
+    const bool wants_sums = out->sieve || (out->values && !out->scaling.alpha_is_zero);
     for (int64_t i = rows.lo; i < rows.hi;) {
         struct xs_row_product row;
         start_row(product, acc, i, &row);
@@ -118,10 +118,11 @@ static bool fill_rows(const struct xs_spgemm_run *product, struct xs_accumulator
                                   : xs_list_columns(acc, &row);
 
         for (const int64_t end = i + count_twins(product, i, rows.hi); i < end; i++) {
-            if (xs_kept(product, found.count) != out->offsets[i + 1] - out->offsets[i])
+            const int64_t first = out->sieve ? 0 : out->offsets[i];
+            if (!out->sieve && xs_kept(product, found.count) != out->offsets[i + 1] - first)
                 return false;
             if (wants_sums) {
-                void *sums = xs_place_for_sums(acc, out, out->offsets[i]);
+                void *sums = xs_place_for_sums(acc, out, first);
                 row.a.values = xs_csr_row(&product->a.csr, i).values;
                 if (product->groups)
                     sum_in_group(product, acc, i, found, sums);
@@ -129,26 +130,32 @@ static bool fill_rows(const struct xs_spgemm_run *product, struct xs_accumulator
                     xs_sum_columns(acc, &row, found, sums);
                 found.values = sums;
             }
-            xs_write_entries(product, acc, out, out->offsets[i], found);
+            if (out->sieve)
+                xs_sift_row(product, acc, out->sieve, i, found);
+            else
+                xs_write_entries(product, acc, out, first, found);
         }
     }
     return true;
 }
 
-/* A fifth of the result, which by now has its room. Top-k's is small by design, and no guide. */
+/* A fifth of the result, which by now has its room. A filtered one is small by design, and no
+ * guide. */
 static int64_t room_for_bitmaps(const struct xs_spgemm_run *product, const struct xs_output *out)
 {
     const int64_t entry_bytes =
         xs_index_size(out->columns.wide) + xs_size_of(product->job->algebra.result);
-    return product->job->top_k ? INT64_MAX : out->offsets[product->rows.count] / 5 * entry_bytes;
+    return product->job->top_k || out->sieve ? INT64_MAX
+                                             : out->offsets[product->rows.count] / 5 * entry_bytes;
 }
 
 xishu_status xs_fill_whole(struct xs_spgemm_run *product, const struct xs_output *out)
 {
     struct xs_accumulator_shape shape = shape_of(product);
     shape.held_values = xs_holds_values(product, out);
-    product->groups =
-        product->with_values && out->values ? xs_choose_grouping(product, shape) : NULL;
+    product->groups = product->with_values && (out->values || out->sieve)
+                          ? xs_choose_grouping(product, shape)
+                          : NULL;
     if (product->groups)
         shape.sums *= product->groups->lanes;
     if (!out->known_columns)

@@ -33,7 +33,9 @@ static void bad_arguments(void **state)
         {{.top_k = -1}, XISHU_ERROR_VALUE, "top_k is -1"},
         {{.flags = 64}, XISHU_ERROR_VALUE, "flags has the bits 0x40"},
         {{.flags = XISHU_COMPLEMENT_MASK}, XISHU_ERROR_VALUE, "mask is NULL"},
-        {{.reserved[3] = 1}, XISHU_ERROR_VALUE, "reserved"},
+        {{.threshold = 2}, XISHU_ERROR_VALUE, "flags lacks XISHU_APPLY_THRESHOLD"},
+        {{.flags = XISHU_APPLY_THRESHOLD, .threshold = NAN}, XISHU_ERROR_VALUE, "threshold is"},
+        {{.reserved[2] = 1}, XISHU_ERROR_VALUE, "reserved"},
         {{.semiring.kind = (xishu_semiring_kind)7}, XISHU_ERROR_VALUE, "kind is 7"},
         {{.semiring.kind = XISHU_CUSTOM_SEMIRING}, XISHU_ERROR_VALUE, "add is NULL"},
         {{.semiring.add = never_called}, XISHU_ERROR_VALUE, "not XISHU_CUSTOM_SEMIRING"},
@@ -84,6 +86,15 @@ static bool use_every_call(void *context)
     return done;
 }
 
+static bool multiply_once(void *context)
+{
+    const struct attempt *t = context;
+    xishu_matrix *c;
+    const bool done = xishu_spgemm(t->a, t->b, &t->options, &c) == XISHU_OK;
+    xishu_matrix_free(c);
+    return done;
+}
+
 static void each_allocation_may_fail(void **state)
 {
     const int64_t far = (int64_t)1 << 36;
@@ -96,6 +107,14 @@ static void each_allocation_may_fail(void **state)
     xishu_set_num_threads(1);
     for (size_t i = 0; i < COUNT_OF(attempts); i++)
         fail_each_allocation(use_every_call, &attempts[i]);
+    for (size_t i = 0; i < COUNT_OF(attempts); i++) {
+        xishu_spgemm_plan *plan;
+        attempts[i].options.flags |= XISHU_APPLY_THRESHOLD;
+        fail_each_allocation(multiply_once, &attempts[i]);
+        assert_fails(
+            xishu_spgemm_plan_create(attempts[i].a, attempts[i].b, &attempts[i].options, &plan),
+            XISHU_ERROR_UNSUPPORTED, "threshold");
+    }
     free_operands();
 }
 

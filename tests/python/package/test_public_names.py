@@ -37,6 +37,7 @@ FROZEN = {
         scattered sgd_step shape sparse""",
 }
 MODULES = [xishu, xishu.nn, xishu.dask, csr_block_ops]
+LAZY = {"xishu": ["csc_array", "csr_array"]}  # They import SciPy, and have its names.
 ONLY_RETURNED = {"FormatEstimate", "PartitionedMatrix", "ShardedTable", "TableInfo"}
 
 
@@ -102,6 +103,6 @@ def test_a_module_exports_its_names_and_has_no_other_public_part(module):
 
 def test_the_reference_has_every_name_and_signature(owners):
     assert documented() == {
-        path: sorted(spelled(owner, name) for name in public_names(owner))
+        path: sorted([spelled(owner, name) for name in public_names(owner)] + LAZY.get(path, []))
         for path, owner in owners.items()
     }
