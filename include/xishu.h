@@ -6,6 +6,7 @@
 #include "xishu/attention.h"
 #include "xishu/block.h"
 #include "xishu/block_ops.h"
+#include "xishu/compact.h"
 #include "xishu/core.h"
 #include "xishu/dense.h"
 #include "xishu/files.h"

@@ -103,6 +103,7 @@ nb::handle export_words(nb::module_ &module, const char *name,
 
 void bind_attention(nb::module_ &module);
 void bind_block(nb::module_ &module);
+void bind_compact(nb::module_ &module);
 void bind_dense(nb::module_ &module);
 void bind_direct(nb::module_ &module);
 void bind_files(nb::module_ &module);

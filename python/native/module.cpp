@@ -48,6 +48,7 @@ NB_MODULE(_core, module)
     bind_files(module);
     bind_operators(module);
     bind_attention(module);
+    bind_compact(module);
     bind_semirings(module);
     bind_dense(module);
     bind_direct(module);

@@ -112,6 +112,7 @@ def spmm_fused(
 def linear_fused(
     a: _Pattern, values: _Out, x: _Array, bias: _Out, activation: str | None, out: _Out = None
 ) -> _Array: ...
+def compact_linear(*arrays_and_width: Any) -> _Array: ...
 def attention(
     a: _Pattern,
     q: _Array,

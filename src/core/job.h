@@ -11,6 +11,7 @@
 #include "runtime/plan_cache.h"
 #include "xishu/attention.h"
 #include "xishu/block_ops.h"
+#include "xishu/compact.h"
 #include "xishu/gemm.h"
 #include "xishu/spmm_reduce.h"
 
@@ -21,6 +22,7 @@ enum xs_operator {
     XS_ATTENTION,
     XS_FUSED_ATTENTION,
     XS_ACTIVATION,
+    XS_COMPACT,
     XS_SPGEMM,
     XS_SPMSPV,
     XS_ADDMM,
@@ -121,6 +123,15 @@ struct xs_fused_attention_job {
 struct xs_activation_job {
     xishu_dense z, grad, grad_z, grad_bias;
     bool has_grad_bias;
+    xishu_activation activation;
+    int threads;
+};
+
+/* y = activation(x * transpose(w) + bias). */
+struct xs_compact_job {
+    xishu_compact w;
+    xishu_dense x, y, bias;
+    bool has_bias;
     xishu_activation activation;
     int threads;
 };
@@ -268,6 +279,7 @@ struct xs_job {
         struct xs_attention_job attention;
         struct xs_fused_attention_job fused_attention;
         struct xs_activation_job activation;
+        struct xs_compact_job compact;
         struct xs_spgemm_job spgemm;
         struct xs_spmspv_job spmspv;
         struct xs_addmm_job addmm;

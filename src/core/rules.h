@@ -28,7 +28,7 @@ struct xs_rules {
 
 extern const struct xs_rules xs_spmm_rules, xs_spmv_rules, xs_sddmm_rules, xs_attention_rules,
     xs_spgemm_rules, xs_spmspv_rules, xs_addmm_rules, xs_vector_rules, xs_convert_rules,
-    xs_table_rules, xs_fused_attention_rules, xs_activation_rules;
+    xs_table_rules, xs_fused_attention_rules, xs_activation_rules, xs_compact_rules;
 
 static inline const struct xs_rules *xs_rules_of(const struct xs_job *job)
 {
@@ -45,6 +45,7 @@ static inline const struct xs_rules *xs_rules_of(const struct xs_job *job)
         [XS_TABLE] = &xs_table_rules,
         [XS_FUSED_ATTENTION] = &xs_fused_attention_rules,
         [XS_ACTIVATION] = &xs_activation_rules,
+        [XS_COMPACT] = &xs_compact_rules,
     };
     return rules[job->op];
 }
@@ -69,6 +70,7 @@ static inline bool xs_broadcasts_to(const xishu_dense *x, const xishu_dense *out
     return (x->rows == out->rows || x->rows == 1) && (x->cols == out->cols || x->cols == 1);
 }
 
+xishu_status xs_check_activation(xishu_activation activation);
 xishu_status xs_check_broadcast(const xishu_dense *x, const char *name, const xishu_dense *out);
 
 #endif

@@ -7,7 +7,7 @@
 
 extern const struct xs_operator_table xs_cpu_spmm, xs_cpu_spmv, xs_cpu_sddmm, xs_cpu_attention,
     xs_cpu_spgemm, xs_cpu_spmspv, xs_cpu_addmm, xs_cpu_vector, xs_cpu_convert, xs_cpu_table,
-    xs_cpu_fused_attention, xs_cpu_activation;
+    xs_cpu_fused_attention, xs_cpu_activation, xs_cpu_compact;
 
 static void *allocate(size_t bytes, bool small_pages)
 {
@@ -40,6 +40,7 @@ const struct xs_backend xs_cpu_backend = {
                   [XS_ATTENTION] = &xs_cpu_attention,
                   [XS_FUSED_ATTENTION] = &xs_cpu_fused_attention,
                   [XS_ACTIVATION] = &xs_cpu_activation,
+                  [XS_COMPACT] = &xs_cpu_compact,
                   [XS_SPGEMM] = &xs_cpu_spgemm,
                   [XS_SPMSPV] = &xs_cpu_spmspv,
                   [XS_ADDMM] = &xs_cpu_addmm,

@@ -91,6 +91,17 @@ static inline simde__m512i emulated_maskz_loadu_epi8(uint64_t mask, const void *
     return out.whole;
 }
 
+#undef _mm512_maskz_expand_epi32
+#define _mm512_maskz_expand_epi32 emulated_maskz_expand_epi32
+static inline simde__m512i emulated_maskz_expand_epi32(unsigned mask, simde__m512i a)
+{
+    const lanes512 in = {a};
+    lanes512 out = {0};
+    for (int next = 0; mask; mask &= mask - 1)
+        out.u32[__builtin_ctz(mask)] = in.u32[next++];
+    return out.whole;
+}
+
 #undef _mm512_mask_storeu_epi8
 #define _mm512_mask_storeu_epi8 emulated_mask_storeu_epi8
 static inline void emulated_mask_storeu_epi8(void *p, uint64_t mask, simde__m512i a)

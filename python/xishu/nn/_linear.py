@@ -63,7 +63,7 @@ class SparseLinear(PatternedModule):
             self.register_buffer("values", values)
         else:
             self.values = nn.Parameter(values)
-        self._buffers.update(_pattern_buffers(matrix))
+        self._buffers.update(self._pattern_buffers(matrix, values.dtype))
         self.register_parameter("bias", None)
         if bias is not None:
             self.bias = nn.Parameter(bias.detach().clone(), requires_grad=not frozen)
@@ -126,9 +126,27 @@ class SparseLinear(PatternedModule):
         frozen = ", frozen=True" if self.frozen else ""
         return f"{shape}, nnz={len(self.values)}, bias={self.bias is not None}{frozen}"
 
+    def _pattern_buffers(self, matrix: Matrix, dtype: Any) -> dict[str, Tensor]:
+        """Of a CSR matrix, for values of this type."""
+        (rows, columns), (height, width) = matrix.coords, matrix.shape
+        offsets = torch.from_numpy(np.searchsorted(rows, np.arange(height + 1)))
+        offsets = offsets.int() if matrix.nnz < 2**31 else offsets
+        if self.frozen and _pattern.prefers_bitmap(height, width, matrix.nnz, dtype):
+            grid = np.zeros((height, _pattern.bitmap_width(width)), bool)
+            places = rows.astype(np.int64, copy=False) * grid.shape[1] + columns
+            if (places[1:] > places[:-1]).all():  # Bits cannot say another order, or a duplicate.
+                grid.ravel()[places] = True
+                bits = np.packbits(grid, axis=1, bitorder="little")
+                return {"offsets": offsets, "columns": torch.from_numpy(bits)}
+        narrow = torch.from_numpy(columns).to(_pattern.column_type(width))
+        return {
+            "offsets": offsets,
+            "columns": (narrow.view(torch.uint8) if matrix.nnz else narrow.byte()),
+        }
+
     def _seal(self) -> None:
         """Only for memory whose address nobody has: it is new, or was sealed a moment ago."""
-        if self.frozen:
+        if self.frozen and not _pattern.is_bitmap(self.columns):
             _pattern.seal(self.offsets, self.columns, self.values)
 
     def _is_sealed(self) -> bool:
@@ -145,7 +163,8 @@ class SparseLinear(PatternedModule):
     def __setstate__(self, state: dict[str, Any]) -> None:
         nn.Module.__setstate__(self, state)
         if "_matrix" in state:  # Version 1 held the pattern so.
-            self._buffers.update(_pattern_buffers(vars(self).pop("_matrix")))
+            matrix, values = vars(self).pop("_matrix"), getattr(self, "values", None)
+            self._buffers.update(self._pattern_buffers(matrix, getattr(values, "dtype", None)))
         self._buffers.update({name: _ordinary(x) for name, x in self.named_buffers(recurse=False)})
         self._protect_tensors()
         self._seal()
@@ -153,8 +172,9 @@ class SparseLinear(PatternedModule):
     def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
         super()._save_to_state_dict(destination, prefix, keep_vars)
         if not keep_vars:
-            columns = _pattern.unpack(self.columns, self.in_features)
-            destination[prefix + "columns"] = columns.as_subclass(PatternBuffer)
+            if not _pattern.is_bitmap(self.columns):
+                columns = _pattern.unpack(self.columns, self.in_features)
+                destination[prefix + "columns"] = columns.as_subclass(PatternBuffer)
             # Under this key, the shape makes a dense layer refuse the state. Lenient loaders, such
             # as from_pretrained, would otherwise go on with a random weight.
             shape = self.out_features, self.in_features
@@ -204,7 +224,9 @@ class SparseLinear(PatternedModule):
         if values.ndim != 1:
             raise ValueError(f"values has shape {tuple(values.shape)}, not ({matrix.nnz},)")
 
-        for name, new in _pattern_buffers(matrix).items():
+        for name, new in self._pattern_buffers(
+            matrix, (values if assign else self.values).dtype
+        ).items():
             state[prefix + name], old = new, getattr(self, name)
             if old.is_meta or not torch.equal(old, new):
                 self.values.grad = None  # It belongs to other entries.
@@ -235,17 +257,6 @@ def _current(linear: nn.Linear, name: str) -> Any:
         return (getattr(linear, f"{name}_orig") * getattr(linear, f"{name}_mask")).detach()
     value = getattr(linear, name)
     return None if value is None else value.detach()
-
-
-def _pattern_buffers(matrix: Matrix) -> dict[str, Tensor]:
-    """Of a CSR matrix."""
-    (rows, columns), (height, width) = matrix.coords, matrix.shape
-    offsets = torch.from_numpy(np.searchsorted(rows, np.arange(height + 1)))
-    narrow = torch.from_numpy(columns).to(_pattern.column_type(width))
-    return {
-        "offsets": (offsets.int() if matrix.nnz < 2**31 else offsets),
-        "columns": (narrow.view(torch.uint8) if matrix.nnz else narrow.byte()),
-    }
 
 
 def _ordinary(tensor: Tensor) -> Tensor:

@@ -2,22 +2,42 @@
 
 PyTorch's wrappers swap, stack, broadcast and overwrite a module's buffers without telling it. So
 the buffers are the only truth, and the Matrix that keeps the plans is a cache, checked on each use.
+
+A compact layer's columns are a bitmap, as in xishu/compact.h. Its product reads the buffers as they
+are, so it has that Matrix only once something else asks for it, such as a gradient.
 """
 
 import weakref
 from dataclasses import dataclass
 from typing import Any, NamedTuple, cast
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
 import xishu
-from xishu import Matrix
+from xishu import Matrix, _core
+from xishu._operands import direct
 from xishu._torch import internals
 from xishu._torch.library import is_observed
 from xishu._torch.modules import PatternBuffer
 from xishu._torch.tensors import product_type, promote_for_product, working_type
+
+COMPACT_TYPES = torch.float32, torch.float16, torch.bfloat16
+
+
+def is_bitmap(columns: Tensor) -> bool:
+    return columns.ndim == 2
+
+
+def bitmap_width(in_features: int) -> int:
+    return -(-in_features // 64) * 64
+
+
+def prefers_bitmap(rows: int, cols: int, nnz: int, dtype: torch.dtype) -> bool:
+    """For a frozen layer. Below a sixth, CSR's plans are the faster at every batch size."""
+    return dtype in COMPACT_TYPES and 0 < rows * bitmap_width(cols) <= 6 * nnz and nnz < 2**31
 
 
 def column_type(in_features: int) -> torch.dtype:
@@ -31,10 +51,19 @@ def unpack(columns: Tensor, in_features: int) -> Tensor:
     if columns.dtype != torch.uint8:
         return columns
     dtype = column_type(in_features)
+    if is_bitmap(columns):
+        places = np.unpackbits(columns.numpy(), axis=1, bitorder="little").view(bool)
+        return torch.from_numpy(places.nonzero()[1]).to(torch.promote_types(dtype, torch.int32))
     return columns.contiguous().view(dtype) if columns.numel() else columns.to(dtype)
 
 
 def checked_matrix(offsets: Tensor, columns: Tensor, values: Tensor, shape: Any) -> Matrix:
+    if is_bitmap(columns):
+        if columns.dtype != torch.uint8 or columns.shape != (shape[0], bitmap_width(shape[1]) // 8):
+            raise ValueError(f"columns is no bitmap of a {shape[0]} x {shape[1]} weight")
+        counts = np.unpackbits(columns.numpy(), axis=1).sum(1, dtype=np.int64)
+        if not np.array_equal(np.diff(offsets.numpy()), counts):
+            raise ValueError("a row has another number of bits than its offsets say")
     columns = unpack(columns, shape[1])
     columns = columns.int() if columns.dtype == torch.int16 else columns
     return Matrix.from_csr(offsets, columns, values, shape)
@@ -111,16 +140,23 @@ def is_readable(pattern: Tensor) -> bool:
     return not is_observed(()) and type(pattern) in (PatternBuffer, Tensor) and not pattern.is_meta
 
 
-def places_of(offsets: Tensor, columns: Tensor, in_features: int) -> tuple[Tensor, Tensor]:
-    columns = unpack(columns, in_features).long()
-    entries = torch.arange(columns.shape[0], dtype=offsets.dtype, device=offsets.device)
-    return torch.searchsorted(offsets, entries, right=True) - 1, columns
+def places_of(
+    offsets: Tensor, columns: Tensor, values: Tensor, in_features: int
+) -> tuple[Tensor, Tensor]:
+    entries = torch.arange(values.shape[0], dtype=offsets.dtype, device=offsets.device)
+    rows = torch.searchsorted(offsets, entries, right=True) - 1
+    if not is_bitmap(columns):
+        return rows, unpack(columns, in_features).long()
+    bits = columns[..., None] >> torch.arange(8, dtype=torch.uint8, device=columns.device) & 1
+    places = torch.searchsorted(bits.flatten().cumsum(0, dtype=entries.dtype), entries, right=True)
+    return rows, places % bitmap_width(in_features)
 
 
 def to_dense(offsets: Tensor, columns: Tensor, values: Tensor, in_features: int) -> Tensor:
     """In PyTorch's own operators, so that gradients and every transform pass through."""
     zeros = values.new_zeros(offsets.shape[0] - 1, in_features)
-    return zeros.index_put(places_of(offsets, columns, in_features), values, accumulate=True)
+    places = places_of(offsets, columns, values, in_features)
+    return zeros.index_put(places, values, accumulate=True)
 
 
 @torch.fx.wrap
@@ -135,7 +171,10 @@ def linear(
         parts = [linear(offsets, columns, values, part, bias, width) for part in x.unbind()]
         return torch.nested.as_nested_tensor(parts)
     if is_readable(columns):
-        return xishu.linear(x, weight_of(offsets, columns, values, width), bias)
+        if not is_bitmap(columns):
+            return xishu.linear(x, weight_of(offsets, columns, values, width), bias)
+        if (found := _compact_product(offsets, columns, values, x, bias, width)) is not None:
+            return found
     if x.device != values.device:
         raise ValueError(f"the layer is on {values.device}, but its input is on {x.device}")
     operands = [values, x] if bias is None else [values, x, bias]
@@ -146,6 +185,17 @@ def linear(
     bias = None if bias is None else bias.to(dtype)
     result: Tensor = _product(offsets, columns, values.to(dtype), x.to(dtype), bias, width, False)
     return result if dtype == result_type else result.to(result_type)
+
+
+def _compact_product(
+    offsets: Tensor, bits: Tensor, values: Tensor, x: Tensor, bias: Tensor | None, width: int
+) -> Tensor | None:
+    """None unless the operands are plain, and of one type that has kernels."""
+    if values.dtype not in COMPACT_TYPES or not bits.is_cpu:
+        return None
+    pattern = offsets.numpy(), bits.numpy(), width
+    found: Tensor | None = direct(_core.compact_linear, None, (values, x, bias), pattern, fields=0)
+    return found
 
 
 def has_tangent(x: Tensor) -> bool:
@@ -166,13 +216,19 @@ def _product(
     width: int,
     transposed: bool,
 ) -> Tensor:
+    if is_bitmap(columns) and values.dtype in COMPACT_TYPES and not transposed:
+        arrays = [None if v is None else _core.view(v) for v in (values, x, bias, offsets, columns)]
+        with _core.on_pytorch_threads:
+            return _core.as_tensor(_core.compact_linear(*arrays, width))
     weight = weight_of(offsets, columns, values, width)
     with torch.autocast("cpu", enabled=False):
         return xishu.linear(x, weight.T if transposed else weight, bias)
 
 
 @torch.library.custom_op("xishu::layer_gradient", mutates_args=())
-def _values_gradient(offsets: Tensor, columns: Tensor, left: Tensor, right: Tensor) -> Tensor:
+def _values_gradient(
+    offsets: Tensor, columns: Tensor, left: Tensor, right: Tensor, nnz: int
+) -> Tensor:
     """left.T @ right at the entries."""
     pattern = matrix_of(offsets, columns, right.shape[1])
     with torch.autocast("cpu", enabled=False):
@@ -187,8 +243,8 @@ def _(offsets: Any, _: Any, values: Any, x: Any, bias: Any, width: int, transpos
 
 
 @_values_gradient.register_fake
-def _(offsets: Any, columns: Any, left: Any, right: Any) -> Any:
-    return left.new_empty(unpack(columns, right.shape[1]).shape)
+def _(offsets: Any, columns: Any, left: Any, right: Any, nnz: int) -> Any:
+    return left.new_empty(nnz)
 
 
 def _save(ctx: Any, inputs: Any, output: Tensor) -> None:
@@ -202,7 +258,7 @@ def _differentiate(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     found: list[Tensor | None] = [None] * 7
     if ctx.needs_input_grad[2]:
         sides = (inputs, grads) if transposed else (grads, inputs)
-        found[2] = _values_gradient(offsets, columns, *sides)
+        found[2] = _values_gradient(offsets, columns, *sides, values.shape[0])
     if ctx.needs_input_grad[3]:
         found[3] = _product(offsets, columns, values.conj(), grad, None, width, not transposed)
     if ctx.needs_input_grad[4]:
@@ -214,7 +270,8 @@ def _differentiate_again(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     offsets, columns, left, right = ctx.saved_tensors
     width = right.shape[1]
     grad_left = _product(offsets, columns, grad, right.conj(), None, width, False)
-    return None, None, grad_left, _product(offsets, columns, grad, left.conj(), None, width, True)
+    grad_right = _product(offsets, columns, grad, left.conj(), None, width, True)
+    return None, None, grad_left, grad_right, None
 
 
 _product.register_autograd(_differentiate, setup_context=_save)

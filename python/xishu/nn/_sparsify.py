@@ -9,6 +9,7 @@ from torch.nn.utils import prune
 
 from xishu._torch.internals import hooks_of
 from xishu.nn._linear import SparseLinear, kept_places
+from xishu.nn._pattern import prefers_bitmap
 
 ModuleT = TypeVar("ModuleT", bound=nn.Module)
 
@@ -41,7 +42,8 @@ def sparsify(
         nnz = int(kept_places(layer, frozen).count_nonzero())
         if max_density is not None:
             return nnz <= max_density * layer.out_features * layer.in_features
-        return _runs_faster(layer.out_features, layer.in_features, nnz, tokens)
+        dtype = layer.weight.dtype if frozen else None
+        return _runs_faster(layer.out_features, layer.in_features, nnz, tokens, dtype)
 
     swaps: dict[nn.Module | None, Any] = {
         layer: SparseLinear.from_dense(layer, frozen=frozen)
@@ -79,11 +81,13 @@ def _is_plain(layer: nn.Linear) -> bool:
     )
 
 
-def _runs_faster(rows: int, cols: int, nnz: int, tokens: int) -> bool:
+def _runs_faster(rows: int, cols: int, nnz: int, tokens: int, frozen_type: Any) -> bool:
     """Costs count dense multiply-adds, and were fitted to bench/python.py's layer on Zen 3.
 
     An entry costs 1.6 to 1.9 of them there; the margin is for processors with wider vectors. Both
     sides read their weights once, and the sparse one also transposes its input and output.
     """
+    if prefers_bitmap(rows, cols, nnz, frozen_type):  # Which wins at any number of tokens.
+        return rows * cols >= 2**16 and nnz <= 0.55 * rows * cols
     dense = rows * cols * (tokens + 7)
     return nnz * (2.5 * tokens + 12) + (rows + cols) * 32 * tokens + 3.8e6 < dense

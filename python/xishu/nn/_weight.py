@@ -152,8 +152,8 @@ class _Linked(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        offsets, columns, _, in_features, transposed = ctx.parts
-        places = _pattern.places_of(offsets, columns, in_features)
+        *parts, transposed = ctx.parts
+        places = _pattern.places_of(*parts)
         return None, None, grad[places[::-1] if transposed else places], None, None
 
 

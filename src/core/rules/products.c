@@ -70,7 +70,7 @@ static xishu_status check_winners(const struct xs_spmm_job *j, const char *const
                    names[WINNERS], xs_type_name(type));
 }
 
-static xishu_status check_activation_kind(xishu_activation activation)
+xishu_status xs_check_activation(xishu_activation activation)
 {
     if ((unsigned)activation <= XISHU_ACTIVATION_GELU)
         return XISHU_OK;
@@ -83,7 +83,7 @@ static xishu_status check_epilogue(const struct xs_spmm_job *j, const char *cons
     const xishu_dense *addend = &j->addend.first, *c = &j->c.first;
     if (j->step != XS_FORWARD)
         return XS_FAIL(XISHU_ERROR_VALUE, "a gradient takes no addend and no activation");
-    XS_TRY(check_activation_kind(j->activation));
+    XS_TRY(xs_check_activation(j->activation));
     if (j->activation)
         XS_TRY(xs_check_real(c->type, names[C], "activation"));
     if (!j->has_addend)
@@ -160,7 +160,7 @@ static xishu_status check_activation(const struct xs_job *job)
     const struct xs_activation_job *j = &job->activation;
     const xishu_dense *const operands[] = {&j->z, &j->grad, &j->grad_z, &j->grad_bias};
     const char *const *names = job->names;
-    XS_TRY(check_activation_kind(j->activation));
+    XS_TRY(xs_check_activation(j->activation));
     for (int i = Z; i < GRAD_BIAS + j->has_grad_bias; i++) {
         const xishu_dense *d = operands[i];
         XS_TRY(xs_check_dense_shape(d, names[i]));

@@ -32,9 +32,9 @@ def masked(module, mask):
     return module
 
 
-def linears(seed, more=0, *, frozen):
+def linears(seed, more=0, *, frozen, entries=400):
     torch.manual_seed(seed)
-    mask = torch.randperm(ROWS * COLUMNS).view(ROWS, COLUMNS) < 400 + more
+    mask = torch.randperm(ROWS * COLUMNS).view(ROWS, COLUMNS) < entries + more
     peer = masked(nn.Linear(COLUMNS, ROWS).requires_grad_(not frozen), mask)
     return SparseLinear.from_dense(peer, frozen=frozen), peer
 
@@ -86,6 +86,7 @@ class Kind:
 KINDS = {
     "linear": Kind(linears, {"frozen": False}),
     "linear-frozen": Kind(linears, {"frozen": True}),
+    "linear-compact": Kind(linears, {"frozen": True, "entries": 1500}),
     "embedding-sparse": Kind(embeddings, {}),
     "embedding-dense": Kind(embeddings, {"sparse": False}),
     "embedding-fused": Kind(embeddings, {"fused": True}),
