@@ -70,6 +70,7 @@ enum { SORTED_AT_ONCE = 1 << 16 };
 typedef int comparison(const void *left, const void *right);
 
 /* A merge sort over qsort, which by itself cannot be cancelled. `spare` holds half the list. */
+/* NOLINTNEXTLINE(misc-no-recursion): each level halves the list. */
 static void sort_until_cancelled(struct xs_coordinate *list, int64_t count, comparison *compare,
                                  struct xs_coordinate *spare)
 {

@@ -19,7 +19,7 @@ static pthread_once_t once = PTHREAD_ONCE_INIT;
 static atomic_bool loaded, strict_mode;
 static atomic_int isa, chosen_threads;
 static int environment_threads, openmp_variable, cpus, quota;
-static const xishu_lender *_Atomic lender, *_Atomic lender_of_loops;
+static const xishu_lender *_Atomic host_lender, *_Atomic lender_of_loops;
 static char complaint[160];
 
 static void store_isa(int cap)
@@ -134,10 +134,10 @@ void xs_set_strict(bool strict)
     strict_mode = strict;
 }
 
-void xs_set_lender(const xishu_lender *given)
+void xs_set_lender(const xishu_lender *lender)
 {
-    lender = given;
-    lender_of_loops = given && given->run ? given : NULL;
+    host_lender = lender;
+    lender_of_loops = lender && lender->run ? lender : NULL;
 }
 
 const xishu_lender *xs_lender_of_loops(void)
@@ -147,7 +147,7 @@ const xishu_lender *xs_lender_of_loops(void)
 
 static int hosts_setting(void)
 {
-    const xishu_lender *host = lender;
+    const xishu_lender *host = host_lender;
     const int count = host && host->count ? host->count(host->host) : 0;
     if (count > 0)
         return count;
