@@ -21,7 +21,7 @@ def layer(module):
         return EXTENSION
     if module.startswith("xishu._torch"):
         return OPERATORS
-    is_client = module.startswith(("xishu.nn", "xishu.dask", "csr_block_ops"))
+    is_client = module.startswith(("xishu.nn", "xishu.transformers", "xishu.dask", "csr_block_ops"))
     return BUILT_ON_THEM if is_client else PUBLIC
 
 

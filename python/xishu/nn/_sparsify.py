@@ -1,6 +1,10 @@
-"""Choosing the layers of a model that gain from being sparse."""
+"""Swapping a model's dense layers for sparse ones, where that gains, and back."""
 
-from collections import Counter
+import logging
+import re
+import warnings
+from collections import Counter, defaultdict
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import torch
@@ -8,54 +12,134 @@ from torch import Tensor, nn
 from torch.nn.utils import prune
 
 from xishu._torch.internals import hooks_of
-from xishu.nn._linear import SparseLinear, kept_places
-from xishu.nn._pattern import prefers_bitmap
+from xishu.nn import _dense, _pattern
+from xishu.nn._linear import SparseLinear, _current, kept_places
 
 ModuleT = TypeVar("ModuleT", bound=nn.Module)
+
+_SWAPPED = "swapped"
+_logger = logging.getLogger("xishu.nn")
 
 
 def sparsify(
     model: ModuleT, *, tokens: int = 128, max_density: float | None = None, frozen: bool = False
 ) -> ModuleT:
-    """Swaps, in place, each nn.Linear that would run faster as a SparseLinear. Returns the model.
+    """Swaps, in place, each layer that would run faster as a SparseLinear. Returns the model.
 
-    The choice is an estimate for calls with `tokens` rows of input; `max_density` replaces it with
-    a plain threshold. Subclasses, and layers with hooks, extra state or a shared weight, are left
-    alone.
+    It takes nn.Linear and Transformers' Conv1D. The choice is an estimate for calls with `tokens`
+    rows of input; `max_density` replaces it with a plain threshold. Subclasses, and layers with
+    hooks, extra state or a shared weight, are left alone.
+
+    What was swapped, and what was left and why, is logged to "xishu.nn" at level INFO. If nothing
+    was swapped, that report is a warning.
 
     >>> model = torch.nn.Sequential(torch.nn.Linear(512, 512), torch.nn.Linear(512, 2))
     >>> _ = torch.nn.init.eye_(model[0].weight)
     >>> [type(layer).__name__ for layer in xishu.nn.sparsify(model)]
     ['SparseLinear', 'Linear']
     """
-    if not isinstance(model, nn.Module):
-        raise TypeError(f"model must be an nn.Module, not {type(model).__name__}")
+    _require_module(model)
     if tokens < 1 or not (max_density is None or 0 <= max_density <= 1):
         raise ValueError("tokens must be positive, and max_density from 0 to 1")
     owners = Counter(
-        _memory(x) for module in model.modules() for x in _own_tensors(module).values()
+        _memory(x)
+        for module in model.modules()
+        for name, x in _own_tensors(module).items()
+        # Asking a frozen layer for the address of its values would slow it for good.
+        if name == "bias" or not isinstance(module, SparseLinear)
     )
 
-    def is_worth_swapping(layer: nn.Linear) -> bool:
-        if not _is_plain(layer) or any(owners[_memory(p)] > 1 for p in layer.parameters()):
-            return False
-        nnz = int(kept_places(layer, frozen).count_nonzero())
+    def reason_to_leave(layer: Any) -> str | None:
+        if isinstance(layer, SparseLinear):
+            return "already sparse"
+        if loss := _loss_in_swap(layer, _dense.dense_types(), {"weight", "bias"}):
+            return loss
+        if not all(type(x) is nn.Parameter and x.is_cpu for x in layer.parameters()):
+            return "not plain parameters on the CPU"
+        if any(owners[_memory(p)] > 1 for p in layer.parameters()):
+            return "tied to another module"
+        nnz, (rows, cols) = int(kept_places(layer, frozen).count_nonzero()), _dense.shape_of(layer)
         if max_density is not None:
-            return nnz <= max_density * layer.out_features * layer.in_features
-        dtype = layer.weight.dtype if frozen else None
-        return _runs_faster(layer.out_features, layer.in_features, nnz, tokens, dtype)
+            return None if nnz <= max_density * rows * cols else "denser than max_density"
+        if _runs_faster(rows, cols, nnz, tokens, layer.weight.dtype if frozen else None):
+            return None
+        return f"too dense or too small to run faster at {tokens} tokens"
 
-    swaps: dict[nn.Module | None, Any] = {
-        layer: SparseLinear.from_dense(layer, frozen=frozen)
-        for layer in model.modules()
-        if type(layer) is nn.Linear and is_worth_swapping(layer)
-    }
+    swaps, outcomes = {}, defaultdict(list)
+    for name, layer in model.named_modules():
+        if isinstance(layer, (SparseLinear, *_dense.dense_types())):
+            reason = reason_to_leave(layer)
+            outcomes[f"left, {reason}" if reason else _SWAPPED].append(name or "the model itself")
+            if not reason:
+                swaps[layer] = _dense.to_sparse(layer, frozen)
+    if swaps:
+        _logger.info(_report(outcomes))
+    else:
+        warnings.warn(_report(outcomes), stacklevel=2)
+    return _swap(model, swaps)
+
+
+@torch.inference_mode(False)  # Whose tensors could never train.
+def densify(model: ModuleT) -> ModuleT:
+    """Swaps, in place, each SparseLinear for a dense layer with the same weight. Returns the model.
+
+    A layer that `sparsify` made of a Conv1D becomes a Conv1D again, and any other an nn.Linear.
+    Ties, types, training mode and `requires_grad` are kept; a frozen layer does not train.
+
+    >>> xishu.nn.densify(torch.nn.Sequential(xishu.nn.SparseLinear(torch.eye(2))))[0].weight.data
+    tensor([[1., 0.],
+            [0., 1.]])
+    """
+    _require_module(model)
+    swaps: dict[nn.Module, nn.Module] = {}
+    weights: dict[object, nn.Parameter] = {}  # By the tensors that tied layers share.
+    for name, layer in model.named_modules():
+        if not isinstance(layer, SparseLinear):
+            continue
+        if loss := _loss_in_swap(layer, (SparseLinear,), {"offsets", "columns", "values", "bias"}):
+            raise ValueError(f"cannot densify {name or 'the layer'} without losing a part: {loss}")
+        dense = swaps[layer] = _dense.empty_dense(layer).train(layer.training)
+        tie = type(dense), id(layer.values), id(layer.columns)
+        if tie not in weights:
+            values = _current(layer, "values")
+            weight = _pattern.to_dense(layer.offsets, layer.columns, values, layer.in_features)
+            weight = weight if isinstance(dense, nn.Linear) else weight.t().contiguous()
+            weights[tie] = _dense.as_parameter(weight, layer, "values")
+        dense.weight = weights[tie]
+        bias = layer.bias
+        if hasattr(layer, "bias_mask"):
+            bias = _dense.as_parameter(_current(layer, "bias"), layer, "bias")
+        dense.register_parameter("bias", bias)
+    return _swap(model, swaps)
+
+
+def _require_module(model: object) -> None:
+    if not isinstance(model, nn.Module):
+        raise TypeError(f"model must be an nn.Module, not {type(model).__name__}")
+
+
+def _swap(model: ModuleT, swaps: Mapping[Any, Any]) -> ModuleT:
     for parent in list(model.modules()):
         for name, child in list(parent._modules.items()):
             if child in swaps:
                 setattr(parent, name, swaps[child])
     result: ModuleT = swaps.get(model, model)
     return result
+
+
+def _report(outcomes: Mapping[str, list[str]]) -> str:
+    """A line for each outcome. Layers that differ only in their numbers are named once."""
+    if not outcomes:
+        return "sparsify swapped nothing: the model has no nn.Linear or Conv1D"
+    total = sum(map(len, outcomes.values()))
+    lines = [f"sparsify swapped {len(outcomes.get(_SWAPPED, ()))} of {total} linear layers"]
+    for outcome in sorted(outcomes, key=lambda outcome: outcome != _SWAPPED):
+        alike = defaultdict(list)
+        for name in outcomes[outcome]:
+            alike[re.sub(r"(?<=\.)\d+(?=\.)", "*", name)].append(name)
+        names = (x[0] if len(x) == 1 else f"{form} ({len(x)})" for form, x in alike.items())
+        lines.append(f"  {outcome}: {', '.join(names)}")
+    return "\n".join(lines)
 
 
 def _own_tensors(module: nn.Module) -> dict[str, Tensor]:
@@ -67,18 +151,21 @@ def _memory(x: Tensor) -> int:
     return x.data_ptr() if type(x) in (Tensor, nn.Parameter) and x.layout == torch.strided else 0
 
 
-def _is_plain(layer: nn.Linear) -> bool:
-    """Whether a swap would lose nothing that was added to the layer, apart from its pruning."""
+def _loss_in_swap(layer: nn.Module, types: tuple[type, ...], tensors: set[str]) -> str | None:
+    """What was added to a layer of those types and tensors, apart from its pruning."""
+    if type(layer) not in types:
+        return f"a subclass ({type(layer).__name__})"
     tables = [table for name, table in vars(layer).items() if name.endswith("_hooks")]
+    if (
+        not all(isinstance(hook, prune.BasePruningMethod) for t in tables for hook in t.values())
+        or any(map(hooks_of, layer.parameters()))
+        or "forward" in vars(layer)  # Some libraries hook a layer by replacing its method.
+    ):
+        return "has hooks"
     names = {name.removesuffix("_orig").removesuffix("_mask") for name in _own_tensors(layer)}
-    return (
-        all(isinstance(hook, prune.BasePruningMethod) for t in tables for hook in t.values())
-        and not any(map(hooks_of, layer.parameters()))
-        and "forward" not in vars(layer)  # Some libraries hook a layer by replacing its method.
-        and names <= {"weight", "bias"}
-        and not any(True for _ in layer.children())
-        and all(type(x) is nn.Parameter and x.is_cpu for x in layer.parameters())
-    )
+    if names - tensors or any(True for _ in layer.children()):
+        return "has extra tensors or modules"
+    return None
 
 
 def _runs_faster(rows: int, cols: int, nnz: int, tokens: int, frozen_type: Any) -> bool:
@@ -87,7 +174,7 @@ def _runs_faster(rows: int, cols: int, nnz: int, tokens: int, frozen_type: Any) 
     An entry costs 1.6 to 1.9 of them there; the margin is for processors with wider vectors. Both
     sides read their weights once, and the sparse one also transposes its input and output.
     """
-    if prefers_bitmap(rows, cols, nnz, frozen_type):  # Which wins at any number of tokens.
+    if _pattern.prefers_bitmap(rows, cols, nnz, frozen_type):  # Which wins at any number of tokens.
         return rows * cols >= 2**16 and nnz <= 0.55 * rows * cols
     dense = rows * cols * (tokens + 7)
     return nnz * (2.5 * tokens + 12) + (rows + cols) * 32 * tokens + 3.8e6 < dense

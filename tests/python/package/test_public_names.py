@@ -11,6 +11,7 @@ from support import ROOT, M
 
 import csr_block_ops
 import xishu
+import xishu.transformers
 
 # A release may add to these, but never take from them.
 FROZEN = {
@@ -22,7 +23,8 @@ FROZEN = {
         sum_duplicates to to_dense to_scipy to_torch values with_values""",
     "xishu.FormatEstimate": "advised block_shape format nbytes refused speed",
     "xishu.Semiring": "dtype",
-    "xishu.nn": "SparseLinear sparsify",
+    "xishu.nn": "SparseLinear densify sparsify",
+    "xishu.transformers": "",
     "xishu.nn.SparseLinear": """bias columns forward from_dense frozen in_features offsets
         out_features values weight""",
     "xishu.dask": "PartitionedMatrix ShardedTable partition shard_table spmm stack_tables",
@@ -36,7 +38,7 @@ FROZEN = {
     "csr_block_ops.BlockSparseEmbedding": """data dense empty forward fused insert meta mode
         scattered sgd_step shape sparse""",
 }
-MODULES = [xishu, xishu.nn, xishu.dask, csr_block_ops]
+MODULES = [xishu, xishu.nn, xishu.transformers, xishu.dask, csr_block_ops]
 LAZY = {"xishu": ["csc_array", "csr_array"]}  # They import SciPy, and have its names.
 ONLY_RETURNED = {"FormatEstimate", "PartitionedMatrix", "ShardedTable", "TableInfo"}
 
@@ -63,7 +65,7 @@ def public_names(owner):
     names = {name for name in dir(owner) if not name.startswith("_") and hasattr(owner, name)}
     if isinstance(owner, torch.nn.Module):
         return names - (set(dir(torch.nn.Module())) - {"forward"})
-    return names - {"nn", "dask"} if owner is xishu else names
+    return names - {"nn", "transformers", "dask"} if owner is xishu else names
 
 
 def spelled(owner, name):

@@ -470,8 +470,7 @@ def test_transformers_run_and_never_load_with_random_layers(name, frozen, tmp_pa
     assert_close(sparsify(model, max_density=1, frozen=frozen)(x, **extra)[0], expected)
 
     model.save_pretrained(tmp_path)
-    with pytest.raises(RuntimeError, match="mismatch"):
-        transformers.AutoModel.from_pretrained(tmp_path)
+    assert_close(transformers.AutoModel.from_pretrained(tmp_path)(x, **extra)[0], expected)
     safetensors.torch.load_model(sparsify(other, max_density=1), tmp_path / "model.safetensors")
     assert_close(other(x, **extra)[0], expected)
 
