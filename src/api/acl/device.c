@@ -115,7 +115,8 @@ aclError aclrtResetDevice(int32_t deviceId)
     if (deviceId != 0)
         return no_such_device(__func__, deviceId);
     xs_wait_for_queue();
-    if ((setters -= life_set == life) <= 0)
+    setters -= life_set == life;
+    if (setters <= 0)
         end_life();
     life_set = life_joined = RESET;
     return ACL_SUCCESS;

@@ -428,10 +428,11 @@ static void preprocess_reads_only_the_pattern(void **state)
     aclsparseSpMatDescr_t a;
     aclsparseDnVecDescr_t in, out;
     const float one = 1;
-    assert_ok(aclsparseCreate(&handle) || aclsparseSetStream(handle, streams[0]));
+    assert_ok(aclsparseCreate(&handle));
+    assert_ok(aclsparseSetStream(handle, streams[0]));
     assert_ok(aclsparseCreateCoo(&a, 1, 1, 1, z, z, x, ACL_SPARSE_INDEX_32I, 0, ACL_FLOAT));
-    assert_ok(aclsparseCreateDnVec(&in, 1, y, ACL_FLOAT) ||
-              aclsparseCreateDnVec(&out, 1, y + 1, ACL_FLOAT));
+    assert_ok(aclsparseCreateDnVec(&in, 1, y, ACL_FLOAT));
+    assert_ok(aclsparseCreateDnVec(&out, 1, y + 1, ACL_FLOAT));
     assert_ok(
         aclsparseSpMVPreprocess(handle, 0, &one, a, in, &one, out, ACL_FLOAT, 0, workspaces[0]));
     assert_ok(upload(x, 5) || upload(y, 6));
@@ -517,7 +518,8 @@ static void assert_no_work_is_taken(aclOpExecutor *executor, const char *text)
     aclsparseHandle_t handle;
     aclsparseSpVecDescr_t sparse;
     aclsparseDnVecDescr_t dense;
-    assert_ok(aclsparseCreate(&handle) || aclsparseCreateDnVec(&dense, 1, y, ACL_FLOAT));
+    assert_ok(aclsparseCreate(&handle));
+    assert_ok(aclsparseCreateDnVec(&dense, 1, y, ACL_FLOAT));
     assert_ok(aclsparseCreateSpVec(&sparse, 1, 1, z, x, ACL_SPARSE_INDEX_32I, 0, ACL_FLOAT));
     assert_fails(aclsparseScatter(handle, sparse, dense), ACL_SPARSE_STATUS_NOT_INITIALIZED, text);
     aclsparseDestroySpVec(sparse);
@@ -556,7 +558,8 @@ static void nothing_outlives_finalize(void **state)
 static void a_context_stands_in_for_a_device(void **state)
 {
     aclrtContext context;
-    assert_ok(aclrtResetDevice(0) || aclrtCreateContext(&context, 0));
+    assert_ok(aclrtResetDevice(0));
+    assert_ok(aclrtCreateContext(&context, 0));
     assert_only_new_things_work();
     assert_ok(aclrtDestroyContext(context));
     assert_fails(aclrtSynchronizeDevice(), NO_DEVICE, "context was destroyed");
