@@ -7,6 +7,7 @@ project(xishu VERSION ${version} LANGUAGES C
 
 option(XISHU_CLI "Build the xishu program (needs libarchive)" ON)
 option(XISHU_TESTS "Build the tests (needs cmocka)" OFF)
+option(XISHU_DEVICE_TESTS "Also test on an OpenCL device (needs one, and Oclgrind)" OFF)
 option(XISHU_FUZZ "Build the fuzzers (needs clang)" OFF)
 option(XISHU_BENCH "Build the benchmarks (needs their peers)" OFF)
 option(XISHU_PYTHON "Build the Python extension (needs nanobind)" OFF)

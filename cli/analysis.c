@@ -13,7 +13,7 @@ xishu_analysis analyse_as(const xishu_matrix *matrix, aclDataType type)
     check(xishu_matrix_borrow_values(matrix, zeros, type, &pattern));
     check(xishu_matrix_analyse(pattern, &analysis));
     xishu_matrix_free(pattern);
-    aclrtFree(zeros);
+    aclrtFreeHost(zeros);
     return analysis;
 }
 

@@ -32,7 +32,8 @@ struct command {
     void (*run)(const struct arguments *args);
 };
 
-extern const struct command convert_command, info_command, spgemm_command, spmm_command;
+extern const struct command convert_command, devices_command, info_command, spgemm_command,
+    spmm_command;
 
 /* ---- options.c ---- */
 
@@ -72,7 +73,7 @@ __attribute__((noreturn, format(printf, 2, 3))) void fail(int exit_code, const c
 /* Fails with the library's message. */
 void check(xishu_status status);
 
-/* Zeroed, and freed with aclrtFree. `what` is for the message. */
+/* Zeroed, and freed with aclrtFreeHost. `what` is for the message. */
 void *allocate(int64_t rows, int64_t cols, size_t size, const char *what);
 
 double seconds_now(void);
@@ -98,6 +99,19 @@ xishu_analysis analyse_as(const xishu_matrix *matrix, aclDataType type);
 void print_analysis(const xishu_analysis *analysis, const char *type);
 void print_analysis_json(const xishu_analysis *analysis, const char *type); /* As members. */
 
+/* ---- devices.c ---- */
+
+/* c = a * b on the chosen device, through the aclsparse interface. */
+struct device_product;
+struct device_product *send_product(const xishu_matrix *a, const xishu_dense *b,
+                                    const xishu_dense *c);
+
+/* The first run plans. Each is done on return. */
+void run_on_device(struct device_product *product);
+
+/* Fills c, and frees the product. */
+void receive_product(struct device_product *product, const xishu_dense *c);
+
 /* ---- matrices.c ---- */
 
 extern const char *const layout_words[3], *const field_words[5], *const symmetry_words[4];
@@ -112,7 +126,7 @@ void free_coords(struct coords coords);
 /* For a matrix of which only the pattern counts: the zeros of an array file are no part of that. */
 xishu_matrix *as_pattern(xishu_matrix *matrix, xishu_layout layout);
 
-/* A row-major copy in another type, freed with aclrtFree. */
+/* A row-major copy in another type, freed with aclrtFreeHost. */
 xishu_dense converted(const xishu_dense *from, aclDataType type, const char *what);
 
 #endif

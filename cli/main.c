@@ -6,7 +6,7 @@
 #include "cli.h"
 
 static const struct command *const commands[] = {&spmm_command, &spgemm_command, &info_command,
-                                                 &convert_command};
+                                                 &convert_command, &devices_command};
 
 static void print_help(FILE *to)
 {
@@ -17,9 +17,12 @@ static void print_help(FILE *to)
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         fprintf(to, "  %-8s %-8s %s\n", commands[i]->name, commands[i]->files,
                 commands[i]->summary);
-    fprintf(to, "\n'xishu COMMAND --help' lists a command's options; 'xishu --version' prints the "
-                "version.\n"
-                "XISHU_NUM_THREADS sets the threads, and XISHU_ISA caps the instruction set.\n");
+    fprintf(
+        to,
+        "\n'xishu COMMAND --help' lists a command's options; 'xishu --version' prints the "
+        "version.\n"
+        "XISHU_NUM_THREADS sets the threads, XISHU_ISA caps the instruction set, and XISHU_DEVICE\n"
+        "chooses the device.\n");
 }
 
 static void run(int argc, char **argv)

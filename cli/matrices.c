@@ -16,7 +16,7 @@ struct coords coords_of(const xishu_matrix *matrix)
 
 void free_coords(struct coords coords)
 {
-    aclrtFree(coords.row);
+    aclrtFreeHost(coords.row);
 }
 
 xishu_matrix *as_pattern(xishu_matrix *matrix, xishu_layout layout)

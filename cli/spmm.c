@@ -2,11 +2,12 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "acl/acl.h"
 #include "cli.h"
 
-enum { WIDTH, OUTPUT, TYPE, CHECK, EXPLAIN };
+enum { WIDTH, OUTPUT, TYPE, CHECK, EXPLAIN, DEVICE };
 enum { DEFAULT_WIDTH = 128, MAX_RUNS = 101 };
 
 static const char *const type_words[] = {"fp32", "fp64", "fp16", "bf16", "int8"};
@@ -37,7 +38,7 @@ static xishu_dense random_dense(int64_t rows, int64_t cols, aclDataType type)
     if (type == ACL_FLOAT)
         return drawn;
     const xishu_dense b = converted(&drawn, type, "B");
-    aclrtFree(values);
+    aclrtFreeHost(values);
     return b;
 }
 
@@ -56,10 +57,14 @@ static xishu_dense read_dense(const char *path, aclDataType type, const char *a_
     return b;
 }
 
-static double time_product(const xishu_matrix *a, const xishu_dense *b, const xishu_dense *c)
+static double time_product(const xishu_matrix *a, const xishu_dense *b, const xishu_dense *c,
+                           struct device_product *sent)
 {
     const double start = seconds_now();
-    check(xishu_spmm(1, a, b, 0, c));
+    if (sent)
+        run_on_device(sent);
+    else
+        check(xishu_spmm(1, a, b, 0, c));
     return seconds_now() - start;
 }
 
@@ -68,14 +73,16 @@ static int compare(const void *a, const void *b)
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
+/* `device` is NULL for the CPU. */
 static void report_speed(FILE *report, const xishu_matrix *a, const xishu_dense *b,
-                         const xishu_dense *c)
+                         const xishu_dense *c, const xishu_device_info *device)
 {
-    const double first = time_product(a, b, c), deadline = seconds_now() + 0.25;
+    struct device_product *sent = device ? send_product(a, b, c) : NULL;
+    const double first = time_product(a, b, c, sent), deadline = seconds_now() + 0.25;
     double times[MAX_RUNS];
     int runs = 0;
     do
-        times[runs++] = time_product(a, b, c);
+        times[runs++] = time_product(a, b, c, sent);
     while (runs < MAX_RUNS && seconds_now() < deadline);
     qsort(times, (size_t)runs, sizeof *times, compare);
 
@@ -85,6 +92,11 @@ static void report_speed(FILE *report, const xishu_matrix *a, const xishu_dense 
             "time             %.4g ms (median of %d; the first, which plans, took %.4g ms)\n",
             1e3 * median, runs, 1e3 * first);
     fprintf(report, "speed            %.2f GFLOP/s\n", median > 0 ? operations / median / 1e9 : 0);
+    if (device) {
+        fprintf(report, "device           %s, %s\n", device->name, device->model);
+        receive_product(sent, c);
+        return;
+    }
     fprintf(report, "instruction set  %s\nthreads          %d\n", xishu_get_isa(),
             xishu_get_num_threads());
 }
@@ -135,7 +147,7 @@ static void compare_with_plain_loop(FILE *report, const xishu_matrix *a, const x
 
     void *const blocks[] = {values, dense, got, want, size, terms};
     for (size_t i = 0; i < COUNT_OF(blocks); i++)
-        aclrtFree(blocks[i]);
+        aclrtFreeHost(blocks[i]);
     free_coords(coords);
 }
 
@@ -149,6 +161,14 @@ static void spmm(const struct arguments *args)
         options[WIDTH] ? parse_count(options[WIDTH], "-n", 1, INT32_MAX) : DEFAULT_WIDTH;
     const char *output = options[OUTPUT] ? checked_output(options[OUTPUT]) : NULL;
     FILE *report = report_stream(output);
+    xishu_device_info device;
+    if (options[DEVICE])
+        check(xishu_set_device(options[DEVICE]));
+    check(xishu_get_device(&device));
+    const bool on_cpu = strcmp(device.name, "cpu") == 0;
+    if (options[EXPLAIN] && !on_cpu)
+        fail(EXIT_USAGE, "--explain describes the CPU's strategies, but the device is %s",
+             device.name);
 
     xishu_matrix *a = read_matrix(args->files[0], precision->values, NULL);
     const int64_t m = xishu_matrix_rows(a), k = xishu_matrix_cols(a);
@@ -165,7 +185,7 @@ static void spmm(const struct arguments *args)
             xishu_matrix_nnz(a), type_words[kind]);
     fprintf(report, "B                %" PRId64 " x %" PRId64 "%s\n", k, b.cols,
             given ? "" : ", random");
-    report_speed(report, a, &b, &c);
+    report_speed(report, a, &b, &c, on_cpu ? NULL : &device);
     if (options[EXPLAIN]) {
         char text[XISHU_EXPLANATION_SIZE];
         check(xishu_spmm_explain(a, &b, &c, text, sizeof text));
@@ -176,8 +196,8 @@ static void spmm(const struct arguments *args)
     fflush(report);
     if (output)
         write_dense(output, &c);
-    aclrtFree(b.data);
-    aclrtFree(c.data);
+    aclrtFreeHost(b.data);
+    aclrtFreeHost(c.data);
     xishu_matrix_free(a);
 }
 
@@ -194,6 +214,7 @@ const struct command spmm_command = {
             [TYPE] = {"type", 't', "TYPE", "fp32 (default), fp64, fp16, bf16 or int8"},
             [CHECK] = {"check", 0, NULL, "compare with a plain fp64 loop"},
             [EXPLAIN] = {"explain", 0, NULL, "say which strategy was chosen, and why"},
+            [DEVICE] = {"device", 'd', "NAME", "cpu, opencl or opencl:N (default: XISHU_DEVICE)"},
         },
     .run = spmm,
 };

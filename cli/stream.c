@@ -85,7 +85,7 @@ void close_stream(struct stream *s)
             archive_read_free(s->archive);
         if (s->copy)
             fclose(s->copy);
-        aclrtFree(s);
+        aclrtFreeHost(s);
         s = below;
     }
 }

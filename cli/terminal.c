@@ -44,8 +44,7 @@ void *allocate(int64_t rows, int64_t cols, size_t size, const char *what)
 {
     const double bytes = (double)rows * (double)cols * (double)size;
     void *block;
-    if (bytes >= (double)SIZE_MAX ||
-        aclrtMalloc(&block, (size_t)bytes, ACL_MEM_MALLOC_HUGE_FIRST) != ACL_SUCCESS)
+    if (bytes >= (double)SIZE_MAX || aclrtMallocHost(&block, (size_t)bytes) != ACL_SUCCESS)
         fail(EXIT_FAILURE, "out of memory: %s is %" PRId64 " x %" PRId64 ", which takes %.3g GB",
              what, rows, cols, bytes / 1e9);
     return memset(block, 0, (size_t)bytes);

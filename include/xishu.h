@@ -9,6 +9,7 @@
 #include "xishu/compact.h"
 #include "xishu/core.h"
 #include "xishu/dense.h"
+#include "xishu/device.h"
 #include "xishu/files.h"
 #include "xishu/formats.h"
 #include "xishu/gemm.h"

@@ -20,7 +20,7 @@ list(FILTER support_sources EXCLUDE REGEX "/inside\\.c$")
 add_library(test_support STATIC ${support_sources} $<TARGET_OBJECTS:test_inside>)
 target_link_libraries(test_support PUBLIC test_settings)
 
-set(environment XISHU_ISA= XISHU_STRICT= XISHU_NUM_THREADS=
+set(environment XISHU_ISA= XISHU_STRICT= XISHU_DEVICE= XISHU_NUM_THREADS=
     ASAN_OPTIONS=allocator_may_return_null=1
     TSAN_OPTIONS=halt_on_error=1:die_after_fork=0:allocator_may_return_null=1
     LOCPATH=${CMAKE_CURRENT_BINARY_DIR}/locales)
@@ -53,6 +53,9 @@ target_sources(test_blas PRIVATE $<TARGET_OBJECTS:xishu_blas_objects>)
 target_link_options(test_teamwork PRIVATE LINKER:--wrap=xs_parallel_for_team)
 include(kernels/harness.cmake)
 include(snippets.cmake)
+if(XISHU_DEVICE_TESTS)
+  include(device/device.cmake)
+endif()
 
 add_executable(huge_matrix EXCLUDE_FROM_ALL by_hand/huge_matrix.c)
 target_link_libraries(huge_matrix PRIVATE test_support)

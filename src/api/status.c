@@ -13,6 +13,8 @@ aclError xs_acl_failure(const char *function, xishu_status status)
         return ACL_ERROR_UNSUPPORTED_DATA_TYPE;
     case XISHU_ERROR_UNSUPPORTED:
         return ACL_ERROR_FEATURE_UNSUPPORTED;
+    case XISHU_ERROR_IO: /* A device's driver. */
+        return ACL_ERROR_INTERNAL_ERROR;
     default:
         return ACL_ERROR_INVALID_PARAM;
     }
@@ -30,6 +32,8 @@ aclsparseStatus_t xs_sparse_failure(const char *function, xishu_status status)
     case XISHU_ERROR_TYPE:
     case XISHU_ERROR_UNSUPPORTED:
         return ACL_SPARSE_STATUS_NOT_SUPPORTED;
+    case XISHU_ERROR_IO:
+        return ACL_SPARSE_STATUS_EXECUTION_FAILED;
     default:
         return ACL_SPARSE_STATUS_INVALID_VALUE;
     }

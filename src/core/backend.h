@@ -5,6 +5,7 @@
 
 #include "core/job.h"
 #include "runtime/stream.h"
+#include "xishu/device.h"
 
 /* Jobs whose keys are equal share the plan that a matrix keeps. */
 struct xs_plan_kind {
@@ -33,6 +34,8 @@ struct xs_accelerator {
     /* Every other call does so too, but this one can say what is wrong before any work. */
     xishu_status (*open)(void);
     const char *(*name)(void);
+    xishu_status (*describe_chosen)(xishu_device_info *info);
+    bool (*describe)(int index, xishu_device_info *info); /* Of its kind. False past the last. */
     xishu_status (*memory_info)(size_t *free_bytes, size_t *total_bytes);
     /* The bytes from `address` to the end of its block, or -1 if it is not the device's. */
     int64_t (*room_at)(const void *address);
@@ -58,6 +61,6 @@ struct xs_backend {
     const struct xs_operator_table *operators[XS_OPERATORS];
 };
 
-extern const struct xs_backend xs_cpu_backend;
+extern const struct xs_backend xs_cpu_backend, xs_opencl_backend;
 
 #endif

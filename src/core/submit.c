@@ -13,6 +13,8 @@ enum { TINY_WORK = 1 << 14, PLANNING_WORK_PER_ENTRY = 16 };
 
 const struct xs_backend *xs_device(void)
 {
+    if (UNLIKELY(xs_device_choice() != XS_CPU_DEVICE))
+        return &xs_opencl_backend;
     return UNLIKELY(xs_strict()) ? xs_strict_backend() : &xs_cpu_backend;
 }
 

@@ -7,6 +7,13 @@
 /* The back end of the memory that aclrtMalloc gives. */
 const struct xs_backend *xs_device(void);
 
+/* Whether it is an accelerator's memory, which the host cannot read. */
+static inline bool xs_is_out_of_reach(const void *address)
+{
+    const struct xs_accelerator *accelerator = xs_device()->accelerator;
+    return accelerator && accelerator->room_at(address) >= 0;
+}
+
 /* The back end that owns the memory of a job whose shapes are checked. */
 const struct xs_backend *xs_backend_of(const struct xs_job *job);
 

@@ -14,6 +14,7 @@ struct range {
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static void *tree;
+static int64_t live[XS_KINDS_OWNED];
 
 static void lock(void)
 {
@@ -64,6 +65,7 @@ bool xs_register(const void *start, size_t bytes, enum xs_owned kind)
     lock();
     struct range *const *node = tsearch(range, &tree, compare);
     const bool added = node && *node == range;
+    live[kind] += added;
     unlock();
     if (!added) {
         xs_free(range);
@@ -79,6 +81,7 @@ bool xs_unregister(const void *start, enum xs_owned kind)
     const bool found = range != NULL;
     if (found)
         tdelete(range, &tree, compare);
+    live[kind] -= found;
     unlock();
     xs_free(range);
     return found;
@@ -90,6 +93,14 @@ bool xs_is_registered(const void *start, enum xs_owned kind)
     const bool found = find_start(start, kind) != NULL;
     unlock();
     return found;
+}
+
+bool xs_any_registered(enum xs_owned kind)
+{
+    lock();
+    const bool any = live[kind] > 0;
+    unlock();
+    return any;
 }
 
 int64_t xs_room_at(const void *pointer, enum xs_owned kind)
@@ -113,5 +124,7 @@ void xs_end_device_memory(void)
 {
     lock();
     twalk(tree, end_if_on_device);
+    live[XS_ENDED_MEMORY] += live[XS_DEVICE_MEMORY];
+    live[XS_DEVICE_MEMORY] = 0;
     unlock();
 }

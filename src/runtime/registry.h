@@ -11,7 +11,8 @@ enum xs_owned {
     XS_HOST_MEMORY,
     XS_CONTEXT,
     XS_EVENT,
-    XS_EXECUTOR
+    XS_EXECUTOR,
+    XS_KINDS_OWNED
 };
 
 /* False, with the message set, if memory ran out. */
@@ -20,6 +21,7 @@ bool xs_register(const void *start, size_t bytes, enum xs_owned kind);
 /* False unless `start` is where a live `kind` begins. */
 bool xs_unregister(const void *start, enum xs_owned kind);
 bool xs_is_registered(const void *start, enum xs_owned kind);
+bool xs_any_registered(enum xs_owned kind);
 
 /* The bytes from `pointer` to the end of the `kind` that holds it, or -1 if none does. */
 int64_t xs_room_at(const void *pointer, enum xs_owned kind);

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <strings.h>
 #include <unistd.h>
 
@@ -17,7 +18,7 @@ __attribute__((weak, visibility("default"))) int omp_get_max_threads(void);
 
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static atomic_bool loaded, strict_mode;
-static atomic_int isa, chosen_threads;
+static atomic_int isa, chosen_threads, device;
 static int environment_threads, openmp_variable, cpus, quota;
 static const xishu_lender *_Atomic host_lender, *_Atomic lender_of_loops;
 static char complaint[160];
@@ -61,6 +62,33 @@ static int read_isa_cap(void)
     return XS_ISA_COUNT - 1;
 }
 
+bool xs_parse_device(const char *name, int *choice)
+{
+    static const char prefix[] = "opencl:";
+    if (strcasecmp(name, "cpu") == 0 || strcasecmp(name, "opencl") == 0) {
+        *choice = name[3] ? XS_PREFERRED_OPENCL : XS_CPU_DEVICE;
+        return true;
+    }
+    if (strncasecmp(name, prefix, strlen(prefix)) != 0)
+        return false;
+    const char *number = name + strlen(prefix);
+    const size_t digits = strspn(number, "0123456789");
+    if (digits == 0 || digits > 6 || number[digits])
+        return false;
+    *choice = (int)strtol(number, NULL, 10);
+    return true;
+}
+
+static int read_device(void)
+{
+    const char *text = variable("XISHU_DEVICE");
+    int choice = XS_CPU_DEVICE;
+    if (text && !xs_parse_device(text, &choice))
+        snprintf(complaint, sizeof complaint,
+                 "XISHU_DEVICE is '%.40s'; it must be " XS_DEVICE_NAMES, text);
+    return choice;
+}
+
 /* The first number of a list. The variable is OpenMP's, so a fault in it is not ours to report. */
 static int read_openmp_variable(void)
 {
@@ -90,6 +118,7 @@ __attribute__((constructor)) static void watch_forks(void)
 static void read_environment(void)
 {
     store_isa(read_isa_cap());
+    device = read_device();
     strict_mode = read_number("XISHU_STRICT", 0, 1);
     environment_threads = read_number("XISHU_NUM_THREADS", 0, XS_MAX_THREADS);
     openmp_variable = read_openmp_variable();
@@ -120,6 +149,18 @@ void xs_cap_isa(enum xs_isa cap)
 {
     load();
     store_isa((int)cap);
+}
+
+int xs_device_choice(void)
+{
+    load();
+    return device;
+}
+
+void xs_choose_device(int choice)
+{
+    load();
+    device = choice;
 }
 
 bool xs_strict(void)

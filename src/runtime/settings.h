@@ -15,6 +15,13 @@ xishu_status xs_check_environment(void);
 enum xs_isa xs_isa(void);
 void xs_cap_isa(enum xs_isa cap);
 
+/* What device 0 is: one of these, or the number of an OpenCL device. */
+enum { XS_CPU_DEVICE = -2, XS_PREFERRED_OPENCL = -1 };
+#define XS_DEVICE_NAMES "cpu, opencl or opencl:N"
+bool xs_parse_device(const char *name, int *choice);
+int xs_device_choice(void);
+void xs_choose_device(int choice);
+
 /* Whether the acl* functions refuse what the NPU's specifications refuse. */
 bool xs_strict(void);
 void xs_set_strict(bool strict);

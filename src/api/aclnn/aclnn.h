@@ -80,6 +80,7 @@ static inline aclnnStatus xs_aclnn_result(const char *function, xishu_status sta
     if (xs_result(function, status) == XISHU_OK)
         return ACLNN_SUCCESS;
     return status == XISHU_ERROR_MEMORY   ? ACL_ERROR_BAD_ALLOC
+           : status == XISHU_ERROR_IO     ? ACL_ERROR_INTERNAL_ERROR
            : status == XS_ERROR_NO_DEVICE ? ACL_ERROR_UNINITIALIZE
                                           : ACLNN_ERR_PARAM_INVALID;
 }

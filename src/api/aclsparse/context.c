@@ -75,6 +75,10 @@ xishu_status xs_take_scalars(aclsparseHandle_t handle, const void *alpha, const 
     XS_TRY(xs_check_scalar_place(handle, beta, size, "beta"));
     *scaling = (struct xs_scaling){.alpha.c128 = {0, 0}, .beta.c128 = {0, 0}};
     if (handle->pointer_mode == ACL_SPARSE_POINTER_MODE_HOST) {
+        if (xs_is_out_of_reach(alpha) || xs_is_out_of_reach(beta))
+            return XS_FAIL(XISHU_ERROR_VALUE,
+                           "%s is in device memory, but the pointer mode is the host's",
+                           xs_is_out_of_reach(alpha) ? "alpha" : "beta");
         xs_copy_value(&scaling->alpha, 0, alpha, 0, size);
         xs_copy_value(&scaling->beta, 0, beta, 0, size);
         return XISHU_OK;

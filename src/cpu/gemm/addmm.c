@@ -1,4 +1,6 @@
 /* Addmm, and batches of it, on the dense engine. */
+#include <math.h>
+
 #include "core/backend.h"
 #include "cpu/gemm/schedule.h"
 #include "runtime/scratch.h"
@@ -94,6 +96,6 @@ double xs_balance_of(aclDataType type, int64_t m, int64_t n, int64_t k, int thre
     struct xs_gemm_schedule shared;
     xs_gemm_plan(&product, &plan);
     xs_gemm_schedule(&plan, &shared);
-    *schedule = shared.kind;
-    return xs_gemm_balance(&shared, threads);
+    *schedule = shared.parts.kind;
+    return fmin(1 / (xs_longest_path(&shared.parts, shared.threads) * threads), 1);
 }

@@ -23,9 +23,10 @@ static int64_t lay_out(struct run *run)
     const struct xs_gemm_schedule *s = &run->schedule;
     xs_gemm_schedule(&run->plan, &run->schedule);
     run->buffers = xs_gemm_lay_out(&run->plan, s->tile_rows, s->tile_cols);
-    run->workers = s->slots_per_share ? s->threads : xs_min(s->threads, s->shares);
+    run->workers = s->parts.slots_per_share ? s->threads : xs_min(s->threads, s->parts.shares);
     run->slot_bytes = s->tile_rows * run->buffers.sums_pitch;
-    return run->workers * run->buffers.bytes + s->wave * s->slots_per_share * run->slot_bytes;
+    return run->workers * run->buffers.bytes +
+           s->parts.wave * s->parts.slots_per_share * run->slot_bytes;
 }
 
 static struct xs_gemm_worker worker_of(const struct run *run, int worker)
@@ -40,7 +41,8 @@ static struct xs_gemm_worker worker_of(const struct run *run, int worker)
 /* A share's first tile takes its first slot, and a later one its second. */
 static char *slot_of(const struct run *run, int64_t share, bool first_tile)
 {
-    const int64_t slot = (share - run->first_share) * run->schedule.slots_per_share + !first_tile;
+    const int64_t slot =
+        (share - run->first_share) * run->schedule.parts.slots_per_share + !first_tile;
     return run->scratch + run->workers * run->buffers.bytes + slot * run->slot_bytes;
 }
 
@@ -57,12 +59,13 @@ static void run_share(void *context, int64_t index, int worker_index)
     const struct xs_gemm_schedule *s = &run->schedule;
     const struct xs_gemm_worker worker = worker_of(run, worker_index);
     const int64_t share = run->first_share + index;
-    const int64_t start = xs_gemm_share_start(s, share), end = xs_gemm_share_start(s, share + 1);
+    const int64_t start = xs_share_start(&s->parts, share),
+                  end = xs_share_start(&s->parts, share + 1);
     for (int64_t at = start, steps; at < end; at += steps) {
-        const struct xs_region tile = xs_gemm_tile(s, at / s->steps);
-        const int64_t step = at % s->steps;
-        steps = xs_min(end - at, s->steps - step);
-        if (steps == s->steps)
+        const struct xs_region tile = xs_gemm_tile(s, at / s->parts.steps);
+        const int64_t step = at % s->parts.steps;
+        steps = xs_min(end - at, s->parts.steps - step);
+        if (steps == s->parts.steps)
             xs_gemm_whole_tile(&worker, tile);
         else
             xs_gemm_partial_tile(&worker, tile, step * XS_GEMM_STEP,
@@ -78,13 +81,13 @@ static void fix_up(void *context, int64_t index, int worker_index)
     const struct run *run = context;
     const struct xs_gemm_schedule *s = &run->schedule;
     int64_t share = run->first_share + index / run->pieces;
-    const int64_t start = xs_gemm_share_start(s, share);
-    int64_t end = xs_gemm_share_start(s, share + 1);
-    const int64_t tile_start = end - end % s->steps;
+    const int64_t start = xs_share_start(&s->parts, share);
+    int64_t end = xs_share_start(&s->parts, share + 1);
+    const int64_t tile_start = end - end % s->parts.steps;
     if (tile_start == end || tile_start < start)
         return;
 
-    struct xs_region w = xs_gemm_tile(s, tile_start / s->steps);
+    struct xs_region w = xs_gemm_tile(s, tile_start / s->parts.steps);
     const int64_t piece = index % run->pieces, lo = w.rows * piece / run->pieces;
     w.i += lo;
     w.rows = w.rows * (piece + 1) / run->pieces - lo;
@@ -92,9 +95,9 @@ static void fix_up(void *context, int64_t index, int worker_index)
     const struct xs_panel_kernels *panels =
         xs_panel_tables[run->plan.isa][run->plan.product.c.type];
     char *total = slot_of(run, share, tile_start == start) + lo * pitch;
-    while (end < tile_start + s->steps) {
+    while (end < tile_start + s->parts.steps) {
         const int64_t before = end;
-        end = xs_gemm_share_start(s, ++share + 1);
+        end = xs_share_start(&s->parts, ++share + 1);
         const int64_t apart = (slot_of(run, share, true) + lo * pitch - total) / run->plan.sum_size;
         for (int64_t i = 0; i < w.rows && end > before; i++)
             panels->reduce(total + i * pitch, NULL, apart, 2, w.cols);
@@ -107,13 +110,15 @@ static void execute(struct run *run, void *scratch)
 {
     const struct xs_gemm_schedule *s = &run->schedule;
     run->scratch = scratch;
-    if (s->kind == XISHU_SCHEDULE_SLICED_K) {
-        xs_cancellable_for(s->threads, s->shares, run_tile, run);
+    if (s->parts.kind == XISHU_SCHEDULE_SLICED_K) {
+        xs_cancellable_for(s->threads, s->parts.shares, run_tile, run);
         return;
     }
-    run->pieces = xs_min(xs_ceil_div(s->wave, s->grid_rows * s->grid_cols), s->tile_rows);
-    for (run->first_share = 0; run->first_share < s->shares; run->first_share += s->wave) {
-        const int64_t count = xs_min(s->wave, s->shares - run->first_share);
+    run->pieces =
+        xs_min(xs_ceil_div(s->parts.wave, s->parts.grid_rows * s->parts.grid_cols), s->tile_rows);
+    for (run->first_share = 0; run->first_share < s->parts.shares;
+         run->first_share += s->parts.wave) {
+        const int64_t count = xs_min(s->parts.wave, s->parts.shares - run->first_share);
         xs_cancellable_for(s->threads, count, run_share, run);
         const int threads = xs_gemm_fix_up_threads(s, (double)(count * run->slot_bytes));
         xs_cancellable_for(threads, count * run->pieces, fix_up, run);

@@ -1,0 +1,143 @@
+/* One share of a dense product: whole tiles, which it finishes, and parts of tiles, which it leaves
+ * in slots for join_tiles. It never waits for another work-group.
+ *
+ * Local memory has two slices of A and of B, both with k outermost. While the items multiply one
+ * pair, the next is on its way from global memory, so an iteration needs one barrier. */
+#include "device/gemm/epilogue.h"
+
+#define DEPTH XS_GEMM_DEPTH(VARIANT)
+#define SIDE (1 << VARIANT) /* An item's sums are SIDE x SIDE blocks of 4 x 4, 64 apart. */
+#define PITCH                                                                                      \
+    (TILE / 4 + 1) /* In fours. The spare one spreads a transposing store over the banks. */
+#define SUMS (4 * SIDE * SIDE)
+
+/* Where an item fetches from: `lines` lines exist from there on. */
+struct cursor {
+    int64_t at;
+    int lines;
+};
+
+FUNCTION int line_of_item(const struct xs_gemm_operand *f)
+{
+    return f->along_lines ? ITEM / (DEPTH / 4) : ITEM % (TILE / 4) * 4;
+}
+
+FUNCTION int depth_of_item(const struct xs_gemm_operand *f)
+{
+    return f->along_lines ? ITEM % (DEPTH / 4) * 4 : ITEM / (TILE / 4);
+}
+
+FUNCTION struct cursor cursor_of(const struct xs_gemm_operand *f, int64_t member,
+                                 int64_t first_line, int64_t lines)
+{
+    const int64_t line = first_line + line_of_item(f);
+    const struct cursor c = {member * f->member_stride + line * f->line_stride,
+                             (int)LESSER(lines - line, 4)};
+    return c;
+}
+
+FUNCTION float rounded(float x, int64_t rounding)
+{
+    return rounding == XS_ROUND_TO_FP16 ? widen_half(narrow_half(x))
+                                        : as_float(rounded_bits(x, 13));
+}
+
+FUNCTION float4 fetch(const GLOBAL char *data, const struct xs_gemm_operand *f, struct cursor c,
+                      int64_t step, int64_t k)
+{
+    const int64_t p = step * DEPTH + depth_of_item(f);
+    const int64_t count = c.lines <= 0 || p >= k ? 0 : f->along_lines ? k - p : c.lines;
+    const float4 four = load_four(data, f->type, f->is_aligned, c.at + p * f->stride,
+                                  f->along_lines ? f->stride : f->line_stride, count);
+    if (f->rounding == XS_KEEP_BITS)
+        return four;
+    return QUAD(float4, rounded(four.x, f->rounding), rounded(four.y, f->rounding),
+                rounded(four.z, f->rounding), rounded(four.w, f->rounding));
+}
+
+FUNCTION void stage(LOCAL float4 *slice, const struct xs_gemm_operand *f, float4 four)
+{
+    LOCAL float *first = (LOCAL float *)(slice + depth_of_item(f) * PITCH) + line_of_item(f);
+    if (f->along_lines) {
+        first[0] = four.x;
+        first[4 * PITCH] = four.y;
+        first[8 * PITCH] = four.z;
+        first[12 * PITCH] = four.w;
+    } else {
+        *(LOCAL float4 *)first = four;
+    }
+}
+
+FUNCTION void multiply(const LOCAL float4 *a, const LOCAL float4 *b, float4 *sums)
+{
+    UNROLL
+    for (int p = 0; p < DEPTH; p++) {
+        UNROLL
+        for (int block = 0; block < SIDE * SIDE; block++) {
+            const float4 left = a[p * PITCH + block / SIDE * 16],
+                         right = b[p * PITCH + block % SIDE * 16];
+            float4 *four = sums + 4 * block;
+            four[0] = SPLAT(float4, left.x) * right + four[0];
+            four[1] = SPLAT(float4, left.y) * right + four[1];
+            four[2] = SPLAT(float4, left.z) * right + four[2];
+            four[3] = SPLAT(float4, left.w) * right + four[3];
+        }
+    }
+}
+
+KERNEL(XS_GEMM_ITEMS)
+gemm(ARRAY(a), ARRAY(b), ARRAY(addend), ARRAY(out), ARRAY(rows), ARRAY(starts), ARRAY(slots),
+     struct xs_gemm_arguments x)
+{
+    SHARED float4 a_slices[2][DEPTH * PITCH], b_slices[2][DEPTH * PITCH];
+    const GLOBAL struct xs_found_row *rows = AT(struct xs_found_row, rows);
+    const int64_t start = x.slots_per_share ? AT(int64_t, starts)[GROUP_X] : GROUP_X * x.steps;
+    const int64_t end = x.slots_per_share ? AT(int64_t, starts)[GROUP_X + 1] : start + x.steps;
+
+    for (int64_t number = start / x.steps; number * x.steps < end; number++) {
+        const int64_t before = number * x.steps;
+        const int64_t first = start > before ? start - before : 0,
+                      last = LESSER(end - before, x.steps);
+        const struct tile tile = tile_of(&x, number);
+        struct cursor from_a = cursor_of(&x.a, tile.member, tile.i, x.m);
+        const struct cursor from_b = cursor_of(&x.b, tile.member, tile.j, x.n);
+        if (x.is_gathered && from_a.lines > 0) {
+            const struct xs_found_row row = rows[tile.i + line_of_item(&x.a)];
+            from_a.at = row.start;
+            from_a.lines = row.count == XS_IS_DENSE;
+        }
+
+        float4 sums[SUMS];
+        UNROLL
+        for (int s = 0; s < SUMS; s++)
+            sums[s] = SPLAT(float4, 0.0F);
+        /* The first turn only fetches, and the last only multiplies. */
+        for (int64_t step = first; step <= last; step++) {
+            const int side = (int)step & 1;
+            const int64_t k = step < last ? x.k : 0;
+            const float4 next_a = fetch(AT(char, a), &x.a, from_a, step, k);
+            const float4 next_b = fetch(AT(char, b), &x.b, from_b, step, k);
+            if (step > first)
+                multiply(a_slices[!side] + ITEM / 16, b_slices[!side] + ITEM % 16, sums);
+            stage(a_slices[side], &x.a, next_a);
+            stage(b_slices[side], &x.b, next_b);
+            BARRIER();
+        }
+
+        /* The sums move up a place each turn, so that the epilogue is compiled only once. */
+        NO_UNROLL
+        for (int s = 0; s < SUMS; s++) {
+            const int i = s / 4 / SIDE * 64 + ITEM / 16 * 4 + s % 4,
+                      j = s / 4 % SIDE * 64 + ITEM % 16 * 4;
+            if (last - first == x.steps)
+                finish(&x, rows, AT(char, addend), AT(char, out), tile.member, tile.i + i,
+                       tile.j + j, sums[0]);
+            else
+                AT(float4, slots)
+                [slot_of(&x, GROUP_X, before <= start) + (i * TILE + j) / 4] = sums[0];
+            UNROLL
+            for (int later = 1; later < SUMS; later++)
+                sums[later - 1] = sums[later];
+        }
+    }
+}
