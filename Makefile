@@ -14,8 +14,8 @@ demo:
 test:
 	scripts/setup build test $(filter clang fuzz emulated aarch64,$(PRESET))
 ifeq ($(PRESET),release)
-	scripts/setup python
-	cmake --preset release -DXISHU_PYTHON=ON -DPython_EXECUTABLE="$$(scripts/python-env)"
+	scripts/setup python device
+	cmake --preset release -DXISHU_DEVICE_TESTS=ON -DXISHU_PYTHON=ON -DPython_EXECUTABLE="$$(scripts/python-env)"
 else
 	cmake --preset $(PRESET)
 endif

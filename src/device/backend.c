@@ -27,7 +27,7 @@ static const char *lacks(const struct xs_job *job)
     static const char *(*const of[XS_OPERATORS])(const struct xs_job *) = {
         [XS_SPMM] = xs_device_lacks_spmm,     [XS_SPMV] = xs_device_lacks_spmm,
         [XS_SDDMM] = xs_device_lacks_sddmm,   [XS_ADDMM] = xs_device_lacks_addmm,
-        [XS_VECTOR] = xs_device_lacks_vector,
+        [XS_VECTOR] = xs_device_lacks_vector, [XS_TABLE] = xs_device_lacks_table,
     };
     return of[job->op](job);
 }
@@ -64,5 +64,6 @@ const struct xs_backend xs_opencl_backend = {
                   [XS_SPMV] = &xs_device_spmv,
                   [XS_SDDMM] = &xs_device_sddmm,
                   [XS_ADDMM] = &xs_device_addmm,
-                  [XS_VECTOR] = &xs_device_vector},
+                  [XS_VECTOR] = &xs_device_vector,
+                  [XS_TABLE] = &xs_device_table},
 };

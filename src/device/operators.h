@@ -5,11 +5,12 @@
 #include "core/backend.h"
 
 extern const struct xs_operator_table xs_device_spmm, xs_device_spmv, xs_device_sddmm,
-    xs_device_addmm, xs_device_vector;
+    xs_device_addmm, xs_device_vector, xs_device_table;
 
 const char *xs_device_lacks_spmm(const struct xs_job *job);
 const char *xs_device_lacks_sddmm(const struct xs_job *job);
 const char *xs_device_lacks_addmm(const struct xs_job *job);
 const char *xs_device_lacks_vector(const struct xs_job *job);
+const char *xs_device_lacks_table(const struct xs_job *job);
 
 #endif

@@ -38,3 +38,24 @@ add_mirrored_test(device_aclnn api/dense/test_aclnn.c
   types_mix_on_a_stream_that_outlives_the_descriptors self_broadcasts_or_is_the_output
   cube_math_type_rounds_the_factors an_executor_runs_once_unless_repeatable mv_takes_strided_vectors
   batches_broadcast_and_interleave bad_arguments)
+
+add_mirrored_test(device_sparse_kernels device/sparse_kernels.c)
+add_executable(device_own_calls device/own_calls.c)
+target_link_libraries(device_own_calls PRIVATE test_support)
+add_test(NAME device_own_calls COMMAND device_own_calls)
+list(FILTER device_environment EXCLUDE REGEX "^XISHU_DEVICE=")
+list(APPEND device_environment XISHU_DEVICE=opencl)
+set_tests_properties(device_own_calls PROPERTIES ENVIRONMENT "${device_environment}" TIMEOUT 900)
+
+# Oclgrind reports a fault, and still lets the program succeed. Each report names a work-item, a
+# work-group or a call.
+find_program(OCLGRIND oclgrind REQUIRED)
+foreach(name sparse_kernels own_calls)
+  add_test(NAME oclgrind_${name}
+           COMMAND ${OCLGRIND} --data-races --check-api --compute-units 2 $<TARGET_FILE:device_${name}>)
+  set_tests_properties(oclgrind_${name} PROPERTIES ENVIRONMENT "${device_environment}" TIMEOUT 900
+                       FAIL_REGULAR_EXPRESSION "Kernel:|Oclgrind|OCLGRIND")
+endforeach()
+
+add_test(NAME device_cli COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/device/cli.sh $<TARGET_FILE:xishu_cli>)
+set_tests_properties(device_cli PROPERTIES ENVIRONMENT "${device_environment}" TIMEOUT 900)

@@ -17,8 +17,10 @@ RANKS = {"runtime": 0, "formats": 1, "io": 2, **dict.fromkeys(BACK_ENDS, 3), "co
 CORE_TYPES = {"core/algebra.h", "core/backend.h", "core/job.h"}
 # What works on the host alone, and so needs no job.
 HOST_ONLY = {"api/xishu/table_builder.c", "api/xishu/gemm.c"}
-# The folders of cpu/ that are no operator's.
-SHARED = {"common", "simd"}
+# The folders of a back end that are no operator's.
+SHARED = {"common", "simd", "driver"}
+# What the device's table kernels share with its dense ones.
+FOR_KERNELS = {"device/gemm/arguments.h", "device/gemm/epilogue.h"}
 OUTSIDE = ("include/", "blas/", "cli/", "bench/", "examples/", "python/")
 OUTSIDE_TESTS = ("tests/api/", "tests/support/", "tests/fuzz/", "tests/by_hand/")
 MOST_FILES = 30
@@ -27,7 +29,7 @@ MOST_FILES = 30
 def read_tree():
     return {
         str(path.relative_to(SOURCE)): (
-            path.read_text() if path.suffix in (".c", ".h", ".cpp", ".hpp") else ""
+            path.read_text() if path.suffix in (".c", ".h", ".cl", ".cpp", ".hpp") else ""
         )
         for folder in (*OUTSIDE, "src", "tests")
         for path in (SOURCE / folder).rglob("*")
@@ -43,13 +45,13 @@ def layer_of(name):
     return name.split("/")[0]
 
 
-def folder_in_cpu(name):
+def folder_in_back_end(name):
     parts = name.split("/")
-    return parts[1] if parts[0] == "cpu" and len(parts) > 2 else None
+    return parts[1] if parts[0] in BACK_ENDS and len(parts) > 2 else None
 
 
 def operator_of(name):
-    return None if folder_in_cpu(name) in SHARED else folder_in_cpu(name)
+    return None if folder_in_back_end(name) in SHARED else folder_in_back_end(name)
 
 
 def edges(tree):
@@ -88,15 +90,16 @@ def back_ends_see_only_the_types_of_core(tree):
 
 def shared_code_includes_no_operator(tree):
     for source, name in edges(tree):
-        own, other = folder_in_cpu(source), folder_in_cpu(name)
-        if (own in SHARED and operator_of(name)) or (own, other) == ("simd", "common"):
+        own, other = folder_in_back_end(source), folder_in_back_end(name)
+        if (own in SHARED and operator_of(name)) or (own != other == "common" and own in SHARED):
             yield f"{source} includes {name}"
 
 
 def operators_meet_through_one_header(tree):
     for source, name in edges(tree):
         own, other = operator_of(source), operator_of(name)
-        if own and other and own != other and name != f"cpu/{other}/{other}.h":
+        doors = {f"{layer_of(name)}/{other}/{other}.h", *FOR_KERNELS}
+        if own and other and own != other and name not in doors:
             yield f"{source} includes {name}"
 
 
@@ -130,6 +133,8 @@ def folders_stay_small(tree):
 def intrinsics_have_one_home_and_openmp_none(tree):
     homes = {
         r"pragma omp|omp\.h": "the host program",
+        r"\bxs_cl\b|\bXS_CL\(": "src/device/driver/",
+        r"\b__(kernel|global|local|shared)|get_\w+_id\(|threadIdx": "src/device/common/dialect.h",
         r"intrin\.h|arm_neon\.h|\b_mm\d*_": "src/cpu/simd/vec/",
     }
     for path, text in tree.items():
@@ -163,8 +168,13 @@ RULES = {
         including(("src/cpu/common/kernels/new.h", "cpu/gemm/gemm.h")),
         including(("src/cpu/simd/new.h", "cpu/spmm/spmm.h")),
         including(("src/cpu/simd/new.h", "cpu/common/staging.h")),
+        including(("src/device/driver/new.c", "device/common/operands.h")),
+        including(("src/device/common/new.h", "device/spmm/plan.h")),
     ],
-    operators_meet_through_one_header: [including(("src/cpu/table/new.c", "cpu/gemm/plan.h"))],
+    operators_meet_through_one_header: [
+        including(("src/cpu/table/new.c", "cpu/gemm/plan.h")),
+        including(("src/device/sddmm/new.c", "device/spmm/plan.h")),
+    ],
     operators_form_no_cycle: [
         including(
             ("src/cpu/a/a.c", "cpu/b/b.h"),
@@ -181,6 +191,8 @@ RULES = {
     intrinsics_have_one_home_and_openmp_none: [
         {"src/cpu/new.c": "#pragma omp parallel"},
         {"src/cpu/new.c": "#include <immintrin.h>"},
+        {"src/device/spmm/new.c": "xs_cl.Finish(queue);"},
+        {"src/device/spmm/new.cl": "__local float sums[4];"},
     ],
 }
 

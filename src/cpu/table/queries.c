@@ -21,29 +21,12 @@ static bool flatten(const struct xs_table_view *t, const xishu_dense *indices, i
     return inside;
 }
 
-static xishu_status name_first_outside(const struct xs_table_view *t, const xishu_dense *indices)
-{
-    int64_t q = 0, id;
-    while (q < indices->rows - 1 && flatten(t, indices, q, 1, &id))
-        q++;
-    if (indices->cols == 1)
-        return XS_FAIL(XISHU_ERROR_INDEX,
-                       "indices[%" PRId64 "] is %" PRId64 ", outside the shape [%" PRId64
-                       ", %" PRId64 "]",
-                       q, xs_integer_at(indices, q, 0), t->rows, t->width);
-    return XS_FAIL(XISHU_ERROR_INDEX,
-                   "indices[%" PRId64 "] is (%" PRId64 ", %" PRId64 "), outside the shape [%" PRId64
-                   ", %" PRId64 ", %" PRId64 "]",
-                   q, xs_integer_at(indices, q, 0), xs_integer_at(indices, q, 1), t->batch, t->rows,
-                   t->width);
-}
-
 xishu_status xs_table_ids(const struct xs_table_call *call, const xishu_dense *indices,
                           int64_t *ids)
 {
     return flatten(&call->t, indices, 0, indices->rows, ids)
                ? XISHU_OK
-               : name_first_outside(&call->t, indices);
+               : xs_table_name_first_outside(&call->t, indices);
 }
 
 struct lookup {
@@ -74,7 +57,7 @@ xishu_status xs_table_locate(struct xs_table_call *call, const xishu_dense *indi
     XS_TABLE_TAKE(call, x.rows, indices->rows);
     XS_TRY(xs_cancellable_ranges(call->threads, indices->rows, LOOKUP_CYCLES, look_up, &x));
     if (x.outside)
-        return name_first_outside(&call->t, indices);
+        return xs_table_name_first_outside(&call->t, indices);
     if (x.damaged)
         return XS_FAIL(XISHU_ERROR_PARSE, "meta is damaged: it points outside the stored arrays");
     *rows = x.rows;

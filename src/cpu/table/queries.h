@@ -3,13 +3,7 @@
 #define XS_CPU_TABLE_QUERIES_H
 
 #include "cpu/table/call.h"
-
-/* Element (i, j) of an ACL_INT32 or ACL_INT64 matrix. */
-static inline int64_t xs_integer_at(const xishu_dense *d, int64_t i, int64_t j)
-{
-    const int64_t at = i * d->row_stride + j * d->col_stride;
-    return d->type == ACL_INT64 ? ((const int64_t *)d->data)[at] : ((const int32_t *)d->data)[at];
-}
+#include "formats/table/queries.h"
 
 /* The id of each index. The first one outside the shape is an error. */
 xishu_status xs_table_ids(const struct xs_table_call *call, const xishu_dense *indices,

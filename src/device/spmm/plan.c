@@ -32,7 +32,8 @@ static struct layout lay_out(const struct xs_sparse *a)
 
 int64_t xs_piece_plan_bytes(const struct xs_sparse *a)
 {
-    return lay_out(a).end;
+    /* Always with room for both lists, so that a square matrix and its transpose need the same. */
+    return lay_out(a).columns + 2 * a->nnz * 4;
 }
 
 /* A long row's parts are of equal length, so that none is a stub. */
