@@ -10,7 +10,7 @@ get_directory_property(project_options COMPILE_OPTIONS)
 set_directory_properties(PROPERTIES COMPILE_OPTIONS "")
 
 file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
-nanobind_add_module(xishu_python STABLE_ABI NB_SUPPRESS_WARNINGS NB_DOMAIN xishu ${sources})
+nanobind_add_module(xishu_python STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN xishu ${sources})
 target_compile_options(xishu_python PRIVATE ${project_options})
 # Spelled out even where it is the compiler's default, since clang-tidy's may differ.
 set_target_properties(xishu_python PROPERTIES CXX_STANDARD 17 CXX_EXTENSIONS OFF)

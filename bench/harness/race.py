@@ -58,13 +58,14 @@ class Suite:
         ours: Side,
         peers: Mapping[str, Side],
         operations: float = 0,
+        pause: float = 0,
     ) -> None:
         """Checks our answer against each peer's, times all, and records the fastest peer."""
         if not self.wants(race, name, column):
             return
         for peer, side in peers.items():
             require_same(ours(), side(), f"{race.name}: {name} {column} against {peer}")
-        self.record(race, name, column, ours, peers, operations)
+        self.record(race, name, column, ours, peers, operations, pause)
 
     def record(
         self,
@@ -74,9 +75,10 @@ class Suite:
         ours: Side,
         peers: Mapping[str, Side],
         operations: float = 0,
+        pause: float = 0,
     ) -> None:
         """For sides whose answers change from call to call, and which the suite has checked."""
-        seconds, *others = time_sides([ours, *peers.values()])
+        seconds, *others = time_sides([ours, *peers.values()], pause)
         peer_seconds, peer = min(zip(others, peers, strict=True))
         fields = race.name, race.mean_target, race.worst_target, int(race.detailed), name, column
         print("result", *fields, seconds, peer, peer_seconds, operations, 0, sep="\t", flush=True)
@@ -102,11 +104,16 @@ class Suite:
                 yield name, a
 
 
-def time_sides(sides: list[Side]) -> list[float]:
-    """Sides take turns in short bursts, and each one's time is its median burst."""
+def time_sides(sides: list[Side], pause: float = 0) -> list[float]:
+    """Sides take turns in short bursts, and each one's time is its median burst.
+
+    Where they do not share their threads, a `pause` lets one side's workers fall asleep first.
+    """
     bursts: list[list[float]] = [[] for _ in sides]
     for _ in range(ROUNDS):
         for side, times in zip(sides, bursts, strict=True):
+            if pause:
+                time.sleep(pause)
             # The first call takes the caches back from the side before, and sizes the burst.
             warming = _time_burst(side, 1)
             calls = math.ceil(BURST_SECONDS / (times[-1] if times else warming))

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "matrix.hpp"
+#include "numpy.hpp"
 
 namespace
 {
@@ -176,6 +177,34 @@ nb::object direct(nb::handle compute, const nb::tuple &sparse, const nb::tuple &
     return nb::borrow(out);
 }
 
+template <typename Bits> bool has_no_top_exponent(const numpy::Array &array, size_t bytes, Bits top)
+{
+    Bits found = 0;
+    for (size_t i = 0; i < bytes; i += sizeof(Bits)) {
+        Bits bits;
+        memcpy(&bits, static_cast<const char *>(array.data) + i, sizeof bits);
+        found |= (bits & top) + (top & -top); /* Only the top exponent carries into the sign. */
+    }
+    return found >> (8 * sizeof(Bits) - 1) == 0;
+}
+
+/* False also for what is no contiguous array of single or double precision. */
+bool is_finite(nb::handle x)
+{
+    if (!is_array(x) || !has_kind(dtype_of(x), "fc"))
+        return false;
+    const numpy::Array &array = numpy::array_of(x);
+    if (!(array.flags & numpy::CONTIGUOUS) || numpy::is_swapped(numpy::dtype_of(array.dtype)))
+        return false;
+    size_t bytes = numpy::item_size(array.dtype);
+    const size_t part = kind_of(array.dtype) == 'c' ? bytes / 2 : bytes;
+    for (int d = 0; d < array.ndim; d++)
+        bytes *= array.shape[d];
+    if (part == sizeof(float))
+        return has_no_top_exponent(array, bytes, uint32_t{0xFF} << 23);
+    return part == sizeof(double) && has_no_top_exponent(array, bytes, uint64_t{0x7FF} << 52);
+}
+
 } // namespace
 
 void bind_direct(nb::module_ &module)
@@ -183,5 +212,6 @@ void bind_direct(nb::module_ &module)
     const auto given = nb::arg();
     const auto optional = nb::arg().none();
     module.def("direct", direct, given, given, given, given, given, optional, given);
+    module.def("is_finite", is_finite, optional);
     module.def("allow_tensors", [](nb::handle test) { are_plain_tensors = test.inc_ref(); });
 }

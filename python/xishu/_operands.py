@@ -45,16 +45,21 @@ def direct(
     if isinstance(A, Operand):
         sparse = None if A._edited is not None else A._state if fields > 1 else A._state[:fields]
     elif fields:
-        sparse = foreign_arrays(A) if fields > 1 else None
+        sparse = (
+            foreign_arrays(A, dense[0] if options == ("sum",) else None) if fields > 1 else None
+        )
     if sparse is None:
         return None
     return _core.direct(operator, sparse, dense, indices, options, out, integers)
 
 
-def foreign_arrays(A: Any) -> tuple[Any, ...] | None:
-    """Its format, values, shape, and outer and inner indices, if it is a matrix that has them."""
+def foreign_arrays(A: Any, summed: Any) -> tuple[Any, ...] | None:
+    """Its format, values, shape, and outer and inner indices, if it is a matrix that has them.
+
+    `summed` is the dense operand of a plain product, and otherwise None.
+    """
     if is_scipy_sparse(A):
-        return _scipy.arrays_of(A)
+        return _scipy.arrays_of(A, summed)
     return _torch.sparse_tensors.arrays_of(A) if is_tensor(A) else None
 
 

@@ -44,13 +44,17 @@ def from_scipy(a: Any) -> Sparse:
     return _sparse.from_arrays("bsr", a.shape, offsets, indices, values.reshape(-1), a.blocksize)
 
 
-def arrays_of(a: Any) -> tuple[Any, ...] | None:
+def arrays_of(a: Any, summed: Any) -> tuple[Any, ...] | None:
     """For `_operands.foreign_arrays`."""
     format = a.format
     if format in ("csr", "csc", "bsr"):
         return FORMATS[format], a.data, a.shape, a.indptr, a.indices
     if format == "coo" and len(shape := a.shape) == 2:
         return FORMATS[format], a.data, shape, a.row, a.col
+    if format == "dia" and _core.is_finite(
+        summed
+    ):  # Its zeros, which are filler, then add nothing.
+        return FORMATS[format], a.data, a.shape, a.offsets, _NO_INDICES
     return None
 
 

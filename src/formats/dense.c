@@ -146,12 +146,14 @@ xishu_status xs_dense_copy(const xishu_dense *from, const xishu_dense *to)
     if (xs_dense_is_empty(to))
         return XISHU_OK;
     const bool same_type = from->type == to->type;
-    if (!same_type)
+    const bool widens = from->type == ACL_FLOAT && to->type == ACL_DOUBLE;
+    if (!same_type && !widens)
         XS_TRY(check_convertible(from, to->type));
 
     const xishu_dense in = runs_along_rows(to) ? *from : xs_dense_transposed(*from);
     const xishu_dense out = runs_along_rows(to) ? *to : xs_dense_transposed(*to);
-    const int64_t run = same_type && in.col_stride == 1 && out.col_stride == 1 ? out.cols : 1;
+    const int64_t run =
+        (same_type || widens) && in.col_stride == 1 && out.col_stride == 1 ? out.cols : 1;
     for (int64_t i = 0; i < out.rows; i++)
         for (int64_t j = 0; j < out.cols; j += run) {
             if (!same_type && is_cancelled_at(&out, i, j))
@@ -160,6 +162,9 @@ xishu_status xs_dense_copy(const xishu_dense *from, const xishu_dense *to)
             void *target = xs_dense_at(&out, i, j);
             if (same_type)
                 memcpy(target, source, (size_t)(run * xs_size_of(out.type)));
+            else if (widens)
+                for (int64_t p = 0; p < run; p++)
+                    ((double *)target)[p] = ((const float *)source)[p];
             else
                 xs_store_number(xs_load_number(source, in.type), target, out.type);
         }

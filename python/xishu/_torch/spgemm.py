@@ -22,13 +22,29 @@ def spgemm(a: Sparse, b: Sparse, mask: Pattern | None, *options: float) -> Spars
     patterns = [a.pattern, b.pattern, a.pattern if mask is None else mask]
     values = [None if x.own else tensors.cast(tensors.values_of(x), dtype) for x in (a, b)]
     products, *indices = _spgemm.call(*patterns, *values, dtype, mask is not None, *options)
-    return Sparse(_product_pattern(a.pattern, b.pattern, *indices), tensors.cast(products, rounded))
+    c = _product_pattern(a.pattern, b.pattern, *indices)
+    rows = c.layout.rows
+    if _is_listed(a.pattern) and not tensors.is_compiling() and rows <= 16 * a.pattern.layout.nnz:
+        outer = torch.searchsorted(indices[0], torch.arange(rows + 1, device="cpu"))
+        storage = Storage(outer, *c.storage.arrays[1:3])
+        c = Pattern(storage, c.layout._replace(format=FORMATS["csr"]))
+    return Sparse(c, tensors.cast(products, rounded))
 
 
-def _product_pattern(a: Pattern, b: Pattern, offsets: Tensor, columns: Tensor) -> Pattern:
+def _is_listed(a: Pattern) -> bool:
+    """Whether the operator gives COO, as CSR's offsets might dwarf the entries.
+
+    A trace may not know the number of entries, so this asks only the shape and the format.
+    """
+    return _sparse.format_name(a.layout) in ("coo", "dok", "csc") and a.layout.rows > 2**20
+
+
+def _product_pattern(a: Pattern, b: Pattern, outer: Tensor, columns: Tensor) -> Pattern:
     nnz = columns.shape[0]
-    layout = Layout(a.layout.rows, b.layout.cols, nnz, nnz, FORMATS["csr"])
-    return Pattern(Storage(offsets, columns, offsets.new_empty(0)), layout)
+    layout = Layout(
+        a.layout.rows, b.layout.cols, nnz, nnz, FORMATS["coo" if _is_listed(a) else "csr"]
+    )
+    return Pattern(Storage(outer, columns, outer.new_empty(0)), layout)
 
 
 def _compute(
@@ -43,23 +59,26 @@ def _compute(
 ) -> tuple[Array, Array, Array]:
     places = matrix_of(mask) if masked else None
     c = _core.spgemm(matrix_of(a, x, dtype), matrix_of(b, y, dtype), "plus_times", places, *options)
-    if _sparse.format_name(Layout(*c.describe())) != "csr":
-        c = c.convert(FORMATS["csr"], 0, 0, 0)
-    offsets, columns, _, values = c.views()
-    return values, offsets.astype(INT64, copy=False), columns.astype(INT64, copy=False)
+    format = "coo" if _is_listed(a) else "csr"
+    if _sparse.format_name(Layout(*c.describe())) != format:
+        c = c.convert(FORMATS[format], 0, 0, 0)
+    outer, columns, _, values = c.views()
+    return values, outer.astype(INT64, copy=False), columns.astype(INT64, copy=False)
 
 
 def _trace(a: Pattern, *rest: Any) -> tuple[Tensor, Tensor, Tensor]:
     nnz = torch.library.get_ctx().new_dynamic_size()
-    offsets = a.storage.arrays[0].new_empty(a.layout.rows + 1, dtype=torch.int64)
-    return offsets.new_empty(nnz, dtype=rest[4]), offsets, offsets.new_empty(nnz)
+    outer = a.storage.arrays[0].new_empty(
+        nnz if _is_listed(a) else a.layout.rows + 1, dtype=torch.int64
+    )
+    return outer.new_empty(nnz, dtype=rest[4]), outer, outer.new_empty(nnz)
 
 
 def _gradients(
     needs: Sequence[bool], grads: Sequence[Tensor], a: Pattern, b: Pattern, _: Pattern, *saved: Any
 ) -> tuple[Tensor | None, ...]:
-    offsets, columns, a_values, b_values = saved
-    c, grad = _product_pattern(a, b, offsets, columns), grads[0].conj()
+    outer, columns, a_values, b_values = saved
+    c, grad = _product_pattern(a, b, outer, columns), grads[0].conj()
     return (
         _sampled(c, b.transpose(), a, grad, b_values).conj() if needs[0] else None,
         _sampled(a.transpose(), c, b, a_values, grad).conj() if needs[1] else None,

@@ -113,11 +113,11 @@ static xishu_status convert_entry(void *context, int64_t row, int64_t col, int64
     return status;
 }
 
-/* Padding may hold anything, and becomes zero. */
+/* Padding may hold anything, so where a value could be refused it becomes zero. */
 static xishu_status convert_values(const struct xs_sparse *a, const xishu_dense *to)
 {
     const xishu_dense from = xishu_row_major(a->values, a->type, 1, a->nnz);
-    if (xs_is_plain(a))
+    if (xs_is_plain(a) || (a->type == ACL_FLOAT && to->type == ACL_DOUBLE))
         return xs_dense_copy(&from, to);
     xs_dense_clear(to);
     return xs_sparse_visit(a, convert_entry, (xishu_dense[]){from, *to});

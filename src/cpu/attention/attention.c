@@ -3,6 +3,9 @@
 #include "cpu/common/cutter.h"
 #include "cpu/common/row_plan.h"
 #include "cpu/common/staging.h"
+#include "formats/convert/canonical.h"
+#include "formats/entries.h"
+#include "runtime/memory.h"
 
 struct step {
     xs_attention_kernel *kernel;
@@ -21,10 +24,47 @@ static bool swaps_ends(const struct xs_attention_job *j)
     return j->step == XS_ADD_ENDS && j->a.format == XISHU_FORMAT_CSC;
 }
 
+/* Softmax never asks a row's number, so where nearly all are empty its plan leaves those out. */
+static bool skips_empty_rows(const struct xs_attention_job *j)
+{
+    return j->step >= XS_SOFTMAX && !xs_is_stored_by_rows(&j->a) &&
+           xs_is_hypersparse(j->a.rows, j->a.nnz);
+}
+
+/* The matrix whose rows the plan has. */
 static struct xs_sparse walked(const struct xs_job *job)
 {
     const struct xs_attention_job *j = &job->attention;
-    return swaps_ends(j) ? xs_sparse_transposed(j->a) : j->a;
+    struct xs_sparse a = swaps_ends(j) ? xs_sparse_transposed(j->a) : j->a;
+    a.rows = skips_empty_rows(j) ? a.nnz : a.rows;
+    return a;
+}
+
+static int compare_by_row(const void *left, const void *right)
+{
+    const struct xs_coordinate *a = left, *b = right;
+    const int64_t order = a->row != b->row ? a->row - b->row : a->position - b->position;
+    return (order > 0) - (order < 0);
+}
+
+/* The rows of `a` that have entries, and then empty ones until `compact` is full. */
+static xishu_status plan_occupied_rows(const struct xs_sparse *a, const struct xs_sparse *compact,
+                                       const struct xs_plan *plan)
+{
+    struct xs_coordinate *list;
+    XS_TRY(xs_sorted_coordinates(a, compare_by_row, &list));
+    const struct xs_rows to = xs_begin_row_plan(compact, xs_count_entries(a), plan);
+    int64_t row = 0;
+    for (int64_t p = 0; p < to.nnz; p++) {
+        if (p == 0 || list[p].row != list[p - 1].row)
+            xs_set_index((void *)to.offsets.data, to.offsets.wide, row++, p);
+        xs_set_index((void *)to.columns.data, to.columns.wide, p, list[p].col);
+        xs_set_index((void *)to.source.data, to.source.wide, p, list[p].position);
+    }
+    while (row <= to.rows)
+        xs_set_index((void *)to.offsets.data, to.offsets.wide, row++, to.nnz);
+    xs_free(list);
+    return XISHU_OK;
 }
 
 static int64_t plan_bytes(const struct xs_job *job)
@@ -36,13 +76,18 @@ static int64_t plan_bytes(const struct xs_job *job)
 static xishu_status prepare(const struct xs_job *job, const struct xs_plan *plan)
 {
     const struct xs_sparse a = walked(job);
+    if (skips_empty_rows(&job->attention))
+        return plan_occupied_rows(&job->attention.a, &a, plan);
     return xs_write_row_plan(&a, plan);
 }
 
 static struct xs_plan_kind plan_kind(const struct xs_job *job)
 {
     const struct xs_sparse a = walked(job);
-    return xs_row_plan_kind(&a);
+    struct xs_plan_kind kind = xs_row_plan_kind(&a);
+    if (skips_empty_rows(&job->attention))
+        kind.key = xs_plan_key(XS_ROW_PLAN, &a, XS_OCCUPIED_ROWS);
+    return kind;
 }
 
 static bool can_run(const struct xs_job *job, const struct xs_plan *plan)

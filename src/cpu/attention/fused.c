@@ -54,7 +54,7 @@ static struct xs_plan_kind plan_kind(const struct xs_job *job)
         return xs_row_plan_kind(&j->a);
     if (xs_is_stored_by_rows(&j->a))
         return xs_row_plan_kind(&transpose);
-    return (struct xs_plan_kind){.key = xs_plan_key(XS_ROW_PLAN, &j->a, 1)};
+    return (struct xs_plan_kind){.key = xs_plan_key(XS_ROW_PLAN, &j->a, XS_ROWS_AND_COLUMNS)};
 }
 
 static bool can_run(const struct xs_job *job, const struct xs_plan *plan)

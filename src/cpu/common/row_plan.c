@@ -40,14 +40,20 @@ struct xs_rows xs_planned_rows(const struct xs_sparse *a, const struct xs_plan *
     return rows;
 }
 
+struct xs_rows xs_begin_row_plan(const struct xs_sparse *a, int64_t entries,
+                                 const struct xs_plan *plan)
+{
+    *(int64_t *)plan->memory = entries;
+    return xs_planned_rows(a, plan);
+}
+
 xishu_status xs_write_row_plan(const struct xs_sparse *a, const struct xs_plan *plan)
 {
     struct xs_rows rows;
     if (xs_is_stored_by_rows(a))
         return XISHU_OK;
     XS_TRY(xs_rows_of(a, &rows));
-    *(int64_t *)plan->memory = rows.nnz;
-    const struct xs_rows to = xs_planned_rows(a, plan);
+    const struct xs_rows to = xs_begin_row_plan(a, rows.nnz, plan);
     for (int64_t i = 0; i <= rows.rows; i++)
         xs_set_index((void *)to.offsets.data, to.offsets.wide, i, xs_index(rows.offsets, i));
     for (int64_t p = 0; p < rows.nnz; p++) {

@@ -1,5 +1,5 @@
-/* Multiplies CSC and COO with no plan. Threads take bands of C's rows, so each sum stays one chain
- * in stored order, as kernels/direct.h says, however many threads there are. */
+/* Multiplies CSC, COO, BSR and DIA with no plan. Threads take bands of C's rows, so each sum stays
+ * one chain in stored order, as kernels/direct.h says, however many threads there are. */
 #include "cpu/spmm/kernels/direct.h"
 
 #include <stdatomic.h>
@@ -22,7 +22,7 @@ enum {
     /* From bench/python_user.py, on Zen 4. */
     CYCLES_WORTH_BANDS = 60000,
     CYCLES_WORTH_A_SEARCH = 150, /* Of one band's part of a column. */
-    CYCLES_WORTH_SELECTING = 8,  /* Of an entry. */
+    CYCLES_WORTH_SELECTING = 14, /* Of an entry. */
 };
 
 struct run {
@@ -69,23 +69,13 @@ static void cut_bands(struct run *r, int64_t wanted)
     r->edges[++r->bands] = r->pass.hi;
 }
 
-static struct xs_direct_band band_at(const struct run *r, int64_t index)
+static void add_between(struct run *r, struct xs_band_edge lo, struct xs_band_edge hi)
 {
     struct xs_direct_band band = r->pass;
-    band.lo = r->edges[index];
-    band.hi = r->edges[index + 1];
-    band.sums = xs_at(band.sums, band.lo.row * band.ld * r->sum_size);
-    return band;
-}
-
-static void add_band(void *context, int64_t index, int worker)
-{
-    struct run *r = context;
-    const struct xs_direct_band band = band_at(r, index);
-    const int64_t rows = band.hi.row - band.lo.row, bytes = band.n * r->sum_size;
-    (void)worker;
-    if (r->unsorted)
-        return;
+    const int64_t rows = hi.row - lo.row, bytes = band.n * r->sum_size;
+    band.lo = lo;
+    band.hi = hi;
+    band.sums = xs_at(band.sums, lo.row * band.ld * r->sum_size);
     if (band.ld == band.n)
         memset(band.sums, 0, (size_t)(rows * bytes));
     for (int64_t i = 0; band.ld != band.n && i < rows; i++)
@@ -95,6 +85,20 @@ static void add_band(void *context, int64_t index, int worker)
         r->kernels->add_selected(&r->entries, &band);
     else if (!r->kernels->add_sorted(&r->entries, &band))
         r->unsorted = true;
+}
+
+static void add_band(void *context, int64_t index, int worker)
+{
+    struct run *r = context;
+    (void)worker;
+    if (!r->unsorted)
+        add_between(r, r->edges[index], r->edges[index + 1]);
+}
+
+static void add_grouped_rows(void *context, int64_t lo, int64_t hi, int worker)
+{
+    (void)worker;
+    add_between(context, (struct xs_band_edge){.row = lo}, (struct xs_band_edge){.row = hi});
 }
 
 static void finish_rows(void *context, int64_t lo, int64_t hi, int worker)
@@ -113,7 +117,8 @@ static void finish_rows(void *context, int64_t lo, int64_t hi, int worker)
 
 /* ---- Passes over the columns of B ---- */
 
-static void run_pass(struct run *r)
+/* Of CSC or COO. */
+static void add_in_bands(struct run *r)
 {
     const struct xs_sparse *a = &r->product->a;
     const bool coo = a->format == XISHU_FORMAT_COO;
@@ -123,7 +128,6 @@ static void run_pass(struct run *r)
     const double cycles = (double)a->nnz * entry_cycles;
     const int threads = cycles >= CYCLES_WORTH_BANDS ? r->product->threads : 1;
 
-    r->kernels = xs_direct_tables[xs_isa_for_rows(r->pass.n * r->sum_size)][a->type];
     r->pass.prefetch =
         r->pass.n > 1 && caches * (double)(a->rows + (coo ? a->cols : 0)) > 2 * (double)a->rows;
 
@@ -133,7 +137,6 @@ static void run_pass(struct run *r)
     const int64_t affordable =
         coo ? ample : (int64_t)(cycles / (double)a->cols / CYCLES_WORTH_A_SEARCH);
     r->unsorted = affordable < threads && threads > 1;
-    r->selecting = false;
     if (!r->unsorted) {
         cut_bands(r, xs_min(ample, affordable - affordable % threads));
         xs_cancellable_for(threads, r->bands, add_band, r);
@@ -144,6 +147,20 @@ static void run_pass(struct run *r)
         r->selecting = r->bands > 1;
         xs_cancellable_for(threads, r->bands, add_band, r);
     }
+}
+
+static void run_pass(struct run *r)
+{
+    const struct xs_sparse *a = &r->product->a;
+    const double lines = (double)(r->pass.n * r->sum_size) / XS_CACHE_LINE;
+    r->kernels = xs_direct_tables[xs_isa_for_rows(r->pass.n * r->sum_size)][a->type];
+    r->selecting = false;
+    if (r->entries.grouped)
+        xs_cancellable_ranges(r->product->threads, a->rows,
+                              (1 + (double)a->nnz / (double)a->rows) * (2 + 3 * lines),
+                              add_grouped_rows, r);
+    else
+        add_in_bands(r);
     if (!r->sums_in_c || !xs_leaves_sums(&r->product->epilogue))
         xs_parallel_ranges(r->product->threads, a->rows, 0.25 + 4 * lines, finish_rows, r);
 }
@@ -160,7 +177,7 @@ xishu_status xs_spmm_direct(const struct xs_spmm_product *product)
     r.product = product;
     r.entries = (struct xs_direct_entries){
         a->nnz,    coo ? -1 : a->cols,     coo ? a->outer : a->inner, coo ? a->inner : a->outer,
-        a->values, product->narrow_values, product->conjugate};
+        a->values, product->narrow_values, product->conjugate,        xs_is_plain(a) ? NULL : a};
     r.sum_size = xs_size_of(type->sum);
     r.sums_in_c = type->result == type->sum && xs_dense_has_contiguous_rows(c) && !reads_c;
 

@@ -32,8 +32,10 @@ int64_t xs_reduce_plan_bytes(const struct xs_spmm_job *job)
 
 struct xs_plan_kind xs_reduce_plan_kind(const struct xs_spmm_job *job)
 {
-    return plans_columns(job) ? (struct xs_plan_kind){.key = xs_plan_key(XS_ROW_PLAN, &job->a, 1)}
-                              : xs_row_plan_kind(&job->a);
+    return plans_columns(job)
+               ? (struct xs_plan_kind){.key = xs_plan_key(XS_ROW_PLAN, &job->a,
+                                                          XS_ROWS_AND_COLUMN_OFFSETS)}
+               : xs_row_plan_kind(&job->a);
 }
 
 xishu_status xs_reduce_prepare(const struct xs_spmm_job *job, const struct xs_plan *plan)

@@ -25,7 +25,7 @@ static bool has_narrow_values(const struct xs_spmm_job *j)
 /* Whether it can do without a plan, though A is not stored by rows. */
 static bool can_go_direct(const struct xs_spmm_job *j)
 {
-    if (!xs_spmm_direct_takes(&j->a) || j->compensated)
+    if (!xs_spmm_direct_takes(&j->a) || j->compensated || kernels_for(j) == BLOCKS)
         return false;
     return kernels_for(j) == CHUNKS ||
            (j->reduction == XISHU_REDUCE_SUM && j->values.row_stride == 1 && j->c.count == 1 &&

@@ -36,12 +36,14 @@ INLINE struct xs_epilogue xs_spmm_epilogue(const struct xs_spmm_job *job, int64_
     return e;
 }
 
-/* For CSC or COO with entries, and no plan. kernels/direct.h gives the order of its sums. */
+/* For a matrix that it takes, with entries and no plan. kernels/direct.h gives the order of its
+ * sums. */
 xishu_status xs_spmm_direct(const struct xs_spmm_product *product);
 
 static inline bool xs_spmm_direct_takes(const struct xs_sparse *a)
 {
-    return a->format == XISHU_FORMAT_CSC || a->format == XISHU_FORMAT_COO;
+    return a->format == XISHU_FORMAT_CSC || a->format == XISHU_FORMAT_COO ||
+           a->format == XISHU_FORMAT_DIA || (a->format == XISHU_FORMAT_BSR && !a->transposed);
 }
 
 /* out[i] = narrow[i] */

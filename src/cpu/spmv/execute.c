@@ -116,7 +116,7 @@ static void join_pieces(const struct run *r)
     }
 }
 
-/* CSC or COO without a plan is SpMM with one column. */
+/* Without a plan or a kernel of its own, it is SpMM with one column. */
 static xishu_status multiply_directly(const struct xs_spmv_job *job)
 {
     struct xs_spmm_product product = {.a = job->a,
@@ -166,7 +166,7 @@ xishu_status xs_spmv_execute(const struct xs_spmv_job *job, const struct xs_spmv
         finish(&r, NULL, 0, a->rows);
         return XISHU_OK;
     }
-    if (!plan && xs_spmm_direct_takes(a))
+    if (!plan && xs_spmm_direct_takes(a) && !xs_spmv_native_kernel_for(a, r.isa))
         return multiply_directly(job);
 
     const bool stages_values = a->type != type || (plan && plan->source);

@@ -1,5 +1,6 @@
 /* y = alpha * A * x + beta * y, with A sparse. */
 #include "cpu/common/row_plan.h"
+#include "cpu/spmm/spmm.h"
 #include "cpu/spmv/plan.h"
 
 static bool supports(const struct xs_job *job)
@@ -30,7 +31,8 @@ static bool can_run(const struct xs_job *job, const struct xs_plan *plan)
     const struct xs_spmv_plan *contents = plan->memory;
     if (contents)
         return plan->has_values || !contents->has_values;
-    return xs_is_plain(&job->spmv.a) || xs_spmv_native_kernel_for(&job->spmv.a, XS_ISA_PORTABLE);
+    return xs_is_plain(&job->spmv.a) || xs_spmm_direct_takes(&job->spmv.a) ||
+           xs_spmv_native_kernel_for(&job->spmv.a, XS_ISA_PORTABLE);
 }
 
 static xishu_status run(const struct xs_job *job, const struct xs_plan *plan)

@@ -145,7 +145,12 @@ static int advise(const xishu_analysis *analysis, bool allow_bsr)
 /* The zeros that fill a BSR block are entries, so BSR is advised only if every block is full. */
 static xishu_status settle_advice(const struct xs_sparse *a, xishu_analysis *analysis)
 {
-    const int fastest = advise(analysis, a->format == XISHU_FORMAT_CSR);
+    if (a->format == XISHU_FORMAT_COO) { /* Making any other would take time for each row. */
+        while (analysis->estimates[analysis->advice].format != XISHU_FORMAT_COO)
+            analysis->advice++;
+        return XISHU_OK;
+    }
+    const int fastest = advise(analysis, true);
     const xishu_estimate *e = &analysis->estimates[fastest];
     struct xs_census whole = {0, (double)a->nnz};
     if (e->format == XISHU_FORMAT_BSR) /* The estimate's sample may have missed a gap. */

@@ -9,11 +9,13 @@ typedef vf64 vec;
 
 INLINE vec vec_factor(const value *p)
 {
-    double parts[2];
+    /* gcc 12 would make a shuffle of the two parts in memory, and wait for its stores. */
+    uint64_t parts[2];
     memcpy(parts, p, sizeof parts);
-#define IN_TURN(i) ((i) + (i) / 2 % 2 * LANES32)
-    return (vec)SHUFFLE32(parts[0] - (vec){0}, parts[1] - (vec){0}, IN_TURN);
-#undef IN_TURN
+#define IS_REAL(i) ((i) / 2 % 2 ? 0 : UINT32_MAX)
+    const vu64 real = (vu64)(vu32){EACH_LANE32(IS_REAL)};
+#undef IS_REAL
+    return (vec)(((parts[0] + (vu64){0}) & real) | ((parts[1] + (vu64){0}) & ~real));
 }
 
 /* a * b + c, part by part. */

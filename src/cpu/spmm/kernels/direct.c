@@ -7,6 +7,7 @@ enum {
     MOST_PIECES = 4,
     ENTRIES_AHEAD = 16,
     COLUMNS_AHEAD = 4,
+    DIAGONAL_ROWS = 64,
     SELECTED = 512, /* At a time, so that they stay in L1. */
 };
 
@@ -144,12 +145,27 @@ INLINE void prefetch_column(const struct xs_direct_entries *a, const struct xs_d
     }
 }
 
+INLINE bool is_whole(const struct xs_direct_band *band)
+{
+    return band->lo.share == 0 && band->hi.share == 1;
+}
+
+/* sums += entry p * the row of B that is loaded */
+INLINE void add_to_row(sum *sums, const struct xs_direct_entries *a, int64_t p, const vec *loaded,
+                       struct tile t)
+{
+    vec total[MOST_PIECES];
+    load_sums(total, sums, t);
+    add_term(total, a, p, loaded, t);
+    store_sums(sums, total, t);
+}
+
 INLINE bool sweep_columns(const struct xs_direct_entries *a, const struct xs_direct_band *band,
                           struct tile t)
 {
-    const bool whole = band->lo.share == 0 && band->hi.share == 1;
-    const int64_t prefetch_end = band->prefetch && whole ? a->nnz - ENTRIES_AHEAD : 0;
-    vec loaded[MOST_PIECES], total[MOST_PIECES];
+    const bool whole = is_whole(band);
+    const int64_t prefetch_end = a->nnz - ENTRIES_AHEAD;
+    vec loaded[MOST_PIECES];
     for (int64_t j = 0, next = 0; j < a->cols; j++) {
         int64_t p = next, end = next = xs_index(a->col, j + 1);
         if (!whole) {
@@ -165,14 +181,12 @@ INLINE bool sweep_columns(const struct xs_direct_entries *a, const struct xs_dir
         load_b(loaded, b_at(band, j), t);
         for (; p < end; p++) {
             const uint64_t row = row_in_band(a, band, p);
-            if (UNLIKELY(row >= height_of(band)))
+            if (UNLIKELY(!whole && row >= height_of(band)))
                 return false;
-            if (p < prefetch_end)
+            if (band->prefetch && whole && p < prefetch_end)
                 prefetch_tile(sums_at(band, row_in_band(a, band, p + ENTRIES_AHEAD)), sizeof(sum),
                               t);
-            load_sums(total, sums_at(band, row), t);
-            add_term(total, a, p, loaded, t);
-            store_sums(sums_at(band, row), total, t);
+            add_to_row(sums_at(band, row), a, p, loaded, t);
         }
     }
     return true;
@@ -203,29 +217,98 @@ INLINE bool sweep_triplets(const struct xs_direct_entries *a, const struct xs_di
     return true;
 }
 
+INLINE void sweep_blocks(const struct xs_direct_entries *a, const struct xs_direct_band *band,
+                         struct tile t)
+{
+    const struct xs_sparse m = *a->grouped;
+    const int64_t down = m.blocks_by_column ? 1 : m.block_cols;
+    const int64_t across = m.blocks_by_column ? m.block_rows : 1;
+    vec loaded[MOST_PIECES], total[MOST_PIECES];
+    for (int64_t line = band->lo.row / m.block_rows; line * m.block_rows < band->hi.row; line++) {
+        const int64_t top = line * m.block_rows, lo = xs_max(top, band->lo.row);
+        const int64_t hi = xs_min(top + m.block_rows, band->hi.row),
+                      end = xs_index(m.outer, line + 1);
+        for (int64_t block = xs_index(m.outer, line); block < end; block++) {
+            const int64_t col = xs_index(m.inner, block) * m.block_cols;
+            const int64_t cols = xs_min(m.block_cols, m.cols - col);
+            for (int64_t i = lo; i < hi; i++) {
+                const int64_t first = block * m.block_rows * m.block_cols + (i - top) * down;
+                sum *sums = sums_at(band, (uint64_t)(i - band->lo.row));
+                load_sums(total, sums, t);
+                for (int64_t j = 0; j < cols; j++) {
+                    load_b(loaded, b_at(band, col + j), t);
+                    add_term(total, a, first + j * across, loaded, t);
+                }
+                store_sums(sums, total, t);
+            }
+        }
+    }
+}
+
+/* Some rows at a time, whose sums stay in L1 while every diagonal passes. */
+INLINE void sweep_diagonals(const struct xs_direct_entries *a, const struct xs_direct_band *band,
+                            struct tile t)
+{
+    const struct xs_sparse m = *a->grouped;
+    vec loaded[MOST_PIECES];
+    for (int64_t lo = band->lo.row; lo < band->hi.row; lo += DIAGONAL_ROWS)
+        for (int64_t d = 0; d < m.count; d++) {
+            /* Row i meets column i + step, and has its value at i + shift along the diagonal. */
+            const int64_t step = m.transposed ? -xs_index(m.outer, d) : xs_index(m.outer, d);
+            const int64_t shift = m.transposed ? 0 : step, first = d * m.block_cols + shift;
+            const int64_t hi = xs_min(xs_min(lo + DIAGONAL_ROWS, band->hi.row),
+                                      xs_min(m.cols - step, m.block_cols - shift));
+            for (int64_t i = xs_max(lo, -step); i < hi; i++)
+                if (LIKELY(xs_is_present(m.masks, first + i))) {
+                    load_b(loaded, b_at(band, i + step), t);
+                    add_to_row(sums_at(band, (uint64_t)(i - band->lo.row)), a, first + i, loaded,
+                               t);
+                }
+        }
+}
+
 /* Works on copies, which stores cannot be thought to change. */
 INLINE bool sweep(struct xs_direct_entries a, struct xs_direct_band band, struct tile t)
 {
     band.b = (const value *)band.b + t.first;
     band.sums = (sum *)band.sums + t.first;
-    return a.cols < 0 ? sweep_triplets(&a, &band, t) : sweep_columns(&a, &band, t);
+    if (!a.grouped)
+        return a.cols < 0 ? sweep_triplets(&a, &band, t) : sweep_columns(&a, &band, t);
+    a.narrow = false;
+    if (a.grouped->format == XISHU_FORMAT_BSR)
+        sweep_blocks(&a, &band, t);
+    else
+        sweep_diagonals(&a, &band, t);
+    return true;
 }
 
-/* One column has so little to do for an entry that every test shows. */
-NOINLINE bool sweep_single(const struct xs_direct_entries *entries,
-                           const struct xs_direct_band *given, int64_t first)
+/* One column has so little to do for an entry that every test shows. So here all is constant: the
+ * band is whole, B and the sums are contiguous, and indices are int32 from 0. */
+INLINE void sweep_plainly(struct xs_direct_entries a, bool narrow, const value *x, sum *sums)
 {
-    const struct tile t = {sizeof(sum), 1, first, 1};
-    if (entries->row.wide || entries->col.wide || given->ld != 1)
-        return sweep(*entries, *given, t);
-    struct xs_direct_entries a = *entries;
-    struct xs_direct_band band = *given;
-    a.row.wide = a.col.wide = band.prefetch = false;
-    band.ld = 1;
-    if (IS_FP64 && a.narrow)
-        return sweep(a, band, t);
-    a.narrow = false;
-    return sweep(a, band, t);
+    const struct tile t = {sizeof(sum), 1, 0, 1};
+    const int32_t *row = a.row.data, *col = a.col.data;
+    a.narrow = narrow;
+    for (int64_t p = 0; a.cols < 0 && p < a.nnz; p++)
+        add_to_row(sums + row[p], &a, p, (vec[]){vec_factor(x + col[p])}, t);
+    for (int64_t j = 0, p = 0; j < a.cols; j++) {
+        const vec loaded = vec_factor(x + j);
+        for (const int64_t end = col[j + 1]; p < end; p++)
+            add_to_row(sums + row[p], &a, p, &loaded, t);
+    }
+}
+
+NOINLINE bool sweep_single(const struct xs_direct_entries *a, const struct xs_direct_band *band,
+                           int64_t first)
+{
+    if (a->grouped || a->row.wide || a->col.wide || a->row.base || a->col.base || band->ld != 1 ||
+        band->ldb != 1 || !is_whole(band))
+        return sweep(*a, *band, (struct tile){sizeof(sum), 1, first, 1});
+    if (IS_FP64 && a->narrow)
+        sweep_plainly(*a, true, band->b, band->sums);
+    else
+        sweep_plainly(*a, false, band->b, band->sums);
+    return true;
 }
 
 #define DEFINE_SWEEP(name, bytes, pieces)                                                          \
@@ -292,7 +375,7 @@ static int64_t first_triplet(const struct xs_direct_entries *a, struct xs_band_e
 
 static bool add_sorted(const struct xs_direct_entries *a, const struct xs_direct_band *band)
 {
-    if (a->cols >= 0)
+    if (a->grouped || a->cols >= 0)
         return sweep_tiles(a, band);
     const int64_t first = first_triplet(a, band->lo);
     struct xs_direct_entries part = *a;
@@ -303,40 +386,48 @@ static bool add_sorted(const struct xs_direct_entries *a, const struct xs_direct
     return sweep_tiles(&part, band);
 }
 
-/* Lists the band's entries among `count` from `first`, without a branch. Returns how many. */
-INLINE int64_t select_entries(struct xs_direct_entries a, struct xs_direct_band band, int64_t first,
-                              int64_t count, uint16_t *chosen)
-{
-    int64_t found = 0;
-    for (int64_t i = 0; i < count; i++) {
-        chosen[found] = (uint16_t)i;
-        found += row_in_band(&a, &band, first + i) < height_of(&band);
-    }
-    return found;
-}
-
-static void add_selected(const struct xs_direct_entries *entries, const struct xs_direct_band *band)
-{
-    const struct xs_direct_entries a = *entries;
-    uint16_t chosen[SELECTED];
+/* The band's entries as COO, some at a time. */
+struct selection {
     int64_t rows[SELECTED], cols[SELECTED];
     value values[SELECTED];
-    for (int64_t first = 0, j = 0; first < a.nnz; first += SELECTED) {
-        const int64_t count = xs_min(SELECTED, a.nnz - first);
-        const int64_t found = select_entries(a, *band, first, count, chosen);
-        for (int64_t i = 0; i < found; i++) {
-            const int64_t p = first + chosen[i];
-            while (a.cols >= 0 && xs_index(a.col, j + 1) <= p)
-                j++;
-            rows[i] = xs_index(a.row, p);
-            cols[i] = a.cols >= 0 ? j : xs_index(a.col, p);
-            values[i] = IS_FP64 && a.narrow ? (value)((const float *)a.values)[p]
-                                            : ((const value *)a.values)[p];
-        }
-        sweep_tiles(
-            &(struct xs_direct_entries){
-                found, -1, {rows, true, 0}, {cols, true, 0}, values, false, a.conjugate},
-            band);
+};
+
+/* Writes every entry down, and keeps only the band's, so that no branch depends on a row. */
+INLINE int64_t select_entry(struct selection *s, int64_t count, const struct xs_direct_entries *a,
+                            const struct xs_direct_band *band, int64_t p, int64_t col)
+{
+    const uint64_t row = row_in_band(a, band, p);
+    s->rows[count] = (int64_t)row;
+    s->cols[count] = col;
+    s->values[count] =
+        IS_FP64 && a->narrow ? (value)((const float *)a->values)[p] : ((const value *)a->values)[p];
+    return count + (row < height_of(band));
+}
+
+static void add_selected(const struct xs_direct_entries *entries,
+                         const struct xs_direct_band *given)
+{
+    const struct xs_direct_entries a = *entries;
+    const struct xs_direct_band band = *given;
+    struct xs_direct_band from_zero = band;
+    struct selection s;
+    from_zero.lo.row = 0;
+    from_zero.hi.row = (int64_t)height_of(&band);
+    for (int64_t p = 0, j = 0; p < a.nnz;) {
+        const int64_t last = xs_min(p + SELECTED, a.nnz);
+        int64_t count = 0;
+        for (; a.cols < 0 && p < last; p++)
+            count = select_entry(&s, count, &a, &band, p, xs_index(a.col, p));
+        for (; p < last; j += p < last)
+            for (const int64_t end = xs_min(xs_index(a.col, j + 1), last); p < end; p++)
+                count = select_entry(&s, count, &a, &band, p, j);
+        sweep_tiles(&(struct xs_direct_entries){count,
+                                                -1,
+                                                {s.rows, true, 0},
+                                                {s.cols, true, 0},
+                                                s.values,
+                                                .conjugate = a.conjugate},
+                    &from_zero);
     }
 }
 

@@ -1,21 +1,20 @@
-/* The inner loops that multiply CSC and COO as they are stored: each entry, in turn, adds its row
- * of B to its row of sums.
+/* The inner loops that multiply CSC, COO, BSR and DIA as they are stored: each entry, in turn, adds
+ * its row of B to its row of sums.
  *
  * So a sum is one chain from zero, total = vec_fma(value, b, total), over its row's entries in
  * stored order, however long the row. The width, the bands and prefetching change no bit. */
 #ifndef XS_CPU_SPMM_KERNELS_DIRECT_H
 #define XS_CPU_SPMM_KERNELS_DIRECT_H
 
-#include "formats/indices.h"
-#include "runtime/types.h"
+#include "formats/sparse.h"
 
-/* CSC, or COO if `cols` is negative. */
 struct xs_direct_entries {
-    int64_t nnz, cols;
+    int64_t nnz, cols;          /* `cols` is negative for COO. */
     struct xs_indices row, col; /* CSC's `col` is its offsets. */
     const void *values;
     bool narrow; /* They are fp32, and the kernel's type is fp64. */
     bool conjugate;
+    const struct xs_sparse *grouped; /* BSR, untransposed, or DIA: it stands for the first four. */
 };
 
 /* Where one band of rows ends and the next begins. */
@@ -36,9 +35,9 @@ struct xs_direct_band {
 };
 
 struct xs_direct_kernels {
-    /* Takes the band's entries to lie together: in each column of CSC, or in all of COO. False if
-     * they do not, and the sums are then spoilt. If it is true for every band, each entry was added
-     * once. */
+    /* Takes the band's entries to lie together: in each column of CSC, or in all of COO. (A grouped
+     * matrix's always do.) False if they do not, and the sums are then spoilt. If it is true for
+     * every band, each entry was added once. */
     bool (*add_sorted)(const struct xs_direct_entries *a, const struct xs_direct_band *band);
 
     /* Looks at every entry, and adds the band's. */
