@@ -108,7 +108,7 @@ def detail(race: Race) -> str:
 
 
 def plot_speeds(race: Race, path: Path) -> None:
-    """Every case's speed, beside its peer's and its roofline."""
+    """Every case's speed, beside its peer's and the limit of a bare loop."""
     import matplotlib.pyplot as plt  # Slow to import, and tuning runs do not plot.
 
     names = unique(case.name for case in race.cases)
@@ -127,7 +127,7 @@ def plot_speeds(race: Race, path: Path) -> None:
         roofs = [case.operations / case.floor_seconds / 1e9 for case in cases]
         axes.bar([x - 0.2 for x in places], ours, 0.4, color="#1f6fb2", label="Xishu")
         axes.bar([x + 0.2 for x in places], peers, 0.4, color="#b0b0b0", label="fastest peer")
-        axes.plot(places, roofs, "_", color="#c0392b", markersize=20, label="roofline")
+        axes.plot(places, roofs, "_", color="#c0392b", markersize=20, label="bare loop")
         axes.set_xticks(places, [case.column for case in cases])
         axes.set_title(name, fontsize=9)
         axes.tick_params(labelsize=8)

@@ -13,18 +13,21 @@
 
 enum { MAIN_WIDTH = 128 };
 
-static const struct race constant = {"fp32, row-major, constant values", 1.3, 0.9, true};
-static const struct race changing = {"fp32, row-major, changing values", 1.15, 0.85, false};
+static const struct race constant = {"fp32, row-major, constant values", 1.4, 0.9, true};
+static const struct race changing = {"fp32, row-major, changing values", 1.3, 0.85, false};
 static const struct race unplanned = {"fp32, row-major, no Preprocess", 0.85, 0, false};
 static const struct race column_major = {"fp32, column-major", 1.5, 0, false};
 static const struct race linear = {"pruned weights: column-major against our row-major", 1 / 1.2, 0,
                                    false};
 static const struct race fp16 = {"fp16 at width 128, against fp32", 1.7, 0, false};
-static const struct race bf16 = {"bf16 at width 128, against fp32", 1.7, 0, false};
+static const struct race bf16 = {"bf16 at width 128, against fp32", 1.8, 0, false};
 static const struct race int8 = {"int8 at width 128, against fp32", 2, 0, false};
 static const struct race fp64 = {"fp64, row-major", 1.2, 0, false};
 static const struct race avx2 = {"fp32, row-major, AVX2 on both sides", 1.2, 0, false};
 static const struct race preprocess = {"Preprocess against 20 products at width 128", 0, 1, false};
+static const struct race million = {"a million vertices in communities", 0, 2, true};
+static const struct race reordering = {"its Preprocess against 8 unplanned products at width 32", 0,
+                                       1, false};
 static const struct race tiny = {"a 4 x 3 product", 1, 0, false};
 
 static bool capped_to_avx2;
@@ -38,16 +41,7 @@ static struct outcome outcome_of(const struct operands *o, const struct side *ou
 
 static double floor_of(const struct operands *o)
 {
-    const struct pattern *a = o->a;
-    bool *used = allocate(a->cols, sizeof *used);
-    int64_t rows_of_b = 0;
-    for (int32_t p = 0; p < a->nnz; p++) {
-        rows_of_b += !used[a->columns[p]];
-        used[a->columns[p]] = true;
-    }
-    release(used);
-    return roofline_seconds(2.0 * a->nnz * (double)o->n,
-                            4 * (2 * (int64_t)a->nnz + a->rows + (rows_of_b + a->rows) * o->n));
+    return bare_loop_seconds(o->b.data, o->a->cols, o->n, o->a->nnz);
 }
 
 static void race_row_major(const struct pattern *a, int64_t n)
@@ -155,6 +149,37 @@ static void race_matrix(const struct pattern *a)
             race_width(a, strtol(widths[w], NULL, 10));
 }
 
+static void race_communities_at(const struct pattern *a, int64_t n)
+{
+    enum { OPTIMIZED, PLAIN, CONSTANT, UNPLANNED, PREPROCESS, SIDES };
+    struct operands *o = make_operands(a, n, ACL_FLOAT, false);
+    struct side s[SIDES] = {mkl_side(o, true), mkl_side(o, false), xishu_side(o, CONSTANT_VALUES)};
+    const bool times_planning = n == 32 && wants_race(&reordering);
+    if (times_planning) {
+        s[UNPLANNED] = xishu_side(o, NO_PREPROCESS);
+        s[PREPROCESS] = preprocess_side(o);
+    }
+    check_sides(o, &s[PLAIN], s, UNPLANNED);
+    time_sides(s, times_planning ? SIDES : UNPLANNED);
+
+    struct outcome product = outcome_of(o, &s[CONSTANT], fastest(s, CONSTANT));
+    product.floor_seconds = floor_of(o);
+    record(&million, product);
+    s[UNPLANNED].seconds *= 8;
+    if (times_planning)
+        record(&reordering,
+               (struct outcome){a->name, o->column, s[PREPROCESS].seconds, .peer = &s[UNPLANNED]});
+    free_operands(o);
+}
+
+static void race_communities(const struct pattern *a)
+{
+    if (wants_column("32"))
+        race_communities_at(a, 32);
+    if (wants_column("128"))
+        race_communities_at(a, MAIN_WIDTH);
+}
+
 int main(int argc, char **argv)
 {
     start_suite(argc, argv);
@@ -163,6 +188,8 @@ int main(int argc, char **argv)
     printf("plot\t%s\n", constant.name);
     capped_to_avx2 = getenv("XISHU_ISA") && strcmp(xishu_get_isa(), "avx2") == 0;
     for_each_matrix(race_matrix);
+    if (!capped_to_avx2 && (wants_race(&million) || wants_race(&reordering)))
+        visit_communities(race_communities);
 
     const struct pattern small = {
         "4 x 3", 4, 3, 5, (int32_t[]){0, 2, 3, 4, 5}, (int32_t[]){0, 2, 1, 0, 2}};

@@ -14,6 +14,7 @@
 #include "xishu/formats.h"
 #include "xishu/gemm.h"
 #include "xishu/matrix.h"
+#include "xishu/plans.h"
 #include "xishu/semiring.h"
 #include "xishu/spgemm.h"
 #include "xishu/spmm.h"

@@ -30,6 +30,23 @@ static int compare(const void *a, const void *b)
            (*(const int64_t *)a < *(const int64_t *)b);
 }
 
+/* By row first, since one sort of millions of keys takes seconds. */
+static void sort_keys(struct draft *d)
+{
+    int64_t *ends = allocate(d->rows + 1, sizeof *ends), *keys = allocate(d->count, sizeof *keys);
+    for (int64_t p = 0; p < d->count; p++)
+        ends[d->keys[p] / d->cols + 1]++;
+    for (int32_t i = 0; i < d->rows; i++)
+        ends[i + 1] += ends[i];
+    for (int64_t p = 0; p < d->count; p++)
+        keys[ends[d->keys[p] / d->cols]++] = d->keys[p];
+    for (int64_t i = 0, start = 0; i < d->rows; start = ends[i++])
+        qsort(keys + start, (size_t)(ends[i] - start), sizeof *keys, compare);
+    release(ends);
+    release(d->keys);
+    d->keys = keys;
+}
+
 static void visit_draft(const char *name, struct draft d, void (*visit)(const struct pattern *))
 {
     struct pattern a = {name,
@@ -38,7 +55,7 @@ static void visit_draft(const char *name, struct draft d, void (*visit)(const st
                         0,
                         allocate(d.rows + 1, sizeof(int32_t)),
                         allocate(d.count, sizeof(int32_t))};
-    qsort(d.keys, (size_t)d.count, sizeof *d.keys, compare);
+    sort_keys(&d);
     for (int64_t p = 0; p < d.count; p++)
         if (p == 0 || d.keys[p] != d.keys[p - 1]) {
             a.offsets[d.keys[p] / d.cols + 1]++;
@@ -67,17 +84,45 @@ static struct draft read_file(const char *path)
     return d;
 }
 
-/* Graph500's R-MAT parameters, with the vertices shuffled. */
-static struct draft rmat(int scale, int degree)
+static int64_t *shuffled_labels(int64_t n)
 {
-    const int64_t n = (int64_t)1 << scale;
-    struct draft d = start_draft(n, n, n * degree);
     int64_t *label = allocate(n, sizeof *label);
     for (int64_t i = 0; i < n; i++) {
         const int64_t j = (int64_t)(random_unit() * (double)(i + 1));
         label[i] = label[j];
         label[j] = i;
     }
+    return label;
+}
+
+/* Undirected, with shuffled vertices. The sizes of the communities follow a power law of exponent 2
+ * from 50 to 20,000, and 15% of the edges join any two vertices. */
+static struct draft communities(int64_t n, int degree)
+{
+    struct draft d = start_draft(n, n, n * degree);
+    int64_t *label = shuffled_labels(n);
+    for (int64_t first = 0, size; first < n; first += size) {
+        size = (int64_t)(50 / (1 - random_unit() * (1 - 50 / 20000.0)));
+        size = size < n - first ? size : n - first;
+        for (int64_t e = 0; e < size * (degree / 2); e++) {
+            const bool inside = random_unit() >= 0.15;
+            const int64_t from = first + (int64_t)(random_unit() * (double)size),
+                          to = (inside ? first : 0) +
+                               (int64_t)(random_unit() * (double)(inside ? size : n));
+            add(&d, label[from], label[to]);
+            add(&d, label[to], label[from]);
+        }
+    }
+    release(label);
+    return d;
+}
+
+/* Graph500's R-MAT parameters, with the vertices shuffled. */
+static struct draft rmat(int scale, int degree)
+{
+    const int64_t n = (int64_t)1 << scale;
+    struct draft d = start_draft(n, n, n * degree);
+    int64_t *label = shuffled_labels(n);
     while (d.count < n * degree) {
         int64_t row = 0, col = 0;
         for (int bit = 0; bit < scale; bit++) {
@@ -149,6 +194,12 @@ void for_each_matrix(void (*visit)(const struct pattern *a))
     GENERATE("rmat-17", rmat(17, 16));
     GENERATE("stencil-27", stencil(50, 1));
 #undef GENERATE
+}
+
+void visit_communities(void (*visit)(const struct pattern *a))
+{
+    if (wants_case("communities-1M"))
+        visit_draft("communities-1M", communities(1000000, 14), visit);
 }
 
 bool is_pruned_weights(const struct pattern *a)

@@ -15,6 +15,9 @@ struct pattern {
 
 void for_each_matrix(void (*visit)(const struct pattern *a));
 
+/* A graph of a million shuffled vertices, whose locality has to be found. */
+void visit_communities(void (*visit)(const struct pattern *a));
+
 /* Whether it looks like a pruned layer: at least 2% full. */
 bool is_pruned_weights(const struct pattern *a);
 

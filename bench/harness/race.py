@@ -80,6 +80,19 @@ class Suite:
         """For sides whose answers change from call to call, and which the suite has checked."""
         seconds, *others = time_sides([ours, *peers.values()], pause)
         peer_seconds, peer = min(zip(others, peers, strict=True))
+        self.report(race, name, column, seconds, peer, peer_seconds, operations)
+
+    def report(
+        self,
+        race: Race,
+        name: str,
+        column: str,
+        seconds: float,
+        peer: str,
+        peer_seconds: float,
+        operations: float = 0,
+    ) -> None:
+        """For figures that the suite has taken itself."""
         fields = race.name, race.mean_target, race.worst_target, int(race.detailed), name, column
         print("result", *fields, seconds, peer, peer_seconds, operations, 0, sep="\t", flush=True)
 

@@ -1,6 +1,5 @@
 #include "roofline.h"
 
-#include <math.h>
 #include <omp.h>
 
 #include "race.h"
@@ -11,63 +10,74 @@ enum { VECTOR_BYTES = 64 };
 #else
 enum { VECTOR_BYTES = 32 };
 #endif
-enum { CHAINS = 12, STEPS = 100000, READERS = 4 };
-
-typedef float vector __attribute__((vector_size(VECTOR_BYTES)));
-
-struct array {
-    const vector *data;
-    int64_t count;
-};
+enum { READERS = 4 };
 
 /* Results go here, so that the work cannot be dropped. */
 static _Thread_local volatile float sink;
 
-static void multiply_and_add(void *unused)
-{
-    (void)unused;
-#pragma omp parallel num_threads(xishu_get_num_threads())
-    {
-        vector chain[CHAINS];
-        for (int c = 0; c < CHAINS; c++)
-            chain[c] = (float)c + sink + (vector){0};
-        for (int step = 0; step < STEPS; step++)
-            for (int c = 0; c < CHAINS; c++)
-                chain[c] = chain[c] * 0.5F + 1;
-        for (int c = 0; c < CHAINS; c++)
-            sink = chain[c][0];
-    }
-}
+enum { AHEAD = 16, MOST_READS = 1 << 21, LINE_FLOATS = 16 };
 
-static void read_array(void *context)
-{
-    const struct array *array = context;
-#pragma omp parallel num_threads(xishu_get_num_threads())
-    {
-        vector total[READERS] = {0};
-#pragma omp for schedule(static) nowait
-        for (int64_t i = 0; i < array->count; i += READERS)
-            for (int r = 0; r < READERS; r++)
-                total[r] += array->data[i + r];
-        for (int r = 0; r < READERS; r++)
-            for (size_t lane = 0; lane < VECTOR_BYTES / sizeof(float); lane++)
-                sink = total[r][lane];
-    }
-}
+struct reads {
+    const float *b;
+    const int32_t *rows;
+    int64_t width, count;
+    bool prefetch;
+};
 
-double roofline_seconds(double operations, int64_t bytes)
-{
-    static double peak;
-    if (peak == 0) {
-        struct side arithmetic = {.run = multiply_and_add};
-        time_sides(&arithmetic, 1);
-        peak = 2.0 * VECTOR_BYTES / sizeof(float) * CHAINS * STEPS * xishu_get_num_threads() /
-               arithmetic.seconds;
+/* `lanes` and `pieces` are constants. The last piece may overlap the one before. */
+#define DEFINE_ADDING(name, lanes, pieces)                                                         \
+    static void name(void *context)                                                                \
+    {                                                                                              \
+        typedef float piece __attribute__((vector_size(4 * (lanes)), aligned(4)));                 \
+        const struct reads r = *(const struct reads *)context;                                     \
+        _Pragma("omp parallel num_threads(xishu_get_num_threads()) firstprivate(r)")               \
+        {                                                                                          \
+            piece total[2 * READERS] = {0};                                                        \
+            _Pragma("omp for schedule(static) nowait") for (int64_t p = 0; p < r.count;            \
+                                                            p += READERS)                          \
+            {                                                                                      \
+                _Pragma("GCC unroll 4") for (int q = 0; q < READERS; q++)                          \
+                {                                                                                  \
+                    const float *row = r.b + r.rows[p + q] * r.width;                              \
+                    for (int j = 0; r.prefetch && j < (lanes) * (pieces); j += LINE_FLOATS)        \
+                        __builtin_prefetch(r.b + r.rows[p + q + AHEAD] * r.width + j);             \
+                    _Pragma("GCC unroll 32") for (int v = 0; v < (pieces); v++)                    \
+                        total[(q * (pieces) + v) % (2 * READERS)] +=                               \
+                        *(const piece *)(row +                                                     \
+                                         (v + 1 < (pieces) ? v * (lanes) : r.width - (lanes)));    \
+                }                                                                                  \
+            }                                                                                      \
+            _Pragma("GCC unroll 8") for (int v = 0; v < 2 * READERS;                               \
+                                         v++) for (int lane = 0; lane < (lanes); lane++) sink =    \
+                total[v][lane];                                                                    \
+        }                                                                                          \
     }
-    const int64_t count = (bytes / VECTOR_BYTES / READERS + 1) * READERS;
-    struct array array = {allocate(count, VECTOR_BYTES), count};
-    struct side reading = {.run = read_array, .context = &array};
-    time_sides(&reading, 1);
-    release((void *)array.data);
-    return fmax(operations / peak, reading.seconds);
+
+enum { LANES = VECTOR_BYTES / sizeof(float) };
+DEFINE_ADDING(add_8, 8, 1)
+DEFINE_ADDING(add_32, LANES, 32 / LANES)
+DEFINE_ADDING(add_100, LANES, 100 / LANES + 1)
+DEFINE_ADDING(add_128, LANES, 128 / LANES)
+DEFINE_ADDING(add_256, LANES, 256 / LANES)
+
+double bare_loop_seconds(const float *b, int64_t rows, int64_t width, int64_t count)
+{
+    void (*const add)(void *) = width == 8     ? add_8
+                                : width == 32  ? add_32
+                                : width == 100 ? add_100
+                                : width == 128 ? add_128
+                                : width == 256 ? add_256
+                                               : NULL;
+    if (!add)
+        die("there is no bare loop of width %d", (int)width);
+    const int64_t timed = (count < MOST_READS ? count : MOST_READS) / READERS * READERS + READERS;
+    int32_t *picks = allocate(timed + AHEAD, sizeof *picks);
+    for (int64_t p = 0; p < timed; p++)
+        picks[p] = (int32_t)(random_unit() * (double)rows);
+
+    struct reads plain = {b, picks, width, timed, false}, ahead = {b, picks, width, timed, true};
+    struct side sides[] = {{.run = add, .context = &plain}, {.run = add, .context = &ahead}};
+    time_sides(sides, COUNT_OF(sides));
+    release(picks);
+    return fastest(sides, COUNT_OF(sides))->seconds * (double)count / (double)timed;
 }

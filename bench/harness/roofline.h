@@ -4,8 +4,8 @@
 
 #include <stdint.h>
 
-/* The longer of: `operations` in fp32 at the peak rate, and one read of an array of `bytes` from
- * whichever cache holds it. */
-double roofline_seconds(double operations, int64_t bytes);
+/* A bare loop that adds up `count` random rows of b, which has `rows` rows of `width` floats. It
+ * has no ends of rows, no values and no stores, and takes the better of prefetching and not. */
+double bare_loop_seconds(const float *b, int64_t rows, int64_t width, int64_t count);
 
 #endif

@@ -9,15 +9,15 @@ XISHU_BEGIN_DECLS
 
 /* c = alpha * a * b + beta * c, with the types and rules of aclsparseSpMM; for int8, alpha and
  * beta are whole numbers. An fp32 `a` in CSR, CSC, COO or DOK also takes b and c of fp64 in the
- * host's memory: its values are widened as they are read, with no copy and no plan. The first
- * product of each kind makes a plan, which `a` keeps. */
+ * host's memory: its values are widened as they are read, with no copy and no plan. Otherwise
+ * repeated products earn `a` a plan (plans.h). */
 XISHU_API xishu_status xishu_spmm(double alpha, const xishu_matrix *a, const xishu_dense *b,
                                   double beta, const xishu_dense *c);
 
 enum { XISHU_EXPLANATION_SIZE = 4096 };
 
-/* Writes to `text` how xishu_spmm would multiply these and why, and multiplies nothing. A `size` of
- * XISHU_EXPLANATION_SIZE is always enough. The lines are for people, and may change. */
+/* Writes to `text` how xishu_spmm would multiply these and why. It plans, and multiplies nothing.
+ * A `size` of XISHU_EXPLANATION_SIZE is always enough. The lines are for people, and may change. */
 XISHU_API xishu_status xishu_spmm_explain(const xishu_matrix *a, const xishu_dense *b,
                                           const xishu_dense *c, char *text, size_t size);
 

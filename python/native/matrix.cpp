@@ -143,6 +143,30 @@ nb::object stored_matrix(nb::handle pattern)
     return kept.is_none() ? nb::cast(pack(pattern, storage.attr(NAME("arrays"))[3], true)) : kept;
 }
 
+void prepare(const Matrix &matrix, int64_t width, bool by_column)
+{
+    const xishu_order order = by_column ? XISHU_COL_MAJOR : XISHU_ROW_MAJOR;
+    run([&] { return xishu_matrix_prepare(matrix, width, order); });
+}
+
+/* Copies of the values in other types count as plans. */
+int64_t nbytes(const Matrix &matrix)
+{
+    int64_t bytes = xishu_matrix_bytes(matrix);
+    for (const auto &[key, made] : matrix.variants)
+        if (key >= 0)
+            bytes += xishu_matrix_nnz(matrix) * aclDataTypeSize(static_cast<aclDataType>(key));
+    return bytes;
+}
+
+int64_t drop_plans(Matrix &matrix)
+{
+    const int64_t before = nbytes(matrix);
+    xishu_matrix_drop_plans(matrix);
+    matrix.variants.erase(matrix.variants.lower_bound(0), matrix.variants.end());
+    return before - nbytes(matrix);
+}
+
 Matrix convert(const Matrix &matrix, int format, int64_t block_rows, int64_t block_cols,
                int64_t max_bytes)
 {
@@ -331,6 +355,9 @@ void bind_matrix(nb::module_ &module)
         .def("convert", convert)
         .def("to_dense", to_dense)
         .def("analyse", analyse)
+        .def("prepare", prepare)
+        .def("nbytes", nbytes)
+        .def("drop_plans", drop_plans)
         .def("get", get)
         .def("set", set)
         .def("delete", erase);

@@ -72,5 +72,6 @@ void bind_results(nb::module_ &module)
     module.def("destination", destination, nb::arg(), nb::arg(), nb::arg().none(),
                nb::arg("inputs") = nb::tuple(), nb::arg("contiguous") = false);
     module.def("deliver", deliver);
-    module.def("release_memory", empty_pool);
+    module.def("release_memory",
+               [] { return static_cast<int64_t>(empty_pool()) + xishu_drop_all_plans(); });
 }

@@ -165,6 +165,33 @@ class Matrix(Operand):
             return self._wrap(self._state.transpose()).with_values(self._state.values)
         return self._wrap(self._sparse.transpose())
 
+    @property
+    @untraced
+    def nbytes(self) -> int:
+        """The bytes of its arrays and its plans. Matrices over one pattern share the plans."""
+        a = self._sparse
+        return self._stored().nbytes() + (0 if a.own else int(a.values.nbytes))
+
+    @untraced
+    def prepare(self, width: int, *, order: str = "C") -> "Matrix":
+        """Plans now for `A @ B`, where B has `width` columns, and returns the matrix itself.
+
+        Otherwise a plan is made once products have earned it. `order` is "F" if B and the result
+        are stored by columns, as they are for `linear`. No plan changes a result.
+
+        >>> A = xishu.Matrix(np.eye(100))
+        >>> A.nbytes < A.prepare(32).nbytes
+        True
+        """
+        by_column = choose({"C": 0, "F": 1}, order, "order")
+        self._sparse.matrix().prepare(_size(operator.index(width), "width"), bool(by_column))
+        return self
+
+    @untraced
+    def drop_plans(self) -> int:
+        """Frees the plans, which later products earn again. Returns their bytes."""
+        return self._stored().drop_plans()
+
     def with_values(self, values: ArrayLike) -> "Matrix":
         """The same pattern and plans over other values, [nnz] or [nnz, heads], for training.
 
@@ -385,6 +412,11 @@ class Matrix(Operand):
         if len(outer) != length and (len(outer) or nnz):
             raise ValueError(f"{next(iter(indices))} has length {len(outer)}, not {length}")
         return cls._wrap(_kinds.snapshot(given))
+
+    def _stored(self) -> _core.Matrix:
+        """The library's matrix that has the plans."""
+        pattern = self._sparse.pattern
+        return pattern.storage.matrix or _core.matrix_of(pattern)
 
     def _edit(self) -> _core.Matrix:
         if self._edited is None:

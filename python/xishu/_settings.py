@@ -46,5 +46,5 @@ def get_gemm_schedule() -> str:
 
 
 def release_memory() -> int:
-    """Frees the memory of dead results, which is kept for the next ones. Returns its bytes."""
+    """Frees every matrix's plans, and the memory kept for the next results. Returns the bytes."""
     return _core.release_memory()

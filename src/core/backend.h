@@ -7,10 +7,12 @@
 #include "runtime/stream.h"
 #include "xishu/device.h"
 
-/* Jobs whose keys are equal share the plan that a matrix keeps. */
+/* Jobs whose keys are equal can share the plans that a matrix keeps. */
 struct xs_plan_kind {
     uint64_t key;     /* 0 if a plan would not help. */
     bool uses_values; /* It may copy them, if they are constant. */
+    uint64_t variant; /* Tells apart the plans that suit such jobs best. */
+    double price;     /* The cycles that making it takes; 0 to make it at the first call. */
 };
 
 /* Operators without plans leave out all but `run`, and `supports` unless they take every job. */
@@ -27,6 +29,11 @@ struct xs_operator_table {
     /* Optional: says how `run` would go. Returns at least `size` if the text was cut. */
     size_t (*explain)(const struct xs_job *job, const struct xs_plan *plan, char *text,
                       size_t size);
+    /* With a price: the cycles that the job loses by this plan, or by none, against one made for
+     * it. Its bits are the same either way. */
+    double (*regret)(const struct xs_job *job, const struct xs_plan *plan);
+    /* Optional: how much of plan_bytes a kept plan filled. It may be moved. */
+    int64_t (*bytes_used)(const struct xs_job *job, const struct xs_plan *plan);
 };
 
 /* What a back end has if its memory is not the host's. */

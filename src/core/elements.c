@@ -108,10 +108,16 @@ static xishu_status make_room(xishu_matrix *matrix, int64_t entries)
     return XISHU_OK;
 }
 
-static void retire_plans(struct xs_shared *shared)
+static void retire_pattern(xishu_matrix *matrix)
 {
-    xs_plan_cache_clear(&shared->plans);
-    shared->token = xs_new_token();
+    xs_plan_cache_clear(&matrix->pattern->plans);
+    matrix->pattern->token = xs_new_token();
+}
+
+static void retire_values(xishu_matrix *matrix)
+{
+    xs_plan_cache_clear_values(&matrix->pattern->plans, matrix->values->token);
+    matrix->values->token = xs_new_token();
 }
 
 xishu_status xs_matrix_set(xishu_matrix *matrix, int64_t row, int64_t col, const void *value)
@@ -126,10 +132,10 @@ xishu_status xs_matrix_set(xishu_matrix *matrix, int64_t row, int64_t col, const
     if (position < 0) {
         position = a->nnz;
         xs_dok_append(matrix->pattern->dok, a, row, col);
-        retire_plans(matrix->pattern);
+        retire_pattern(matrix);
     }
     xs_copy_value(a->values, position, &copy, 0, size);
-    retire_plans(matrix->values);
+    retire_values(matrix);
     return XISHU_OK;
 }
 
@@ -140,7 +146,7 @@ xishu_status xs_matrix_delete(xishu_matrix *matrix, int64_t row, int64_t col)
         return XISHU_OK;
     XS_TRY(make_room(matrix, matrix->view.nnz));
     xs_dok_remove(matrix->pattern->dok, &matrix->view, position);
-    retire_plans(matrix->pattern);
-    retire_plans(matrix->values);
+    retire_pattern(matrix);
+    retire_values(matrix);
     return XISHU_OK;
 }

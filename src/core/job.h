@@ -8,7 +8,6 @@
 #include "formats/stack.h"
 #include "formats/table/table.h"
 #include "formats/vector.h"
-#include "runtime/plan_cache.h"
 #include "xishu/attention.h"
 #include "xishu/block_ops.h"
 #include "xishu/compact.h"
@@ -30,6 +29,13 @@ enum xs_operator {
     XS_CONVERT,
     XS_TABLE,
     XS_OPERATORS
+};
+
+/* Where a matrix keeps its plans. */
+struct xs_plan_home {
+    struct xs_plan_cache *cache; /* NULL if it keeps none. */
+    uint64_t values;             /* Their token if plans may copy them; else 0. */
+    int64_t budget;              /* In bytes. */
 };
 
 /* c = activation(alpha * reduce(a * b) + beta * addend), rounded once, for each head or each member
@@ -165,8 +171,8 @@ struct xs_spmspv_job {
     struct xs_sparse *made;
     xishu_dense x, y;
     /* Whether to go by rows or by columns shows only as the job runs, so the back end keeps either
-     * form here when it needs it. NULL to keep nothing. */
-    struct xs_plan_cache *layouts;
+     * form here when it needs it. */
+    struct xs_plan_home layouts;
     int threads;
 };
 
@@ -258,6 +264,7 @@ struct xs_plan {
     } life;
     bool has_values; /* Any copy of the values in it is up to date. */
     uint64_t stamp;  /* In a buffer: what lies before and after it, until that is written over. */
+    struct xs_held_plan *held; /* If it is from a cache, which may drop it meanwhile. */
 };
 
 struct xs_job {
@@ -268,9 +275,10 @@ struct xs_job {
     const void *alpha, *beta; /* If set, where to read the scaling when the job runs. */
     struct xs_plan_source {
         struct xs_plan given;
-        struct xs_span buffer;  /* That the caller gave, whether or not it has a plan. */
-        const char *if_missing; /* If set, the job fails with this unless `given` holds. */
-        struct xs_plan_cache *of_pattern, *of_values; /* Where else plans are kept, if anywhere. */
+        struct xs_span buffer;    /* That the caller gave, whether or not it has a plan. */
+        const char *if_missing;   /* If set, the job fails with this unless `given` holds. */
+        struct xs_plan_home home; /* Where else to look. */
+        bool at_once;             /* A plan to keep there need not be earned. */
     } plans;
     union {
         struct xs_spmm_job spmm;

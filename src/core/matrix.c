@@ -24,10 +24,13 @@ static struct xs_shared *retain(struct xs_shared *shared)
     return shared;
 }
 
-static void release(struct xs_shared *shared)
+/* The plans that copied values go with them, from the cache of their `pattern`. */
+static void release(struct xs_shared *shared, struct xs_shared *pattern)
 {
     if (!shared || --shared->references > 0)
         return;
+    if (pattern)
+        xs_plan_cache_clear_values(&pattern->plans, shared->token);
     xs_plan_cache_clear(&shared->plans);
     for (size_t i = 0; i < COUNT_OF(shared->arrays); i++)
         xs_free(shared->arrays[i]);
@@ -41,8 +44,8 @@ static xishu_status publish(xishu_matrix draft, xishu_matrix **out)
     *out = draft.pattern && draft.values ? xs_alloc_copy(&draft, 1, sizeof draft) : NULL;
     if (*out)
         return XISHU_OK;
-    release(draft.pattern);
-    release(draft.values);
+    release(draft.values, NULL);
+    release(draft.pattern, NULL);
     return XISHU_ERROR_MEMORY;
 }
 
@@ -123,8 +126,17 @@ xishu_status xs_matrix_transpose(const xishu_matrix *matrix, xishu_matrix **out)
 void xs_matrix_free(xishu_matrix *matrix)
 {
     if (matrix) {
-        release(matrix->pattern);
-        release(matrix->values);
+        release(matrix->values, matrix->values->arrays[0] ? matrix->pattern : NULL);
+        release(matrix->pattern, NULL);
         xs_free(matrix);
     }
+}
+
+int64_t xs_matrix_bytes(const xishu_matrix *matrix)
+{
+    const struct xs_sparse *a = &matrix->view;
+    return xs_sparse_outer_count(a) * (a->outer.data ? xs_index_size(a->outer.wide) : 0) +
+           xs_sparse_inner_count(a) * xs_index_size(a->inner.wide) +
+           xs_sparse_mask_count(a) * (a->masks ? (int64_t)sizeof *a->masks : 0) +
+           a->nnz * xs_size_of(a->type) + xs_plan_cache_bytes(&matrix->pattern->plans);
 }

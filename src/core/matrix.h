@@ -4,24 +4,24 @@
 
 #include <stdatomic.h>
 
-#include "core/job.h"
+#include "core/plans.h"
 #include "formats/dok.h"
 
-/* Arrays that several matrices may share, and the plans that were made from them. */
+/* Arrays that several matrices may share. */
 struct xs_shared {
     atomic_int references;
     uint64_t token;
-    const void *arrays[3]; /* NULL if borrowed. */
-    struct xs_dok *dok;    /* A pattern that has one is DOK. */
-    struct xs_plan_cache plans;
+    const void *arrays[3];      /* NULL if borrowed. */
+    struct xs_dok *dok;         /* A pattern that has one is DOK. */
+    struct xs_plan_cache plans; /* A pattern's, with whatever values. */
 };
 
 struct xishu_matrix {
     struct xs_sparse view;
     struct xs_shared *pattern, *values;
 
-    /* Values that came from with_values are likely to be used once, so their plans hang on the
-     * pattern and read them afresh. Others' plans hang on the values, and may repack them. */
+    /* Values that came from with_values are likely to be used once, so plans read them afresh.
+     * Others may be repacked, in plans that last no longer than they do. */
     bool passing_values;
 
     bool no_plans;    /* It keeps none. */
@@ -59,13 +59,21 @@ static inline struct xs_sparse xs_matrix_operand(const xishu_matrix *matrix)
     return a;
 }
 
-/* Lets a job keep plans with the matrix. Those that copy values need `a` to have its own. */
+/* For jobs on `a`, a view of the matrix. Plans that copy values need it to have its own. */
+static inline struct xs_plan_home xs_home_of(const xishu_matrix *matrix, const struct xs_sparse *a)
+{
+    return (struct xs_plan_home){matrix->no_plans ? NULL : &matrix->pattern->plans,
+                                 a->constant ? matrix->values->token : 0, xs_plan_budget(a)};
+}
+
 static inline void xs_keep_plans_with(const xishu_matrix *matrix, const struct xs_sparse *a,
                                       struct xs_job *job)
 {
-    job->plans.of_pattern = matrix->no_plans ? NULL : &matrix->pattern->plans;
-    job->plans.of_values = a->constant ? &matrix->values->plans : NULL;
+    job->plans.home = xs_home_of(matrix, a);
 }
+
+/* Of its arrays, and of every plan that is kept with its pattern. */
+int64_t xs_matrix_bytes(const xishu_matrix *matrix);
 
 /* Turns a new COO matrix into DOK. On failure it is freed, and *matrix is NULL. */
 xishu_status xs_matrix_make_dok(xishu_matrix **matrix);

@@ -1,5 +1,8 @@
 #include "core/plans.h"
 
+#include <math.h>
+#include <stdatomic.h>
+
 #include "core/rules.h"
 #include "runtime/limits/capacity.h"
 #include "runtime/memory.h"
@@ -50,7 +53,9 @@ static xishu_status check_indices(const struct xs_backend *backend, const struct
 
 enum { STAMP_BYTES = XS_CACHE_LINE, ALIGNMENT_SLACK = XS_CACHE_LINE - 1 };
 
-struct record {
+struct xs_plan_record {
+    struct xs_plan_record *next;
+    uintptr_t buffer;
     struct xs_plan plan;
     enum xs_operator op;
     bool transposed;
@@ -59,7 +64,11 @@ struct record {
 
 void xs_retire_pattern(struct xs_buffer_plans *plans)
 {
-    xs_plan_cache_clear(&plans->records);
+    for (struct xs_plan_record *record = plans->records, *next; record; record = next) {
+        next = record->next;
+        xs_free(record);
+    }
+    plans->records = NULL;
     plans->pattern = xs_new_token();
 }
 
@@ -85,24 +94,40 @@ struct xs_plan xs_new_buffer_plan(const struct xs_backend *backend, const struct
 {
     const uintptr_t start = job->plans.buffer.lo + -job->plans.buffer.lo % XS_CACHE_LINE;
     return (struct xs_plan){(void *)(start + STAMP_BYTES), member_bytes(backend, job), XS_IN_BUFFER,
-                            matrix_of(job)->constant, xs_new_token()};
+                            matrix_of(job)->constant, .stamp = xs_new_token()};
 }
 
+static struct xs_plan_record *record_for(const struct xs_buffer_plans *plans,
+                                         const struct xs_job *job)
+{
+    struct xs_plan_record *record = plans->records;
+    while (record && record->buffer != job->plans.buffer.lo)
+        record = record->next;
+    return record;
+}
+
+/* Threads may share a descriptor, each with a buffer of its own. */
 xishu_status xs_record_plan(struct xs_buffer_plans *plans, const struct xs_job *job)
 {
-    struct record *record = xs_plan_cache_find(&plans->records, job->plans.buffer.lo);
-    if (!record && (record = xs_alloc_zeroed(1, sizeof *record)))
-        record = xs_plan_cache_add(&plans->records, job->plans.buffer.lo, record);
-    if (!record)
-        return XISHU_ERROR_MEMORY;
-    *record = (struct record){job->plans.given, job->op, matrix_of(job)->transposed, plans->values};
+    struct xs_plan_record *record = record_for(plans, job);
+    if (!record) {
+        record = xs_alloc(1, sizeof *record);
+        if (!record)
+            return XISHU_ERROR_MEMORY;
+        *record = (struct xs_plan_record){plans->records, .buffer = job->plans.buffer.lo};
+        while (!atomic_compare_exchange_weak(&plans->records, &record->next, record))
+            continue;
+    }
+    record->plan = job->plans.given;
+    record->op = job->op;
+    record->transposed = matrix_of(job)->transposed;
+    record->values = plans->values;
     return XISHU_OK;
 }
 
 void xs_recall_plan(const struct xs_buffer_plans *plans, struct xs_job *job)
 {
-    const struct record *record =
-        xs_plan_cache_find((struct xs_plan_cache *)&plans->records, job->plans.buffer.lo);
+    const struct xs_plan_record *record = record_for(plans, job);
     if (record && record->op == job->op && record->transposed == matrix_of(job)->transposed) {
         job->plans.given = record->plan;
         job->plans.given.has_values &= record->values == plans->values;
@@ -178,23 +203,71 @@ xishu_status xs_make_plan(const struct xs_backend *backend, const struct xs_job 
 
 /* ---- Finding ---- */
 
-/* Leaves the plan without memory if none would help, or if the machine has no room for it. */
-static xishu_status find_or_keep(const struct xs_backend *backend, const struct xs_job *job,
+static struct xs_plan kept_plan(struct xs_held_plan *held, struct xs_plan_name name)
+{
+    return (struct xs_plan){xs_held_memory(held), .life = XS_KEPT, .has_values = name.values,
+                            .held = held};
+}
+
+static xishu_status make_and_keep(const struct xs_backend *backend, const struct xs_job *job,
+                                  struct xs_plan_name name, struct xs_plan *plan)
+{
+    const struct xs_operator_table *op = backend->operators[job->op];
+    const struct xs_plan_home *home = &job->plans.home;
+    XS_TRY(xs_make_plan(backend, job, XS_KEPT, plan));
+    const int64_t bytes = op->bytes_used ? op->bytes_used(job, plan) : plan->member_bytes;
+    void *memory = op->bytes_used ? xs_shrink(plan->memory, bytes) : plan->memory;
+    *plan = kept_plan(memory ? xs_keep_plan(home->cache, name, memory, bytes, home->budget) : NULL,
+                      name);
+    return plan->memory ? XISHU_OK : XISHU_ERROR_MEMORY;
+}
+
+/* Gives up a stand-in that is worse than no plan, and returns what the job loses as it then stands.
+ */
+static double weigh(const struct xs_operator_table *op, const struct xs_job *job,
+                    struct xs_plan *plan)
+{
+    const struct xs_plan none = {0};
+    const double without = op->regret(job, &none);
+    const double with = plan->memory ? op->regret(job, plan) : INFINITY;
+    if (with <= without)
+        return with;
+    xs_let_go(plan->held);
+    *plan = none;
+    return without;
+}
+
+/* A plan is earned: it is made once the calls that lacked it have lost as much as it costs. So
+ * however many calls follow, they take at most about twice what foresight would have.
+ *
+ * Leaves the plan without memory if none would help yet, or if the machine has no room for it. */
+static xishu_status find_or_earn(const struct xs_backend *backend, const struct xs_job *job,
                                  struct xs_plan *plan)
 {
-    const struct xs_plan_kind kind = backend->operators[job->op]->plan_kind(job);
-    const bool has_values = kind.uses_values && job->plans.of_values;
-    struct xs_plan_cache *cache = has_values ? job->plans.of_values : job->plans.of_pattern;
+    const struct xs_operator_table *op = backend->operators[job->op];
+    const struct xs_plan_home *home = &job->plans.home;
+    const struct xs_plan_kind kind = op->plan_kind(job);
+    const struct xs_plan_name name = {kind.key, kind.variant, kind.uses_values ? home->values : 0};
+    bool is_stand_in;
     if (!kind.key)
         return XISHU_OK;
-
-    *plan = (struct xs_plan){xs_plan_cache_find(cache, kind.key), .life = XS_KEPT,
-                             .has_values = has_values};
-    if (plan->memory || !xs_memory_fits((double)member_bytes(backend, job)))
+    *plan = kept_plan(xs_hold_plan(home->cache, name, &is_stand_in), name);
+    if (plan->memory && !is_stand_in)
         return XISHU_OK;
-    XS_TRY(xs_make_plan(backend, job, XS_KEPT, plan));
-    plan->memory = xs_plan_cache_add(cache, kind.key, plan->memory);
-    return plan->memory ? XISHU_OK : XISHU_ERROR_MEMORY;
+
+    struct xs_plan_bid bid = {kind.price > 0 ? weigh(op, job, plan) : 0, kind.price,
+                              home->budget / XS_PLANS_IN_A_BUDGET, home->budget};
+    if (plan->memory && bid.regret == 0)
+        return XISHU_OK;
+    if (job->plans.at_once)
+        bid.regret = INFINITY;
+    const enum xs_verdict verdict = xs_bid_for_plan(home->cache, name, bid);
+    if (verdict == XS_NOT_YET ||
+        (verdict == XS_EARNED && !xs_memory_fits((double)member_bytes(backend, job))))
+        return XISHU_OK;
+    xs_let_go(plan->held);
+    *plan = (struct xs_plan){0};
+    return verdict == XS_EARNED ? make_and_keep(backend, job, name, plan) : XISHU_ERROR_MEMORY;
 }
 
 xishu_status xs_acquire_plan(const struct xs_backend *backend, const struct xs_job *job,
@@ -210,12 +283,13 @@ xishu_status xs_acquire_plan(const struct xs_backend *backend, const struct xs_j
         *plan = source->given;
     else if (source->if_missing)
         return XS_FAIL(XISHU_ERROR_VALUE, "%s", source->if_missing);
-    else if (source->of_pattern)
-        XS_TRY(find_or_keep(backend, job, plan));
+    else if (source->home.cache && !backend->accelerator)
+        XS_TRY(find_or_earn(backend, job, plan));
     if (plan->memory && op->can_run(job, plan))
         return xs_rules_of(job)->outline(job).second ? check_indices(backend, job) : XISHU_OK;
 
     /* A caller's buffer may hold another matrix's plan, or be shared, so it is left alone. */
+    xs_let_go(plan->held);
     *plan = (struct xs_plan){0};
     return op->can_run(job, plan) ? check_indices(backend, job)
                                   : xs_make_plan(backend, job, XS_ONE_USE, plan);

@@ -4,14 +4,15 @@
 #define XS_CORE_PLANS_H
 
 #include "core/backend.h"
+#include "runtime/plan_cache.h"
 
 /* ---- In a caller's buffer ---- */
 
 /* What a descriptor knows of the plans that were made from it. */
 struct xs_buffer_plans {
-    struct xs_plan_cache records; /* By the buffer's address. */
-    uint64_t pattern;             /* Tokens, since addresses get reused. */
-    uint64_t values;              /* 0 unless they are constant. */
+    struct xs_plan_record *_Atomic records; /* One for each buffer. */
+    uint64_t pattern;                       /* Tokens, since addresses get reused. */
+    uint64_t values;                        /* 0 unless they are constant. */
 };
 
 /* For when the pattern, or the values, are replaced or written. */
@@ -28,6 +29,18 @@ struct xs_plan xs_new_buffer_plan(const struct xs_backend *backend, const struct
 /* Notes the job's given plan; and gives a job the one that was noted for its buffer, if any. */
 xishu_status xs_record_plan(struct xs_buffer_plans *plans, const struct xs_job *job);
 void xs_recall_plan(const struct xs_buffer_plans *plans, struct xs_job *job);
+
+/* ---- With a matrix ---- */
+
+/* A plan is about as large as the matrix. There is room for its own and its transpose's. */
+enum { XS_PLANS_IN_A_BUDGET = 2, XS_LEAST_PLAN_BUDGET = 1 << 20 };
+
+static inline int64_t xs_plan_budget(const struct xs_sparse *a)
+{
+    const int64_t entry = (int64_t)sizeof(int32_t) + xs_size_of(a->type);
+    return xs_max(XS_PLANS_IN_A_BUDGET * (a->nnz * entry + 2 * (a->rows + a->cols)),
+                  XS_LEAST_PLAN_BUDGET);
+}
 
 /* ---- Anywhere ---- */
 
@@ -48,6 +61,7 @@ static inline void xs_release_plan(const struct xs_backend *backend, const struc
 {
     if (plan->memory && plan->life == XS_ONE_USE)
         backend->release(plan->memory);
+    xs_let_go(plan->held);
 }
 
 #endif

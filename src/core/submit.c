@@ -252,6 +252,15 @@ xishu_status xs_run_both(const struct xs_job *first, const struct xs_job *second
     return status;
 }
 
+xishu_status xs_prepare(const struct xs_job *job)
+{
+    const struct xs_backend *backend = xs_backend_of(job);
+    struct xs_plan plan;
+    XS_TRY(xs_acquire_plan(backend, job, &plan));
+    xs_release_plan(backend, &plan);
+    return XISHU_OK;
+}
+
 xishu_status xs_explain(const struct xs_job *job, char *text, size_t size, size_t *length)
 {
     const struct xs_backend *backend = xs_backend_of(job);

@@ -61,6 +61,9 @@ xishu_status xs_run_unchecked(const struct xs_job *job);
  * is the second one's. */
 xishu_status xs_run_both(const struct xs_job *first, const struct xs_job *second, bool *rehearsal);
 
+/* Finds or makes the plan of a job whose shapes are checked, and runs nothing. */
+xishu_status xs_prepare(const struct xs_job *job);
+
 /* Says how a checked job would run. */
 xishu_status xs_explain(const struct xs_job *job, char *text, size_t size, size_t *length);
 

@@ -18,6 +18,7 @@ struct xs_rows {
 /* Borrows a CSR matrix's arrays, and builds any other's in linear time. `a` is checked. Each row
  * keeps its entries in their stored order. */
 xishu_status xs_rows_of(const struct xs_sparse *a, struct xs_rows *out);
+xishu_status xs_rows_on_threads(const struct xs_sparse *a, int threads, struct xs_rows *out);
 void xs_rows_free(struct xs_rows *rows);
 
 /* Whether xs_rows_of would borrow. */

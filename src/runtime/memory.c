@@ -95,6 +95,16 @@ bool xs_grow(void **block, int64_t used, int64_t count, size_t size)
     return true;
 }
 
+void *xs_shrink(void *block, int64_t bytes)
+{
+    void *rest = realloc(block, (size_t)xs_max(bytes, 1));
+    if (!rest || (uintptr_t)rest % XS_ALIGNMENT == 0)
+        return rest ? rest : block;
+    void *aligned = xs_alloc_copy(rest, bytes, 1);
+    xs_free(rest);
+    return aligned;
+}
+
 void xs_free(const void *block)
 {
     if (block) {

@@ -16,6 +16,10 @@ void *xs_alloc_small_pages(int64_t count, size_t size);
 /* Moves the first `used` items of *block to a block of `count`. On failure *block is kept. */
 bool xs_grow(void **block, int64_t used, int64_t count, size_t size);
 
+/* Gives back all but the first `bytes` of a block, and returns the rest, which may have moved. On
+ * failure it frees the block. */
+void *xs_shrink(void *block, int64_t bytes);
+
 void xs_free(const void *block);
 
 /* For tests: the allocation that follows `successes` more fails. Negative turns this off. */

@@ -14,6 +14,19 @@
 #define XS_SPMV_ROW_WORK 2  /* SpMV */
 #define XS_RANGE_ROW_WORK 4 /* The kernels that take ranges of rows */
 
+/* ---- What a plan costs and saves, for each entry or row, from bench/python_plans.py ---- */
+
+#define XS_REGROUPING_CYCLES 25.0 /* Sorting another format into rows. */
+#define XS_SPMM_PLANNING_CYCLES 20.0
+#define XS_REORDERING_CYCLES 150.0
+#define XS_SPMM_SAVED_SHARE 0.33  /* Of a product without a plan, by rows; */
+#define XS_SPMM_SCATTER_SHARE 1.0 /* and in another format, which takes twice as long. */
+#define XS_SPMV_PLANNING_CYCLES 30.0
+#define XS_SPMV_SAVED_CYCLES 0.8
+#define XS_SPMV_SCATTER_CYCLES 2.5
+#define XS_SDDMM_PLANNING_CYCLES 15.0
+#define XS_SDDMM_LISTING_CYCLES 2.0 /* Which a call without a plan does on its way. */
+
 /* ---- SpMM, from bench/spmm.c ---- */
 
 #define XS_ENTRY_CYCLES 0.7          /* Reading an entry's column and value. */
@@ -25,6 +38,7 @@
 #define XS_COPY_CYCLES 4.0           /* Moving a line from L2 and back. */
 #define XS_GATHER_CYCLES 1.2         /* Fetching a value in the plan's order. */
 #define XS_L3_SHARE_OF_SPMM 0.45     /* With more of L3 than this, B and C come from memory. */
+#define XS_EARLY_GAIN 0.8 /* The part of its goal that reordering must reach early. */
 #define XS_SHARED_FOR_WINDOWS 0.1    /* The part of the entries that must repeat a column. */
 
 /* ---- Prefetching and SDDMM, from bench/sddmm.c ---- */

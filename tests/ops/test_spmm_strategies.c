@@ -73,7 +73,8 @@ static void assert_explained(struct pattern a, int64_t n, const char *phrase)
 /* A matrix plans for a width of 8 or 32. Short vectors need two tiles for 32, and lose there. */
 static void assert_a_band_gets_windows(void)
 {
-    const int64_t tile = XS_WINDOW_VECTORS * (int64_t)xs_spmm_tables[xs_isa()][ACL_FLOAT]->lanes;
+    const int64_t tile = (int64_t)xs_spmm_tables[xs_isa()][ACL_FLOAT]->window_vectors *
+                         xs_spmm_tables[xs_isa()][ACL_FLOAT]->lanes;
     char text[XISHU_EXPLANATION_SIZE];
     explain(banded_pattern(400, 40), tile >= 32 ? 32 : 8, text);
     const char *line = strstr(text, "\nstrategy");
@@ -96,7 +97,8 @@ static void forcing_takes_effect(void **state)
     for (int s = 0; s < STRATEGIES; s++) {
         xs_force_spmm(&strategies[s], NULL);
         if (phrases[s]) {
-            assert_explained(pruned_pattern(50, 100, 0.2), 32, phrases[s]);
+            assert_explained(pruned_pattern(50, 100, strategies[s].windows ? 0.7 : 0.2), 32,
+                             phrases[s]);
         } else {
             assert_a_band_gets_windows();
             assert_explained(random_pattern(400, 100000, 9), 8, " 0% of the entries in windows");

@@ -10,6 +10,7 @@
 #include "formats/number.h"
 #include "runtime/settings.h"
 #include "xishu/attention.h"
+#include "xishu/plans.h"
 #include "xishu/spmv.h"
 
 static xishu_status convert_scalars(double alpha, double beta, aclDataType type,
@@ -79,6 +80,7 @@ static xishu_status explain(const xishu_matrix *a, const xishu_dense *b, const x
     char whole[XISHU_EXPLANATION_SIZE];
     size_t length;
     XS_TRY(make_spmm(1, a, b, 0, c, &job));
+    job.plans.at_once = true;
     XS_TRY(xs_explain(&job, whole, sizeof whole, &length));
     if (length >= size || length >= sizeof whole)
         return XS_FAIL(XISHU_ERROR_VALUE, "size is %zu, but the text takes %zu bytes", size,
@@ -94,14 +96,20 @@ xishu_status xishu_spmm_explain(const xishu_matrix *a, const xishu_dense *b, con
     return XISHU_RESULT(explain(a, b, c, text, size));
 }
 
+static void begin_spmv(struct xs_job *job, const xishu_matrix *a, const xishu_dense *x,
+                       const xishu_dense *y)
+{
+    static const char *const names[] = {"a", "x", "y"};
+    xs_begin_job(job, XS_SPMV, names);
+    job->spmv = (struct xs_spmv_job){xs_matrix_operand(a), *x, *y, .threads = xs_threads()};
+    xs_keep_plans_with(a, &job->spmv.a, job);
+}
+
 static xishu_status spmv(double alpha, const xishu_matrix *a, const xishu_dense *x, double beta,
                          const xishu_dense *y)
 {
-    static const char *const names[] = {"a", "x", "y"};
     struct xs_job job;
-    xs_begin_job(&job, XS_SPMV, names);
-    job.spmv = (struct xs_spmv_job){xs_matrix_operand(a), *x, *y, .threads = xs_threads()};
-    xs_keep_plans_with(a, &job.spmv.a, &job);
+    begin_spmv(&job, a, x, y);
     XS_TRY(xs_check(&job));
     XS_TRY(convert_scalars(alpha, beta, x->type, &job.spmv.scaling));
     return xs_run_unchecked(&job);
@@ -114,6 +122,54 @@ xishu_status xishu_spmv(double alpha, const xishu_matrix *a, const xishu_dense *
     REQUIRE(XISHU_RESULT, x);
     REQUIRE(XISHU_RESULT, y);
     return XISHU_RESULT(spmv(alpha, a, x, beta, y));
+}
+
+/* ---- Plans ---- */
+
+static xishu_status prepare(const xishu_matrix *a, int64_t width, xishu_order order)
+{
+    static const char *const names[] = {"matrix", "b", "c", "the sparse values"};
+    const aclDataType type = a->view.type;
+    if (width < 1 || width > XS_MAX_COUNT)
+        return XS_FAIL(XISHU_ERROR_VALUE, "width is %" PRId64 ", but must be from 1 to 2^48",
+                       width);
+    if (order != XISHU_ROW_MAJOR && order != XISHU_COL_MAJOR)
+        return XS_FAIL(XISHU_ERROR_VALUE, "order is %d, which is no xishu_order", (int)order);
+
+    xishu_dense (*const view)(const void *, aclDataType, int64_t, int64_t) =
+        order == XISHU_ROW_MAJOR ? xishu_row_major : xishu_col_major;
+    const xishu_dense b = view(NULL, type, a->view.cols, width),
+                      c = view(NULL, type == ACL_INT8 ? ACL_INT32 : type, a->view.rows, width);
+    struct xs_job job;
+    if (width == 1 && type != ACL_INT8)
+        begin_spmv(&job, a, &b, &c);
+    else
+        begin_spmm(&job, names, a, false, NULL, xishu_single(b), xishu_single(c))->scaling =
+            no_scaling(type);
+    job.plans.at_once = true;
+    XS_TRY(xs_check_shapes(&job));
+    return job.plans.home.cache ? xs_prepare(&job) : XISHU_OK;
+}
+
+xishu_status xishu_matrix_prepare(const xishu_matrix *matrix, int64_t width, xishu_order order)
+{
+    REQUIRE(XISHU_RESULT, matrix);
+    return XISHU_RESULT(prepare(matrix, width, order));
+}
+
+int64_t xishu_matrix_bytes(const xishu_matrix *matrix)
+{
+    return matrix ? xs_matrix_bytes(matrix) : 0;
+}
+
+int64_t xishu_matrix_drop_plans(const xishu_matrix *matrix)
+{
+    return matrix ? xs_plan_cache_clear(&matrix->pattern->plans) : 0;
+}
+
+int64_t xishu_drop_all_plans(void)
+{
+    return xs_clear_all_plan_caches();
 }
 
 /* ---- SDDMM ---- */

@@ -17,8 +17,7 @@ static xishu_status make_job(const xishu_matrix *a, const xishu_vector_options *
     *j = (struct xs_spmspv_job){xs_matrix_operand(a), .mask = options->mask,
                                 .flags = options->flags, .threads = xs_threads()};
     j->a.constant = a->values->arrays[0] != NULL;
-    if (!a->no_plans)
-        j->layouts = j->a.constant ? &a->values->plans : &a->pattern->plans;
+    j->layouts = xs_home_of(a, &j->a);
     XS_TRY(xs_check_flags(options->flags,
                           XISHU_COMPLEMENT_MASK | XISHU_CONJUGATE_LEFT | XISHU_CONJUGATE_RIGHT,
                           options->mask != NULL));

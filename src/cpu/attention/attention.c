@@ -78,7 +78,7 @@ static xishu_status prepare(const struct xs_job *job, const struct xs_plan *plan
     const struct xs_sparse a = walked(job);
     if (skips_empty_rows(&job->attention))
         return plan_occupied_rows(&job->attention.a, &a, plan);
-    return xs_write_row_plan(&a, plan);
+    return xs_write_row_plan(&a, job->attention.threads, plan);
 }
 
 static struct xs_plan_kind plan_kind(const struct xs_job *job)

@@ -41,8 +41,8 @@ static xishu_status prepare(const struct xs_job *job, const struct xs_plan *plan
     const struct xs_fused_attention_job *j = &job->fused_attention;
     const struct xs_sparse transpose = xs_sparse_transposed(j->a);
     const struct xs_plan columns = plan_of_columns(&j->a, *plan);
-    XS_TRY(xs_write_row_plan(&j->a, plan));
-    return walks_columns(j) ? xs_write_row_plan(&transpose, &columns) : XISHU_OK;
+    XS_TRY(xs_write_row_plan(&j->a, j->threads, plan));
+    return walks_columns(j) ? xs_write_row_plan(&transpose, j->threads, &columns) : XISHU_OK;
 }
 
 /* A plan of one part is the one that other operators keep. */

@@ -43,9 +43,9 @@ bool xs_next_chunk(struct xs_cutter *c, const struct xs_rows *a, struct xs_chunk
     if (c->row == a->rows)
         return false;
     const int64_t length = xs_row_length(a, c->row), end = xs_index(a->offsets, c->row + 1);
-    if (length > c->work) {
+    if (length > c->longest_whole) {
         const int64_t piece =
-            xs_min(xs_ceil_div(length, xs_ceil_div(length, c->work)), end - c->entry);
+            xs_min(xs_ceil_div(length, xs_ceil_div(length, c->longest_whole)), end - c->entry);
         *chunk = (struct xs_chunk){c->row, c->entry, 1, (int32_t)piece, c->slots++};
         c->entry += piece;
         c->row += c->entry == end;
@@ -56,6 +56,9 @@ bool xs_next_chunk(struct xs_cutter *c, const struct xs_rows *a, struct xs_chunk
         xs_max(1, rows_that_fit(c, work_before_row, &(struct weighing){a, c->row_work}, a->rows));
     if (c->unit > 1 && c->row + rows < a->rows && 2 * rows >= c->unit)
         rows = xs_max(rows - rows % c->unit, c->unit / 2);
+    for (int64_t i = 1; c->work > c->longest_whole && i < rows; i++)
+        if (xs_row_length(a, c->row + i) > c->longest_whole)
+            rows = i;
     const int64_t entries = xs_index(a->offsets, c->row + rows) - c->entry;
     *chunk = (struct xs_chunk){c->row, c->entry, (int32_t)rows, (int32_t)entries, -1};
     c->row += rows;

@@ -33,14 +33,21 @@ struct xs_chunk {
     int64_t slot; /* A piece's row of partial sums; -1 for whole rows. */
 };
 
-/* Where rows are split the cuts decide the order of a sum, so `work` must not follow the threads.
- */
+/* Where rows are split the cuts decide the order of a sum, so `longest_whole` must follow neither
+ * the threads nor the plan. */
 struct xs_cutter {
     int64_t work, row_work;
     int64_t most_rows,
-        unit; /* A chunk has a multiple of `unit` rows, or half as many, if it can. */
+        unit;              /* A chunk has a multiple of `unit` rows, or half as many, if it can. */
+    int64_t longest_whole; /* A longer row is split into pieces of no more. */
     int64_t row, entry, block, slots; /* How far it has come. These start at 0. */
 };
+
+/* Without a plan, CSC and COO add each entry to its row in turn. So their plans split no row. */
+static inline int64_t xs_longest_whole_row(const struct xs_sparse *a, int64_t usual)
+{
+    return a->format == XISHU_FORMAT_CSC || a->format == XISHU_FORMAT_COO ? 1 << 29 : usual;
+}
 
 /* False at the end. */
 bool xs_next_chunk(struct xs_cutter *cutter, const struct xs_rows *a, struct xs_chunk *chunk);

@@ -25,12 +25,15 @@ struct last_use {
     uint32_t window; /* Counting from 1. */
 };
 
+enum { STRETCHES = 8, STRETCH_ENTRIES = 1 << 14 };
+
 xishu_status xs_measure(const struct xs_rows *a, struct xs_cache_room room,
                         struct xs_traits *traits)
 {
     /* Columns share a place when there are far more of them than entries. */
     int64_t places = 64;
-    while (places < xs_min(a->cols, 2 * a->nnz))
+    const int64_t stretch = xs_max(STRETCH_ENTRIES, room.l2);
+    while (places < xs_min(a->cols, 2 * xs_min(a->nnz, STRETCHES * stretch)))
         places *= 2;
     struct last_use *uses = xs_alloc_zeroed(places, sizeof *uses);
     if (!uses)
@@ -38,18 +41,23 @@ xishu_status xs_measure(const struct xs_rows *a, struct xs_cache_room room,
 
     const uint32_t l1_room = (uint32_t)room.l1, l2_room = (uint32_t)room.l2;
     const struct xs_indices columns = a->columns;
-    int64_t l1_clock = l1_room, l2_clock = l2_room, used = 0, shared = 0, longest = 0;
+    int64_t l1_clock = l1_room, l2_clock = l2_room, reads = 0, shared = 0, longest = 0;
     bool sorted = true;
-    for (int64_t i = 0, p = 0; i < a->rows; i++) {
+    for (int64_t i = 0, p = 0, next_start = 0, stop = 0; i < a->rows; i++) {
         const int64_t end = xs_index(a->offsets, i + 1);
         const uint32_t window = (uint32_t)(i / XS_SHARING_ROWS + 1);
         longest = xs_max(longest, end - p);
+        if (p >= next_start) {
+            stop = p + stretch;
+            next_start = p + xs_max(stretch, a->nnz / STRETCHES);
+        }
+        p = p < stop ? p : end;
+        reads += end - p;
         for (int64_t previous = 0; p < end; p++) {
             const int64_t col = xs_index(columns, p);
             struct last_use *use = &uses[col & (places - 1)];
             sorted &= col >= previous;
             previous = col;
-            used += use->window == 0;
             shared += use->window == window;
             const bool l1_miss = (uint32_t)l1_clock - use->l1 >= l1_room,
                        l2_miss = (uint32_t)l2_clock - use->l2 >= l2_room;
@@ -62,14 +70,13 @@ xishu_status xs_measure(const struct xs_rows *a, struct xs_cache_room room,
         }
     }
     xs_free(uses);
-    const double reads = (double)xs_max(a->nnz, 1);
+    const double each = 1 / (double)xs_max(reads, 1);
     *traits = (struct xs_traits){a->nnz,
                                  longest,
-                                 used,
                                  sorted,
-                                 (double)shared / reads,
-                                 (double)(l1_clock - l1_room) / reads,
-                                 (double)(l2_clock - l2_room) / reads,
+                                 (double)shared * each,
+                                 (double)(l1_clock - l1_room) * each,
+                                 (double)(l2_clock - l2_room) * each,
                                  -1};
     return XISHU_OK;
 }

@@ -9,8 +9,8 @@ enum { XS_SHARING_ROWS = 3 };
 
 /* What the planner measured. */
 struct xs_traits {
-    int64_t entries, longest_row, used_columns;
-    bool sorted;   /* No row's columns ever fall. */
+    int64_t entries, longest_row;
+    bool sorted;   /* No row's columns ever fall, among those looked at. */
     double shared; /* The part of the entries whose column an earlier row of their window holds. */
     /* The parts of all reads of B that would miss this processor's L1 and L2, row by row. */
     double l1_misses, l2_misses;
@@ -28,7 +28,7 @@ struct xs_cache_room xs_room_for_rows(int64_t row_bytes);
 /* A large L3 is shared with many other cores, so no more than 32 MB of it counts. */
 int64_t xs_usable_l3_bytes(void);
 
-/* Fills in all the traits but the last. */
+/* Fills in all the traits but the last. A large matrix is judged by a few stretches of its rows. */
 xishu_status xs_measure(const struct xs_rows *a, struct xs_cache_room room,
                         struct xs_traits *traits);
 

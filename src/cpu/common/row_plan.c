@@ -1,5 +1,6 @@
 #include "cpu/common/row_plan.h"
 
+#include "runtime/parallel.h"
 #include "runtime/scratch.h"
 
 /* The plan starts with its number of entries, and these are the offsets of the rest. */
@@ -47,19 +48,30 @@ struct xs_rows xs_begin_row_plan(const struct xs_sparse *a, int64_t entries,
     return xs_planned_rows(a, plan);
 }
 
-xishu_status xs_write_row_plan(const struct xs_sparse *a, const struct xs_plan *plan)
+struct copy {
+    struct xs_rows from, to;
+};
+
+static void copy_entries(void *context, int64_t lo, int64_t hi, int worker)
 {
-    struct xs_rows rows;
+    const struct copy c = *(const struct copy *)context;
+    (void)worker;
+    for (int64_t p = lo; p < hi; p++) {
+        xs_set_index((void *)c.to.columns.data, c.to.columns.wide, p, xs_index(c.from.columns, p));
+        xs_set_index((void *)c.to.source.data, c.to.source.wide, p, xs_source_of(&c.from, p));
+    }
+}
+
+xishu_status xs_write_row_plan(const struct xs_sparse *a, int threads, const struct xs_plan *plan)
+{
+    struct copy c;
     if (xs_is_stored_by_rows(a))
         return XISHU_OK;
-    XS_TRY(xs_rows_of(a, &rows));
-    const struct xs_rows to = xs_begin_row_plan(a, rows.nnz, plan);
-    for (int64_t i = 0; i <= rows.rows; i++)
-        xs_set_index((void *)to.offsets.data, to.offsets.wide, i, xs_index(rows.offsets, i));
-    for (int64_t p = 0; p < rows.nnz; p++) {
-        xs_set_index((void *)to.columns.data, to.columns.wide, p, xs_index(rows.columns, p));
-        xs_set_index((void *)to.source.data, to.source.wide, p, xs_source_of(&rows, p));
-    }
-    xs_rows_free(&rows);
+    XS_TRY(xs_rows_on_threads(a, threads, &c.from));
+    c.to = xs_begin_row_plan(a, c.from.nnz, plan);
+    for (int64_t i = 0; i <= a->rows; i++)
+        xs_set_index((void *)c.to.offsets.data, c.to.offsets.wide, i, xs_index(c.from.offsets, i));
+    xs_parallel_ranges(threads, c.from.nnz, 2, copy_entries, &c);
+    xs_rows_free(&c.from);
     return XISHU_OK;
 }

@@ -18,12 +18,13 @@ enum {
 struct chunk {
     int64_t row_lo, entry_lo;
     int32_t quads, singles;
+    int64_t at; /* Its place behind the chunks, in singles. */
 };
 
 /* Behind the chunks is room for a single for every entry, and for each chunk's padding. A chunk's
- * singles come first, and its quads follow them. */
+ * singles come first, and its quads follow them. Once all are written, the gaps are closed. */
 struct xs_sddmm_lists {
-    int64_t count;
+    int64_t count, used;
     int prefetch;
     struct chunk chunks[];
 };
@@ -49,10 +50,14 @@ int64_t xs_sddmm_lists_bytes(int64_t rows, int64_t nnz)
                      (nnz + chunks * XS_QUAD) * sizeof(struct xs_single));
 }
 
-static struct xs_single *singles_of(const struct xs_sddmm_lists *lists, int64_t index,
-                                    int64_t entry_lo)
+static struct xs_single *singles_at(const struct xs_sddmm_lists *lists, int64_t at)
 {
-    return (struct xs_single *)&lists->chunks[lists->count] + entry_lo + index * XS_QUAD;
+    return (struct xs_single *)&lists->chunks[lists->count] + at;
+}
+
+int64_t xs_sddmm_lists_used(const struct xs_sddmm_lists *lists)
+{
+    return (const char *)singles_at(lists, lists->used) - (const char *)lists;
 }
 
 /* ---- Listing a chunk ---- */
@@ -115,7 +120,7 @@ static struct chunk list_chunk(const struct xs_rows *a, struct place lo, struct 
     const struct xs_indices columns = xs_indices_from(a->columns, lo.entry);
     const struct xs_indices source = xs_indices_from(a->source, a->source.data ? lo.entry : 0);
     const int64_t entries = hi.entry - lo.entry;
-    struct chunk chunk = {lo.row, lo.entry, 0, 0};
+    struct chunk chunk = {lo.row, lo.entry, 0, 0, 0};
     struct place done = {0, 0};
     if (entries > 0 && !source.data)
         done = columns.wide ? list_quickly(a, true, lo, entries, &chunk, quads, singles)
@@ -198,7 +203,7 @@ static void write_chunk(void *context, int64_t index, int worker)
 {
     const struct listing *l = context;
     const struct place lo = place_at_work(l->a, index * l->work);
-    struct xs_single *singles = singles_of(l->lists, index, lo.entry);
+    struct xs_single *singles = singles_at(l->lists, lo.entry + index * XS_QUAD);
     struct xs_quad quads[(MOST_WORK + SPARE) / XS_QUAD];
     const struct chunk chunk =
         list_chunk(l->a, lo, place_at_work(l->a, (index + 1) * l->work), quads, singles);
@@ -210,6 +215,20 @@ static void write_chunk(void *context, int64_t index, int worker)
         order_in_windows(quads, chunk.quads, l->window_rows, to);
     else
         memcpy(to, quads, (size_t)chunk.quads * sizeof *quads);
+}
+
+static void close_gaps(struct xs_sddmm_lists *lists)
+{
+    _Static_assert(sizeof(struct xs_quad) == 2 * sizeof(struct xs_single), "places count both");
+    lists->used = 0;
+    for (int64_t index = 0; index < lists->count; index++) {
+        struct chunk *chunk = &lists->chunks[index];
+        const int64_t length = chunk->singles + 2 * (int64_t)chunk->quads;
+        chunk->at = lists->used;
+        memmove(singles_at(lists, chunk->at), singles_at(lists, chunk->entry_lo + index * XS_QUAD),
+                (size_t)length * sizeof(struct xs_single));
+        lists->used += length;
+    }
 }
 
 xishu_status xs_sddmm_write_lists(const struct xs_rows *a, int64_t row_bytes, int threads,
@@ -224,6 +243,7 @@ xishu_status xs_sddmm_write_lists(const struct xs_rows *a, int64_t row_bytes, in
     lists->prefetch = l.prefetch;
     XS_TRY(xs_cancellable_for(xs_threads_for(threads, 3 * (double)work), lists->count, write_chunk,
                               &l));
+    close_gaps(lists);
     return XISHU_OK;
 }
 
@@ -249,7 +269,7 @@ static void run_planned(void *context, int64_t index, int worker)
 {
     const struct listing *l = context;
     const struct chunk chunk = l->lists->chunks[index];
-    const struct xs_single *singles = singles_of(l->lists, index, chunk.entry_lo);
+    const struct xs_single *singles = singles_at(l->lists, chunk.at);
     (void)worker;
     run_chunk(l, chunk, (const struct xs_quad *)(singles + chunk.singles), singles);
 }

@@ -21,6 +21,8 @@ int64_t xs_sddmm_lists_bytes(int64_t rows, int64_t nnz);
 xishu_status xs_sddmm_write_lists(const struct xs_rows *a, int64_t row_bytes, int threads,
                                   struct xs_sddmm_lists *lists);
 
+int64_t xs_sddmm_lists_used(const struct xs_sddmm_lists *lists);
+
 typedef void xs_list_task(const void *context, const struct xs_sddmm_list *list);
 
 /* Shares the lists out among threads. If `lists` is NULL, it makes short ones as it goes. */

@@ -2,6 +2,7 @@
  * pattern's rows, and then their lists. */
 #include "cpu/common/cutter.h"
 #include "cpu/common/epilogue.h"
+#include "cpu/common/locality.h"
 #include "cpu/common/row_plan.h"
 #include "cpu/common/staging.h"
 #include "cpu/sddmm/lists.h"
@@ -31,7 +32,7 @@ static int64_t row_bytes(const struct xs_sddmm_job *j)
     return j->x.first.cols * xs_size_of(j->out.type);
 }
 
-/* Lists are ordered for a size of row, so a matrix keeps one plan for each factor of four. */
+/* Lists are ordered for a size of row, to within a factor of four. */
 static int64_t typical_row_bytes(const struct xs_sddmm_job *j)
 {
     int64_t bytes = 128;
@@ -44,8 +45,9 @@ static int64_t typical_row_bytes(const struct xs_sddmm_job *j)
 static struct xs_sddmm_lists *lists_of(const struct xs_sparse *a, const struct xs_rows *rows,
                                        const struct xs_plan *plan)
 {
-    return plan->life != XS_ONE_USE && xs_can_list(rows) ? xs_at(plan->memory, xs_row_plan_bytes(a))
-                                                         : NULL;
+    return plan->memory && plan->life != XS_ONE_USE && xs_can_list(rows)
+               ? xs_at(plan->memory, xs_row_plan_bytes(a))
+               : NULL;
 }
 
 static int64_t plan_bytes(const struct xs_job *job)
@@ -58,7 +60,7 @@ static xishu_status prepare(const struct xs_job *job, const struct xs_plan *plan
 {
     const struct xs_sddmm_job *j = &job->sddmm;
     const struct xs_sparse a = sampled(&j->a);
-    XS_TRY(xs_write_row_plan(&a, plan));
+    XS_TRY(xs_write_row_plan(&a, j->threads, plan));
     const struct xs_rows rows = xs_planned_rows(&a, plan);
     struct xs_sddmm_lists *lists = lists_of(&a, &rows, plan);
     if (!lists)
@@ -70,8 +72,29 @@ static xishu_status prepare(const struct xs_job *job, const struct xs_plan *plan
 static struct xs_plan_kind plan_kind(const struct xs_job *job)
 {
     const struct xs_sparse a = sampled(&job->sddmm.a);
-    return (struct xs_plan_kind){
-        .key = xs_plan_key(XS_SDDMM_PLAN, &a, (uint64_t)typical_row_bytes(&job->sddmm))};
+    const double entry = XS_SDDMM_PLANNING_CYCLES + xs_regrouping_cycles(&a);
+    return (struct xs_plan_kind){.key = xs_plan_key(XS_SDDMM_PLAN, &a, 0),
+                                 .variant = (uint64_t)typical_row_bytes(&job->sddmm),
+                                 .price = entry * (double)(a.nnz + a.rows)};
+}
+
+/* Lists that were ordered for another size of row matter only if y outgrows L1. */
+static double regret(const struct xs_job *job, const struct xs_plan *plan)
+{
+    const struct xs_sparse a = sampled(&job->sddmm.a);
+    const int64_t bytes = row_bytes(&job->sddmm);
+    const double out_of_order =
+        a.cols > xs_room_for_rows(bytes).l1 ? (double)bytes / XS_CACHE_LINE / 4 : 0;
+    const double listing = plan->memory ? 0 : XS_SDDMM_LISTING_CYCLES + xs_regrouping_cycles(&a);
+    return (listing + out_of_order) * (double)(a.nnz + a.rows);
+}
+
+static int64_t bytes_used(const struct xs_job *job, const struct xs_plan *plan)
+{
+    const struct xs_sparse a = sampled(&job->sddmm.a);
+    const struct xs_rows rows = xs_planned_rows(&a, plan);
+    const struct xs_sddmm_lists *lists = lists_of(&a, &rows, plan);
+    return xs_row_plan_bytes(&a) + (lists ? xs_sddmm_lists_used(lists) : 0);
 }
 
 static bool can_run(const struct xs_job *job, const struct xs_plan *plan)
@@ -190,4 +213,6 @@ const struct xs_operator_table xs_cpu_sddmm = {.plan_bytes = plan_bytes,
                                                .prepare = prepare,
                                                .plan_kind = plan_kind,
                                                .can_run = can_run,
-                                               .run = run};
+                                               .run = run,
+                                               .regret = regret,
+                                               .bytes_used = bytes_used};

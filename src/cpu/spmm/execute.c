@@ -291,8 +291,8 @@ static xishu_status multiply_in_place(const struct xs_spmm_product *product)
         cuts.split_rows = (struct xs_split_row *)(cuts.chunks + most.chunks);
     }
     cuts.summary.traits = xs_guess_traits(&rows, xs_room_for_b(product));
-    cuts.summary.counts =
-        xs_cut(&rows, xs_chunk_work(rows.rows, rows.nnz), cuts.chunks, cuts.split_rows);
+    cuts.summary.counts = xs_cut(&product->a, &rows, xs_chunk_work(rows.rows, rows.nnz),
+                                 cuts.chunks, cuts.split_rows);
     const xishu_status status = execute(product, &cuts, &rows);
     xs_free(storage);
     return status;

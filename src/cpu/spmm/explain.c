@@ -83,7 +83,9 @@ static void say_strategy(struct page *page, const struct xs_spmm_plan *plan)
             percent(summary->traits.reordered_l2_misses));
     say(page, "chunks           %" PRId64 ", with %" PRId64 " rows split; values %s\n",
         summary->counts.chunks, summary->counts.split_rows,
-        plan->packed ? "repacked" : "read afresh");
+        !plan->packed        ? "read afresh"
+        : summary->one_value ? "kept once a row"
+                             : "repacked");
 }
 
 static void say_tactics(struct page *page, struct xs_tactics tactics, bool striped)

@@ -1,16 +1,24 @@
+#include <string.h>
+
 #include "cpu/common/lengths.h"
 #include "cpu/spmm/fill.h"
 
 _Static_assert((int)XS_CHUNK_MAX_ROWS <= (int)XS_MAX_ORDERED_ROWS, "a chunk is ordered at once");
 
-static void copy_entries(const struct xs_rows *a, int64_t from, int64_t count,
+static void copy_entries(const struct xs_ordered_rows *a, int64_t from, int64_t count,
                          const struct xs_spmm_plan *plan, int64_t to)
 {
-    const struct xs_indices columns = a->columns, out = plan->columns, source = plan->source;
+    const struct xs_indices columns = a->rows.columns, out = plan->columns;
+    const int64_t size = a->value_size;
     for (int64_t p = 0; p < count; p++)
         xs_set_index((void *)out.data, out.wide, to + p, xs_index(columns, from + p));
-    for (int64_t p = 0; p < count; p++)
-        xs_set_index((void *)source.data, source.wide, to + p, xs_source_of(a, from + p));
+
+    if (plan->source.data || !plan->summary.values_in_place)
+        for (int64_t p = 0; p < count; p++)
+            xs_place_value(a, from + p, plan, to + p);
+    else if (plan->packed && !plan->summary.one_value && count > 0)
+        memcpy(xs_at(plan->packed, to * size),
+               xs_at(a->values, xs_source_of(&a->rows, from) * size), (size_t)(count * size));
 }
 
 /* How many of the sorted entries [from, end) lie before the column `limit`. */
@@ -41,6 +49,7 @@ bool xs_fill_rows(const struct xs_ordered_rows *ordered, const struct xs_spmm_pl
     const struct xs_spmm_summary *summary = &plan->summary;
     const struct xs_chunk *chunk = &plan->chunks[index];
     const bool piece = chunk->slot >= 0;
+    const int64_t base = ordered->original ? 0 : chunk->entry_lo;
     int64_t from[XS_CHUNK_MAX_ROWS], end[XS_CHUNK_MAX_ROWS];
     int32_t length[XS_CHUNK_MAX_ROWS], written = 0;
     uint16_t order[XS_CHUNK_MAX_ROWS];
@@ -69,14 +78,14 @@ bool xs_fill_rows(const struct xs_ordered_rows *ordered, const struct xs_spmm_pl
         for (int32_t i = 0; i < chunk->rows; i++) {
             const int32_t row = order[i];
             tables.start[i] = written;
-            if (ordered->original) {
-                tables.val_start[i] = length[row] ? (int32_t)xs_source_of(a, from[row]) : 0;
-                tables.target[i] = ordered->original[chunk->row_lo + row];
-            } else {
-                tables.val_start[i] = (int32_t)(from[row] - chunk->entry_lo);
-                tables.target[i] = row;
-            }
-            copy_entries(a, from[row], length[row], plan, chunk->entry_lo + written);
+            tables.target[i] = ordered->original ? ordered->original[chunk->row_lo + row] : row;
+            const int64_t first = length[row] ? xs_source_of(a, from[row]) : base;
+            if (tables.val_start)
+                tables.val_start[i] = (int32_t)(first - base);
+            if (summary->one_value && length[row])
+                xs_copy_value(plan->packed, xs_packed_at(plan, index) + i, ordered->values, first,
+                              ordered->value_size);
+            copy_entries(ordered, from[row], length[row], plan, chunk->entry_lo + written);
             from[row] += length[row];
             written += length[row];
         }

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "cpu/common/row_plan.h"
 #include "runtime/settings.h"
 
 _Static_assert((int)XS_SHARING_ROWS == XS_WINDOW_HEIGHT, "the traits describe these windows");
@@ -77,6 +78,11 @@ static double tiles_of(const struct xs_spmm_product *product, int64_t tile_width
     return (double)xs_ceil_div(pass_width(product), tile_width);
 }
 
+int64_t xs_bytes_of_b_row(const struct xs_spmm_product *product)
+{
+    return row_bytes(product, product->b.type);
+}
+
 struct xs_cache_room xs_room_for_b(const struct xs_spmm_product *product)
 {
     return xs_room_for_rows(row_bytes(product, product->b.type));
@@ -124,7 +130,9 @@ double xs_cycles_of_product(const struct xs_spmm_product *product, const struct 
 struct xs_costs xs_costs_of(const struct xs_spmm_product *product, const struct xs_traits *traits)
 {
     const double sum_lines = lines_of_sums(product),
-                 tiles = tiles_of(product, XS_WINDOW_VECTORS * lanes_of(product));
+                 tiles =
+                     tiles_of(product, xs_spmm_tables[xs_isa()][product->a.type]->window_vectors *
+                                           lanes_of(product));
     return (struct xs_costs){
         .entry_in_row = entry_in_row(product, traits),
         .row = XS_ROW_CYCLES,
@@ -136,7 +144,7 @@ struct xs_costs xs_costs_of(const struct xs_spmm_product *product, const struct 
         .entry_in_window = 0.8 * (sum_lines - 0.5) +
                            (tiles > 1 ? 1.4 : 1) * far_reads(product, traits) + gathering(product),
         .column = 3 * tiles,
-        .group = 1 + 3 * tiles,
+        .run = 1 + 3 * tiles,
         .window = 12 + 8 * tiles,
     };
 }
@@ -147,7 +155,7 @@ static double cycles_in_windows(const struct xs_spmm_product *product,
     const double windows = (double)product->a.rows / XS_WINDOW_HEIGHT,
                  entries = (double)traits->entries;
     return entries * (costs->entry_in_window + (1 - traits->shared) * costs->column) +
-           windows * (costs->window + 3 * costs->group) +
+           windows * (costs->window + 3 * costs->run) +
            (double)product->a.rows * lines_of_sums(product);
 }
 
@@ -200,6 +208,14 @@ static double gain_to_reorder(const struct xs_spmm_product *product)
                : 0.55;
 }
 
+/* No order saves the first read of each row of B. */
+static bool reordering_may_pay(const struct xs_spmm_product *product,
+                               const struct xs_traits *traits)
+{
+    return (double)product->a.cols <
+           (traits->l2_misses - gain_to_reorder(product)) * (double)traits->entries;
+}
+
 void xs_choose_strategy(const struct xs_spmm_product *product, struct xs_spmm_summary *summary)
 {
     const struct xs_traits *traits = &summary->traits;
@@ -219,14 +235,70 @@ void xs_choose_strategy(const struct xs_spmm_product *product, struct xs_spmm_su
              cycles->windows < 1.1 * cycles->rows) /* Some chunks gain. */
         s.windows = XS_WHERE_CHEAPER;
     else
-        s.reorder = (double)traits->used_columns <
-                    xs_misses_to_beat(product, traits) * (double)traits->entries;
+        s.reorder = reordering_may_pay(product, traits);
     summary->strategy = forced_strategy ? *forced_strategy : s;
 }
 
-double xs_misses_to_beat(const struct xs_spmm_product *product, const struct xs_traits *traits)
+struct xs_reordering_goal xs_goal_of_reordering(const struct xs_spmm_product *product,
+                                                const struct xs_traits *traits)
 {
-    return forced_strategy ? INFINITY : traits->l2_misses - gain_to_reorder(product);
+    const double misses = forced_strategy ? INFINITY : traits->l2_misses;
+    const double gain = forced_strategy ? 0 : gain_to_reorder(product);
+    return (struct xs_reordering_goal){xs_room_for_b(product), misses - XS_EARLY_GAIN * gain,
+                                       misses - gain};
+}
+
+/* ---- Earning a plan ---- */
+
+/* From the shape alone, as if the columns were random. */
+static struct xs_traits scattered_traits(const struct xs_spmm_product *product)
+{
+    const struct xs_cache_room room = xs_room_for_b(product);
+    const double cols = (double)xs_max(product->a.cols, 1);
+    return (struct xs_traits){.entries = product->a.nnz,
+                              .l1_misses = fmax(0, 1 - (double)room.l1 / cols),
+                              .l2_misses = fmax(0, 1 - (double)room.l2 / cols)};
+}
+
+double xs_price_of_plan(const struct xs_spmm_product *product)
+{
+    const struct xs_sparse *a = &product->a;
+    const struct xs_traits traits = scattered_traits(product);
+    return (XS_SPMM_PLANNING_CYCLES + xs_regrouping_cycles(a) +
+            (reordering_may_pay(product, &traits) ? XS_REORDERING_CYCLES : 0)) *
+           (double)(a->nnz + a->rows + 1);
+}
+
+/* Whether the model would arrange A for this product much as it did for another. */
+static bool serves_as_well(const struct xs_spmm_product *product,
+                           const struct xs_spmm_summary *other)
+{
+    struct xs_spmm_summary own = *other;
+    if (xs_bytes_of_b_row(product) > other->row_bytes && other->traits.l1_misses > 0.5)
+        own.traits.l2_misses = fmax(own.traits.l2_misses, scattered_traits(product).l2_misses);
+    xs_choose_strategy(product, &own);
+
+    const struct xs_strategy *want = &own.strategy, *have = &other->strategy;
+    if (want->stripe_columns || have->stripe_columns)
+        return want->stripe_columns <= 2 * have->stripe_columns &&
+               have->stripe_columns <= 2 * want->stripe_columns;
+    return (!want->windows || have->windows) &&
+           (!want->reorder || other->traits.reordered_l2_misses >= 0);
+}
+
+double xs_regret_of(const struct xs_spmm_product *product, const struct xs_spmm_summary *summary)
+{
+    const struct xs_traits traits = scattered_traits(product);
+    const double cycles = xs_cycles_of_product(product, &traits);
+    if (!summary)
+        return cycles *
+               (xs_is_stored_by_rows(&product->a) ? XS_SPMM_SAVED_SHARE : XS_SPMM_SCATTER_SHARE);
+    if (summary->strategy.reorder && !xs_dense_has_contiguous_rows(&product->c))
+        return 2 * cycles; /* Each element of C would go to a cache line of its own. */
+    if (serves_as_well(product, summary))
+        return 0;
+    /* Stripes of the wrong size are worse than none. */
+    return cycles * XS_SPMM_SAVED_SHARE * (summary->stripes > 1 ? 1.5 : 0.5);
 }
 
 /* ---- Tactics ---- */

@@ -21,16 +21,17 @@ struct xs_cut_counts xs_cut_bounds(int64_t rows, int64_t nnz)
                                   xs_min(nnz, limit)};
 }
 
-struct xs_cut_counts xs_cut(const struct xs_rows *a, int64_t work, struct xs_chunk *chunks,
-                            struct xs_split_row *split_rows)
+struct xs_cut_counts xs_cut(const struct xs_sparse *a, const struct xs_rows *rows, int64_t work,
+                            struct xs_chunk *chunks, struct xs_split_row *split_rows)
 {
-    struct xs_cutter cutter = {work, XS_SPMM_ROW_WORK, XS_CHUNK_MAX_ROWS, .unit = 1};
+    struct xs_cutter cutter = {work, XS_SPMM_ROW_WORK, XS_CHUNK_MAX_ROWS, .unit = 1,
+                               .longest_whole = xs_longest_unsplit(a)};
     struct xs_cut_counts counts = {0};
-    for (struct xs_chunk chunk; xs_next_chunk(&cutter, a, &chunk);
+    for (struct xs_chunk chunk; xs_next_chunk(&cutter, rows, &chunk);
          chunks[counts.chunks++] = chunk) {
         counts.most_rows = xs_max(counts.most_rows, chunk.rows);
         counts.most_entries = xs_max(counts.most_entries, chunk.entries);
-        if (chunk.slot >= 0 && chunk.entry_lo == xs_index(a->offsets, chunk.row_lo))
+        if (chunk.slot >= 0 && chunk.entry_lo == xs_index(rows->offsets, chunk.row_lo))
             split_rows[counts.split_rows++] = (struct xs_split_row){chunk.row_lo, chunk.slot, 0};
         if (chunk.slot >= 0)
             split_rows[counts.split_rows - 1].slots++;
@@ -39,66 +40,105 @@ struct xs_cut_counts xs_cut(const struct xs_rows *a, int64_t work, struct xs_chu
     return counts;
 }
 
-/* Offsets from the summary. */
-struct layout {
-    int64_t chunks, split_rows, forms, tables, columns, source, packed, bytes;
-    int64_t row_words, spare_words;
-    bool wide_columns, wide_source;
+static bool has_wide_source(const struct xs_sparse *a)
+{
+    return a->nnz > INT32_MAX;
+}
+
+static struct xs_plan_places place_cuts(struct xs_cut_counts most)
+{
+    struct xs_plan_places p = {0};
+    xs_place(&p.end, sizeof(struct xs_spmm_summary));
+    p.split_rows = xs_place(&p.end, most.split_rows * (int64_t)sizeof(struct xs_split_row));
+    p.chunks = xs_place(&p.end, most.chunks * (int64_t)sizeof(struct xs_chunk));
+    return p;
+}
+
+/* How many items each of the other arrays has; -1 if it is left out. */
+struct lengths {
+    int64_t chunks, table_words, source, packed;
 };
 
-static struct layout layout_of(const struct xs_sparse *a)
+static void place_rest(const struct xs_sparse *a, struct lengths n, struct xs_plan_places *p)
 {
-    const struct xs_cut_counts most = xs_cut_bounds(a->rows, a->nnz);
-    struct layout l = {.wide_columns = a->cols > INT32_MAX, .wide_source = a->nnz > INT32_MAX};
-    l.row_words = 3 * a->rows + 4 * most.chunks;
-    l.spare_words = l.wide_columns || l.wide_source ? 0 : a->nnz;
+    p->end = p->chunks;
+    xs_place(&p->end, n.chunks * (int64_t)sizeof(struct xs_chunk));
+    p->forms = xs_place(&p->end, n.chunks * (int64_t)sizeof(struct xs_chunk_form));
+    p->tables = xs_place(&p->end, n.table_words * (int64_t)sizeof(int32_t));
+    p->columns =
+        xs_place(&p->end, (a->nnz + XS_PREFETCH_REACH) * xs_index_size(a->cols > INT32_MAX));
+    p->source = n.source < 0 ? 0 : xs_place(&p->end, n.source * xs_index_size(has_wide_source(a)));
+    p->packed = n.packed < 0 ? 0 : xs_place(&p->end, n.packed * xs_size_of(a->type));
+}
 
-    xs_place(&l.bytes, sizeof(struct xs_spmm_summary));
-    l.chunks = xs_place(&l.bytes, most.chunks * (int64_t)sizeof(struct xs_chunk));
-    l.split_rows = xs_place(&l.bytes, most.split_rows * (int64_t)sizeof(struct xs_split_row));
-    l.forms = xs_place(&l.bytes, most.chunks * (int64_t)sizeof(struct xs_chunk_form));
-    l.tables = xs_place(&l.bytes, (l.row_words + l.spare_words) * (int64_t)sizeof(int32_t));
-    l.columns = xs_place(&l.bytes, (a->nnz + XS_PREFETCH_REACH) * xs_index_size(l.wide_columns));
-    l.source = xs_place(&l.bytes, a->nnz * xs_index_size(l.wide_source));
-    l.packed = xs_place(&l.bytes, a->nnz * xs_size_of(a->type));
-    return l;
+static int64_t most_table_words(const struct xs_sparse *a)
+{
+    return 3 * a->rows + 4 * xs_cut_bounds(a->rows, a->nnz).chunks;
+}
+
+/* The further stripes' tables may take a word for each entry. */
+int64_t xs_plan_most_stripes(const struct xs_sparse *a)
+{
+    return a->cols > INT32_MAX || has_wide_source(a) ? 1 : 1 + a->nnz / most_table_words(a);
 }
 
 int64_t xs_spmm_plan_bytes(const struct xs_sparse *a)
 {
-    return layout_of(a).bytes;
+    const struct xs_cut_counts most = xs_cut_bounds(a->rows, a->nnz);
+    const int64_t words = xs_plan_most_stripes(a) * most_table_words(a);
+    struct xs_plan_places places = place_cuts(most);
+    place_rest(a, (struct lengths){most.chunks, words, a->nnz, a->nnz}, &places);
+    return places.end;
 }
 
-int64_t xs_plan_most_stripes(const struct xs_sparse *a)
+static void *array_at(const struct xs_plan *stored, int64_t place)
 {
-    const struct layout l = layout_of(a);
-    return 1 + l.spare_words / l.row_words;
+    return place ? xs_at(stored->memory, place) : NULL;
 }
 
-static void find_arrays(const struct xs_plan *stored, const struct layout *l,
+static void find_arrays(const struct xs_sparse *a, const struct xs_plan *stored,
                         struct xs_spmm_plan *plan)
 {
-    plan->chunks = xs_at(stored->memory, l->chunks);
-    plan->split_rows = xs_at(stored->memory, l->split_rows);
-    plan->forms = xs_at(stored->memory, l->forms);
-    plan->tables = xs_at(stored->memory, l->tables);
-    plan->columns = (struct xs_indices){xs_at(stored->memory, l->columns), l->wide_columns, 0};
-    plan->source = (struct xs_indices){xs_at(stored->memory, l->source), l->wide_source, 0};
-    plan->packed = stored->has_values ? xs_at(stored->memory, l->packed) : NULL;
+    const struct xs_plan_places *p = &plan->summary.places;
+    plan->chunks = array_at(stored, p->chunks);
+    plan->split_rows = array_at(stored, p->split_rows);
+    plan->forms = array_at(stored, p->forms);
+    plan->tables = array_at(stored, p->tables);
+    plan->columns = (struct xs_indices){array_at(stored, p->columns), a->cols > INT32_MAX, 0};
+    plan->source = (struct xs_indices){array_at(stored, p->source), has_wide_source(a), 0};
+    plan->packed = stored->has_values ? array_at(stored, p->packed) : NULL;
 }
 
 void xs_open_spmm_plan(const struct xs_sparse *a, const struct xs_plan *stored,
                        struct xs_spmm_plan *plan)
 {
-    const struct layout l = layout_of(a);
     plan->summary = *(const struct xs_spmm_summary *)stored->memory;
-    find_arrays(stored, &l, plan);
+    find_arrays(a, stored, plan);
 }
 
 struct xs_spmm_plan xs_begin_spmm_plan(const struct xs_sparse *a, const struct xs_plan *stored)
 {
-    const struct layout l = layout_of(a);
-    struct xs_spmm_plan plan = {.summary = {.stripes = 1, .has_room = l.spare_words > 0}};
-    find_arrays(stored, &l, &plan);
+    struct xs_spmm_plan plan = {.summary = {.places = place_cuts(xs_cut_bounds(a->rows, a->nnz)),
+                                            .stripes = 1,
+                                            .keeps_order = stored->life != XS_IN_BUFFER}};
+    find_arrays(a, stored, &plan);
     return plan;
+}
+
+void xs_place_spmm_plan(const struct xs_sparse *a, const struct xs_plan *stored,
+                        struct xs_spmm_plan *plan)
+{
+    struct xs_spmm_summary *s = &plan->summary;
+    /* A descriptor's constant values may yet be replaced. */
+    const bool reads_afresh = !stored->has_values || stored->life == XS_IN_BUFFER;
+    const bool gathers = reads_afresh && (!s->values_in_place || s->strategy.windows);
+    s->has_val_start = reads_afresh && s->values_in_place;
+
+    const int64_t chunks = s->counts.chunks, words = 2 + s->has_val_start;
+    const int64_t values = s->one_value ? a->rows + chunks : a->nnz;
+    place_rest(a,
+               (struct lengths){chunks, s->stripes * (words * a->rows + (words + 1) * chunks),
+                                gathers ? a->nnz : -1, stored->has_values ? values : -1},
+               &s->places);
+    find_arrays(a, stored, plan);
 }

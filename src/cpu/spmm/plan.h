@@ -1,4 +1,4 @@
-/* SpMM's plan: a summary, and then arrays at places that follow from A's shape. */
+/* SpMM's plan: a summary, and then arrays at the places that it gives. */
 #ifndef XS_CPU_SPMM_PLAN_H
 #define XS_CPU_SPMM_PLAN_H
 
@@ -26,9 +26,20 @@ struct xs_cut_counts xs_cut_bounds(int64_t rows, int64_t nnz);
  * of taking it. */
 int64_t xs_chunk_work(int64_t rows, int64_t nnz);
 
-/* With a `work` that is the usual or more, so that the bounds hold. */
-struct xs_cut_counts xs_cut(const struct xs_rows *a, int64_t work, struct xs_chunk *chunks,
-                            struct xs_split_row *split_rows);
+/* Cuts the `rows` of A, with a `work` that is the usual or more, so that the bounds hold. Whatever
+ * that is, the same rows are split at the same places. */
+struct xs_cut_counts xs_cut(const struct xs_sparse *a, const struct xs_rows *rows, int64_t work,
+                            struct xs_chunk *chunks, struct xs_split_row *split_rows);
+
+static inline int64_t xs_longest_unsplit(const struct xs_sparse *a)
+{
+    return xs_longest_whole_row(a, xs_chunk_work(a->rows, a->nnz));
+}
+
+/* Offsets from the summary; 0 for an array that the plan does without. */
+struct xs_plan_places {
+    int64_t chunks, split_rows, forms, tables, columns, source, packed, end;
+};
 
 /* The part that is stored as it is. */
 struct xs_spmm_summary {
@@ -36,15 +47,19 @@ struct xs_spmm_summary {
     struct xs_traits traits;
     struct xs_estimates cycles;
     struct xs_strategy strategy;
+    struct xs_plan_places places;
     int64_t stripes;
+    int64_t row_bytes; /* Of the B that it was made for. */
     int64_t windowed_entries, binned_entries;
     bool values_in_place; /* A row's values, or a stripe of them, lie together among A's. */
-    bool has_room;        /* For the tables of windows or stripes. */
+    bool one_value;       /* A row's values are all equal, and it is packed once. */
+    bool has_val_start;   /* In its row tables. */
+    bool keeps_order;     /* Of each row's entries, even in windows. */
 };
 
 /* How one chunk is stored. */
 struct xs_chunk_form {
-    int32_t windows; /* 0 if it is stored as rows. */
+    int32_t window_columns; /* 0 if it is stored as rows. The runs follow them. */
     bool binned;
 };
 
@@ -57,7 +72,7 @@ struct xs_spmm_plan {
     struct xs_chunk_form *forms;
     int32_t *tables;
     struct xs_indices columns;
-    struct xs_indices source; /* Where each entry's value is among A's. */
+    struct xs_indices source; /* Where each entry's value is among A's, if that is needed. */
     const void *packed;       /* The values in this order, if they are constant; else NULL. */
 };
 
@@ -67,22 +82,24 @@ struct xs_row_tables {
     int32_t *start, *val_start, *target;
 };
 
-/* Words that a chunk's tables may take: three for each row and stripe, and without stripes one
- * more for each entry. Its number makes room for the pieces of a row, which share their row_lo. */
-static inline int32_t *xs_plan_tables(const struct xs_spmm_plan *plan, int64_t index)
-{
-    const struct xs_chunk *chunk = &plan->chunks[index];
-    const int64_t stripes = plan->summary.stripes;
-    const int64_t spare = plan->summary.strategy.windows ? chunk->entry_lo : 0;
-    return plan->tables + stripes * (3 * chunk->row_lo + 4 * index) + spare;
-}
-
+/* A chunk's number makes room for the pieces of a row, which share their row_lo. */
 static inline struct xs_row_tables xs_plan_row_tables(const struct xs_spmm_plan *plan,
                                                       int64_t index, int64_t stripe)
 {
-    const int64_t rows = plan->chunks[index].rows;
-    int32_t *start = xs_plan_tables(plan, index) + stripe * (3 * rows + 1);
-    return (struct xs_row_tables){start, start + rows + 1, start + 2 * rows + 1};
+    const struct xs_chunk *chunk = &plan->chunks[index];
+    const int64_t words = 2 + plan->summary.has_val_start, rows = chunk->rows;
+    int32_t *start = plan->tables +
+                     plan->summary.stripes * (words * chunk->row_lo + (words + 1) * index) +
+                     stripe * (words * rows + 1);
+    return (struct xs_row_tables){start, plan->summary.has_val_start ? start + 2 * rows + 1 : NULL,
+                                  start + rows + 1};
+}
+
+/* Where a chunk's values start among the packed ones. */
+static inline int64_t xs_packed_at(const struct xs_spmm_plan *plan, int64_t index)
+{
+    const struct xs_chunk *chunk = &plan->chunks[index];
+    return plan->summary.one_value ? chunk->row_lo + index : chunk->entry_lo;
 }
 
 /* The most stripes whose tables fit. */
@@ -90,9 +107,13 @@ int64_t xs_plan_most_stripes(const struct xs_sparse *a);
 
 int64_t xs_spmm_plan_bytes(const struct xs_sparse *a);
 
-/* Where the arrays of a plan are, or are to go. The summary of a new one is stored last. */
 void xs_open_spmm_plan(const struct xs_sparse *a, const struct xs_plan *stored,
                        struct xs_spmm_plan *plan);
+
+/* A new plan has room for its cuts. Once those and the strategy are settled, the other arrays are
+ * placed. The summary is stored last. */
 struct xs_spmm_plan xs_begin_spmm_plan(const struct xs_sparse *a, const struct xs_plan *stored);
+void xs_place_spmm_plan(const struct xs_sparse *a, const struct xs_plan *stored,
+                        struct xs_spmm_plan *plan);
 
 #endif

@@ -40,7 +40,7 @@ struct xs_plan_kind xs_reduce_plan_kind(const struct xs_spmm_job *job)
 
 xishu_status xs_reduce_prepare(const struct xs_spmm_job *job, const struct xs_plan *plan)
 {
-    XS_TRY(xs_write_row_plan(&job->a, plan));
+    XS_TRY(xs_write_row_plan(&job->a, job->threads, plan));
     if (!plans_columns(job))
         return XISHU_OK;
     const struct xs_rows rows = xs_planned_rows(&job->a, plan);

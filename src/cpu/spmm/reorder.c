@@ -1,159 +1,266 @@
-/* Greedy: the next row is the one with the largest part of its columns in a modelled cache. */
-#include "cpu/spmm/fill.h"
+/* Puts rows that share columns together, by propagating labels. Each column starts with its own.
+ * Rows and columns then take turns to adopt the commonest label among their entries, and rows with
+ * one label make a cluster. A turn reads only the other side's labels, so threads change nothing.
+ */
+#include <string.h>
 
+#include "cpu/common/cutter.h"
+#include "cpu/spmm/fill.h"
 #include "runtime/memory.h"
 #include "runtime/threads/cancel.h"
 
-/* The rows that wait their turn, in lists by how much of each is in the modelled cache. */
-enum { LEVELS = 16, NONE = -1 };
+enum {
+    FIRST_ROUNDS = 2, /* After which there must be something to show. */
+    ROUNDS = 4,
+    MOST_VOTES = 32, /* A longer line is sampled. */
+    BALLOT_BITS = 9,
+    VOTES_AHEAD = 24,
+    RANGE_WORK = 1 << 15,
+    NONE = -1,
+};
 
 struct search {
     const struct xs_rows *a;
     struct xs_rows by_column;
-    struct node {
-        int32_t
-            cached; /* Its level, times 2^16, from fetches after `since`; -1 once it is placed. */
-        int32_t since;
-        int32_t level_step; /* What one entry adds to `cached`. */
-    } * nodes;
-    int32_t *fetched, *stacks;
-    int32_t tops[LEVELS + 1], depths[LEVELS + 1];
-    int32_t clock, room, highest;
-    int64_t popular; /* A column in more rows than this says little about any, and costs much. */
+    int threads;
+    int32_t *row_labels, *column_labels;
+    int32_t *order;
+    int32_t *first, *next; /* Each cluster's rows, as a list. */
+    int32_t *pull;         /* How strongly the clusters that are placed draw each other one. */
 };
 
-/* A list forgets its oldest rows, whose columns have left the cache. */
-enum { STACK_DEPTH = 1024 };
+/* ---- Labels ---- */
 
-static void push(struct search *s, int32_t level, int32_t row)
+struct turn {
+    const struct xs_rows *lines;
+    const int32_t *theirs;
+    int32_t *own;
+};
+
+/* Decides ties. It is one to one, and owes nothing to the order of the columns. */
+static uint32_t rank_of(int32_t label)
 {
-    s->stacks[level * STACK_DEPTH + (s->tops[level]++ & (STACK_DEPTH - 1))] = row;
-    s->depths[level] += s->depths[level] < STACK_DEPTH;
-    s->highest = (int32_t)xs_max(s->highest, level);
+    const uint32_t mixed = (uint32_t)label * 0x9E3779B1U;
+    return (mixed ^ mixed >> 15) * 0x85EBCA6BU;
 }
 
-static int32_t pop_best(struct search *s)
+INLINE void vote_as(const struct turn *t, int64_t lo, int64_t hi, struct xs_indices indices)
 {
-    for (; s->highest >= 0; s->highest--)
-        while (s->depths[s->highest] > 0) {
-            s->depths[s->highest]--;
-            const int32_t row =
-                s->stacks[s->highest * STACK_DEPTH + (--s->tops[s->highest] & (STACK_DEPTH - 1))];
-            if (s->nodes[row].cached >= 0)
-                return row;
+    const struct xs_rows lines = *t->lines;
+    const int32_t *theirs = t->theirs;
+    /* Labels that share a box add up, which is rare and only makes a cluster a little worse. */
+    uint8_t boxes[1 << BALLOT_BITS] = {0};
+    uint16_t used[MOST_VOTES];
+    for (int64_t i = lo; i < hi; i++) {
+        const int64_t end = xs_index(lines.offsets, i + 1), length = xs_row_length(&lines, i);
+        const int64_t step = length > MOST_VOTES ? xs_ceil_div(length, MOST_VOTES) : 1;
+        uint64_t best = 0;
+        int32_t winner = 0, votes = 0;
+        for (int64_t p = end - length; p < end; p += step) {
+            __builtin_prefetch(theirs + xs_index(indices, xs_min(p + VOTES_AHEAD, lines.nnz - 1)));
+            const int32_t label = theirs[xs_index(indices, p)];
+            const uint32_t rank = rank_of(label), box = rank % (1 << BALLOT_BITS);
+            const uint64_t score = (uint64_t)++boxes[box] << 32 | rank;
+            used[votes++] = (uint16_t)box;
+            winner = score > best ? label : winner;
+            best = score > best ? score : best;
         }
-    return NONE;
-}
-
-static void place(struct search *s, int32_t row)
-{
-    const int32_t *offsets = s->by_column.offsets.data, *rows = s->by_column.columns.data;
-    s->nodes[row].cached = NONE;
-    for (int64_t p = xs_index(s->a->offsets, row), end = xs_index(s->a->offsets, row + 1); p < end;
-         p++) {
-        const int64_t col = xs_index(s->a->columns, p);
-        const bool miss = s->clock - s->fetched[col] >= s->room;
-        if (!miss)
-            continue;
-        s->fetched[col] = ++s->clock;
-        if (offsets[col + 1] - offsets[col] > s->popular)
-            continue;
-        for (int32_t q = offsets[col]; q < offsets[col + 1]; q++) {
-            struct node *node = &s->nodes[rows[q]];
-            if (node->cached < 0)
-                continue;
-            if (s->clock - node->since >= s->room)
-                *node = (struct node){0, s->clock, node->level_step};
-            node->cached += node->level_step;
-            push(s, (int32_t)xs_min(node->cached >> 16, LEVELS), rows[q]);
-        }
+        while (votes > 0)
+            boxes[used[--votes]] = 0;
+        t->own[i] = winner;
     }
 }
 
-/* Returns the part of the reads that missed. The best rows go first, so if a fair share of them
- * do not beat the mark, the rest are not placed. */
-static double place_all(struct search *s, double to_beat, int32_t *order)
+static void vote(void *context, int64_t index, int worker)
+{
+    const struct turn *t = context;
+    const struct xs_indices indices = t->lines->columns;
+    const int64_t lo = xs_range_start(t->lines, index * RANGE_WORK),
+                  hi = xs_range_start(t->lines, (index + 1) * RANGE_WORK);
+    (void)worker;
+    if (!indices.wide && !indices.base)
+        vote_as(t, lo, hi, (struct xs_indices){indices.data, false, 0});
+    else
+        vote_as(t, lo, hi, indices);
+}
+
+static xishu_status for_ranges_of(const struct xs_rows *a, int threads, xs_task *task,
+                                  void *context)
+{
+    return xs_cancellable_for(threads, xs_ceil_div(xs_work_of(a->rows, a->nnz), RANGE_WORK), task,
+                              context);
+}
+
+static xishu_status take_turn(const struct search *s, bool of_rows)
+{
+    struct turn turn = of_rows ? (struct turn){s->a, s->column_labels, s->row_labels}
+                               : (struct turn){&s->by_column, s->row_labels, s->column_labels};
+    return for_ranges_of(turn.lines, s->threads, vote, &turn);
+}
+
+/* ---- Clusters ---- */
+
+/* Places a cluster's rows, and returns the waiting cluster that they draw most, if any. */
+static int32_t place_cluster(const struct search *s, int32_t label, int32_t *placed)
 {
     const struct xs_rows *a = s->a;
-    int64_t reads = 0;
-    for (int64_t i = 0; i < a->rows; i++)
-        s->nodes[i] =
-            (struct node){0, 0, (int32_t)((LEVELS << 16) / xs_max(xs_row_length(a, i), 1))};
-    for (int32_t placed = 0, unplaced = 0; placed < a->rows; placed++) {
-        int32_t row = pop_best(s);
-        for (; row == NONE; unplaced++)
-            row = s->nodes[unplaced].cached >= 0 ? unplaced : NONE;
-        place(s, order[placed] = row);
-        reads += xs_row_length(a, row);
-        if (placed % 256 == 0 && xs_cancelled())
-            break;
-        if (4 * reads > a->nnz && s->clock - s->room > (to_beat + 0.1) * (double)reads)
-            break;
+    const int32_t lo = *placed;
+    int32_t best = NONE;
+    for (int32_t row = s->first[label]; row != NONE; row = s->next[row])
+        s->order[(*placed)++] = row;
+    s->first[label] = NONE;
+
+    for (int32_t i = xs_max(lo, *placed - 2 * MOST_VOTES); i < *placed; i++) {
+        const int64_t start = xs_index(a->offsets, s->order[i]);
+        for (int64_t p = start; p < start + xs_min(xs_row_length(a, s->order[i]), MOST_VOTES);
+             p++) {
+            const int32_t other = s->column_labels[xs_index(a->columns, p)];
+            if (other == label || s->first[other] == NONE)
+                continue;
+            s->pull[other]++;
+            best = best == NONE || s->pull[other] > s->pull[best] ? other : best;
+        }
     }
-    return (double)(s->clock - s->room) / (double)xs_max(reads, 1);
+    return best;
 }
 
-static xishu_status find_order(const struct xs_rows *a, int64_t l2_rows, double to_beat,
-                               double *misses, int32_t *order)
+/* Lists the rows cluster by cluster, going on to a neighbouring one where it can. It stops once it
+ * has `wanted` rows, and returns how many. */
+static int32_t order_rows(const struct search *s, int64_t wanted)
 {
+    const struct xs_rows *a = s->a;
+    int32_t placed = 0;
+    memset(s->first, NONE, (size_t)a->cols * sizeof *s->first);
+    memset(s->pull, 0, (size_t)a->cols * sizeof *s->pull);
+    for (int32_t row = (int32_t)a->rows - 1; row >= 0; row--) {
+        s->next[row] = s->first[s->row_labels[row]];
+        s->first[s->row_labels[row]] = row;
+    }
+    for (int32_t row = 0; row < a->rows && placed < wanted; row++)
+        for (int32_t label = s->row_labels[row];
+             label != NONE && s->first[label] != NONE && placed < wanted;)
+            label = place_cluster(s, label, &placed);
+    return placed;
+}
+
+/* ---- The rows in their new order ---- */
+
+struct copy {
+    const struct xs_rows *from;
+    const int32_t *order;
+    struct xs_rows to;
+};
+
+static void copy_rows(void *context, int64_t index, int worker)
+{
+    enum { ROWS_AHEAD = 8 };
+    const struct copy *c = context;
+    const struct xs_rows from = *c->from;
+    const int64_t hi = xs_range_start(&c->to, (index + 1) * RANGE_WORK);
+    const int32_t *offsets = c->to.offsets.data;
+    int32_t *columns = (int32_t *)c->to.columns.data, *source = (int32_t *)c->to.source.data;
+    (void)worker;
+    for (int64_t i = xs_range_start(&c->to, index * RANGE_WORK); i < hi; i++) {
+        const int64_t later = xs_index(from.offsets, c->order[xs_min(i + ROWS_AHEAD, hi - 1)]);
+        const int64_t shift = xs_index(from.offsets, c->order[i]) - offsets[i];
+        __builtin_prefetch(xs_indices_from(from.columns, later).data);
+        for (int64_t p = offsets[i]; p < offsets[i + 1]; p++) {
+            columns[p] = (int32_t)xs_index(from.columns, p + shift);
+            source[p] = (int32_t)xs_source_of(&from, p + shift);
+        }
+    }
+}
+
+/* The first `rows` in the order, which is copied too. */
+static xishu_status copy_in_order(const struct search *s, int64_t rows, struct xs_ordered_rows *out)
+{
+    int64_t nnz = 0;
+    for (int64_t i = 0; i < rows; i++)
+        nnz += xs_row_length(s->a, s->order[i]);
+    int32_t *order = xs_alloc(2 * (rows + nnz) + 1, sizeof *order);
+    if (!order)
+        return XISHU_ERROR_MEMORY;
+
+    int32_t *offsets = order + rows, *columns = offsets + rows + 1;
+    offsets[0] = 0;
+    for (int64_t i = 0; i < rows; i++) {
+        order[i] = s->order[i];
+        offsets[i + 1] = offsets[i] + (int32_t)xs_row_length(s->a, order[i]);
+    }
+    *out = (struct xs_ordered_rows){{.rows = rows,
+                                     .cols = s->a->cols,
+                                     .nnz = nnz,
+                                     .offsets = {offsets, false, 0},
+                                     .columns = {columns, false, 0},
+                                     .source = {columns + nnz, false, 0},
+                                     .storage = order},
+                                    .original = order};
+    return for_ranges_of(&out->rows, s->threads, copy_rows, &(struct copy){s->a, order, out->rows});
+}
+
+/* ---- The search ---- */
+
+/* Leaves at least `wanted` rows in `out`, in the order that the labels now give. */
+static xishu_status try_order(const struct search *s, int64_t wanted, struct xs_cache_room room,
+                              double *misses, struct xs_ordered_rows *out)
+{
+    struct xs_traits traits;
+    xs_rows_free(&out->rows);
+    XS_TRY(copy_in_order(s, order_rows(s, wanted), out));
+    XS_TRY(xs_measure(&out->rows, room, &traits));
+    *misses = traits.l2_misses;
+    return XISHU_OK;
+}
+
+static xishu_status seek_order(struct search *s, const struct xs_reordering_goal *goal,
+                               double *misses, struct xs_ordered_rows *out)
+{
+    const struct xs_rows *a = s->a;
     const struct xs_sparse transposed = {.format = XISHU_FORMAT_CSC,
                                          .rows = a->cols,
                                          .cols = a->rows,
                                          .nnz = a->nnz,
                                          .outer = a->offsets,
                                          .inner = a->columns};
-    struct search s = {.a = a,
-                       .clock = (int32_t)l2_rows,
-                       .room = (int32_t)l2_rows,
-                       .popular = 8 + 3 * a->nnz / xs_max(2 * a->cols, 1)};
-    xishu_status status = xs_rows_of(&transposed, &s.by_column);
-    s.nodes = xs_alloc(a->rows, sizeof *s.nodes);
-    s.fetched = xs_alloc_zeroed(a->cols, sizeof *s.fetched);
-    s.stacks = xs_alloc(LEVELS + 1, STACK_DEPTH * sizeof *s.stacks);
-    if (!s.nodes || !s.fetched || !s.stacks)
-        status = XISHU_ERROR_MEMORY;
+    XS_TRY(xs_rows_on_threads(&transposed, s->threads, &s->by_column));
+    for (int32_t j = 0; j < a->cols; j++)
+        s->column_labels[j] = j;
+    XS_TRY(take_turn(s, true));
 
-    if (status == XISHU_OK) {
-        *misses = place_all(&s, to_beat, order);
-        status = xs_cancellation();
+    for (int round = 1; round <= ROUNDS; round++) {
+        XS_TRY(take_turn(s, false));
+        XS_TRY(take_turn(s, true));
+        if (round != FIRST_ROUNDS)
+            continue;
+        XS_TRY(try_order(s, xs_max(a->rows / 16, 4 * goal->room.l2), goal->room, misses, out));
+        if (*misses >= goal->to_go_on)
+            return XISHU_OK;
     }
-    xs_rows_free(&s.by_column);
-    xs_free(s.nodes);
-    xs_free(s.fetched);
-    xs_free(s.stacks);
-    return status;
+    xs_rows_free(&s->by_column);
+    return try_order(s, a->rows, goal->room, misses, out);
 }
 
-xishu_status xs_reorder(const struct xs_rows *a, int64_t l2_rows, double to_beat, double *misses,
-                        struct xs_ordered_rows *out)
+xishu_status xs_reorder(const struct xs_rows *a, const struct xs_reordering_goal *goal, int threads,
+                        double *misses, struct xs_ordered_rows *out)
 {
-    int32_t *order = xs_alloc(2 * (a->rows + a->nnz) + 1, sizeof *order);
-    const xishu_status status =
-        order ? find_order(a, l2_rows, to_beat, misses, order) : XISHU_ERROR_MEMORY;
+    struct search s = {.a = a, .threads = xs_threads_for(threads, (double)a->nnz)};
+    int32_t *words = xs_alloc(3 * (a->rows + a->cols), sizeof *words);
     *out = (struct xs_ordered_rows){0};
-    if (status != XISHU_OK || *misses >= to_beat) {
-        xs_free(order);
-        return status;
-    }
+    if (!words)
+        return XISHU_ERROR_MEMORY;
+    s.row_labels = words;
+    s.order = s.row_labels + a->rows;
+    s.next = s.order + a->rows;
+    s.column_labels = s.next + a->rows;
+    s.first = s.column_labels + a->cols;
+    s.pull = s.first + a->cols;
 
-    int32_t *offsets = order + a->rows, *columns = offsets + a->rows + 1,
-            *source = columns + a->nnz, next = 0;
-    for (int64_t i = 0; i < a->rows; i++) {
-        offsets[i] = next;
-        for (int64_t p = xs_index(a->offsets, order[i]), end = xs_index(a->offsets, order[i] + 1);
-             p < end; p++, next++) {
-            columns[next] = (int32_t)xs_index(a->columns, p);
-            source[next] = (int32_t)xs_source_of(a, p);
-        }
+    const xishu_status status = seek_order(&s, goal, misses, out);
+    if (status != XISHU_OK || *misses >= goal->to_beat) {
+        xs_rows_free(&out->rows);
+        out->original = NULL;
     }
-    offsets[a->rows] = next;
-    *out = (struct xs_ordered_rows){{.rows = a->rows,
-                                     .cols = a->cols,
-                                     .nnz = a->nnz,
-                                     .offsets = {offsets, false, 0},
-                                     .columns = {columns, false, 0},
-                                     .source = {source, false, 0},
-                                     .storage = order},
-                                    order};
-    return XISHU_OK;
+    xs_rows_free(&s.by_column);
+    xs_free(words);
+    return status;
 }

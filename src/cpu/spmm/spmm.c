@@ -2,6 +2,7 @@
  * with the products that have nothing to multiply. */
 #include "cpu/common/row_plan.h"
 #include "cpu/spmm/execute.h"
+#include "cpu/spmm/model.h"
 #include "cpu/spmm/reduce.h"
 
 /* A plain sum of real values that all heads share has tuned kernels: for blocks, which need no
@@ -141,8 +142,9 @@ static struct xs_plan_kind plan_kind(const struct xs_job *job)
     if (kernels_for(j) == GENERAL)
         return xs_reduce_plan_kind(j);
     find_product(j, 0, &product);
-    const uint64_t variant = (uint64_t)make_typical(&product) << 8 | j->a.type;
-    return (struct xs_plan_kind){xs_plan_key(XS_SPMM_PLAN, &j->a, variant), true};
+    const uint64_t variant = (uint64_t)make_typical(&product);
+    return (struct xs_plan_kind){xs_plan_key(XS_SPMM_PLAN, &j->a, j->a.type), true, variant,
+                                 xs_price_of_plan(&product)};
 }
 
 static bool can_run(const struct xs_job *job, const struct xs_plan *plan)
@@ -166,6 +168,24 @@ static bool can_run(const struct xs_job *job, const struct xs_plan *plan)
             return false;
     }
     return true;
+}
+
+static double regret(const struct xs_job *job, const struct xs_plan *plan)
+{
+    const struct xs_spmm_job *j = &job->spmm;
+    struct xs_spmm_product product;
+    find_product(j, 0, &product);
+    const double for_one_use =
+        can_run(job, plan) ? 0 : XS_SPMM_PLANNING_CYCLES + xs_regrouping_cycles(&j->a);
+    return xs_regret_of(&product, plan->memory) * (double)products_in(j) +
+           for_one_use * (double)(j->a.nnz + j->a.rows + 1);
+}
+
+static int64_t bytes_used(const struct xs_job *job, const struct xs_plan *plan)
+{
+    return kernels_for(&job->spmm) == CHUNKS
+               ? ((const struct xs_spmm_summary *)plan->memory)->places.end
+               : plan->member_bytes;
 }
 
 /* ---- Running ---- */
@@ -242,5 +262,5 @@ static size_t explain(const struct xs_job *job, const struct xs_plan *stored, ch
     return xs_spmm_explain(&product, planned ? &plan : NULL, text, size);
 }
 
-const struct xs_operator_table xs_cpu_spmm = {supports, plan_bytes, prepare, plan_kind,
-                                              can_run,  run,        explain};
+const struct xs_operator_table xs_cpu_spmm = {supports, plan_bytes, prepare, plan_kind, can_run,
+                                              run,      explain,    regret,  bytes_used};

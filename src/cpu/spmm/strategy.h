@@ -24,7 +24,7 @@ struct xs_strategy {
 /* A stripe is this many vectors wide, and each packed copy serves about this many rows of A. */
 enum { XS_STRIPE_VECTORS = 8, XS_STRIPE_ROWS = 512 };
 
-/* How one call runs. Only the width of a pass can change the bits of the result. */
+/* How one call runs. None of this changes a bit of the result. */
 struct xs_tactics {
     int64_t pass_width; /* Columns of B at a time. */
     bool pack_b;

@@ -14,21 +14,19 @@ _Static_assert(COUNT_OF(in_order) == XS_CHUNK_MAX_ROWS, "one for each row of a c
 
 /* ---- A's side ---- */
 
-enum { LONG_ROW = 20 };
-
-/* Rows in no order are all summed one way, since a branch for each would cost more than it saves.
- */
-static int32_t chained_length(int32_t rows, int32_t entries)
+/* The core overlaps shorter rows by itself. */
+static bool are_long(int64_t rows, int64_t entries)
 {
-    return entries >= LONG_ROW * rows ? 0 : INT32_MAX;
+    return entries >= 20 * rows;
 }
 
 /* The chunk's values [lo, hi) in the plan's order, as an array that starts at its first entry. */
-static const void *ordered_values(const struct xs_spmm_run *p, const struct xs_chunk *chunk,
-                                  int64_t lo, int64_t hi, char *scratch)
+static const void *ordered_values(const struct xs_spmm_run *p, int64_t index, int64_t lo,
+                                  int64_t hi, char *scratch)
 {
+    const struct xs_chunk *chunk = &p->plan->chunks[index];
     if (p->plan->packed)
-        return xs_at(p->plan->packed, chunk->entry_lo * p->value_size);
+        return xs_at(p->plan->packed, xs_packed_at(p->plan, index) * p->value_size);
     const struct xs_gather_source values = {p->product->a.values, p->product->a.nnz, p->value_size,
                                             false};
     char *gathered = scratch + p->worker.values;
@@ -49,16 +47,14 @@ static struct xs_spmm_rows planned_rows(const struct xs_spmm_run *p, int64_t ind
         .start = tables.start,
         .col = xs_indices_from(plan->columns, chunk->entry_lo).data,
         .wide_columns = plan->columns.wide,
-        .binned = binned,
-        .chained_length =
-            binned ? LONG_ROW
-                   : chained_length(chunk->rows, tables.start[chunk->rows] - tables.start[0]),
-        .val_start = tables.start,
+        .alike = binned || are_long(chunk->rows, tables.start[chunk->rows] - tables.start[0]),
+        .one_value = plan->packed && plan->summary.one_value,
+        .val_start = plan->packed && plan->summary.one_value ? in_order : tables.start,
         .target = binned || reordered ? tables.target : in_order,
     };
 
     if (plan->packed || !plan->summary.values_in_place) {
-        rows.val = ordered_values(p, chunk, tables.start[0], tables.start[chunk->rows], scratch);
+        rows.val = ordered_values(p, index, tables.start[0], tables.start[chunk->rows], scratch);
     } else {
         rows.val = xs_at(p->product->a.values, reordered ? 0 : chunk->entry_lo * p->value_size);
         if (binned || reordered || plan->summary.stripes > 1)
@@ -80,7 +76,7 @@ static struct xs_spmm_rows unplanned_rows(const struct xs_spmm_run *p, const str
         .wide_columns = xs_has_wide_columns(&p->product->a),
         .val = scratch + p->worker.values,
         .val_start = start,
-        .chained_length = chained_length(chunk->rows, chunk->entries),
+        .alike = are_long(chunk->rows, chunk->entries),
         .target = in_order,
     };
 
@@ -149,10 +145,10 @@ static void multiply_windows(const struct xs_spmm_run *p, int64_t index,
                              struct xs_spmm_panel *panel, char *scratch)
 {
     const struct xs_chunk *chunk = &p->plan->chunks[index];
+    const int32_t *col = xs_indices_from(p->plan->columns, chunk->entry_lo).data;
     const struct xs_spmm_windows windows = {
-        p->plan->forms[index].windows, (const struct xs_row_window *)xs_plan_tables(p->plan, index),
-        xs_indices_from(p->plan->columns, chunk->entry_lo).data,
-        ordered_values(p, chunk, 0, chunk->entries, scratch)};
+        chunk->rows, (const uint16_t *)(col + p->plan->forms[index].window_columns), col,
+        ordered_values(p, index, 0, chunk->entries, scratch)};
     panel->prefetch = p->tactics.prefetch;
     if (p->tiled)
         aim_at_sums(panel, scratch + p->worker.tile, p->ld);
@@ -184,7 +180,7 @@ void xs_multiply_chunk(void *context, int64_t index, int worker)
     char *scratch = p->worker_scratch + worker * p->worker.bytes;
     struct xs_spmm_panel panel = start_panel(p, 0, p->n);
 
-    if (p->plan->summary.windowed_entries && p->plan->forms[index].windows) {
+    if (p->plan->summary.windowed_entries && p->plan->forms[index].window_columns) {
         multiply_windows(p, index, &panel, scratch);
         return;
     }

@@ -58,6 +58,7 @@ static void sum_rows(const struct run *r, const struct xs_spmv_task *task, void 
     r->kernels->rows(
         &(struct xs_spmv_rows){
             .rows = task->rows,
+            .long_row = xs_spmv_long_row(a),
             .offsets = xs_spmv_task_offsets(task, offsets.data ? offsets : a->outer, own),
             .columns = columns.data ? columns : a->inner,
             .short_columns = xs_spmv_array(plan, plan->short_columns),
@@ -174,9 +175,10 @@ xishu_status xs_spmv_execute(const struct xs_spmv_job *job, const struct xs_spmv
     const int64_t most_tasks = plan ? plan->task_count : xs_spmv_most_tasks(a);
     const int threads = xs_threads_for(job->threads, (double)(a->nnz + 2 * a->rows));
     const int64_t sums_bytes = (XS_SPMV_TASK_ROWS + XS_MAX_SLICE_ROWS) * r.sum_size;
+    const int64_t most_entries = plan ? plan->most_entries : XS_SPMV_TASK_ENTRIES;
     xs_place(&r.worker_bytes, sums_bytes);
     r.spare_at =
-        xs_place(&r.worker_bytes, stages_values ? XS_SPMV_TASK_ENTRIES * r.value_size : sums_bytes);
+        xs_place(&r.worker_bytes, stages_values ? most_entries * r.value_size : sums_bytes);
 
     int64_t bytes = 0;
     const int64_t x_at = xs_place(&bytes, widens ? a->cols * r.sum_size : 0);

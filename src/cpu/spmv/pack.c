@@ -28,10 +28,10 @@ struct walk {
     int32_t slices, steps;
 };
 
-static void end_slice(struct walk *w, int32_t steps, int32_t flag)
+static void end_slice(struct walk *w, int32_t steps, int32_t word)
 {
     if (w->out)
-        ((int32_t *)w->out->slices)[w->slices] = steps | flag;
+        ((int32_t *)w->out->slices)[w->slices] = word;
     w->slices++;
     w->steps += steps;
 }
@@ -73,13 +73,14 @@ static void walk_sorted(struct walk *w)
 
     for (int32_t first = 0, count; first < rows; first += count) {
         const int32_t longest = length_of(offsets, order[first]);
-        int32_t padding = longest * height;
         count = (int32_t)xs_min(height, rows - first);
-        for (int32_t i = first; i < first + count; i++)
-            padding -= length_of(offsets, order[i]);
 
-        /* A row that stands out goes by itself, for the price of adding up its lanes. */
-        const bool lengthwise = padding > 4 * height + longest / 2;
+        /* A long row goes by itself. So does one whose own chain of additions, at about 4 cycles
+         * an entry, takes less than the steps that the others would spend on padding. */
+        const int32_t second = count > 1 ? length_of(offsets, order[first + 1]) : 0;
+        const bool lengthwise =
+            longest >= xs_spmv_long_row(w->p->matrix) ||
+            (longest > 0 && 4 * (int64_t)longest < (int64_t)(longest - second) * height);
         count = lengthwise ? 1 : count;
         for (int32_t i = 0; w->out && i < count; i++) {
             const int32_t row = order[first + i];
@@ -88,7 +89,7 @@ static void walk_sorted(struct walk *w)
                       (int64_t)w->steps * height + i, lengthwise ? 1 : height);
         }
         end_slice(w, lengthwise ? (int32_t)xs_ceil_div(longest, height) : longest,
-                  lengthwise ? XS_SLICE_LENGTHWISE : 0);
+                  lengthwise ? longest | XS_SLICE_LENGTHWISE : longest);
     }
 }
 
@@ -119,7 +120,7 @@ static void walk_merged(struct walk *w)
             if (w->out)
                 place_step(w, &m, w->steps + steps, column, lanes);
         }
-        end_slice(w, steps, overhangs ? XS_SLICE_OVERHANGS : 0);
+        end_slice(w, steps, overhangs ? steps | XS_SLICE_OVERHANGS : steps);
     }
 }
 
@@ -134,9 +135,17 @@ static struct walk walk(const struct xs_packer *p, const struct xs_spmv_task *ta
     return w;
 }
 
+static bool has_long_row(const struct xs_packer *p, const struct xs_spmv_task *task)
+{
+    for (int64_t row = task->row; row < task->row + task->rows; row++)
+        if (xs_row_length(p->rows, row) >= xs_spmv_long_row(p->matrix))
+            return true;
+    return false;
+}
+
 void xs_measure_slices(const struct xs_packer *p, enum xs_packing wanted, struct xs_spmv_task *task)
 {
-    task->packing = task->is_piece ? XS_PACK_SORTED : wanted;
+    task->packing = has_long_row(p, task) || task->is_piece ? XS_PACK_SORTED : wanted;
     struct walk w = walk(p, task, NULL);
     if (task->packing != XS_PACK_SORTED &&
         (int64_t)w.steps * p->plan->height > xs_most_packed_values(task->entries)) {

@@ -50,6 +50,7 @@ static inline struct xs_spmv_slices xs_slices_of(const struct xs_spmv_plan *plan
         .short_indices = plan->short_indices && task->packing == XS_PACK_SORTED,
         .rows = task->rows,
         .count = task->slices,
+        .long_row = xs_spmv_long_row(a),
         .slices = xs_at(start, l.slices),
         .indices = xs_at(start, l.indices),
         .values = plan->by_position ? a->values : xs_at(start, l.values),

@@ -155,12 +155,16 @@ xishu_status xs_spmv_write_plan(const struct xs_spmv_job *job, struct xs_spmv_pl
     if (xs_spmv_native_kernel_for(a, p.plan->isa))
         p.plan->task_count = xs_spmv_cut(a, NULL, p.tasks, &by_rows);
     if (by_rows) {
-        XS_TRY(xs_rows_of(a, &p.rows));
+        XS_TRY(xs_rows_on_threads(a, job->threads, &p.rows));
         p.plan->task_count = xs_spmv_cut(a, &p.rows, p.tasks, &(bool){false});
     }
     xs_place(&p.bytes, p.plan->task_count * (int64_t)sizeof *p.tasks);
     if (by_rows && !plan_slices(&p))
         plan_rows(&p);
     xs_rows_free(&p.rows);
+
+    for (int64_t i = 0; i < plan->task_count; i++)
+        plan->most_entries = xs_max(plan->most_entries, p.tasks[i].entries);
+    plan->bytes = p.bytes;
     return xs_cancellation();
 }

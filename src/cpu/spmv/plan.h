@@ -17,7 +17,8 @@ struct xs_spmv_plan {
     bool has_values; /* A copy of them. */
     enum xs_spmv_method method;
     enum xs_isa isa;
-    int64_t task_count, tasks;
+    int64_t bytes, task_count, tasks;
+    int64_t most_entries; /* Of a task. */
 
     /* By rows. Without these, the matrix's own arrays serve. */
     int64_t offsets, columns, short_columns, source, values;

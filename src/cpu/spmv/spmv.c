@@ -23,7 +23,25 @@ static struct xs_plan_kind plan_kind(const struct xs_job *job)
     const struct xs_sparse *a = &job->spmv.a;
     if (a->type != job->spmv.x.type) /* Its values are widened as they are read. */
         return (struct xs_plan_kind){0};
-    return (struct xs_plan_kind){xs_plan_key(XS_SPMV_PLAN, a, a->type), true};
+    /* A plan may regroup a format that has its own kernel, which changes the order of its sums. So
+     * those get theirs at the first call. */
+    const double entry = XS_SPMV_PLANNING_CYCLES + xs_regrouping_cycles(a);
+    return (struct xs_plan_kind){.key = xs_plan_key(XS_SPMV_PLAN, a, a->type),
+                                 .uses_values = true,
+                                 .price = xs_is_plain(a) ? entry * (double)(a->nnz + a->rows) : 0};
+}
+
+static double regret(const struct xs_job *job, const struct xs_plan *plan)
+{
+    const struct xs_sparse *a = &job->spmv.a;
+    const double entry = xs_is_stored_by_rows(a) ? XS_SPMV_SAVED_CYCLES : XS_SPMV_SCATTER_CYCLES;
+    return plan->memory ? 0 : entry * (double)a->nnz + XS_SPMV_ROW_CYCLES * (double)a->rows / 2;
+}
+
+static int64_t bytes_used(const struct xs_job *job, const struct xs_plan *plan)
+{
+    (void)job;
+    return ((const struct xs_spmv_plan *)plan->memory)->bytes;
 }
 
 static bool can_run(const struct xs_job *job, const struct xs_plan *plan)
@@ -45,4 +63,6 @@ const struct xs_operator_table xs_cpu_spmv = {.supports = supports,
                                               .prepare = prepare,
                                               .plan_kind = plan_kind,
                                               .can_run = can_run,
-                                              .run = run};
+                                              .run = run,
+                                              .regret = regret,
+                                              .bytes_used = bytes_used};

@@ -29,7 +29,8 @@ int64_t xs_spmv_cut(const struct xs_sparse *a, const struct xs_rows *rows,
                     struct xs_spmv_task *tasks, bool *lopsided)
 {
     struct xs_cutter cutter = {task_work(a), XS_SPMV_ROW_WORK, XS_SPMV_TASK_ROWS,
-                               .unit = XS_MAX_SLICE_ROWS};
+                               .unit = XS_MAX_SLICE_ROWS,
+                               .longest_whole = xs_longest_whole_row(a, task_work(a))};
     struct xs_chunk c;
     int64_t count = 0;
     *lopsided = false;

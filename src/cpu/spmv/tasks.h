@@ -5,7 +5,10 @@
 #include "formats/analyser/packing.h"
 #include "formats/rows.h"
 
-enum { XS_SPMV_TASK_ROWS = 2048, XS_SPMV_TASK_ENTRIES = 1 << 15 }; /* At most. */
+enum {
+    XS_SPMV_TASK_ROWS = 2048,
+    XS_SPMV_TASK_ENTRIES = 1 << 15
+}; /* The latter if rows may be split. */
 
 struct xs_spmv_task {
     int64_t row;
@@ -18,6 +21,13 @@ struct xs_spmv_task {
     int64_t at;
     int32_t slices, steps;
 };
+
+/* The length from which a row is summed across lanes. Only CSR's are: other formats are read
+ * without a plan by adding each entry to its row in turn. */
+static inline int64_t xs_spmv_long_row(const struct xs_sparse *a)
+{
+    return a->format == XISHU_FORMAT_CSC || a->format == XISHU_FORMAT_COO ? INT64_MAX : 128;
+}
 
 int64_t xs_spmv_most_tasks(const struct xs_sparse *a);
 

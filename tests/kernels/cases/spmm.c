@@ -57,12 +57,12 @@ static struct xs_spmm_rows random_rows(const struct trial *t, const struct xs_sp
     struct xs_spmm_rows a = {.count = ROWS,
                              .start = start,
                              .wide_columns = wide,
-                             .binned = binned,
+                             .alike = coin(),
+                             .one_value = random_between(0, 2) == 0,
                              .val_start = in_order ? start : val_start,
                              .target = target};
-    a.chained_length = coin() ? 8 : INT32_MAX;
     a.col = columns_for(x, start[ROWS], wide);
-    a.val = small_numbers(start[ROWS], t->type);
+    a.val = small_numbers(start[ROWS] + 1, t->type);
     return a;
 }
 
@@ -102,20 +102,21 @@ static void compensated(const struct trial *t)
 static void windows(const struct trial *t)
 {
     const struct xs_spmm_panel x = random_panel(t);
-    struct xs_row_window list[ROWS] = {0};
-    struct xs_spmm_windows a = {0};
-    int64_t columns = 0, values = 0;
-    for (int64_t row = 0; row < ROWS; row += list[a.count++].height) {
-        struct xs_row_window *w = &list[a.count];
-        w->height = (uint16_t)lesser(random_between(1, XS_WINDOW_HEIGHT + 1),
-                                     lesser(XS_WINDOW_HEIGHT, ROWS - row));
-        for (unsigned mask = 1; mask < 1U << w->height; mask++) {
-            w->columns[mask - 1] = (uint16_t)random_between(row == 0, 3);
-            columns += w->columns[mask - 1];
-            values += (int64_t)w->columns[mask - 1] * __builtin_popcount(mask);
+    uint16_t runs[ROWS * (XS_WINDOW_MASKS + 1)];
+    struct xs_spmm_windows a = {.rows = ROWS};
+    int64_t count = 0, columns = 0, values = 0;
+    for (int64_t row = 0, height; row < ROWS; row += height) {
+        height =
+            lesser(random_between(1, XS_WINDOW_HEIGHT + 1), lesser(XS_WINDOW_HEIGHT, ROWS - row));
+        for (int64_t left = random_between(row == 0, XS_WINDOW_MASKS); left > 0; left--) {
+            const int64_t mask = random_between(1, (1 << height) - 1), run = random_between(1, 3);
+            runs[count++] = xs_window_run((unsigned)mask, run);
+            columns += run;
+            values += run * __builtin_popcount((unsigned)mask);
         }
+        runs[count++] = xs_window_run(0, height);
     }
-    a.windows = buffer_of(list, a.count, sizeof *list);
+    a.runs = buffer_of(runs, count, sizeof *runs);
     a.col = columns_for(&x, columns, false);
     a.val = small_numbers(values, t->type);
     KERNELS->windows(&a, &x);

@@ -18,7 +18,7 @@ static void widen(const struct trial *t)
 static void rows(const struct trial *t)
 {
     const struct pattern p = lopsided_pattern(5, COLS, 20, t->n);
-    struct xs_spmv_rows a = {.rows = p.rows, .conjugate = coin()};
+    struct xs_spmv_rows a = {.rows = p.rows, .long_row = coin() ? 16 : 128, .conjugate = coin()};
     a.offsets = stored(p.offsets, p.rows + 1);
     a.columns = stored(p.columns, p.nnz);
     a.values = small_numbers(p.nnz, t->type);
@@ -61,8 +61,10 @@ static void pack_first_row_lengthwise(struct packer *p)
 {
     for (int64_t lane = 0; lane < BAND; lane++)
         place(p, lane, 0, lane);
+    for (int64_t lane = 0; lane < BAND; lane++) /* It has no padding, so its zeros are entries. */
+        p->indices[lane] = p->positions[lane] = (int32_t)lane;
     p->steps++;
-    p->slices[p->count++] = 1 | XS_SLICE_LENGTHWISE;
+    p->slices[p->count++] = BAND | XS_SLICE_LENGTHWISE;
 }
 
 static void pack_slice(struct packer *p, int64_t first)
@@ -106,6 +108,7 @@ static struct xs_spmv_slices slices_of(const struct packer *p)
                                    .short_indices = short_indices,
                                    .rows = (int32_t)p->t->n,
                                    .count = (int32_t)p->count,
+                                   .long_row = 128,
                                    .slices = buffer_of(p->slices, p->count, 4),
                                    .indices = indices,
                                    .values = by_position ? p->band : packed_values(p),

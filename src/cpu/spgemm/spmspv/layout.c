@@ -6,6 +6,7 @@
 #include "cpu/spgemm/semiring/operand.h"
 #include "formats/values.h"
 #include "runtime/memory.h"
+#include "runtime/plan_cache.h"
 #include "runtime/scratch.h"
 
 /* Gathers the arrays that are not A's own into one block. */
@@ -37,7 +38,7 @@ static struct xs_vector_layout *pack(const struct xs_csr_operand *operand, bool 
         {m.rows, m.cols, arrays[OFFSETS], arrays[COLUMNS], arrays[VALUES], m.value_size},
         {rows.count, arrays[ROW_LABELS]},
         {cols.count, arrays[COLUMN_LABELS]},
-        .temporary = true};
+        .bytes = total};
     return layout;
 }
 
@@ -91,7 +92,7 @@ static xishu_status make_positions(const struct xs_spmspv_job *job, bool by_colu
     return status;
 }
 
-static uint64_t key_for(const struct xs_spmspv_job *job, bool by_columns, bool positions)
+static struct xs_plan_name name_of(const struct xs_spmspv_job *job, bool by_columns, bool positions)
 {
     enum { POSITIONS, NO_VALUES, CONJUGATED, WIDENED, AS_STORED };
     const bool conjugate =
@@ -101,39 +102,74 @@ static uint64_t key_for(const struct xs_spmspv_job *job, bool by_columns, bool p
                        : conjugate                       ? CONJUGATED
                        : job->algebra.sum != job->a.type ? WIDENED
                                                          : AS_STORED;
-    return xs_plan_key(XS_SPMSPV_PLAN, &job->a, (uint64_t)(by_columns | values << 1));
+    return (struct xs_plan_name){
+        .key = xs_plan_key(XS_SPMSPV_PLAN, &job->a, (uint64_t)(by_columns | values << 1)),
+        .values = job->layouts.values};
+}
+
+static const struct xs_vector_layout *layout_in(struct xs_held_plan *held)
+{
+    struct xs_vector_layout *layout = xs_held_memory(held);
+    if (layout)
+        layout->held = held;
+    return layout;
 }
 
 static xishu_status find_or_make(const struct xs_spmspv_job *job, bool by_columns, bool positions,
                                  const struct xs_vector_layout **out)
 {
-    const uint64_t key = key_for(job, by_columns, positions);
+    const struct xs_plan_home *home = &job->layouts;
+    const struct xs_plan_name name = name_of(job, by_columns, positions);
     struct xs_vector_layout *made;
-    *out = xs_plan_cache_find(job->layouts, key);
+    *out = layout_in(xs_hold_plan(home->cache, name, &(bool){false}));
     if (*out)
         return XISHU_OK;
     XS_TRY(positions ? make_positions(job, by_columns, &made)
                      : make(job, by_columns, false, &made));
-    made->temporary = false;
-    *out = xs_plan_cache_add(job->layouts, key, made);
+    *out = layout_in(xs_keep_plan(home->cache, name, made, made->bytes, home->budget));
     return *out ? XISHU_OK : XISHU_ERROR_MEMORY;
+}
+
+static bool keeps_positions(const struct xs_spmspv_job *job)
+{
+    return !job->a.constant && job->algebra.reads_values;
+}
+
+xishu_status xs_earn_columns(const struct xs_spmspv_job *job, double regret, bool *earned)
+{
+    const struct xs_plan_home *home = &job->layouts;
+    const struct xs_plan_name name = name_of(job, true, keeps_positions(job));
+    struct xs_held_plan *held = xs_hold_plan(home->cache, name, &(bool){false});
+    const struct xs_plan_bid bid = {
+        .regret = regret, .price = XS_REGROUPING_CYCLES * (double)(job->a.nnz + job->a.cols)};
+    const enum xs_verdict verdict = held ? XS_EARNED : xs_bid_for_plan(home->cache, name, bid);
+    xs_let_go(held);
+    *earned = verdict == XS_EARNED;
+    return verdict == XS_NO_MEMORY ? XISHU_ERROR_MEMORY : XISHU_OK;
 }
 
 xishu_status xs_get_layout(const struct xs_spmspv_job *job, bool by_columns,
                            const struct xs_vector_layout **out)
 {
-    if (job->layouts && (job->a.constant || !job->algebra.reads_values))
+    if (job->layouts.cache && !keeps_positions(job))
         return find_or_make(job, by_columns, false, out);
 
     const struct xs_vector_layout *kept = NULL;
     struct xs_vector_layout *made;
-    if (job->layouts && (by_columns || !xs_is_stored_by_rows(&job->a)))
+    if (job->layouts.cache && (by_columns || !xs_is_stored_by_rows(&job->a)))
         XS_TRY(find_or_make(job, by_columns, true, &kept));
     if (!kept || !kept->has_positions) {
+        xs_release_layout(kept);
         XS_TRY(make(job, by_columns, false, &made));
         kept = made;
     } else if (!by_columns) {
-        return xs_pick_rows(job, kept, NULL, out);
+        /* What is picked shares the kept layout's indices, and so takes over the hold on it. */
+        const xishu_status status = xs_pick_rows(job, kept, NULL, out);
+        if (status == XISHU_OK)
+            ((struct xs_vector_layout *)*out)->parent = kept;
+        else
+            xs_release_layout(kept);
+        return status;
     }
     *out = kept;
     return XISHU_OK;
@@ -170,7 +206,7 @@ xishu_status xs_pick_rows(const struct xs_spmspv_job *job, const struct xs_vecto
         return XISHU_ERROR_MEMORY;
 
     struct xs_vector_layout *picked = (struct xs_vector_layout *)block;
-    *picked = (struct xs_vector_layout){*from, layout->rows, layout->cols, .temporary = true};
+    *picked = (struct xs_vector_layout){*from, layout->rows, layout->cols, .bytes = bytes};
     picked->csr.values = block + values_at;
     picked->csr.value_size = size;
     *out = picked;
@@ -196,6 +232,12 @@ xishu_status xs_pick_rows(const struct xs_spmspv_job *job, const struct xs_vecto
 
 void xs_release_layout(const struct xs_vector_layout *layout)
 {
-    if (layout && layout->temporary)
+    if (!layout)
+        return;
+    if (layout->parent)
+        xs_let_go(layout->parent->held);
+    if (layout->held)
+        xs_let_go(layout->held);
+    else
         xs_free(layout);
 }

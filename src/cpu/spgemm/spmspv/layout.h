@@ -11,12 +11,17 @@ struct xs_vector_layout {
     struct xs_csr csr;           /* A, or by columns its transpose. */
     struct xs_labels rows, cols; /* Of `csr`. By rows, the rows keep their numbers. */
     bool has_positions;          /* Its values are int64 places in A's. */
-    bool temporary;
+    int64_t bytes;
+    const struct xs_vector_layout *parent; /* A kept one, to release with it. */
+    struct xs_held_plan *_Atomic held;     /* NULL if it is temporary. */
 };
 
 /* Release it afterwards. Only a layout by columns may have positions. */
 xishu_status xs_get_layout(const struct xs_spmspv_job *job, bool by_columns,
                            const struct xs_vector_layout **out);
+
+/* Whether a layout by columns is kept, or else is earned by this call's regret, in cycles. */
+xishu_status xs_earn_columns(const struct xs_spmspv_job *job, double regret, bool *earned);
 
 /* From a layout with positions: the rows that `picks` names, with their values as they are now.
  * Renumbers `picks` to match, with an array that lasts as long as *out. NULL picks every row. */

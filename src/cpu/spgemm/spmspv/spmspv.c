@@ -229,9 +229,15 @@ static xishu_status multiply(const struct xs_spmspv_job *job,
 static xishu_status multiply_sparse(const struct xs_spmspv_job *job, const struct xs_sparse *x,
                                     struct xs_sparse *y)
 {
-    /* For a single use, one pass over the rows beats turning them into columns. */
+    /* For a few uses, passes over the rows beat turning them into columns. */
+    const struct xs_sparse *a = &job->a;
     const struct xs_vector_layout *columns = NULL;
-    if (job->layouts || !xs_is_stored_by_rows(&job->a) || !can_pull(&job->a))
+    bool by_columns = !xs_is_stored_by_rows(a) || !can_pull(a);
+    if (!by_columns && job->layouts.cache)
+        XS_TRY(xs_earn_columns(
+            job, XS_PULL_CYCLES * (double)a->nnz + XS_LINE_CYCLES * (double)(a->rows + 1),
+            &by_columns));
+    if (by_columns)
         XS_TRY(xs_get_layout(job, true, &columns));
     const xishu_status status = multiply(job, columns, x, y);
     xs_release_layout(columns);

@@ -7,9 +7,9 @@
 
 #include "cpu/spmm/kernels/tile.h"
 
-/* A narrow row is one chain of dependent additions, which leaves the multipliers idle. So a long
- * one is summed in several chains, and short ones of one length advance together. */
-enum { MAX_CHAINS = 4, NARROW_VECTORS = 2, PAIRED_VECTORS = 4, LEAN_VECTORS = 8 };
+/* A narrow row is one chain of dependent additions, which leaves the multipliers idle. So several
+ * rows advance together. */
+enum { MOST_TOGETHER = 4, NARROW_VECTORS = 2, PAIRED_VECTORS = 4, LEAN_VECTORS = 8 };
 
 enum {
     /* The widest tile leaves registers for a factor and a load. The other repeats across a wider B.
@@ -38,98 +38,63 @@ INLINE void add_entry(vec *total, const struct sweep *s, const int32_t *col, con
     tile_add(total, val, b_row_at(s->b, *col), t);
 }
 
-INLINE void store_row(vec *total, const struct sweep *s, int64_t i, struct tile t)
+struct row {
+    const int32_t *col;
+    const value *val;
+    int64_t length;
+};
+
+INLINE struct row start_row(vec *total, const struct sweep *s, int64_t i, struct tile t)
 {
-    const int32_t row = s->a.target[i];
-    tile_store(total, s->earlier ? s->earlier + row * s->ld_earlier : NULL, s->out, row, t);
+    const int64_t p = s->a.start[i];
+    if (s->earlier)
+        tile_resume(total, s->earlier + s->a.target[i] * s->ld_earlier, t);
+    else
+        tile_clear(total, t);
+    return (struct row){(const int32_t *)s->a.col + p,
+                        (const value *)s->a.val + (s->in_order ? p : s->a.val_start[i]),
+                        s->a.start[i + 1] - p};
 }
 
-/* Row i's values, to be indexed like its columns, which start at p. */
-INLINE const value *values_of(const struct sweep *s, int64_t i, int64_t p)
+/* out[rows, tile] = A[rows, :] * B[:, tile], for a constant `count` of rows from the i-th. They
+ * advance together as far as the shortest goes. */
+INLINE void multiply_together(const struct sweep *s, int64_t i, int count, struct tile t)
 {
-    return s->in_order ? s->a.val
-                       : (const value *)((uintptr_t)s->a.val +
-                                         (uintptr_t)(s->a.val_start[i] - p) * sizeof(value));
-}
-
-/* out[row i, tile] = A[i, :] * B[:, tile]. The row starts at p; returns where it ends. */
-INLINE int64_t multiply_row(const struct sweep *s, int64_t i, int64_t p, int chains, struct tile t)
-{
-    const int32_t *col = s->a.col;
-    const value *val = values_of(s, i, p);
-    const int64_t end = s->a.start[i + 1];
-    vec total[MAX_CHAINS][MAX_VECTORS];
-
-    tile_clear(total[0], t);
-    if (chains > 1) {
-        UNROLL
-        for (int c = 1; c < chains; c++)
-            tile_clear(total[c], t);
-        for (; p + chains <= end; p += chains) {
-            UNROLL
-            for (int c = 0; c < chains; c++)
-                add_entry(total[c], s, col + p + c, val + p + c, t);
-        }
-        UNROLL
-        for (int c = 0; c < chains - 1; c++)
-            if (p + c < end)
-                add_entry(total[c], s, col + p + c, val + p + c, t);
-        UNROLL
-        for (int c = 1; c < chains; c++) {
-            UNROLL
-            for (int v = 0; v < t.vectors; v++)
-                total[0][v] += total[c][v];
-        }
-        p = end;
-    } else {
-        for (; p < end; p++)
-            add_entry(total[0], s, col + p, val + p, t);
-    }
-    store_row(total[0], s, i, t);
-    return p;
-}
-
-/* The same for rows i and i + 1, which are equally long. */
-INLINE int64_t multiply_pair(const struct sweep *s, int64_t i, int64_t p, int64_t length,
-                             struct tile t)
-{
-    const int32_t *col = s->a.col;
-    const value *val[2] = {values_of(s, i, p), values_of(s, i + 1, p + length) + length};
-    vec total[2][MAX_VECTORS];
+    const int64_t step = !s->a.one_value;
+    vec total[MOST_TOGETHER][MAX_VECTORS];
+    struct row rows[MOST_TOGETHER];
+    int64_t common = count > 1 ? INT32_MAX : 0;
 
     UNROLL
-    for (int r = 0; r < 2; r++)
-        tile_clear(total[r], t);
-    for (const int64_t end = p + length; p < end; p++) {
+    for (int r = 0; r < count; r++) {
+        rows[r] = start_row(total[r], s, i + r, t);
+        common = count > 1 ? xs_min(common, rows[r].length) : 0;
+    }
+    for (int64_t p = 0; p < common; p++) {
         UNROLL
-        for (int r = 0; r < 2; r++)
-            add_entry(total[r], s, col + r * length + p, val[r] + p, t);
+        for (int r = 0; r < count; r++)
+            add_entry(total[r], s, rows[r].col + p, rows[r].val + p * step, t);
     }
     UNROLL
-    for (int r = 0; r < 2; r++)
-        store_row(total[r], s, i + r, t);
-    return p + length;
+    for (int r = 0; r < count; r++) {
+        for (int64_t p = common; p < rows[r].length; p++)
+            add_entry(total[r], s, rows[r].col + p, rows[r].val + p * step, t);
+        tile_store(total[r], s->out, s->a.target[i + r], t);
+    }
 }
 
 INLINE void sweep_rows(const struct sweep *s, bool in_pairs, struct tile t)
 {
-    const int32_t *start = s->a.start;
-    int64_t i = 0, p = start[0];
+    const int64_t grouped = s->a.alike ? s->a.count : 0;
+    int64_t i = 0;
     if (t.vectors <= NARROW_VECTORS)
-        for (; i < s->a.count && start[i + 1] - p >= s->a.chained_length; i++)
-            p = multiply_row(s, i, p, MAX_CHAINS / t.vectors, t);
-    if (in_pairs && s->a.binned)
-        while (i + 1 < s->a.count) {
-            const int64_t length = start[i + 1] - p;
-            if (start[i + 2] != p + 2 * length)
-                p = multiply_row(s, i++, p, 1, t);
-            else
-                for (const int64_t last = s->a.count - 2;
-                     i <= last && start[i + 2] == p + 2 * length; i += 2)
-                    p = multiply_pair(s, i, p, length, t);
-        }
+        for (; i + MOST_TOGETHER <= grouped; i += MOST_TOGETHER)
+            multiply_together(s, i, MOST_TOGETHER, t);
+    if (in_pairs)
+        for (; i + 2 <= grouped; i += 2)
+            multiply_together(s, i, 2, t);
     for (; i < s->a.count; i++)
-        p = multiply_row(s, i, p, 1, t);
+        multiply_together(s, i, 1, t);
 }
 
 /* A row does all its tiles in turn: memory serves a whole row of B best. */
@@ -139,7 +104,7 @@ INLINE void sweep_tiles(const struct sweep *s, int64_t tiles, uintptr_t out_size
     for (int64_t i = 0; i < s->a.count; i++) {
         struct sweep part = *s;
         for (int64_t tile = 0; tile < tiles; tile++) {
-            multiply_row(&part, i, s->a.start[i], 1, t);
+            multiply_together(&part, i, 1, t);
             part.b.first += (uintptr_t)width * sizeof(value);
             part.out.first += (uintptr_t)width * out_size;
             part.earlier = part.earlier ? part.earlier + width : NULL;
@@ -149,7 +114,7 @@ INLINE void sweep_tiles(const struct sweep *s, int64_t tiles, uintptr_t out_size
 
 INLINE bool values_in_order(const struct xs_spmm_rows *a)
 {
-    return a->val_start == a->start;
+    return a->val_start == a->start && !a->one_value;
 }
 
 /* All the rows, over `tiles` tiles side by side. */
@@ -168,11 +133,15 @@ INLINE void multiply_rows(const struct xs_spmm_rows *a, const struct xs_spmm_pan
     struct sweep lean = s;
     lean.ahead = 0;
     lean.out.store = XS_STORE_SUMS;
+    lean.a.one_value = false;
 
     if (t.vectors <= PAIRED_VECTORS && plain && !s.earlier) {
         lean.earlier = NULL;
         if (values_in_order(a)) {
             lean.in_order = true;
+            sweep_rows(&lean, true, t);
+        } else if (a->one_value) {
+            lean.a.one_value = true;
             sweep_rows(&lean, true, t);
         } else {
             sweep_rows(&lean, true, t);

@@ -13,7 +13,7 @@ INLINE void multiply_plainly(const struct xs_spmm_rows *a, const struct xs_spmm_
 
     tile_clear(total, t);
     tile_clear(error, t);
-    for (int64_t p = a->start[i]; p < a->start[i + 1]; p++, val++) {
+    for (int64_t p = a->start[i]; p < a->start[i + 1]; p++, val += !a->one_value) {
         const int64_t col =
             a->wide_columns ? ((const int64_t *)a->col)[p] : ((const int32_t *)a->col)[p];
         const value *b_row = (const value *)x->b + col * x->ldb + j;
@@ -32,7 +32,7 @@ INLINE void multiply_plainly(const struct xs_spmm_rows *a, const struct xs_spmm_
         for (int v = 0; v < t.vectors; v++)
             total[v] = settle(total[v], error[v]);
     }
-    tile_store(total, NULL, out_rows_of(x, j), a->target[i], t);
+    tile_store(total, out_rows_of(x, j), a->target[i], t);
 }
 
 INLINE void plain_rows(const struct xs_spmm_rows *a, const struct xs_spmm_panel *x, bool compensate)
@@ -61,6 +61,7 @@ static void compensated(const struct xs_spmm_rows *a, const struct xs_spmm_panel
 
 const struct xs_spmm_kernels TABLE = {
     .lanes = LANES,
+    .window_vectors = WINDOW_VECTORS,
     .rows = rows,
     .windows = windows,
     .wide_rows = wide_rows,

@@ -1,5 +1,5 @@
-/* The inner loops of SpMM, over a row-major B and C. The order of a sum depends on
- * the rows and the width alone: never on how the result is stored, or on prefetching. */
+/* The inner loops of SpMM, over a row-major B and C. Each sum is one chain of multiply-adds over
+ * its row's entries, in the order given. */
 #ifndef XS_CPU_SPMM_KERNELS_SPMM_H
 #define XS_CPU_SPMM_KERNELS_SPMM_H
 
@@ -9,7 +9,7 @@
 enum {
     XS_WINDOW_HEIGHT = 3,
     XS_WINDOW_MASKS = 1 << XS_WINDOW_HEIGHT,
-    XS_WINDOW_VECTORS = 4,  /* With a factor for each row and one vector of B, 16 registers. */
+    XS_RUN_COLUMNS = UINT16_MAX >> XS_WINDOW_HEIGHT, /* At most. */
     XS_PREFETCH_REACH = 32, /* How far past its last column a kernel may look, if it prefetches. */
 };
 
@@ -19,24 +19,24 @@ struct xs_spmm_rows {
     const int32_t *start;
     const void *col; /* int32, or int64 if wide_columns */
     bool wide_columns;
-    bool binned; /* No row is longer than the one before. */
-    /* Up to the first that is shorter, rows are summed in several chains. */
-    int32_t chained_length;
+    bool alike;     /* Neighbours are long, or equally long, and so best advance together. */
+    bool one_value; /* Each row has one value, for all its entries. */
     const void *val;
     const int32_t *val_start; /* Where in `val` each row's values begin. */
     const int32_t *target;    /* Each one's row of the output. */
 };
 
-/* Neighbouring rows, which store a column once however many of them hold it. Columns are grouped
- * by the bit mask of those rows, so nothing is padded, and each has one value for each bit. */
-struct xs_row_window {
-    uint16_t height;
-    uint16_t columns[XS_WINDOW_MASKS - 1]; /* In the group of each mask, from 1 up. */
-};
+/* A window is a few neighbouring rows, which store a column once however many of them hold it. Its
+ * columns come in runs that the same rows hold, so nothing is padded: a column has one value for
+ * each bit of its run's mask. A run without a mask ends the window, and counts its rows. */
+static inline uint16_t xs_window_run(unsigned mask, int64_t count)
+{
+    return (uint16_t)(count << XS_WINDOW_HEIGHT | mask);
+}
 
 struct xs_spmm_windows {
-    int64_t count;
-    const struct xs_row_window *windows;
+    int64_t rows;
+    const uint16_t *runs;
     const int32_t *col;
     const void *val;
 };
@@ -66,7 +66,7 @@ struct xs_spmm_panel {
 typedef void xs_spmm_rows_kernel(const struct xs_spmm_rows *a, const struct xs_spmm_panel *panel);
 
 struct xs_spmm_kernels {
-    int lanes;
+    int lanes, window_vectors;        /* The latter in the widest tile of a window. */
     xs_spmm_rows_kernel *rows;        /* Fastest if neighbours are equally long. int32 columns. */
     xs_spmm_rows_kernel *wide_rows;   /* Either column width. */
     xs_spmm_rows_kernel *compensated; /* Either column width. For fp32 only. */

@@ -162,6 +162,26 @@ INLINE void tile_interleave(vec *total, struct tile t)
     }
 }
 
+/* Goes on from sums that tile_store_sums left in their usual order. */
+INLINE void tile_resume(vec *total, const sum *earlier, struct tile t)
+{
+#define EVEN_LANES(i) (2 * (i))
+#define ODD_LANES(i) (2 * (i) + 1)
+    UNROLL
+    for (int v = 0; v < t.vectors; v++)
+        total[v] = vec_load_sums(earlier + tile_offset(t, v), tile_lanes(t));
+    if (!t.split)
+        return;
+    UNROLL
+    for (int v = 0; v < t.vectors; v += 2) {
+        const vec low = total[v], high = total[v + 1];
+        total[v] = (vec)SHUFFLE32(low, high, EVEN_LANES);
+        total[v + 1] = (vec)SHUFFLE32(low, high, ODD_LANES);
+    }
+#undef EVEN_LANES
+#undef ODD_LANES
+}
+
 INLINE void put_results(result *c, vu32 results, bool stream)
 {
     if (stream)
@@ -177,14 +197,13 @@ INLINE void tile_scale(vec *total, struct scaling s, const result *c, struct til
         total[v] = scale(total[v], s, c + tile_offset(t, v), tile_lanes(t));
 }
 
-/* out[row, tile] = total + earlier, scaled if `out` says so. `earlier` may be NULL. */
-INLINE void tile_store(vec *total, const sum *earlier, struct out_rows out, int32_t row,
-                       struct tile t)
+/* out[row, tile] = total, scaled if `out` says so. */
+INLINE void tile_store(vec *total, struct out_rows out, int32_t row, struct tile t)
 {
     result *c = out_row_at(out, row);
     const bool stream = !t.partial && out.store == XS_STORE_STREAMED;
 
-    if (VALUE_JOINS && t.split && !earlier && out.store != XS_STORE_SUMS && out.scaling.beta == 0) {
+    if (VALUE_JOINS && t.split && out.store != XS_STORE_SUMS && out.scaling.beta == 0) {
         UNROLL
         for (int v = 0; v < t.vectors; v += 2)
             put_results(c + tile_offset(t, v),
@@ -194,11 +213,6 @@ INLINE void tile_store(vec *total, const sum *earlier, struct out_rows out, int3
     }
     if (t.split)
         tile_interleave(total, t);
-    if (earlier) {
-        UNROLL
-        for (int v = 0; v < t.vectors; v++)
-            total[v] += vec_load_sums(earlier + tile_offset(t, v), tile_lanes(t));
-    }
     if (LIKELY(out.store == XS_STORE_SUMS)) {
         tile_store_sums(total, (void *)c, t);
         return;

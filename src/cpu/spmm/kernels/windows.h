@@ -4,17 +4,21 @@
 
 #include "cpu/spmm/kernels/tile.h"
 
+/* The sums of three rows leave a register for each row's factor, and one for B. */
+enum { WINDOW_VECTORS = VEC_REGISTERS / 4 };
+
 struct cursor {
+    const uint16_t *run;
     const int32_t *col;
     const value *val;
     int64_t ahead;
 };
 
 /* Adds the next column, which the rows of the constant `mask` share. */
-INLINE void add_column(vec total[][XS_WINDOW_VECTORS], int mask, struct cursor *at, struct b_rows b,
+INLINE void add_column(vec total[][WINDOW_VECTORS], int mask, struct cursor *at, struct b_rows b,
                        struct tile t)
 {
-    if (t.vectors >= XS_WINDOW_VECTORS - 1 && at->ahead)
+    if (t.vectors >= 3 && at->ahead)
         tile_prefetch(b_row_at(b, at->col[at->ahead]), t);
     const value *b_row = b_row_at(b, *at->col++);
     vec factor[XS_WINDOW_HEIGHT];
@@ -32,41 +36,48 @@ INLINE void add_column(vec total[][XS_WINDOW_VECTORS], int mask, struct cursor *
     }
 }
 
-/* A single vector needs a second chain of additions to keep the multipliers busy. */
-INLINE void add_group(vec total[][XS_WINDOW_VECTORS], vec spare[][XS_WINDOW_VECTORS], int mask,
-                      int64_t columns, struct cursor *at, struct b_rows b, struct tile t)
+INLINE void add_run(vec total[][WINDOW_VECTORS], int mask, int64_t columns, struct cursor *at,
+                    struct b_rows b, struct tile t)
 {
-    const int32_t *end = at->col + columns;
-    if (t.vectors == 1 && mask == XS_WINDOW_MASKS - 1)
-        while (at->col + 1 < end) {
-            add_column(total, mask, at, b, t);
-            add_column(spare, mask, at, b, t);
-        }
-    while (at->col < end)
+    do
         add_column(total, mask, at, b, t);
+    while (--columns);
 }
 
-INLINE void multiply_window(const struct xs_row_window *window, struct cursor *at,
-                            const struct xs_spmm_panel *x, int64_t row, int64_t j, struct tile t)
+/* Returns its height. */
+INLINE int multiply_window(struct cursor *at, const struct xs_spmm_panel *x, int64_t row, int64_t j,
+                           struct tile t)
 {
     const struct b_rows b = b_rows_of(x, j);
-    vec total[XS_WINDOW_HEIGHT][XS_WINDOW_VECTORS], spare[XS_WINDOW_HEIGHT][XS_WINDOW_VECTORS];
+    vec total[XS_WINDOW_HEIGHT][WINDOW_VECTORS];
+    unsigned run;
     UNROLL
-    for (int r = 0; r < XS_WINDOW_HEIGHT; r++) {
+    for (int r = 0; r < XS_WINDOW_HEIGHT; r++)
         tile_clear(total[r], t);
-        tile_clear(spare[r], t);
+
+    while ((run = *at->run++) % XS_WINDOW_MASKS) {
+#define ADD_RUN(mask)                                                                              \
+    case mask:                                                                                     \
+        add_run(total, mask, run >> XS_WINDOW_HEIGHT, at, b, t);                                   \
+        break;
+        switch (run % XS_WINDOW_MASKS) {
+            ADD_RUN(1)
+            ADD_RUN(2)
+            ADD_RUN(3)
+            ADD_RUN(4)
+            ADD_RUN(5)
+            ADD_RUN(6)
+        default:
+            add_run(total, XS_WINDOW_MASKS - 1, run >> XS_WINDOW_HEIGHT, at, b, t);
+        }
+#undef ADD_RUN
     }
-    UNROLL
-    for (int mask = 1; mask < XS_WINDOW_MASKS; mask++)
-        add_group(total, spare, mask, window->columns[mask - 1], at, b, t);
+    const int height = (int)(run >> XS_WINDOW_HEIGHT);
     UNROLL
     for (int r = 0; r < XS_WINDOW_HEIGHT; r++)
-        if (t.vectors == 1)
-            total[r][0] += spare[r][0];
-    UNROLL
-    for (int r = 0; r < XS_WINDOW_HEIGHT; r++)
-        if (r < window->height)
-            tile_store(total[r], NULL, out_rows_of(x, j), (int32_t)row + r, t);
+        if (r < height)
+            tile_store(total[r], out_rows_of(x, j), (int32_t)row + r, t);
+    return height;
 }
 
 /* A window does all its tiles in turn, while its entries and its rows of B are close by. */
@@ -74,13 +85,11 @@ INLINE void multiply_windows(const struct xs_spmm_windows *a, const struct xs_sp
                              int64_t j, int64_t tiles, struct tile t)
 {
     const struct xs_spmm_panel x = *panel;
-    struct cursor first = {a->col, a->val, x.prefetch}, at = first;
-    int64_t row = 0;
-    for (const struct xs_row_window *w = a->windows, *end = w + a->count; w < end;
-         row += w++->height, first = at)
-        for (int64_t tile = 0; tile < (t.vectors < XS_WINDOW_VECTORS - 1 ? 1 : tiles); tile++) {
+    struct cursor first = {a->runs, a->col, a->val, x.prefetch}, at = first;
+    for (int64_t row = 0, rows = a->rows, height = 0; row < rows; row += height, first = at)
+        for (int64_t tile = 0; tile < (2 * t.vectors > WINDOW_VECTORS ? tiles : 1); tile++) {
             at = first;
-            multiply_window(w, &at, &x, row, j + tile * t.width, t);
+            height = multiply_window(&at, &x, row, j + tile * t.width, t);
         }
 }
 
@@ -89,24 +98,23 @@ INLINE void multiply_windows(const struct xs_spmm_windows *a, const struct xs_sp
                                     const struct xs_spmm_panel *x, int64_t j, int64_t tiles,       \
                                     int64_t width)                                                 \
     {                                                                                              \
-        multiply_windows(a, x, j, tiles, tile_of(vectors, width));                                 \
+        if ((vectors) <= WINDOW_VECTORS)                                                           \
+            multiply_windows(a, x, j, tiles, tile_of(vectors, width));                             \
     }
-DEFINE_WINDOWS(0)
-DEFINE_WINDOWS(1)
-DEFINE_WINDOWS(2)
-DEFINE_WINDOWS(3)
-DEFINE_WINDOWS(4)
+#define NAME_WINDOWS(vectors) windows_##vectors,
+#define EACH_WINDOW_SHAPE(F) F(0) F(1) F(2) F(3) F(4) F(5) F(6) F(7) F(8)
+EACH_WINDOW_SHAPE(DEFINE_WINDOWS)
 
 static void windows(const struct xs_spmm_windows *a, const struct xs_spmm_panel *x)
 {
-    static void (*const by_vectors[XS_WINDOW_VECTORS + 1])(
-        const struct xs_spmm_windows *, const struct xs_spmm_panel *, int64_t, int64_t,
-        int64_t) = {windows_0, windows_1, windows_2, windows_3, windows_4};
+    static void (*const by_vectors[])(const struct xs_spmm_windows *, const struct xs_spmm_panel *,
+                                      int64_t, int64_t,
+                                      int64_t) = {EACH_WINDOW_SHAPE(NAME_WINDOWS)};
 
     for (int64_t j = 0, width, tiles; j < x->n; j += tiles * width) {
-        width = next_tile_width(x->n - j, XS_WINDOW_VECTORS);
-        for (tiles = 1; width >= (XS_WINDOW_VECTORS - 1) * (int64_t)LANES &&
-                        next_tile_width(x->n - j - tiles * width, XS_WINDOW_VECTORS) == width;)
+        width = next_tile_width(x->n - j, WINDOW_VECTORS);
+        for (tiles = 1; 2 * width > WINDOW_VECTORS * (int64_t)LANES &&
+                        next_tile_width(x->n - j - tiles * width, WINDOW_VECTORS) == width;)
             tiles++;
         by_vectors[vectors_in(width)](a, x, j, tiles, width);
     }

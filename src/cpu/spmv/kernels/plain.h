@@ -5,46 +5,107 @@
 #include "cpu/spmv/kernels/lanes.h"
 #include "cpu/spmv/kernels/spmv.h"
 
-/* C's own complex product would be a call. */
-INLINE sum product(const value *a, vu32 signs, sum x)
+/* total + *a * x, rounded as vec_fma would. Long vectors come with a fused scalar form. */
+INLINE sum add_product(sum total, const value *a, vu32 signs, sum x)
 {
-    return IS_COMPLEX ? vec_first(vec_mul(vec_flip(vec_factor(a), signs), vec_splat(x)))
-                      : widened(a) * x;
+    if (IS_COMPLEX || VEC_BYTES == 16)
+        return vec_first(vec_fma(vec_flip(vec_factor(a), signs), vec_splat(x), vec_splat(total)));
+    return sizeof(sum) == 4 ? (sum)__builtin_fmaf((float)widened(a), (float)x, (float)total)
+                            : (sum)__builtin_fma((double)widened(a), (double)x, (double)total);
 }
 
-INLINE sum row_sum(const value *a, const void *columns, enum index_width width, int64_t length,
-                   vu32 signs, const sum *x)
+/* Entries that follow one another. */
+struct entries {
+    const value *values;
+    const int32_t *positions; /* Of the values, unless NULL. */
+    const void *columns;
+    enum index_width width;
+    vu32 signs;
+};
+
+INLINE sum add_entry(sum total, const struct entries *a, int64_t p, const sum *x)
 {
-    if (length < LANES + 3) {
-        sum total = 0;
-        for (int64_t p = 0; p < length; p++)
-            total += product(a + p, signs, x[index_at(columns, width, p)]);
-        return total;
-    }
+    return add_product(total, a->values + (a->positions ? a->positions[p] : p), a->signs,
+                       x[index_at(a->columns, a->width, p)]);
+}
+
+INLINE sum chain_sum(sum total, const struct entries *a, int64_t lo, int64_t hi, const sum *x)
+{
+    for (int64_t p = lo; p < hi; p++)
+        total = add_entry(total, a, p, x);
+    return total;
+}
+
+INLINE vec values_at(const struct entries *a, int64_t p)
+{
+    return vec_flip(a->positions ? vec_gather_values(a->values, a->positions + p)
+                                 : vec_load(a->values + p),
+                    a->signs);
+}
+
+INLINE sum row_sum(const struct entries *a, int64_t lo, int64_t hi, int64_t long_row, const sum *x)
+{
+    if (hi - lo < long_row)
+        return chain_sum(0, a, lo, hi, x);
     /* The last vector overlaps the one before, and keeps only the lanes that are new. */
-    const int64_t last = length - LANES;
-    vec total =
-        vec_keep(~first_lanes((LANES - length) & (LANES - 1)),
-                 vec_mul(vec_flip(vec_load(a + last), signs), vec_gather(x, columns, width, last)));
-    for (int64_t p = 0; p < last; p += LANES)
-        total = vec_fma(vec_flip(vec_load(a + p), signs), vec_gather(x, columns, width, p), total);
+    const int64_t last = hi - LANES;
+    vec total = vec_keep(~first_lanes((LANES - (hi - lo)) & (LANES - 1)),
+                         vec_mul(values_at(a, last), vec_gather(x, a->columns, a->width, last)));
+    for (int64_t p = lo; p < last; p += LANES)
+        total = vec_fma(values_at(a, p), vec_gather(x, a->columns, a->width, p), total);
     return vec_total(total);
+}
+
+/* The core overlaps the chains of shorter rows by itself. */
+enum { TOGETHER = 4, LENGTH_TO_GO_TOGETHER = 20 };
+
+/* Sums the next few rows side by side. False if they are better taken one by one. */
+INLINE bool sum_together(const struct entries *a, const int64_t start[TOGETHER + 1],
+                         int64_t long_row, const sum *x, sum *out)
+{
+    int64_t shortest = INT64_MAX, longest = 0;
+    sum total[TOGETHER] = {0};
+    UNROLL
+    for (int r = 0; r < TOGETHER; r++) {
+        shortest = xs_min(shortest, start[r + 1] - start[r]);
+        longest = xs_max(longest, start[r + 1] - start[r]);
+    }
+    if (longest >= long_row)
+        return false;
+    for (int64_t p = 0; p < shortest; p++) {
+        UNROLL
+        for (int r = 0; r < TOGETHER; r++)
+            total[r] = add_entry(total[r], a, start[r] + p, x);
+    }
+    UNROLL
+    for (int r = 0; r < TOGETHER; r++)
+        out[r] = chain_sum(total[r], a, start[r] + shortest, start[r + 1], x);
+    return true;
 }
 
 INLINE void rows_as(const struct xs_spmv_rows *rows, const void *columns, enum index_width width,
                     const sum *x, sum *out)
 {
     const struct xs_spmv_rows a = *rows;
-    const vu32 signs = conjugating_signs(IS_COMPLEX && a.conjugate);
-    const int64_t index_size = 2 << width;
-    const value *values = a.values;
-    const char *next = xs_at(columns, xs_index(a.offsets, 0) * index_size);
-    for (int64_t i = 0, end = xs_stored_index(a.offsets, 0); i < a.rows; i++) {
-        const int64_t length = xs_stored_index(a.offsets, i + 1) - end;
-        out[i] = row_sum(values, next, width, length, signs, x);
-        end += length;
-        values += length;
-        next += length * index_size;
+    const int64_t first = xs_stored_index(a.offsets, 0);
+    const struct entries entries = {a.values, NULL,
+                                    xs_at(columns, xs_index(a.offsets, 0) * (2 << width)), width,
+                                    conjugating_signs(IS_COMPLEX && a.conjugate)};
+    const bool together =
+        xs_stored_index(a.offsets, a.rows) - first >= LENGTH_TO_GO_TOGETHER * a.rows;
+    int64_t i = 0, start[TOGETHER + 1];
+    while (together && i + TOGETHER <= a.rows) {
+        UNROLL
+        for (int r = 0; r <= TOGETHER; r++)
+            start[r] = xs_stored_index(a.offsets, i + r) - first;
+        if (sum_together(&entries, start, a.long_row, x, out + i))
+            i += TOGETHER;
+        else
+            out[i++] = row_sum(&entries, start[0], start[1], a.long_row, x);
+    }
+    for (int64_t lo = xs_stored_index(a.offsets, i) - first, hi; i < a.rows; i++, lo = hi) {
+        hi = xs_stored_index(a.offsets, i + 1) - first;
+        out[i] = row_sum(&entries, lo, hi, a.long_row, x);
     }
 }
 

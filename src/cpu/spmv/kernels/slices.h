@@ -5,8 +5,7 @@
 #ifndef XS_CPU_SPMV_KERNELS_SLICES_H
 #define XS_CPU_SPMV_KERNELS_SLICES_H
 
-#include "cpu/spmv/kernels/lanes.h"
-#include "cpu/spmv/kernels/spmv.h"
+#include "cpu/spmv/kernels/plain.h"
 
 enum {
     HEIGHT = (int)LANES > (int)XS_MIN_SLICE_ROWS ? (int)LANES : (int)XS_MIN_SLICE_ROWS,
@@ -34,7 +33,7 @@ NOINLINE void masked_slice(const struct xs_spmv_slices *a, int64_t lo, int64_t h
                 index_at(a->indices, a->short_indices ? INDEX_16 : INDEX_32, sorted ? slot : step);
             const value *factor =
                 (const value *)a->values + (a->positions ? a->positions[slot] : slot);
-            totals[lane] += widened(factor) * x[index + slope * lane];
+            totals[lane] = add_product(totals[lane], factor, (vu32){0}, x[index + slope * lane]);
         }
 }
 
@@ -63,23 +62,28 @@ INLINE void add_step(vec total[STACKED], const struct xs_spmv_slices *a, struct 
 INLINE void unmasked_slice(vec total[STACKED], const struct xs_spmv_slices *a, struct form form,
                            int64_t step, int64_t end, const sum *x)
 {
-    const bool gathers = form.packing == XS_PACK_SORTED || form.by_position;
-    vec other[STACKED];
     UNROLL
     for (int v = 0; v < STACKED; v++)
-        total[v] = other[v] = vec_splat(0);
-    /* A step without gathers is shorter than an addition's latency. */
-    for (; !gathers && step + 2 <= end; step += 2) {
-        add_step(total, a, form, step, x);
-        add_step(other, a, form, step + 1, x);
-    }
+        total[v] = vec_splat(0);
     for (; step < end; step++)
         add_step(total, a, form, step, x);
-    if (gathers)
-        return;
-    UNROLL
-    for (int v = 0; v < STACKED; v++)
-        total[v] += other[v];
+}
+
+INLINE sum lengthwise_as(const struct xs_spmv_slices *a, enum index_width width,
+                         const int32_t *positions, int64_t lo, int64_t hi, const sum *x)
+{
+    return row_sum(&(struct entries){a->values, positions, a->indices, width, {0}}, lo, hi,
+                   a->long_row, x);
+}
+
+/* A slice of one row, in the slots [lo, hi). */
+NOINLINE sum lengthwise_sum(const struct xs_spmv_slices *a, int64_t lo, int64_t hi, const sum *x)
+{
+    if (a->positions)
+        return a->short_indices ? lengthwise_as(a, INDEX_16, a->positions, lo, hi, x)
+                                : lengthwise_as(a, INDEX_32, a->positions, lo, hi, x);
+    return a->short_indices ? lengthwise_as(a, INDEX_16, NULL, lo, hi, x)
+                            : lengthwise_as(a, INDEX_32, NULL, lo, hi, x);
 }
 
 /* Writes the slices' sums one after another. False if any is NaN. */
@@ -89,7 +93,12 @@ INLINE bool slices_as(const struct xs_spmv_slices *slices, struct form form, boo
     const struct xs_spmv_slices a = *slices;
     vec poison = vec_splat(0);
     for (int64_t s = 0, step = 0, room = a.rows; s < a.count; s++) {
-        const int64_t end = step + (a.slices[s] & XS_SLICE_STEPS);
+        const int64_t count = a.slices[s] & XS_SLICE_STEPS, end = step + count;
+        if (form.packing == XS_PACK_SORTED && a.slices[s] & XS_SLICE_LENGTHWISE) {
+            *out++ = lengthwise_sum(slices, step * HEIGHT, step * HEIGHT + count, x);
+            step += xs_ceil_div(count, HEIGHT);
+            continue;
+        }
         vec total[STACKED];
         if (masked ||
             UNLIKELY(form.packing == XS_PACK_DIAGONALS && a.slices[s] & XS_SLICE_OVERHANGS)) {
@@ -108,10 +117,6 @@ INLINE bool slices_as(const struct xs_spmv_slices *slices, struct form form, boo
         for (int v = 1; v < STACKED; v++)
             all += total[v];
         poison = (vec)((vmask)poison | vec_is_nan(all));
-        if (form.packing == XS_PACK_SORTED && a.slices[s] & XS_SLICE_LENGTHWISE) {
-            *out++ = vec_total(all);
-            continue;
-        }
         UNROLL
         for (int64_t v = 0; v < STACKED; v++)
             if (form.packing == XS_PACK_SORTED || LIKELY(room >= (v + 1) * LANES))

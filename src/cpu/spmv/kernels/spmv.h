@@ -1,5 +1,8 @@
 /* The inner loops of SpMV. x is contiguous and already has the type of the sums. Each loop writes
- * the sums of its rows to out[0 : rows], and nothing else there. */
+ * the sums of its rows to out[0 : rows], and nothing else there.
+ *
+ * Rows and slices add in the same order: a row is one chain of multiply-adds in stored order,
+ * unless it has `long_row` entries or more, which are spread over a vector's lanes. */
 #ifndef XS_CPU_SPMV_KERNELS_SPMV_H
 #define XS_CPU_SPMV_KERNELS_SPMV_H
 
@@ -9,7 +12,7 @@
 
 /* Rows of CSR. */
 struct xs_spmv_rows {
-    int64_t rows;
+    int64_t rows, long_row;
     struct xs_indices offsets, columns;
     const uint16_t *short_columns; /* Used in place of `columns`, unless NULL. */
     const void *values;            /* From the first row's first entry on. */
@@ -19,7 +22,7 @@ struct xs_spmv_rows {
 
 enum {
     XS_SLICE_STEPS = (1 << 30) - 1,
-    XS_SLICE_LENGTHWISE = 1 << 30, /* SORTED: the slice is one long row, which fills every lane. */
+    XS_SLICE_LENGTHWISE = 1 << 30, /* SORTED: the slice is one row, and counts its entries. */
     XS_SLICE_OVERHANGS = 1 << 30,  /* DIAGONALS: some step reaches outside x. */
 };
 
@@ -28,6 +31,7 @@ struct xs_spmv_slices {
     enum xs_packing packing;
     bool short_indices; /* uint16, not int32. */
     int32_t rows, count;
+    int64_t long_row;
     const int32_t *slices; /* Each one's steps and flag. */
     const void *indices, *values;
     const int32_t *positions; /* Unless NULL, `values` are the matrix's, and each lane's is here. */
