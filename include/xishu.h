@@ -5,6 +5,7 @@
 #include "xishu/activation.h"
 #include "xishu/attention.h"
 #include "xishu/block.h"
+#include "xishu/block_edit.h"
 #include "xishu/block_ops.h"
 #include "xishu/compact.h"
 #include "xishu/core.h"

@@ -1,5 +1,6 @@
 /* CSR-Block: a [batch, rows, width] or [rows, width] tensor in which few rows are non-zero.
- * This header builds and describes one; xishu/block_ops.h uses it. Include xishu.h.
+ * This header builds and describes one; xishu/block_ops.h uses it, and xishu/block_edit.h adds and
+ * removes rows in place. Include xishu.h.
  *
  * Values are ACL_FLOAT, ACL_DOUBLE, ACL_FLOAT16 or ACL_BF16. `indices` is always an ACL_INT32 or
  * ACL_INT64 matrix with one row for each query: (batch, row), or (row) in two dimensions. */
@@ -40,10 +41,12 @@ typedef struct xishu_block_info {
     int version;      /* Of the stored format. */
     aclDataType type; /* The one that it was built with, which data_bytes counts in. */
     xishu_block_shape shape;
-    int64_t block_size, blocks; /* The blocks that hold a stored row. */
+    int64_t block_size, blocks; /* The blocks that hold a stored row; -1 after edits in place. */
     int64_t dense_rows, scattered_rows, scattered_values;
     int64_t data_bytes, meta_bytes;
-    int64_t reserved[4];
+    int64_t free_slots; /* Those of the dense_rows that xishu_block_remove has left unused. */
+    int64_t room;       /* The rows that can still be added or removed in place. */
+    int64_t reserved[2];
 } xishu_block_info;
 
 /* Reads the header of `meta`, in constant time. */
@@ -57,9 +60,20 @@ XISHU_API xishu_status xishu_block_check(const xishu_block_tensor *tensor);
 XISHU_API xishu_status xishu_block_decompress(const xishu_block_tensor *tensor,
                                               const xishu_dense *out);
 
-/* Writes the indices of the dense_rows + scattered_rows stored rows, in rising order. */
+/* Writes the rising indices of the dense_rows - free_slots + scattered_rows stored rows. */
 XISHU_API xishu_status xishu_block_stored_rows(const xishu_block_tensor *tensor,
                                                const xishu_dense *indices);
+
+/* An int8 tensor, for serving, has the same `meta`. Its `dense` is ACL_INT8, with this many more
+ * columns: after a row's codes come its scale and offset, as fp32. A value is offset + scale *
+ * code. Its `scattered` values, operands and results are ACL_FLOAT. It has no attention or
+ * gradients, and cannot be changed. */
+enum { XISHU_BLOCK_INT8_TRAILER = 8 };
+
+/* Writes the `dense` of such a tensor. Each value is kept within (max - min) / 510 of itself, over
+ * its row, plus rounding in fp32. One that is not finite, or beyond 1e38, is XISHU_ERROR_VALUE. */
+XISHU_API xishu_status xishu_block_quantize(const xishu_block_tensor *tensor,
+                                            const xishu_dense *out);
 
 /* To build a tensor: make a builder, add rows if you wish, ask it for the sizes, allocate the
  * arrays, and have it write them. One thread uses a builder at a time. A function that makes one
@@ -99,6 +113,11 @@ XISHU_API xishu_status xishu_block_builder_add(xishu_block_builder *builder,
  * costs what it stores, plus the rows added. Not for a builder made from a dense tensor. */
 XISHU_API xishu_status xishu_block_builder_select(xishu_block_builder *builder, int64_t first,
                                                   int64_t last);
+
+/* Chooses the format of `meta`. Version 1 keeps a bitmap for each 64 ids, and version 2 hashes the
+ * ids, unless rows are scattered. With 0, the default, a builder hashes many ids that lie far
+ * apart, but one made from a dense tensor never does. */
+XISHU_API xishu_status xishu_block_builder_set_version(xishu_block_builder *builder, int version);
 
 /* What xishu_block_builder_write would write now. */
 XISHU_API xishu_status xishu_block_builder_describe(xishu_block_builder *builder,

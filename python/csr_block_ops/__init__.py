@@ -9,6 +9,7 @@ A compressed tensor is `data`, a list of two value tensors, and `meta`, its inde
 [[1.0, 2.0], [0.0, 0.0]]
 """
 
+from csr_block_ops._adagrad import FusedAdagrad
 from csr_block_ops._building import compress, compress_rows, decompress, insert_rows
 from csr_block_ops._embedding import BlockSparseEmbedding
 from csr_block_ops._lookups import (
@@ -18,10 +19,13 @@ from csr_block_ops._lookups import (
     retrieve_mm,
     sparse_block_mm,
 )
+from csr_block_ops._quantized import QuantizedEmbedding
 from csr_block_ops._tables import TableInfo, check, describe, stored_rows, update
 
 __all__ = [
     "BlockSparseEmbedding",
+    "FusedAdagrad",
+    "QuantizedEmbedding",
     "TableInfo",
     "check",
     "compress",

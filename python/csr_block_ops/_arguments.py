@@ -33,15 +33,36 @@ def as_stored(x: Tensor, name: str) -> Tensor:
 def as_lookup(data: Data, meta: Tensor, operands: Any, kind: str) -> tuple[Any, ...]:
     """The table, and then the operands of `look_up`."""
     table, (indices, operand, bias, offsets) = as_table(data, meta), operands
-    is_bag, is_attention = kind in ("sum", "mean"), kind == "attention"
+    is_bag, is_attention = kind in ("sum", "mean", "max"), kind == "attention"
+    dtype = table[1].dtype if table[0].dtype == torch.int8 else table[0].dtype
     if kind != "rows" and not (is_bag and operand is None):
         name = "per_sample_weights" if is_bag else "queries" if is_attention else "weights"
-        operand = as_operand(operand, name, table[0].dtype)
+        operand = as_operand(operand, name, dtype)
     if bias is not None:
-        bias = as_operand(bias, "bias", table[0].dtype)
+        bias = as_operand(bias, "bias", dtype)
     if is_bag or is_attention:
         offsets = as_index_tensor(offsets, "offsets")
     return *table, as_index_tensor(indices, "indices"), operand, bias, offsets
+
+
+def as_equal_bags(indices: Any, offsets: Any, weights: Any) -> tuple[Tensor, Tensor, Any]:
+    """The flat indices, offsets and weights of a batch that has a row for each bag."""
+    if offsets is not None:
+        raise ValueError("equal_bags takes no offsets: each row of indices is a bag")
+    batch = as_index_tensor(indices, "indices")
+    if batch.ndim not in (2, 3):
+        raise ValueError(
+            f"indices has {batch.ndim} dimensions; equal bags are [bags, length], or "
+            "[bags, length, 2] with (batch, row) pairs"
+        )
+    if weights is not None:
+        weights = as_tensor(weights, "per_sample_weights")
+        if weights.shape != batch.shape[:2]:
+            raise ValueError(
+                f"per_sample_weights has shape {tuple(weights.shape)}, not {tuple(batch.shape[:2])}"
+            )
+        weights = weights.flatten()
+    return batch.flatten(0, 1), torch.arange(batch.shape[0], device="cpu") * batch.shape[1], weights
 
 
 def as_values(x: Any, name: str, *dimensions: int) -> Tensor:

@@ -63,6 +63,8 @@ def insert_rows(
     [[5.0], [6.0]]
     """
     table = as_table(data, meta)
+    if table[0].dtype == torch.int8:
+        raise TypeError("an int8 table cannot be changed; change the table that it was made from")
     operands = as_index_tensor(indices, "indices"), as_operand(rows, "rows", table[0].dtype)
     *inserted, meta = _operators.insert_rows.call(*table, *operands, replace)
     return inserted, meta

@@ -1,32 +1,35 @@
-"""A compressed tensor as a module."""
+"""A compressed tensor as a module that trains and grows."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from typing import Any, cast
 
+import numpy as np
 import torch
 from torch import Tensor
+from torch.optim import Optimizer
 
 from csr_block_ops import _fused
-from csr_block_ops._arguments import Data, as_lookup, as_table
-from csr_block_ops._building import compress_rows
-from csr_block_ops._insertion import Insertion
-from csr_block_ops._lookups import MODES, Mode, look_up
-from csr_block_ops._tables import check, describe, update
+from csr_block_ops._arguments import Data, as_arrays, as_lookup, as_operand, as_table
+from csr_block_ops._backward import Settings, TrainedLookup
+from csr_block_ops._editing import Editor, first_occurrences
+from csr_block_ops._lookups import Mode, look_up
+from csr_block_ops._module import Request, TableModule, no_rows
+from csr_block_ops._quantized import QuantizedEmbedding, quantized
+from csr_block_ops._tables import check, describe, entries_of
 from xishu import _core
-from xishu._arrays import choose
+from xishu._arrays import Array
 from xishu._torch import internals
-from xishu._torch.library import is_observed
-from xishu._torch.modules import PatternBuffer, PatternedModule
-from xishu._torch.tensors import HALF_TYPES, NUMPY_TYPES, as_index_tensor, to_tensor
+from xishu._torch.tensors import HALF_TYPES, as_index_tensor, is_compiling, to_array, to_tensor
 
 
-class BlockSparseEmbedding(PatternedModule, torch.nn.EmbeddingBag):
+class BlockSparseEmbedding(TableModule, torch.nn.EmbeddingBag):
     """An embedding table whose size follows the rows that it stores. Only those rows train.
 
-    It shares the memory of `data` and `meta`. With `sparse`, a step of SGD, Adagrad or SparseAdam
-    costs what the rows touched do; without, the gradients are dense and suit any optimiser.
-    `fused` makes `sgd_step` faster, by writing the sparse gradients out only if `.grad` is read.
+    It shares the memory of `data` and `meta`, until rows are added or removed. With `sparse`, a
+    step of SGD, Adagrad or SparseAdam costs what the rows touched do; without, the gradients are
+    dense and suit any optimiser. `fused` makes `sgd_step` and `FusedAdagrad` faster, by writing the
+    sparse gradients out only if `.grad` is read. With `grow`, a lookup that trains first calls
+    `ensure`, whose default `init` is given here. The other options are those of `retrieve_bag`.
 
     >>> from csr_block_ops import BlockSparseEmbedding, compress_rows
     >>> table = BlockSparseEmbedding(*compress_rows([7, 9], torch.zeros(2, 1), (10**12, 1)))
@@ -43,8 +46,13 @@ class BlockSparseEmbedding(PatternedModule, torch.nn.EmbeddingBag):
     from_pretrained: Any = property()
     reset_parameters: Any = property()
 
-    mode: Mode
     _PATTERN, _VALUES = ("meta",), ("dense", "scattered")
+
+    # Version 1 pickles lack these.
+    grow, init = False, None
+    _steps = 0  # Seeds the rounding of half types.
+    _is_edited = False  # Whether there may be spare room, or gaps, to leave out when saving.
+    _has_gaps = False  # Among the scattered values. The header counts those among the slots.
 
     def __init__(
         self,
@@ -54,129 +62,221 @@ class BlockSparseEmbedding(PatternedModule, torch.nn.EmbeddingBag):
         mode: Mode = "sum",
         sparse: bool = True,
         fused: bool = False,
+        grow: bool = False,
+        init: Any = None,
+        padding_idx: int | None = None,
+        include_last_offset: bool = False,
     ) -> None:
         torch.nn.Module.__init__(self)
         check(data, meta)
-        choose(MODES, mode, "mode")
         if fused and not sparse:
             raise ValueError("fused gradients are sparse, so sparse=False cannot go with them")
         dense, scattered, meta = as_table(data, meta)
+        if dense.dtype == torch.int8:
+            raise TypeError("data[0] is torch.int8, which cannot train; use QuantizedEmbedding")
+        if init is not None and not callable(init) and np.ndim(init) > 1:
+            raise ValueError("a table's init is a number, one row or a function, not a matrix")
         self.dense = torch.nn.Parameter(dense.detach())
         self.scattered = torch.nn.Parameter(scattered.detach())
-        self._buffers["meta"] = meta
-        self._shape = describe(meta).shape  # Outlives `to_empty`, which leaves garbage in `meta`.
-        self.mode, self.sparse, self.fused = mode, sparse, fused
+        self._configure(meta, mode, padding_idx, include_last_offset)
+        self.sparse, self.fused, self.grow = sparse, fused, grow
+        vars(self)["init"] = init  # Never a parameter or a child of this module.
+        self._editor, self._is_edited = Editor(self), _has_spare(meta)
         self._protect_tensors()
 
     @classmethod
     def empty(
-        cls,
-        shape: Sequence[int],
-        *,
-        dtype: torch.dtype | None = None,
-        mode: Mode = "sum",
-        sparse: bool = True,
-        fused: bool = False,
+        cls, shape: Sequence[int], *, dtype: torch.dtype | None = None, **options: Any
     ) -> "BlockSparseEmbedding":
-        """A table with no rows yet, for `insert` or `load_state_dict`."""
-        if len(shape) not in (2, 3):
-            raise ValueError(f"shape has {len(shape)} dimensions, not 2 or 3")
-        indices = torch.empty(0, len(shape) - 1, dtype=torch.int64, device="cpu")
-        rows = torch.empty(0, shape[-1], dtype=dtype, device="cpu")
-        data, meta = compress_rows(indices, rows, shape)
-        return cls(data, meta, mode=mode, sparse=sparse, fused=fused)
+        """A table with no rows yet, to grow or to load into. The options are the constructor's."""
+        return cls(*no_rows(shape, dtype), **options)
 
-    @property
-    def data(self) -> list[Tensor]:
-        """With `meta`, what this package's functions take."""
-        return [self.dense, self.scattered]
+    def forward(
+        self,
+        indices: Any,
+        offsets: Any = None,
+        per_sample_weights: Any = None,
+        *,
+        equal_bags: bool = False,
+    ) -> Tensor:
+        """`indexed_retrieve`, or `retrieve_bag` if there are offsets or `equal_bags`."""
+        request = self._request(indices, offsets, per_sample_weights, equal_bags)
+        if not (self.grow and self.training and torch.is_grad_enabled()):
+            return self._look_up(request)
+        if is_compiling() and not torch.compiler.is_exporting():  # A graph's shapes are fixed.
+            eager: Any = torch.compiler.disable(self._grow_and_look_up)
+            return cast(Tensor, eager(request))
+        return self._grow_and_look_up(request)
 
-    @property
-    def meta(self) -> Tensor:
-        """The index of the stored rows."""
-        meta = cast(Tensor, self._buffers["meta"])
-        return meta.plain() if not is_observed(()) and type(meta) is PatternBuffer else meta
+    def ensure(self, ids: Any, init: Any = None, optimizer: Optimizer | None = None) -> int:
+        """Adds a row for each absent id, once, and says how many. No other row moves or changes.
 
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self._shape
+        `init` is a number, one row, a row for each of `ids`, or a function that fills a matrix of
+        new rows, such as `torch.nn.init.normal_`. By default it is the table's, or else zeros. In
+        `optimizer`, a new row has the state of one that was never looked up.
 
-    def forward(self, indices: Any, offsets: Any = None, per_sample_weights: Any = None) -> Tensor:
-        """`indexed_retrieve`, or `retrieve_bag` if there are offsets."""
-        data, meta, weights = self.data, self.meta, per_sample_weights
-        if offsets is None and weights is not None:
-            raise ValueError("per_sample_weights needs offsets")
-        self._check_values()
-        # `vmap` cannot stack sparse gradients.
-        sparse = self.sparse and not internals.is_transformed(*data, indices, offsets, weights)
-        operands = indices, weights, None, offsets
-        kind = "rows" if offsets is None else choose(MODES, self.mode, "mode")
-        # Autograd would add up a half type's gradients in that type.
-        takes_notes = self.fused or data[0].dtype in HALF_TYPES
-        is_fused = takes_notes and sparse and torch.is_grad_enabled() and _fused.can_note(data)
-        if not is_fused or getattr(weights, "requires_grad", False):
-            return look_up(data, meta, operands, kind, sparse)
-        return cast(Tensor, _fused.NotedLookup.apply(kind, *as_lookup(data, meta, operands, kind)))
+        >>> from csr_block_ops import BlockSparseEmbedding
+        >>> table = BlockSparseEmbedding.empty((2**40, 2))
+        >>> table.ensure([5, 9, 5], init=1.0), table.ensure([5, 6]), table.remove([9])
+        (2, 1, 1)
+        >>> table.contains([5, 6, 9]).tolist(), table([5, 6]).tolist()
+        ([True, True, False], [[1.0, 1.0], [0.0, 0.0]])
+        """
+        indices = self._start_edit(ids, optimizer)
+        absent = np.flatnonzero(self._editor.find(indices) == _core.NO_SLOT)
+        return self._add(indices, absent, self.init if init is None else init)
+
+    def insert(
+        self, indices: Any, rows: Any, *, replace: bool = False, optimizer: Optimizer | None = None
+    ) -> None:
+        """`insert_rows` in place, at a cost that follows the rows given. No other row moves.
+
+        In `optimizer`, new and replaced rows start afresh.
+        """
+        given = as_operand(rows, "rows", self.dense.dtype).detach()
+        self._editor.insert(self._start_edit(indices, optimizer), given, replace)
+
+    def remove(self, ids: Any, optimizer: Optimizer | None = None) -> int:
+        """Drops these rows, with their gradients and state, and says how many there were.
+
+        No other row moves. New rows fill the gaps, and saving closes any that are left.
+        """
+        return self._editor.remove(self._start_edit(ids, optimizer))
+
+    def compact(self, optimizer: Optimizer | None = None) -> None:
+        """Rewrites the table with no gaps or spare room, under the index that suits its ids best.
+
+        Rows move, and their gradients and the optimiser's state move with them.
+        """
+        if optimizer is not None:
+            self._editor.follow(optimizer)
+        self._editor.compact()
+
+    @torch.inference_mode(False)
+    def quantize(self) -> QuantizedEmbedding:
+        """A copy in int8, for serving."""
+        return QuantizedEmbedding(
+            *quantized([values.detach() for values in self.data], self.meta),
+            mode=self.mode,
+            padding_idx=self.padding_idx,
+            include_last_offset=self.include_last_offset,
+        )
 
     def sgd_step(self, lr: float) -> None:
         """Subtracts `lr` times the sparse or fused gradients, and clears them."""
         if not self.sparse:
             raise ValueError("sgd_step takes sparse gradients; with sparse=False, use an optimiser")
-        data, meta = self.data, self.meta
-        if _fused.step(data, meta, -lr):
+        self._step("sgd", lr, 0, None, None, self._steps)
+        vars(self)["_steps"] = self._steps + 1
+
+    def extra_repr(self) -> str:
+        return f"{super().extra_repr()}, sparse={self.sparse}{', grow=True' if self.grow else ''}"
+
+    def _look_up(self, request: Request) -> Tensor:
+        data, meta, (operands, kind, has_last, padding) = self.data, self.meta, request
+        self._check_values()
+        if not torch.is_grad_enabled() or not self._is_eager():
+            # `vmap` cannot stack sparse gradients.
+            sparse = self.sparse and not internals.is_transformed(*data, *operands)
+            return look_up(data, meta, operands, kind, sparse, None, 1.0, has_last, padding)
+        # Autograd would add up a half type's gradients in that type.
+        takes_notes = self.sparse and (self.fused or data[0].dtype in HALF_TYPES)
+        settings = Settings(kind, has_last, padding, self.sparse, takes_notes, self._editor.moment)
+        return cast(Tensor, TrainedLookup.apply(settings, *as_lookup(data, meta, operands, kind)))
+
+    def _is_eager(self) -> bool:
+        """Whether the table holds real parameters, which no trace or transform follows."""
+        return (
+            not (is_compiling() or torch.jit.is_tracing() or internals.tensors_may_have_tangents())
+            and all(torch.nn.Parameter in type(values).__mro__ for values in self.data)
+            and not internals.is_transformed(*self.data)
+        )
+
+    def _grow_and_look_up(self, request: Request) -> Tensor:
+        if self._is_eager() and self.dense.requires_grad and id(self.dense) == self._own_dense:
+            (ids, _, _, offsets), _, has_last, padding = request
+            indices = to_array(as_index_tensor(ids, "indices"))
+            if has_last and len(offsets):
+                indices = indices[: max(int(offsets[-1]), 0)]
+            is_absent = self._editor.find(indices) == _core.NO_SLOT
+            if self.padding_idx is not None:
+                is_absent &= (indices if indices.ndim == 1 else indices[:, -1]) != padding
+            if is_absent.any() and self._editor.is_replicated:
+                raise RuntimeError(
+                    "with grow=True, ranks would add different rows; call ensure with the same ids "
+                    "on every rank, and wrap the model again"
+                )
+            self._add(indices, np.flatnonzero(is_absent), self.init)
+        return self._look_up(request)
+
+    def _start_edit(self, ids: Any, optimizer: Optimizer | None) -> Array:
+        if optimizer is not None:
+            self._editor.follow(optimizer)
+        return to_array(as_index_tensor(ids, "ids"))
+
+    def _add(self, indices: Array, absent: Array, init: Any) -> int:
+        """`absent` are places among the indices."""
+        if len(absent):
+            absent = absent[first_occurrences(indices[absent], self.shape)]
+            with torch.no_grad():
+                rows = _initial_rows(init, absent, (len(indices), self.shape[-1]), self.dense.dtype)
+            self._editor.add(indices[absent], rows)
+        return len(absent)
+
+    def _step(self, rule: str, *settings: Any) -> None:
+        """`settings` follow the rule in the extension's optimizer."""
+        data, meta, optimizer = self.data, self.meta, (_core.STEP_RULES[rule], *settings)
+        if _fused.step(data, meta, optimizer):
             return
         if self.fused and any(map(_fused.was_applied, data)):
             raise RuntimeError(
                 "the table has changed since its gradient was read, so this would be a second "
-                "step; leave its parameters out of the optimiser, or do not call sgd_step"
+                "step; leave its parameters out of the other optimiser"
             )
         gradients = [values.grad for values in data]
         if any(gradient is not None for gradient in gradients):
-            update(data, meta, gradients, -lr)
+            with _core.on_pytorch_threads:
+                _core.block_step(as_arrays(data, meta), optimizer, entries_of(data, gradients))
+            torch.autograd.graph.increment_version(data)
             self.zero_grad()
 
-    @torch.inference_mode(False)
-    @torch.no_grad()
-    def insert(
-        self,
-        indices: Any,
-        rows: Any,
-        *,
-        replace: bool = False,
-        optimizer: torch.optim.Optimizer | None = None,
-    ) -> None:
-        """`insert_rows` in place. Rows move, and their gradients move with them.
+    def _may_have_spare(self) -> bool:
+        return self._is_edited and self._is_eager() and not self.dense.is_meta
 
-        So does the state of `optimizer`, in which new and replaced rows start afresh.
-        """
-        insertion = Insertion(
-            self.data, self.meta, as_index_tensor(indices, "indices"), rows, replace
-        )
-        data, meta = insertion.values(self.data)
-        gradients = insertion.gradients()
-        if optimizer is not None:
-            internals.forget_history(optimizer)
-            optimizer.state.update(insertion.states(optimizer))
-        self._adopt(data, meta)
-        for values, gradient in zip(self.data, gradients, strict=True):
-            values.grad = gradient
-        self._protect_tensors()
+    def _trim(self) -> None:
+        if self._may_have_spare():
+            self._editor.close_gaps()
+            self._editor.trim()
 
-    def extra_repr(self) -> str:
-        stored: int | None = None
-        with suppress(ValueError):  # On the meta device, or after `to_empty`.
-            info = describe(self.meta)
-            stored = info.dense_rows + info.scattered_rows
-        return f"{self.shape}, stored_rows={stored}, mode={self.mode!r}, sparse={self.sparse}"
+    def _prepare_for_ranks(self) -> None:
+        self._editor.is_replicated = True
+        self._trim()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Gaps stay, since an optimiser in the same pickle may have been written already."""
+        if self._may_have_spare():
+            self._editor.trim()
+        state: dict[str, Any] = super().__getstate__()  # type: ignore[no-untyped-call]
+        del state["_editor"]
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         notes = state.pop("_notes", [])  # Where version 1 kept fused gradients.
         super().__setstate__(state)  # type: ignore[no-untyped-call]
         if "_shape" not in state:
             self._shape = describe(self.meta).shape
+        self._editor = Editor(self)
         self._protect_tensors()
         for note in notes:
             _fused.add_note(self.data, self.meta, note)
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Any:
+        self._is_edited &= not self.dense.is_meta  # What follows has no index until it is loaded.
+        return super()._apply(fn, recurse)
+
+    def _claim_values(self) -> None:
+        super()._claim_values()
+        self._own_dense = id(self._parameters.get("dense"))  # `functional_call` lends others.
 
     def _protect_tensors(self) -> None:
         super()._protect_tensors()
@@ -184,46 +284,41 @@ class BlockSparseEmbedding(PatternedModule, torch.nn.EmbeddingBag):
             _hide_unused_gradient(self.dense, self.scattered)
             _hide_unused_gradient(self.scattered, self.dense)
 
-    def _has_index(self, meta: Tensor) -> bool:
-        return not self.meta.is_meta and torch.equal(meta, self.meta)
-
     def _adopt(self, data: Data, meta: Tensor) -> None:
         self.zero_grad()
         is_moved = not self._has_index(meta)
-        for name, values in zip(self._VALUES, data, strict=True):
-            self._replace_values(name, values)
+        super()._adopt(data, meta)
         if is_moved:  # Refuses a backward pass over the old layout.
             torch.autograd.graph.increment_version(self.data)
-        self._buffers["meta"] = meta
+        self._is_edited, self._editor.has_searched = _has_spare(meta), False
+        self._has_gaps = False
 
     def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
-        super()._save_to_state_dict(destination, prefix, keep_vars)
         if not keep_vars:
-            destination[prefix + "meta"] = destination[prefix + "meta"].as_subclass(Tensor)
+            self._trim()
+        super()._save_to_state_dict(destination, prefix, keep_vars)
 
-    def _load_from_state_dict(
-        self, state_dict: Any, prefix: str, metadata: Any, *rest: Any
-    ) -> None:
-        """Takes any table of the same shape, whichever rows it stores, and never a part of one."""
-        keys, errors = [prefix + name for name in ("dense", "scattered", "meta")], rest[-1]
-        if any(key in state_dict for key in keys):
-            try:
-                *data, meta = (state_dict[key] for key in keys)
-                check(data, meta)
-                if describe(meta).shape != self.shape:
-                    raise ValueError(f"its shape is {describe(meta).shape}, not {self.shape}")
-            except (KeyError, TypeError, ValueError) as error:
-                errors.append(f"cannot load the table {', '.join(keys)}: {error!r}")
-                return
-            if metadata.get("assign_to_params_buffers"):
-                self._adopt([values.detach() for values in data], meta)
-            elif not self._has_index(meta):
-                with torch.inference_mode(False):  # Or the table could never train again.
-                    dtype = NUMPY_TYPES[self.dense.dtype]
-                    blank = [to_tensor(_core.empty(x.shape, dtype, True)) for x in data]
-                    self._adopt(blank, meta.clone())
-        super()._load_from_state_dict(state_dict, prefix, metadata, *rest)
-        self._protect_tensors()
+
+def _has_spare(meta: Tensor) -> bool:
+    info = describe(meta)
+    return info.room > 0 or info.free_slots > 0
+
+
+def _initial_rows(init: Any, chosen: Array, shape: tuple[int, int], dtype: torch.dtype) -> Tensor:
+    """For the `chosen` among as many ids as `shape` has rows."""
+    wanted = len(chosen), shape[1]
+    if callable(init):
+        rows = torch.zeros(wanted, dtype=dtype, device="cpu")
+        made = init(rows)
+        return rows if made is None else as_operand(made, "the result of init", dtype)
+    given = as_operand(0 if init is None else init, "init", dtype)
+    if given.shape == shape:
+        return given[to_tensor(chosen)]
+    if given.shape not in ((), shape[1:], (1, shape[1])):
+        raise ValueError(
+            f"init has shape {tuple(given.shape)}; it must be a number, {shape[1:]} or {shape}"
+        )
+    return given.expand(shape[1] if given.ndim < 2 else given.shape).contiguous().expand(wanted)
 
 
 def _hide_unused_gradient(values: Tensor, other: Tensor) -> None:

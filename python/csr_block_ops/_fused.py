@@ -10,17 +10,16 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 from torch.nn import Parameter
 
 from csr_block_ops import _operators
 from csr_block_ops._arguments import Data, as_arrays
-from csr_block_ops._lookups import look_up
+from csr_block_ops._lookups import NO_PADDING
 from xishu import _core
 from xishu._arrays import INT64, Array
-from xishu._torch.internals import gradients_may_wait, hooks_of, version_of
+from xishu._torch.internals import hooks_of, version_of
 from xishu._torch.library import is_observed
-from xishu._torch.tensors import for_backward, to_array, torch_type
+from xishu._torch.tensors import to_array, torch_type
 
 _plain_grad = cast(Any, Tensor.grad).__get__  # Which leaves the notes alone.
 
@@ -36,12 +35,13 @@ class Note(NamedTuple):
     offsets: Array
     is_mean: bool
     grad: Array
+    padding: int = NO_PADDING
 
     @property
-    def lookup(self) -> tuple[Array, Array | None, None, Array, str, float, bool]:
+    def lookup(self) -> tuple[Array, Array | None, None, Array, str, float, bool, int]:
         """What follows the table among a lookup's arguments."""
         kind = "mean" if self.is_mean else "sum"
-        return self.indices, self.weights, None, self.offsets, kind, 1.0, False
+        return self.indices, self.weights, None, self.offsets, kind, 1.0, False, self.padding
 
 
 class _Ledger(NamedTuple):
@@ -93,34 +93,6 @@ class _NotedParameter(Parameter):
         return self.__reduce_ex__(protocol)
 
 
-class NotedLookup(torch.autograd.Function):
-    """A lookup whose backward pass takes a note. With no offsets, each row is a bag."""
-
-    @staticmethod
-    def forward(ctx: Any, kind: str, *tensors: Any) -> Any:
-        dense, scattered, meta, indices, weights, _, offsets = tensors
-        # Checkpointing would unpack stand-ins for the parameters.
-        ctx.data, ctx.meta, ctx.is_mean = (dense, scattered), meta, kind == "mean"
-        operands = [None if x is None else for_backward(x) for x in (indices, weights, offsets)]
-        ctx.save_for_backward(*operands, dense, scattered)
-        return look_up([dense, scattered], meta, tensors[3:], kind, False)
-
-    @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        # Copies, since the caller may refill its buffers before the step.
-        indices, weights, offsets = (
-            None if x is None else to_array(x).copy() for x in ctx.saved_tensors[:3]
-        )
-        assert indices is not None
-        starts = np.arange(len(indices)) if offsets is None else offsets
-        note = Note(indices, weights, starts, ctx.is_mean, to_array(grad.to_dense()).copy())
-        if gradients_may_wait() and can_note(ctx.data):
-            add_note(ctx.data, ctx.meta, note)
-            return (None,) * 8
-        return None, *_gradients_of(ctx.data, ctx.meta, note), *[None] * 5
-
-
 def can_note(data: Data) -> bool:
     """Whether the gradients are bound for `.grad` alone, and no trace, hook or rank awaits them."""
     return (
@@ -137,7 +109,10 @@ def can_note(data: Data) -> bool:
 
 def add_note(data: Data, meta: Tensor, note: Note) -> None:
     ledger = _ledger_of(data, meta)
-    if ledger and ledger.notes[0].is_mean == note.is_mean:
+    if ledger and (ledger.notes[0].is_mean, ledger.notes[0].padding) == (
+        note.is_mean,
+        note.padding,
+    ):
         ledger.notes.append(note)
         return
     for values in data:
@@ -149,14 +124,14 @@ def add_note(data: Data, meta: Tensor, note: Note) -> None:
         values.__class__ = _NotedParameter
 
 
-def step(data: Data, meta: Tensor, alpha: float) -> bool:
-    """Adds `alpha` times the notes and drops them, if they are the whole gradient."""
+def step(data: Data, meta: Tensor, optimizer: tuple[Any, ...]) -> bool:
+    """Steps along the notes and drops them, if they are the whole gradient."""
     ledger = _ledger_of(data, meta)
     if not ledger or any(_plain_grad(values) is not None for values in data):
         return False
     note = _joined(ledger.notes)
     with _core.on_pytorch_threads:
-        _core.Lookup(as_arrays(data, meta), *note.lookup).update(note.grad, alpha)
+        _core.Lookup(as_arrays(data, meta), *note.lookup).step(note.grad, optimizer)
     ledger.close()
     for changed in data:
         torch.autograd.graph.increment_version(changed)
@@ -193,6 +168,7 @@ def _joined(notes: list[Note]) -> Note:
         np.concatenate([n.offsets.astype(INT64) + i for n, i in zip(notes, firsts, strict=True)]),
         notes[0].is_mean,
         np.concatenate([note.grad for note in notes]),
+        notes[0].padding,
     )
 
 

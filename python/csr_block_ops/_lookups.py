@@ -10,15 +10,16 @@ from typing import Any, Literal, TypeAlias, get_args
 from torch import Tensor
 
 from csr_block_ops import _operators
-from csr_block_ops._arguments import Data, as_lookup, as_operand, as_values
+from csr_block_ops._arguments import Data, as_equal_bags, as_lookup, as_operand, as_values
 from xishu import _core
 from xishu._arrays import choose
 from xishu._operands import direct
 from xishu._torch.tensors import needs_gradient, promote_for_product
 
-Mode: TypeAlias = Literal["sum", "mean"]
+Mode: TypeAlias = Literal["sum", "mean", "max"]
 Activation: TypeAlias = Literal["relu", "gelu"]
 MODES, _ACTIVATIONS = ({name: name for name in get_args(names)} for names in (Mode, Activation))
+NO_PADDING = -1
 
 
 def indexed_retrieve(
@@ -54,25 +55,35 @@ def retrieve_bag(
     data: Data,
     meta: Tensor,
     indices: Any,
-    offsets: Any,
+    offsets: Any = None,
     mode: Mode = "sum",
     per_sample_weights: Any = None,
     *,
     include_last_offset: bool = False,
+    padding_idx: int | None = None,
+    equal_bags: bool = False,
     sparse_grad: bool = False,
     out: Tensor | None = None,
 ) -> Tensor:
-    """The sum or mean of each bag of rows. Bag b starts at `indices[offsets[b]]`.
+    """The sum, mean or maximum of each bag of rows. Bag b starts at `indices[offsets[b]]`.
 
-    An absent row counts in a mean, and an empty bag gives zeros.
+    An absent row counts as zeros, and an empty bag gives zeros. The row `padding_idx`, of any
+    batch, is in no bag; nor are indices past an included last offset. With `equal_bags`, there are
+    no offsets, and `indices[b]` is bag b.
 
     >>> from csr_block_ops import compress, retrieve_bag
     >>> data, meta = compress(torch.tensor([[0.0], [2.0], [5.0]]))
     >>> retrieve_bag(data, meta, [0, 1, 2], offsets=[0, 2], mode="mean").tolist()
     [[1.0], [5.0]]
     """
+    if padding_idx is not None and padding_idx < 0:
+        raise IndexError(f"padding_idx is {padding_idx}, which is negative")
+    if equal_bags:
+        indices, offsets, per_sample_weights = as_equal_bags(indices, offsets, per_sample_weights)
     operands, kind = (indices, per_sample_weights, None, offsets), choose(MODES, mode, "mode")
-    return look_up(data, meta, operands, kind, sparse_grad, out, has_last=bool(include_last_offset))
+    has_last = bool(include_last_offset) and not equal_bags
+    padding = NO_PADDING if padding_idx is None else padding_idx
+    return look_up(data, meta, operands, kind, sparse_grad, out, 1.0, has_last, padding)
 
 
 def retrieve_attention(
@@ -119,21 +130,23 @@ def look_up(
     out: Any = None,
     scale: float = 1.0,
     has_last: bool = False,
+    padding: int = NO_PADDING,
 ) -> Tensor:
     """`operands` are the indices, the kind's own operand, its bias, and the offsets."""
     if type(data) is list and len(data) == 2 and isinstance(meta, Tensor):
         indices, operand, bias, offsets = operands
-        values, places = (*data, operand, bias), (meta, indices, offsets)
+        # The dense array may be int8, so the scattered one stands for the table's type.
+        values, others = (data[1], operand, bias), (data[0], meta, indices, offsets)
         result: Tensor | None = direct(
-            _look_up_plainly, None, values, (kind, scale, has_last), out, places, 0
+            _look_up_plainly, None, values, (kind, scale, has_last, padding), out, others, 0
         )
         if result is not None:
             return result
     tensors = as_lookup(data, meta, operands, kind)
-    return _operators.lookup(*tensors, kind, scale, has_last, sparse_grad, out=out)
+    return _operators.lookup(*tensors, kind, scale, has_last, padding, sparse_grad, out=out)
 
 
 def _look_up_plainly(*arrays: Any) -> Any:
-    dense, scattered, operand, bias, meta, indices, offsets, kind, scale, has_last, *out = arrays
-    table = dense, scattered, meta
-    return _core.Lookup(table, indices, operand, bias, offsets, kind, scale, has_last).forward(*out)
+    scattered, operand, bias, dense, meta, indices, offsets = arrays[:7]
+    lookup = _core.Lookup((dense, scattered, meta), indices, operand, bias, offsets, *arrays[7:11])
+    return lookup.forward(*arrays[11:])

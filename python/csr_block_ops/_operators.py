@@ -21,7 +21,7 @@ _THREE = "(Tensor, Tensor, Tensor)"
 # The arguments of `_core.Lookup`, and the form of the table's gradient.
 _LOOKUP = (
     f"{_TABLE}, Tensor indices, Tensor? operand, Tensor? bias, Tensor? offsets, str kind,"
-    " float scale, bool has_last_offset, bool sparse_grad"
+    " float scale, bool has_last_offset, int padding_row, bool sparse_grad"
 )
 
 
@@ -43,6 +43,15 @@ def _spread(stored: Array, places: Array, values: Array) -> Array:
     return gradient
 
 
+def _whole_gradient(table: Sequence[Array], entries: Sequence[Array]) -> tuple[Array, Array]:
+    """From entries for all the stored values, which leave out only what was removed."""
+    dense, scattered = (
+        values if len(values) == len(stored) else _spread(stored, places, values)
+        for stored, places, values in zip(table, entries[::2], entries[1::2], strict=False)
+    )
+    return dense, scattered
+
+
 def _coo(stored: Any, places: Tensor, values: Tensor) -> Tensor:
     return torch.sparse_coo_tensor(
         places.unsqueeze(0), values, stored.shape, is_coalesced=True, check_invariants=False
@@ -50,19 +59,24 @@ def _coo(stored: Any, places: Tensor, values: Tensor) -> Tensor:
 
 
 def _compute_lookup(*arguments: Any, out: Array | None = None) -> Array:
-    return deliver(_core.Lookup(arguments[:3], *arguments[3:10]).forward(out), out)
+    return deliver(_core.Lookup(arguments[:3], *arguments[3:11]).forward(out), out)
 
 
-def _trace_lookup(dense: Tensor, *rest: Any) -> Tensor:
-    _, _, indices, operand, _, offsets, kind, _, has_last_offset, _ = rest
+def _width_of(dense: Tensor) -> int:
+    return dense.shape[1] - (_core.BLOCK_INT8_TRAILER if dense.dtype == torch.int8 else 0)
+
+
+def _trace_lookup(dense: Tensor, scattered: Tensor, *rest: Any) -> Tensor:
+    _, indices, operand, _, offsets, kind, _, has_last_offset, _, _ = rest
     if offsets is None:
-        return dense.new_empty(indices.shape[0], (dense if operand is None else operand).shape[1])
+        width = _width_of(dense) if operand is None else operand.shape[1]
+        return scattered.new_empty(indices.shape[0], width)
     bags = operand.shape[0] if kind == "attention" else offsets.shape[0] - int(has_last_offset)
-    return dense.new_empty(bags, dense.shape[1])
+    return scattered.new_empty(bags, _width_of(dense))
 
 
 def _compute_lookup_gradients(grad: Array, needs: Needs, *arguments: Any) -> tuple[Any, ...]:
-    table, operands, is_sparse = arguments[:3], arguments[3:10], arguments[10]
+    table, operands, is_sparse = arguments[:3], arguments[3:11], arguments[11]
     others = [empty(operands[i].shape, grad.dtype) if needs[i] else None for i in (1, 2)]
     found = _core.Lookup(table, *operands).backward(grad, needs[0], *others)
     stored: list[Any] = [None, None]
@@ -77,7 +91,7 @@ def _compute_lookup_gradients(grad: Array, needs: Needs, *arguments: Any) -> tup
 def _trace_lookup_gradients(grad: Tensor, needs: Needs, *arguments: Any) -> tuple[Tensor, ...]:
     wanted = zip((*arguments[:2], *arguments[4:6]), (needs[0], *needs), strict=True)
     found = [grad.new_empty(x.shape if need else 0) for x, need in wanted]
-    if needs[0] and arguments[10]:  # A sparse tensor hides how many entries it has.
+    if needs[0] and arguments[11]:  # A sparse tensor hides how many entries it has.
         places = grad.new_empty(0, dtype=torch.int64)
         found[:2] = [_coo(x, places, x.new_empty(0, *x.shape[1:])) for x in found[:2]]
     return tuple(found)
@@ -147,7 +161,7 @@ compress_rows = Operator(
     save=lambda needs, results, indices, *_: (results[2], indices),
     differentiate=lambda needs, grads, meta, indices: (
         None,
-        lookup(*_as_table(grads, meta), indices, None, None, None, "rows", 1.0, False, False),
+        lookup(*_as_table(grads, meta), indices, None, None, None, "rows", 1.0, False, -1, False),
     ),
 )
 
@@ -162,9 +176,8 @@ def _compute_insert_gradients(*arguments: Any) -> tuple[Array, Array, Array]:
         zeros[last] = grad_rows[last]
         grad_rows = zeros
     kept = _core.block_stored_rows(old)
-    # Every stored value is touched, so the entries are the whole gradient.
-    _, dense, _, scattered = _core.Lookup(old, kept).backward(_core.Lookup(grad, kept).forward())
-    return dense, scattered, grad_rows
+    found = _core.Lookup(old, kept).backward(_core.Lookup(grad, kept).forward())
+    return *_whole_gradient(old, found), grad_rows
 
 
 def _insert_gradients(needs: Needs, grads: Any, new_meta: Tensor, *saved: Any) -> Gradients:
@@ -196,19 +209,21 @@ def _compute_dense(
     table, shape = (dense, scattered, meta), _core.block_describe(meta)["shape"]
     if stated is not None and tuple(stated) != shape:
         raise ValueError(f"shape is {tuple(stated)}, but meta has the shape {shape}")
-    result = destination(shape, dense.dtype, out, table, contiguous=True)
+    result = destination(shape, scattered.dtype, out, table, contiguous=True)
     _core.block_decompress(table, _as_rows(result))
     return deliver(result, out)
 
 
 def _trace_dense(dense: Tensor, scattered: Tensor, meta: Tensor, shape: Any) -> Tensor:
-    return dense.new_empty(shape or (_dynamic_size(), _dynamic_size(), dense.shape[1]))
+    return scattered.new_empty(shape or (_dynamic_size(), _dynamic_size(), _width_of(dense)))
 
 
 _decompress_backward = Operator(
     "block_decompress_backward",
     f"(Tensor grad, {_TABLE}) -> (Tensor, Tensor)",
-    compute=lambda grad, *table: _core.block_decompress_backward(table, _as_rows(grad))[1::2],
+    compute=lambda grad, *table: _whole_gradient(
+        table, _core.block_decompress_backward(table, _as_rows(grad))
+    ),
     trace=lambda grad, dense, scattered, meta: _like(dense, scattered),
 )
 

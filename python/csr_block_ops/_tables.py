@@ -16,7 +16,11 @@ from xishu._torch.tensors import to_array
 
 @dataclass(frozen=True)
 class TableInfo:
-    """The header of a `meta`. `blocks` counts those that hold a stored row."""
+    """The header of a `meta`.
+
+    `blocks` counts those that hold a stored row, or is -1 after edits in place. `free_slots` of the
+    `dense_rows` are unused since a removal, and the index has `room` for so many more edits.
+    """
 
     __module__ = "csr_block_ops"
 
@@ -27,6 +31,8 @@ class TableInfo:
     scattered_rows: int
     scattered_values: int
     version: int
+    free_slots: int = 0
+    room: int = 0
 
 
 def describe(meta: Tensor) -> TableInfo:
@@ -56,17 +62,21 @@ def update(data: Data, meta: Tensor, gradients: Sequence[Tensor | None], alpha: 
 
     `gradients` has a sparse tensor, as `sparse_grad=True` gives, or None for each of `data`.
     """
-    table = as_arrays(data, meta)
+    table, entries = as_arrays(data, meta), entries_of(data, gradients)
+    with _core.on_pytorch_threads:
+        _core.block_update(table, alpha, entries)
+    for changed in data:
+        torch.autograd.graph.increment_version(changed)
+
+
+def entries_of(data: Data, gradients: Sequence[Tensor | None]) -> tuple[Array, Array, Array, Array]:
+    """Sparse gradients as the extension takes them."""
     if len(gradients) != len(data):
         raise ValueError(
             f"there are {len(gradients)} gradients for the {len(data)} tensors of data"
         )
-    slots, rows = _entries(gradients[0], data[0], "gradients[0]")
-    positions, values = _entries(gradients[1], data[1], "gradients[1]")
-    with _core.on_pytorch_threads:
-        _core.block_update(table, alpha, (slots, rows, positions, values))
-    for changed in data:
-        torch.autograd.graph.increment_version(changed)
+    dense = _entries(gradients[0], data[0], "gradients[0]")
+    return *dense, *_entries(gradients[1], data[1], "gradients[1]")
 
 
 def _entries(gradient: Tensor | None, of: Tensor, name: str) -> tuple[Array, Array]:

@@ -216,7 +216,7 @@ struct xs_convert_job {
     int threads;
 };
 
-/* An operator of xishu/block_ops.h, which has the formulas. It is never queued, so it points to the
+/* An operator of xishu/block*.h, which have the formulas. It is never queued, so it points to the
  * caller's views, which are NULL if absent. They keep the names that they have there. */
 struct xs_table_job {
     enum xs_table_step {
@@ -229,6 +229,13 @@ struct xs_table_job {
         XS_GRADIENT_CAPACITY,
         XS_UPDATE,
         XS_POOL_UPDATE,
+        XS_POOL_MLP,
+        XS_QUANTIZE,
+        XS_FIND,
+        XS_ENSURE,
+        XS_INSERT,
+        XS_REMOVE,
+        XS_REINDEX, /* Into `out`, a column of bytes. Without one, it only sets *edit.meta_bytes. */
     } step;
     bool backward;
     const xishu_block_tensor *tensor;
@@ -236,19 +243,26 @@ struct xs_table_job {
     aclDataType type;
     int64_t dimensions;
     const xishu_dense *indices, *rows, *out; /* In a backward step or an update, out's gradient. */
-    /* Attention if there are `queries`, or else a sum or mean. */
+    /* Attention if there are `queries`, or else as `mode` says. Without offsets, bags are equal. */
     struct xs_table_bags {
         const xishu_dense *indices, *offsets, *weights, *queries;
         xishu_bag_mode mode;
         double scale;
+        bool has_padding;
+        int64_t padding_row;
     } bags;
-    /* activation(x * weights + bias) */
-    struct xs_table_layer {
-        const xishu_dense *weights, *bias;
-        xishu_activation activation;
-    } layer;
+    xishu_block_layer layer;
+    const xishu_block_layer *layers; /* Of an MLP. */
+    int64_t layer_count;
+    struct xs_table_edit {
+        const xishu_dense *slots;
+        const xishu_dense *storage; /* The dense array, with all the rows that it has memory for. */
+        unsigned flags;
+        int64_t room, *meta_bytes;
+    } edit;
     xishu_block_gradient *grad_stored;
     const xishu_dense *grad_rows, *grad_weights, *grad_bias, *grad_queries;
+    const xishu_block_optimizer *optimizer; /* Without one, an update adds alpha * the gradient. */
     double alpha;
     int threads;
 };

@@ -32,14 +32,73 @@ static xishu_block_tensor sound_tensor(const xishu_block_shape *shape, const xis
                (size_t)(q % 3 * (q % 2 ? 1 : whole.cols / 2)));
     }
     xishu_block_builder *builder;
+    const double threshold = choose(2) ? 0 : 0.5;
     EXPECT(xishu_dense_copy(&whole, &dense) == XISHU_OK);
     EXPECT(xishu_block_builder_from_dense(
                shape, &dense,
-               &(xishu_block_options){.block_size = 1 + choose(4), .density_threshold = 0.5},
+               &(xishu_block_options){.block_size = 1 + choose(4), .density_threshold = threshold},
                &builder) == XISHU_OK);
+    EXPECT(xishu_block_builder_set_version(builder, choose(3)) == XISHU_OK);
     const xishu_block_tensor tensor = written(builder);
     xishu_block_builder_free(builder);
     return tensor;
+}
+
+/* Whether it could be done. A new index is sound, whatever it was made from. */
+static bool reindex(xishu_block_tensor *tensor, int64_t room)
+{
+    int64_t bytes;
+    if (xishu_block_reindex_bytes(tensor, room, &bytes) != XISHU_OK)
+        return false;
+    void *meta = array(bytes, 1);
+    EXPECT(xishu_block_reindex(tensor, room, meta, bytes) == XISHU_OK);
+    tensor->meta = meta;
+    tensor->meta_bytes = bytes;
+    EXPECT(xishu_block_check(tensor) == XISHU_OK);
+    return true;
+}
+
+/* Adds to, ensures or removes some of the rows at `indices`. */
+static xishu_status edit(xishu_block_tensor *tensor, const xishu_dense *indices, int how)
+{
+    const int64_t capacity = tensor->dense.rows + QUERIES, first = choose(QUERIES);
+    const xishu_dense some = xishu_row_major((int64_t *)indices->data + 2 * first, ACL_INT64,
+                                             choose(QUERIES - (int)first) + 1, 2),
+                      rows = filled_matrix(tensor->dense.type, some.rows, tensor->dense.cols);
+    xishu_dense roomy = matrix(rows.type, capacity, rows.cols);
+    roomy.rows = tensor->dense.rows;
+    EXPECT(xishu_dense_copy(&tensor->dense, &roomy) == XISHU_OK);
+    tensor->dense = roomy;
+    if (how == 0)
+        return xishu_block_insert(tensor, capacity, &some, &rows, 0, NULL);
+    return how == 1 ? xishu_block_ensure(tensor, capacity, &some, &rows, NULL)
+                    : xishu_block_remove(tensor, &some, NULL);
+}
+
+static void serve_as_int8(xishu_block_tensor tensor, const xishu_block_bags *bags)
+{
+    const int64_t width = tensor.dense.cols;
+    const xishu_dense codes = matrix(ACL_INT8, tensor.dense.rows, width + XISHU_BLOCK_INT8_TRAILER),
+                      weights = filled_matrix(ACL_FLOAT, width, OUTPUTS),
+                      product = matrix(ACL_FLOAT, QUERIES, OUTPUTS),
+                      scores = matrix(ACL_FLOAT, BAGS, OUTPUTS);
+    xishu_block_quantize(&tensor, &codes);
+    tensor.dense = codes;
+    tensor.scattered = array(tensor.scattered_values, sizeof(float));
+    xishu_block_retrieve_mm(&tensor, bags->indices, &weights, NULL, XISHU_ACTIVATION_NONE,
+                            &product);
+    xishu_block_pool_mlp(&tensor, bags, &(xishu_block_layer){.weights = &weights}, 1, &scores);
+}
+
+static void train(const xishu_block_tensor *tensor, const xishu_block_bags *bags,
+                  const xishu_dense *grad_out)
+{
+    const aclDataType type = grad_out->type == ACL_DOUBLE ? ACL_DOUBLE : ACL_FLOAT;
+    const xishu_block_optimizer adagrad = {
+        XISHU_STEP_ADAGRAD, .rate = 0.5, .epsilon = 1,
+        .dense_sums = matrix(type, tensor->dense.rows, tensor->dense.cols),
+        .scattered_sums = array(tensor->scattered_values, aclDataTypeSize(type))};
+    xishu_block_pool_step(tensor, bags, grad_out, &adagrad);
 }
 
 static void damage(xishu_block_tensor *tensor)
@@ -96,6 +155,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const xishu_block_shape shape = {3, 1 + choose(3), 1 + choose(120), 2 + choose(20)};
     const xishu_dense indices = matrix(ACL_INT64, QUERIES, 2);
     xishu_block_tensor tensor = sound_tensor(&shape, &indices);
+    for (int edits = choose(4); edits > 0; edits--) {
+        EXPECT(reindex(&tensor, QUERIES + choose(8)));
+        EXPECT(edit(&tensor, &indices, choose(3)) == XISHU_OK);
+        EXPECT(xishu_block_check(&tensor) == XISHU_OK);
+    }
+    const xishu_block_bags equal = {&indices, .mode = (xishu_bag_mode)choose(3), .has_padding = 1};
     damage(&tensor);
 
     const aclDataType type = tensor.dense.type;
@@ -116,10 +181,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     xishu_block_decompress(&tensor, &all);
     if (xishu_block_describe(tensor.meta, tensor.meta_bytes, &info) == XISHU_OK &&
         info.dense_rows + info.scattered_rows < 4096) {
-        const xishu_dense stored = matrix(ACL_INT64, info.dense_rows + info.scattered_rows, 2);
+        const xishu_dense stored =
+            matrix(ACL_INT64, info.dense_rows - info.free_slots + info.scattered_rows, 2);
         xishu_block_stored_rows(&tensor, &stored);
     }
     differentiate(&tensor, &indices, &rows);
     rebuild(&tensor, &indices, &rows);
+    serve_as_int8(tensor, &equal);
+    train(&tensor, &equal, &queries);
+    for (int how = 2; how >= 0; how--)
+        edit(&tensor, &indices, how);
+    reindex(&tensor, size % 2 ? 0 : QUERIES);
     return 0;
 }

@@ -78,6 +78,9 @@ class PatternedModule(nn.Module):
             self._buffers[name] = x if type(x) is PatternBuffer else x.as_subclass(PatternBuffer)
         self._claim_values()
 
+    def _prepare_for_ranks(self) -> None:
+        """DistributedDataParallel is about to wrap it."""
+
     def _replace_values(self, name: str, values: Tensor) -> None:
         """By values of any shape, in the same Parameter, since optimisers may hold it."""
         old = getattr(self, name)
@@ -179,6 +182,8 @@ def _prepare_wrapper(wrapper: Any, name: str, model: nn.Module) -> None:
             for path, module in _patterned(model).items()
             if f"{path}.{module._VALUES[0]}".lstrip(".") not in wrapper.parameters_to_ignore
         ]
+        for module in shared:
+            module._prepare_for_ranks()
         if shared:
             _share_patterns(shared, wrapper.process_group)
             shapes = [(p, p.shape) for module in shared for p in module.parameters()]

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from xishu import _core
-from xishu._arrays import INT64, Array, DType, as_array, is_tensor
+from xishu._arrays import INT64, Array, DType, as_array, is_tensor, sum_type
 from xishu.dask import _cluster
 
 # How many places to cut at are weighed for each shard.
@@ -34,13 +34,28 @@ class Shard(NamedTuple):
     def shape(self) -> tuple[int, ...]:
         return tuple(_core.block_describe(self.meta)["shape"])
 
+    @property
+    def dtype(self) -> DType:
+        """Of its results, also if its dense rows are int8."""
+        dtype: DType = self.scattered.dtype
+        return dtype
+
     def checked(self) -> "Shard":
         _core.block_check(self)
         return self
 
     def retrieve(self, indices: Array) -> Array:
-        rows = np.empty((len(indices), self.dense.shape[1]), self.dense.dtype)  # Not from the pool.
+        rows = np.empty((len(indices), self.shape[-1]), self.dtype)  # Not from the pool.
         return _core.Lookup(self, indices).forward(rows)
+
+    def pool(self, indices: Array, offsets: Array, weights: Array | None, mode: str) -> Array:
+        """The sum or maximum of each bag, in the sum type: half types round only at the end."""
+        table, wide = self, sum_type(self.dtype)
+        if wide != self.dtype:
+            rows, indices = self.retrieve(indices).astype(wide), np.arange(len(indices))
+            table = Shard(*_core.block_compress_rows(indices, rows, rows.shape, 1))
+        pooled = np.empty((len(offsets), self.shape[-1]), wide)
+        return _core.Lookup(table, indices, weights, None, offsets, mode).forward(pooled)
 
     def split(self, count: int) -> tuple[Array, list["Shard"]]:
         """Cuts of the first index, and copies between them that store equally much."""

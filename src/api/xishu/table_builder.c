@@ -2,6 +2,7 @@
 #include "api/status.h"
 #include "core/rules.h"
 #include "cpu/table/compress.h"
+#include "cpu/table/queries.h"
 #include "cpu/table/row_set.h"
 #include "runtime/memory.h"
 #include "runtime/settings.h"
@@ -9,10 +10,11 @@
 struct xishu_block_builder {
     struct xs_table_layout layout;
     bool laid_out;
+    int version; /* 0 to choose. */
     struct xs_span borrowed[XS_TABLE_ARRAYS];
 
     bool from_dense;
-    struct xs_table_call scan; /* Holds the memory of `scanned`. */
+    struct xs_table_call scan; /* Holds the memory of `scanned`, or the ids of the base. */
     struct xs_scanned_dense scanned;
 
     struct xs_row_set rows;
@@ -112,15 +114,15 @@ static xishu_status from_tensor(const xishu_block_tensor *tensor, xishu_block_bu
     struct xs_table_view t;
     struct xs_table_header header;
     XS_TRY(xs_table_open(tensor, &header, &t));
-    XS_TRY(xs_table_check_index(&t));
     const xishu_block_info info = xs_table_info_of(&header);
     const xishu_block_options options = {.block_size = info.block_size};
-    XS_TRY(create(&info.shape, tensor->dense.type, &options, out));
+    XS_TRY(create(&info.shape, xs_table_value_type(tensor), &options, out));
     (*out)->rows.base = t;
     xs_table_spans(tensor, (*out)->borrowed);
     for (int i = 0; i < XS_TABLE_ARRAYS; i++)
         (*out)->borrowed[i].name = "the tensor that the builder started from";
-    return XISHU_OK;
+    begin(*out, &(*out)->scan);
+    return xs_table_stored_ids(&(*out)->scan, &(*out)->rows.base_ids);
 }
 
 xishu_status xishu_block_builder_from_tensor(const xishu_block_tensor *tensor,
@@ -128,7 +130,7 @@ xishu_status xishu_block_builder_from_tensor(const xishu_block_tensor *tensor,
 {
     REQUIRE(XISHU_RESULT, out);
     *out = NULL;
-    return XISHU_RESULT(from_tensor(tensor, out));
+    return XISHU_RESULT(settle(from_tensor(tensor, out), out));
 }
 
 static xishu_status check_changeable(const xishu_block_builder *b)
@@ -143,6 +145,8 @@ static xishu_status add(xishu_block_builder *b, struct xs_table_call *call,
                         const xishu_dense *indices, const xishu_dense *rows, unsigned flags)
 {
     XS_TRY(check_changeable(b));
+    if (b->rows.base.quantized)
+        return XS_FAIL(XISHU_ERROR_UNSUPPORTED, "builder has int8 rows, which cannot be changed");
     XS_TRY(xs_check_known_flags(flags, XISHU_BLOCK_BORROW | XISHU_BLOCK_REPLACE));
     XS_TRY(xs_check_table_indices(indices, b->layout.header.dimensions));
     XS_TRY(xs_check_dense_data(indices, "indices", false));
@@ -183,6 +187,16 @@ xishu_status xishu_block_builder_select(xishu_block_builder *builder, int64_t fi
     return XISHU_RESULT(select_part(builder, first, last));
 }
 
+xishu_status xishu_block_builder_set_version(xishu_block_builder *builder, int version)
+{
+    REQUIRE(XISHU_RESULT, builder);
+    if (version < 0 || version > 2)
+        return XISHU_RESULT(
+            XS_FAIL(XISHU_ERROR_VALUE, "version is %d; it must be 1, 2, or 0 to choose", version));
+    builder->version = version;
+    return XISHU_OK;
+}
+
 static xishu_status lay_out(xishu_block_builder *b)
 {
     struct xs_table_call call;
@@ -194,14 +208,28 @@ static xishu_status lay_out(xishu_block_builder *b)
     return XISHU_OK;
 }
 
+static xishu_status final_header(xishu_block_builder *b, struct xs_table_header *header)
+{
+    XS_TRY(lay_out(b));
+    return xs_layout_header(&b->layout, b->version == 0 && b->from_dense ? 1 : b->version, header);
+}
+
+static xishu_status describe(xishu_block_builder *b, xishu_block_info *info)
+{
+    struct xs_table_header header;
+    XS_TRY(final_header(b, &header));
+    const struct xs_table_view *base = &b->rows.base;
+    *info = xs_table_info_of(&header);
+    info->data_bytes =
+        info->dense_rows * xs_dense_row_bytes(base) + info->scattered_values * base->value_size;
+    return XISHU_OK;
+}
+
 xishu_status xishu_block_builder_describe(xishu_block_builder *builder, xishu_block_info *info)
 {
     REQUIRE(XISHU_RESULT, builder);
     REQUIRE(XISHU_RESULT, info);
-    const xishu_status status = lay_out(builder);
-    if (status == XISHU_OK)
-        *info = xs_table_info_of(&builder->layout.header);
-    return XISHU_RESULT(status);
+    return XISHU_RESULT(describe(builder, info));
 }
 
 static xishu_status check_arrays_apart(const xishu_block_builder *b, const xishu_block_tensor *out)
@@ -221,18 +249,20 @@ static xishu_status write_arrays(xishu_block_builder *b, const xishu_block_tenso
 {
     struct xs_table_view t;
     struct xs_table_call call;
-    XS_TRY(lay_out(b));
-    const xishu_block_info info = xs_table_info_of(&b->layout.header);
-    if (out->dense.type != info.type)
+    struct xs_table_header header;
+    XS_TRY(final_header(b, &header));
+    const xishu_block_info info = xs_table_info_of(&header);
+    const aclDataType stored = b->rows.base.quantized ? ACL_INT8 : info.type;
+    if (out->dense.type != stored)
         return XS_FAIL(XISHU_ERROR_TYPE, "the dense array is %s; it must be %s, as the rows are",
-                       xs_type_name(out->dense.type), xs_type_name(info.type));
+                       xs_type_name(out->dense.type), xs_type_name(stored));
     if (out->meta_bytes != info.meta_bytes)
         return XS_FAIL(XISHU_ERROR_VALUE, "meta_bytes is %" PRId64 "; it must be %" PRId64,
                        out->meta_bytes, info.meta_bytes);
-    XS_TRY(xs_table_view_of(&b->layout.header, out, &t));
+    XS_TRY(xs_table_view_of(&header, out, &t));
     XS_TRY(check_arrays_apart(b, out));
     xs_table_begin(&call, &t, info.type, xs_threads());
-    xs_layout_write(&b->layout, &call,
+    xs_layout_write(&b->layout, &header, &call,
                     b->from_dense ? xs_scanned_source(&b->scanned) : xs_row_set_source(&b->rows),
                     out->meta);
     return XISHU_OK;

@@ -15,6 +15,7 @@ void xs_table_begin(struct xs_table_call *call, const struct xs_table_view *t, a
     call->index = xs_table_index_tables[isa];
     call->copy = xs_table_copy_tables[isa][type];
     call->sum = xs_table_sum_tables[isa][type];
+    call->int8 = xs_table_int8_tables[isa][ACL_FLOAT];
     call->held_count = 0;
     call->output.count = 0;
 }
@@ -62,4 +63,37 @@ xishu_status xs_table_stage(struct xs_table_call *call, enum xs_use use, const x
     if (use != XS_READ)
         call->output = staging;
     return XISHU_OK;
+}
+
+void xs_table_add_up(const struct xs_table_call *call, const struct xs_table_sum *sum)
+{
+    if (!call->t.quantized) {
+        call->sum->add_up(&call->t, sum);
+        return;
+    }
+    struct xs_table_sum rest = *sum;
+    for (int64_t i = 0; i < sum->run.count && call->t.scattered_rows > 0; i++) {
+        if (sum->run.rows[i].count <= 0)
+            continue;
+        call->sum->add_up(&call->t,
+                          &(struct xs_table_sum){.run = {sum->run.rows + i, 1, NULL},
+                                                 .factors = sum->factors ? sum->factors + i : NULL,
+                                                 .sums = sum->sums,
+                                                 .resume = rest.resume});
+        rest.resume = true;
+    }
+    call->int8->add_up(&call->t, &rest);
+}
+
+void xs_table_expand(const struct xs_table_call *call, const struct xs_table_row *rows,
+                     int64_t count, void *out, int64_t ld, bool streaming)
+{
+    if (!call->t.quantized) {
+        call->copy->expand(&call->t, rows, count, out, ld, streaming);
+        return;
+    }
+    call->int8->expand(&call->t, rows, count, out, ld);
+    for (int64_t q = 0; q < count && call->t.width > 0; q++)
+        if (rows[q].count != XS_DENSE_ROW)
+            call->copy->expand(&call->t, rows + q, 1, (float *)out + q * ld, ld, false);
 }

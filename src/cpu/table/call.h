@@ -5,6 +5,7 @@
 #include "cpu/common/staging.h"
 #include "cpu/table/kernels/copy.h"
 #include "cpu/table/kernels/index.h"
+#include "cpu/table/kernels/int8.h"
 #include "cpu/table/kernels/sum.h"
 #include "formats/table/table.h"
 #include "runtime/parallel.h"
@@ -20,6 +21,7 @@ struct xs_table_call {
     const struct xs_table_index_kernels *index;
     const struct xs_table_copy_kernels *copy;
     const struct xs_table_sum_kernels *sum;
+    const struct xs_table_int8_kernels *int8;
 
     void *held[XS_TABLE_MAX_HELD];
     int held_count;
@@ -62,6 +64,11 @@ static inline void *xs_worker_row(struct xs_worker_rows rows, int worker)
  * call has at most one such output. */
 xishu_status xs_table_stage(struct xs_table_call *call, enum xs_use use, const xishu_dense *given,
                             xishu_dense *view);
+
+/* The kernels of these names, for the rows of any table, int8 too. */
+void xs_table_add_up(const struct xs_table_call *call, const struct xs_table_sum *sum);
+void xs_table_expand(const struct xs_table_call *call, const struct xs_table_row *rows,
+                     int64_t count, void *out, int64_t ld, bool streaming);
 
 /* Row i of a view, which may have no columns and so no address. */
 static inline void *xs_row_of(const xishu_dense *d, int64_t i)

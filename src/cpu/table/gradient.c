@@ -1,6 +1,6 @@
 #include "cpu/table/gradient.h"
 
-#include "cpu/table/table.h"
+#include "runtime/settings.h"
 #include "runtime/threads/cancel.h"
 
 xishu_status xs_table_touched(struct xs_table_call *call, const struct xs_table_row *rows,
@@ -17,9 +17,8 @@ xishu_status xs_table_touched(struct xs_table_call *call, const struct xs_table_
     }
     for (int64_t i = 0; i < hit_count; i++) {
         const struct xs_table_row row = rows[hits[i].item];
-        hits[i].key = row.count == XS_DENSE_ROW
-                          ? ((const char *)row.values - t->dense) / t->row_pitch
-                          : t->dense_rows + xs_scattered_start(t, row);
+        hits[i].key = row.count == XS_DENSE_ROW ? xs_slot_of(t, row)
+                                                : t->dense_rows + xs_scattered_start(t, row);
     }
     touched->rows = rows;
     XS_TRY(xs_table_group(call, hits, hit_count, &touched->groups));
@@ -102,6 +101,7 @@ static void list_addends(const struct xs_gradient_sum *x, int64_t lo, int64_t hi
         }
 }
 
+/* Without `out`, the total is left in the worker's sums. */
 static void sum_group(const struct xs_gradient_sum *x, int64_t g, int worker, void *out)
 {
     const int64_t *starts = x->touched.groups.starts, first = starts[g] * x->term_count;
@@ -134,30 +134,37 @@ static void write_groups(void *context, int64_t lo, int64_t hi, int worker)
                 xs_at(x->gradient->scattered.values, x->touched.value_starts[g - dense] * size));
 }
 
+static int64_t slot_of_group(const struct xs_gradient_sum *x, int64_t g)
+{
+    const struct xs_groups *groups = &x->touched.groups;
+    return groups->sorted[groups->starts[xs_min(g, x->touched.dense_groups - 1)]].key;
+}
+
 static void apply_dense_group(const struct xs_gradient_sum *x, int64_t g, int worker,
                               struct xs_fetcher *fetcher)
 {
     const int64_t *starts = x->touched.groups.starts, first = starts[g] * x->term_count;
-    const struct xs_table_run target = {x->targets + g, 1, fetcher};
-    if (starts[g + 1] * x->term_count - first == 1) {
-        x->call->sum->update_dense(&x->call->t, target, x->addends[first].values,
-                                   x->alpha * x->factors[first]);
-        return;
+    struct xs_table_change change = {
+        .gradient = x->addends[first].values, .factor = x->factors[first], .fetcher = fetcher};
+    if (starts[g + 1] * x->term_count - first > 1) {
+        sum_group(x, g, worker, NULL);
+        change.gradient = xs_worker_row(x->sums, worker);
+        change.is_summed = true;
+        change.factor = 1;
     }
-    void *total = xs_worker_row(x->full_rows, worker);
-    sum_group(x, g, worker, total);
-    x->call->sum->update_dense(&x->call->t, target, total, x->alpha);
+    xs_step_dense(x->stepper, slot_of_group(x, g), slot_of_group(x, g + XS_STEP_AHEAD), &change);
 }
 
 static void apply_scattered_group(const struct xs_gradient_sum *x, int64_t g, int worker)
 {
     const struct xs_table_view *t = &x->call->t;
-    void *picked = xs_worker_row(x->sums, worker); /* Free again once the group is summed. */
-    sum_scattered_group(x, g, worker, picked);
-    for (int64_t p = 0; p < x->targets[g].count; p++) {
-        const int64_t position = xs_scattered_start(t, x->targets[g]) + p;
-        x->call->sum->update_scattered(t, &position, xs_at(picked, p * t->value_size), 1, x->alpha);
-    }
+    void *picked = xs_worker_row(x->full_rows, worker);
+    sum_group(x, g, worker, NULL);
+    xs_table_copy_tables[xs_isa()][xs_types[x->call->type].sum]->pick(
+        t, x->targets[g], xs_worker_row(x->sums, worker), picked);
+    xs_step_scattered(
+        x->stepper, xs_scattered_start(t, x->targets[g]), x->targets[g].count,
+        &(struct xs_table_change){.gradient = picked, .is_summed = true, .factor = 1});
 }
 
 static void apply_groups(void *context, int64_t lo, int64_t hi, int worker)
@@ -190,9 +197,9 @@ void xs_write_gradient(struct xs_gradient_sum *x)
     for_each_group(x, write_groups);
 }
 
-void xs_apply_gradient(struct xs_gradient_sum *x, double alpha)
+void xs_apply_gradient(struct xs_gradient_sum *x, const struct xs_stepper *stepper)
 {
-    x->alpha = alpha;
+    x->stepper = stepper;
     for_each_group(x, apply_groups);
 }
 

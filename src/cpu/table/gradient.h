@@ -3,7 +3,7 @@
 #define XS_CPU_TABLE_GRADIENT_H
 
 #include "cpu/table/queries.h"
-#include "xishu/block_ops.h"
+#include "cpu/table/update.h"
 
 /* The queries that hit, grouped by row: the dense rows by slot, and then the scattered rows. */
 struct xs_touched {
@@ -40,8 +40,8 @@ enum { XS_MAX_GRADIENT_TERMS = 2 };
 struct xs_gradient_sum {
     struct xs_gradient_term terms[XS_MAX_GRADIENT_TERMS];
     int term_count;
-    xishu_block_gradient *gradient; /* NULL if it is to be applied rather than written. */
-    double alpha;                   /* Set by xs_apply_gradient. */
+    xishu_block_gradient *gradient;   /* NULL if it is to be applied rather than written. */
+    const struct xs_stepper *stepper; /* Set by xs_apply_gradient. */
 
     /* Set by xs_prepare_gradient. */
     const struct xs_table_call *call;
@@ -56,7 +56,7 @@ xishu_status xs_prepare_gradient(struct xs_table_call *call, const struct xs_tab
                                  int64_t count, struct xs_gradient_sum *x);
 void xs_write_gradient(struct xs_gradient_sum *x);
 
-/* stored values += alpha * the gradient, each row of which is used as soon as it is summed. */
-void xs_apply_gradient(struct xs_gradient_sum *x, double alpha);
+/* Steps each row as soon as its gradient is summed. */
+void xs_apply_gradient(struct xs_gradient_sum *x, const struct xs_stepper *stepper);
 
 #endif

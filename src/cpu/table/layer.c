@@ -66,7 +66,7 @@ static xishu_status as_sums(struct xs_table_call *call, const xishu_dense *d, xi
     return xs_table_run_products(&product, 1);
 }
 
-xishu_status xs_layer_open(struct xs_table_call *call, const struct xs_table_layer *given,
+xishu_status xs_layer_open(struct xs_table_call *call, const xishu_block_layer *given,
                            bool has_scattered, struct xs_layer *layer)
 {
     const aclDataType sum_type = xs_types[call->type].sum;
@@ -166,7 +166,7 @@ xishu_status xs_layer_apply(struct xs_table_call *call, const struct xs_layer *l
     }
 
     struct xs_gemm_product product = xs_table_product(
-        call, dense, n, call->t.width, xs_gathered_rows(inputs, call->type),
+        call, call->t.quantized ? 0 : dense, n, call->t.width, xs_gathered_rows(inputs, call->type),
         xs_operand_of(layer->given->weights), xs_gathered_rows(outputs, results->type));
     product.addend =
         (struct xs_operand){.data = layer->bias, .col_stride = 1, .type = layer->sum_type};

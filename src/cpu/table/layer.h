@@ -10,7 +10,7 @@
 /* The layer in the sum type, for the work that the engine does not do. */
 struct xs_layer {
     const struct xs_table_call *call;
-    const struct xs_table_layer *given;
+    const xishu_block_layer *given;
     aclDataType sum_type;
     const struct xs_table_sum_kernels *sum;
     struct xs_table_view outputs; /* No tensor: it gives the kernels the width of the results. */
@@ -18,7 +18,7 @@ struct xs_layer {
     void *bias;                   /* Zeros if there is none. */
 };
 
-xishu_status xs_layer_open(struct xs_table_call *call, const struct xs_table_layer *given,
+xishu_status xs_layer_open(struct xs_table_call *call, const xishu_block_layer *given,
                            bool has_scattered, struct xs_layer *layer);
 
 /* Up to XS_LAYER_BATCH of a scattered row's values, from `first` on, as the rows of the weights
@@ -27,7 +27,8 @@ enum { XS_LAYER_BATCH = 128 };
 int64_t xs_layer_select(const struct xs_layer *layer, struct xs_table_row row, int64_t first,
                         struct xs_table_row *selected);
 
-/* results[i] = activation(rows[i] * weights + bias), as rows of the call's type or its sum type. */
+/* results[i] = activation(rows[i] * weights + bias), as rows of the call's type or its sum type. It
+ * leaves out int8 rows, which the engine cannot read. */
 xishu_status xs_layer_apply(struct xs_table_call *call, const struct xs_layer *layer,
                             const struct xs_table_row *rows, xishu_activation activation,
                             const xishu_dense *results);

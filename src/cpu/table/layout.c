@@ -1,5 +1,6 @@
 #include "cpu/table/layout.h"
 
+#include "formats/table/bins.h"
 #include "runtime/memory.h"
 
 void xs_layout_clear(struct xs_table_layout *layout)
@@ -64,6 +65,23 @@ xishu_status xs_layout_close(struct xs_table_layout *layout)
     return XISHU_OK;
 }
 
+xishu_status xs_layout_header(const struct xs_table_layout *layout, int version,
+                              struct xs_table_header *h)
+{
+    *h = layout->header;
+    const bool can_hash = h->scattered_rows == 0, fits = h->dense_rows <= XS_MAX_HASHED_SLOTS;
+    if (version == 1 ||
+        (version == 0 && !(can_hash && fits && xs_table_is_thin(h->dense_rows, h->pages))))
+        return XISHU_OK;
+    if (!fits)
+        return XS_FAIL(XISHU_ERROR_VALUE, "version 2 cannot number %" PRId64 " dense rows",
+                       h->dense_rows);
+    if (can_hash)
+        xs_table_drop_pages(h);
+    xs_table_size_bins(h, h->hashed_slots, 0);
+    return XISHU_OK;
+}
+
 struct writing {
     const struct xs_table_layout *layout;
     const struct xs_table_call *call;
@@ -78,9 +96,12 @@ static void write_page(const struct writing *w, int64_t p)
     int64_t slot = (int64_t)page->record.first_slot, position = page->first_position;
     uint64_t number = page->record.first_scattered;
 
-    xs_set_word(t->keys, (uint64_t)p, (uint64_t)page->key);
-    memcpy(t->records + p * (int64_t)sizeof page->record, &page->record, sizeof page->record);
-    for (uint64_t rows = page->record.dense; rows && t->width > 0; rows &= rows - 1)
+    if (t->pages > 0) {
+        xs_set_word(t->keys, (uint64_t)p, (uint64_t)page->key);
+        memcpy(t->records + p * (int64_t)sizeof page->record, &page->record, sizeof page->record);
+    }
+    const bool has_values = w->source.write_dense && xs_dense_row_bytes(t) > 0;
+    for (uint64_t rows = page->record.dense; rows && has_values; rows &= rows - 1)
         w->source.write_dense(w->source.self, w->call, first_id + __builtin_ctzll(rows),
                               t->dense + slot++ * t->row_pitch);
     for (uint64_t rows = page->record.scattered; rows; rows &= rows - 1) {
@@ -97,9 +118,18 @@ static void write_pages(void *context, int64_t lo, int64_t hi, int worker)
         write_page(context, p);
 }
 
-static void write_directory(const struct xs_table_layout *layout, const struct xs_table_view *t)
+static void write_bins(const struct xs_table_layout *layout, const struct xs_table_view *t)
 {
-    const struct xs_table_header *h = &layout->header;
+    uint32_t slot = 0;
+    memset(t->bins, 0, t->bin_count * sizeof(struct xs_table_bin));
+    for (int64_t p = 0; p < layout->header.pages; p++)
+        for (uint64_t rows = layout->pages[p].record.dense; rows; rows &= rows - 1)
+            xs_bins_add(t, layout->pages[p].key * XS_PAGE_ROWS + __builtin_ctzll(rows), slot++);
+}
+
+static void write_directory(const struct xs_table_layout *layout, const struct xs_table_header *h,
+                            const struct xs_table_view *t)
+{
     int64_t p = 0;
     for (int64_t bucket = 0; bucket <= h->buckets; bucket++) {
         while (p < h->pages && (layout->pages[p].key - h->first_key) >> h->shift < bucket)
@@ -108,20 +138,22 @@ static void write_directory(const struct xs_table_layout *layout, const struct x
     }
 }
 
-void xs_layout_write(const struct xs_table_layout *layout, const struct xs_table_call *call,
-                     struct xs_row_source source, void *meta)
+void xs_layout_write(const struct xs_table_layout *layout, const struct xs_table_header *h,
+                     const struct xs_table_call *call, struct xs_row_source source, void *meta)
 {
-    const struct xs_table_header *h = &layout->header;
+    const int64_t pages = layout->header.pages;
     const struct xs_table_view *t = &call->t;
     const int64_t column_bytes = h->scattered_values * xs_column_size(h->width);
     const double rows_per_page =
-        (double)(h->dense_rows + h->scattered_rows) / (double)xs_max(h->pages, 1);
+        (double)(h->dense_rows + h->scattered_rows) / (double)xs_max(pages, 1);
     struct writing w = {layout, call, source};
 
-    memcpy(meta, h, sizeof *h);
-    write_directory(layout, t);
-    xs_parallel_ranges(call->threads, h->pages, rows_per_page * xs_table_row_cycles(call),
-                       write_pages, &w);
+    xs_table_write_header(h, meta);
+    if (h->bins > 0)
+        write_bins(layout, t);
+    write_directory(layout, h, t);
+    xs_parallel_ranges(call->threads, pages, rows_per_page * xs_table_row_cycles(call), write_pages,
+                       &w);
     xs_set_word(t->offsets, (uint64_t)h->scattered_rows, (uint64_t)h->scattered_values);
     memset(t->columns + column_bytes, 0, (size_t)(xs_round_up(column_bytes, 8) - column_bytes));
 }

@@ -25,6 +25,10 @@ xishu_status xs_layout_append(struct xs_table_layout *layout, int64_t id, int64_
 /* Sizes the directory, after the last row. */
 xishu_status xs_layout_close(struct xs_table_layout *layout);
 
+/* The header for a version of the format, or with 0 for the one that suits the rows. */
+xishu_status xs_layout_header(const struct xs_table_layout *layout, int version,
+                              struct xs_table_header *header);
+
 /* Where the values come from. Both are called from parallel tasks, with the new tensor's call. */
 struct xs_row_source {
     void (*write_dense)(const void *self, const struct xs_table_call *call, int64_t id, void *to);
@@ -35,7 +39,9 @@ struct xs_row_source {
     const void *self;
 };
 
-void xs_layout_write(const struct xs_table_layout *layout, const struct xs_table_call *call,
-                     struct xs_row_source source, void *meta);
+/* The call's view is of `meta` under `header`. A source with no functions writes the index alone.
+ */
+void xs_layout_write(const struct xs_table_layout *layout, const struct xs_table_header *header,
+                     const struct xs_table_call *call, struct xs_row_source source, void *meta);
 
 #endif

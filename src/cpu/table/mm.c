@@ -1,9 +1,10 @@
 /* Products of rows with a dense matrix: retrieved on the way, or given. */
 #include "cpu/table/layer.h"
+#include "cpu/table/mlp.h"
 #include "cpu/table/queries.h"
 
 static xishu_status multiply(struct xs_table_call *call, const struct xs_table_row *rows,
-                             const struct xs_table_layer *given, const xishu_dense *out)
+                             const xishu_block_layer *given, const xishu_dense *out)
 {
     struct xs_layer layer;
     xishu_dense results;
@@ -15,9 +16,25 @@ static xishu_status multiply(struct xs_table_call *call, const struct xs_table_r
     return xs_layer_apply(call, &layer, rows, given->activation, &results);
 }
 
+/* The int8 rows go as bags of one through an MLP of one layer. */
+static xishu_status multiply_int8(struct xs_table_call *call, const struct xs_table_job *job)
+{
+    const struct xs_table_bags singles = {.indices = job->indices};
+    struct xs_pooling pooling;
+    struct xs_mlp mlp = {.pooling = &pooling, .only_dense_rows = true};
+    XS_TRY(xs_open_pooling(call, &singles, job->out->rows, &pooling));
+    XS_TRY(xs_table_stage(call, XS_WRITTEN, job->out, &mlp.out));
+    XS_TRY(xs_prepare_mlp(call, &job->layer, 1, &mlp));
+    XS_TRY(multiply(call, pooling.rows, &job->layer, &mlp.out));
+    xs_run_mlp(&mlp);
+    return XISHU_OK;
+}
+
 xishu_status xs_table_retrieve_mm(struct xs_table_call *call, const struct xs_table_job *job)
 {
     struct xs_table_row *rows;
+    if (call->t.quantized)
+        return multiply_int8(call, job);
     XS_TRY(xs_table_locate(call, job->indices, &rows));
     return multiply(call, rows, &job->layer, job->out);
 }
@@ -60,7 +77,7 @@ xishu_status xs_table_mm(struct xs_table_call *call, const struct xs_table_job *
 {
     struct xs_table_row *found;
     XS_TRY(find_nonzero_rows(call, job->rows, &found));
-    return multiply(call, found, &(struct xs_table_layer){.weights = job->layer.weights}, job->out);
+    return multiply(call, found, &(xishu_block_layer){.weights = job->layer.weights}, job->out);
 }
 
 /* grad_weights = rows^T * grad_out, over the rows that are not zero. */

@@ -1,39 +1,22 @@
-/* Sums, means and attention over bags. Each is a weighted sum; attention computes its weights. */
+#include "cpu/table/pool.h"
+
 #include <math.h>
 
-#include "cpu/table/gradient.h"
-#include "cpu/table/table.h"
+#include "cpu/table/queries.h"
 #include "runtime/threads/cancel.h"
 
-struct pooling {
-    const struct xs_table_call *call;
-    const struct xs_table_bags *bags;
-    int64_t count, *starts;
-    struct xs_table_row *rows;
-    double *factors; /* Of each query's row; NULL for ones. */
-    xishu_dense queries, out;
-    struct xs_worker_rows sums;
-
-    /* For the backward pass, in which `out` is the gradient of the queries or the weights. */
-    bool wants_out;
-    xishu_dense grad_out;
-    double *slopes; /* The gradient of each query's weight, or of its dot product. */
-    int64_t *bag_of;
-};
-
-static xishu_status read_offsets(struct xs_table_call *call, struct pooling *x)
+static xishu_status read_offsets(struct xs_table_call *call, struct xs_pooling *x)
 {
     const xishu_dense *offsets = x->bags->offsets;
-    const int64_t queries = x->bags->indices->rows;
+    const int64_t queries = x->bags->indices->rows, length = queries / xs_max(x->count, 1);
     XS_TABLE_TAKE(call, x->starts, x->count + 1);
     x->starts[x->count] = queries;
-    for (int64_t b = 0; b < offsets->rows; b++) {
-        const int64_t start = xs_integer_at(offsets, b, 0);
-        const int64_t lo = b == x->count ? queries : b > 0 ? x->starts[b - 1] : 0;
-        if (start < lo || start > (b > 0 ? queries : 0))
+    for (int64_t b = 0; b < (offsets ? offsets->rows : x->count); b++) {
+        const int64_t start = offsets ? xs_integer_at(offsets, b, 0) : b * length;
+        if (start < (b > 0 ? x->starts[b - 1] : 0) || start > (b > 0 ? queries : 0))
             return XS_FAIL(XISHU_ERROR_INDEX,
                            "offsets[%" PRId64 "] is %" PRId64
-                           "; they must rise from 0 to the %" PRId64 " indices",
+                           "; they must rise from 0, within the %" PRId64 " indices",
                            b, start, queries);
         x->starts[b] = start;
     }
@@ -42,34 +25,48 @@ static xishu_status read_offsets(struct xs_table_call *call, struct pooling *x)
     return XISHU_OK;
 }
 
-static xishu_status prepare(struct xs_table_call *call, struct pooling *x)
+static xishu_status mark_padding(struct xs_table_call *call, struct xs_pooling *x)
 {
-    const struct xs_table_bags *bags = x->bags;
+    const xishu_dense indices = *x->bags->indices;
+    XS_TABLE_TAKE(call, x->lengths, x->count);
+    for (int64_t b = 0; b < x->count; b++) {
+        int64_t length = 0;
+        for (int64_t q = x->starts[b]; q < x->starts[b + 1]; q++)
+            if (xs_integer_at(&indices, q, indices.cols - 1) == x->bags->padding_row)
+                x->rows[q] = (struct xs_table_row){x->starts, 0};
+            else
+                length++;
+        x->lengths[b] = length;
+    }
+    return XISHU_OK;
+}
+
+xishu_status xs_open_pooling(struct xs_table_call *call, const struct xs_table_bags *bags,
+                             int64_t count, struct xs_pooling *x)
+{
+    *x = (struct xs_pooling){.call = call, .bags = bags, .count = count};
     XS_TRY(read_offsets(call, x));
-    XS_TRY(xs_table_locate(call, bags->indices, &x->rows));
+    xishu_dense used = *bags->indices;
+    used.rows = x->starts[count];
+    XS_TRY(xs_table_locate(call, &used, &x->rows));
+    if (bags->has_padding)
+        XS_TRY(mark_padding(call, x));
     if (bags->queries)
         XS_TRY(xs_table_stage(call, XS_READ, bags->queries, &x->queries));
+    if (bags->weights || bags->queries)
+        XS_TABLE_TAKE(call, x->factors, used.rows);
+    if (bags->mode == XISHU_BAG_MAX) {
+        XS_TRY(xs_table_worker_rows(call, call->t.width, &x->expanded));
+        XS_TRY(xs_table_worker_rows(call, call->t.width, &x->best));
+    }
     return xs_table_worker_rows(call, call->t.width, &x->sums);
 }
 
-static void for_each_bag(struct pooling *x, int passes, xs_range_task *task)
+void xs_for_each_bag(struct xs_pooling *x, int passes, xs_range_task *task)
 {
     const double length = (double)x->starts[x->count] / (double)xs_max(x->count, 1);
     xs_cancellable_ranges(x->call->threads, x->count,
                           (1 + length * passes) * xs_table_row_cycles(x->call), task, x);
-}
-
-static struct xs_fetcher *fetch_bags(const struct pooling *x, int64_t lo, int64_t hi,
-                                     struct xs_fetcher *state)
-{
-    return xs_start_fetcher(state, &x->call->t, x->rows + x->starts[lo],
-                            x->starts[hi] - x->starts[lo]);
-}
-
-/* Only the first pass over a bag takes the fetcher. */
-static struct xs_table_run run_of(const struct pooling *x, int64_t b, struct xs_fetcher *fetcher)
-{
-    return (struct xs_table_run){x->rows + x->starts[b], x->starts[b + 1] - x->starts[b], fetcher};
 }
 
 static double exp_in(aclDataType type, double x)
@@ -78,7 +75,7 @@ static double exp_in(aclDataType type, double x)
 }
 
 /* factors = softmax(scale * query . rows) */
-static void attend(const struct pooling *x, int64_t b, struct xs_table_run run)
+void xs_attend(const struct xs_pooling *x, int64_t b, struct xs_table_run run)
 {
     double *p = x->factors + x->starts[b], top = -INFINITY, total = 0;
     x->call->sum->dots(&x->call->t, run, xs_row_of(&x->queries, b), p);
@@ -95,7 +92,7 @@ static void attend(const struct pooling *x, int64_t b, struct xs_table_run run)
         p[i] *= share;
 }
 
-static void read_weights(const struct pooling *x, int64_t first, int64_t count)
+void xs_read_weights(const struct xs_pooling *x, int64_t first, int64_t count)
 {
     const xishu_dense *weights = x->bags->weights;
     if (weights && count > 0)
@@ -103,142 +100,82 @@ static void read_weights(const struct pooling *x, int64_t first, int64_t count)
                             x->factors + first);
 }
 
-static double divisor_of(const struct pooling *x, int64_t b)
+const void *xs_whole_row(const struct xs_pooling *x, const struct xs_table_row *row, int worker)
 {
-    return x->bags->mode == XISHU_BAG_MEAN ? (double)(x->starts[b + 1] - x->starts[b]) : 0;
+    if (row->values == x->starts)
+        return NULL;
+    if (row->count == XS_DENSE_ROW && !x->call->t.quantized)
+        return row->values;
+    xs_table_expand(x->call, row, 1, xs_worker_row(x->expanded, worker), 0, false);
+    return xs_worker_row(x->expanded, worker);
 }
 
-static void pool_bags(void *context, int64_t lo, int64_t hi, int worker)
+void xs_bag_maximum(const struct xs_pooling *x, struct xs_table_run run, int worker, void *best)
 {
-    const struct pooling *x = context;
+    const struct xs_table_view *t = &x->call->t;
+    const size_t bytes = (size_t)(t->width * t->value_size);
+    bool is_empty = true;
+    for (int64_t i = 0; i < run.count; i++) {
+        if (run.rows[i].count == XS_DENSE_ROW)
+            xs_fetch(run.fetcher, xs_dense_row_bytes(t));
+        const void *row = xs_whole_row(x, run.rows + i, worker);
+        if (row && is_empty)
+            memcpy(best, row, bytes);
+        else if (row)
+            x->call->sum->keep_larger(best, row, t->width);
+        is_empty &= !row;
+    }
+    if (is_empty)
+        memset(best, 0, bytes);
+}
+
+void xs_pool_bags(const struct xs_pooling *x, int64_t lo, int64_t hi, int worker,
+                  const xishu_dense *out)
+{
+    const struct xs_table_call *call = x->call;
     const int64_t first = x->starts[lo], count = x->starts[hi] - first;
+    const bool is_max = x->bags->mode == XISHU_BAG_MAX, rounds = out->type == call->type;
     struct xs_fetcher state, *fetcher = NULL;
     struct xs_lookahead position, *ahead = NULL;
-    if (x->bags->queries)
-        fetcher = fetch_bags(x, lo, hi, &state);
+    if (x->bags->queries || is_max)
+        fetcher = xs_fetch_bags(x, lo, hi, &state);
     else
-        ahead = xs_start_lookahead(&position, &x->call->t, x->rows + first, count);
-    read_weights(x, first, count);
+        ahead = xs_start_lookahead(&position, &call->t, x->rows + first, count);
+    xs_read_weights(x, first, count);
     for (int64_t b = lo; b < hi; b++) {
-        const struct xs_table_sum sum = {.run = run_of(x, b, NULL),
-                                         .ahead = ahead,
-                                         .factors = x->factors ? x->factors + x->starts[b] : NULL,
-                                         .divisor = divisor_of(x, b),
-                                         .sums = xs_worker_row(x->sums, worker),
-                                         .out = xs_row_of(&x->out, b)};
+        void *row = xs_row_of(out, b - lo);
+        struct xs_table_sum sum = {.run = xs_bag_run(x, b, NULL),
+                                   .ahead = ahead,
+                                   .factors = x->factors ? x->factors + x->starts[b] : NULL,
+                                   .divisor = xs_bag_divisor(x, b),
+                                   .sums = rounds ? xs_worker_row(x->sums, worker) : row,
+                                   .out = rounds ? row : NULL};
         if (x->bags->queries)
-            attend(x, b, run_of(x, b, fetcher));
-        x->call->sum->add_up(&x->call->t, &sum);
+            xs_attend(x, b, xs_bag_run(x, b, fetcher));
+        if (!is_max) {
+            xs_table_add_up(call, &sum);
+            continue;
+        }
+        const struct xs_table_row best = xs_dense_row(xs_worker_row(x->best, worker));
+        xs_bag_maximum(x, xs_bag_run(x, b, fetcher), worker, (void *)best.values);
+        sum.run = (struct xs_table_run){&best, 1, NULL};
+        call->sum->add_up(&call->t, &sum);
     }
+}
+
+static void pool_into_out(void *context, int64_t lo, int64_t hi, int worker)
+{
+    const struct xs_pooling *x = context;
+    const xishu_dense part = xs_dense_part(&x->out, lo, 0, hi - lo, x->out.cols);
+    xs_pool_bags(x, lo, hi, worker, &part);
 }
 
 xishu_status xs_table_pool(struct xs_table_call *call, const struct xs_table_job *job)
 {
-    struct pooling x = {.call = call, .bags = &job->bags, .count = job->out->rows};
-    XS_TRY(prepare(call, &x));
+    struct xs_pooling x;
+    XS_TRY(xs_open_pooling(call, &job->bags, job->out->rows, &x));
     XS_TRY(xs_table_stage(call, XS_WRITTEN, job->out, &x.out));
-    if (job->bags.weights || job->bags.queries)
-        XS_TABLE_TAKE(call, x.factors, job->bags.indices->rows);
-    for_each_bag(&x, job->bags.queries ? 2 : 1, pool_bags);
-    return XISHU_OK;
-}
-
-/* With g = grad_out[b], a row gains weight * g and its weight gains row . g. */
-static void weigh_back(const struct pooling *x, int64_t b, struct xs_table_run run)
-{
-    const int64_t first = x->starts[b];
-    const double share = 1 / fmax(divisor_of(x, b), 1);
-    double *factors = x->factors + first, *slopes = x->slopes + first;
-    read_weights(x, first, run.count);
-    for (int64_t i = 0; i < run.count; i++)
-        factors[i] = x->bags->weights ? factors[i] * share : share;
-    if (!x->wants_out || run.count == 0)
-        return;
-    x->call->sum->dots(&x->call->t, run, xs_row_of(&x->grad_out, b), slopes);
-    for (int64_t i = 0; i < run.count; i++)
-        slopes[i] *= share;
-    x->call->sum->narrow(slopes, run.count, xs_row_of(&x->out, first), x->out.row_stride);
-}
-
-/* With d = row . g, the slope is scale * p * (d - the sum of p * d). A row gains
- * p * g + slope * query, and the query gains the sum of slope * row. */
-static void attend_back(const struct pooling *x, int64_t b, struct xs_table_run run, int worker)
-{
-    const double *p = x->factors + x->starts[b];
-    double *slopes = x->slopes + x->starts[b], mean = 0;
-    attend(x, b, run);
-    run.fetcher = NULL;
-    x->call->sum->dots(&x->call->t, run, xs_row_of(&x->grad_out, b), slopes);
-    for (int64_t i = 0; i < run.count; i++)
-        mean += p[i] * slopes[i];
-    for (int64_t i = 0; i < run.count; i++)
-        slopes[i] = x->bags->scale * p[i] * (slopes[i] - mean);
-    if (x->wants_out)
-        x->call->sum->add_up(&x->call->t,
-                             &(struct xs_table_sum){.run = run,
-                                                    .factors = slopes,
-                                                    .sums = xs_worker_row(x->sums, worker),
-                                                    .out = xs_row_of(&x->out, b)});
-}
-
-static void pool_bags_back(void *context, int64_t lo, int64_t hi, int worker)
-{
-    const struct pooling *x = context;
-    struct xs_fetcher state;
-    struct xs_fetcher *fetcher =
-        x->bags->queries || x->wants_out ? fetch_bags(x, lo, hi, &state) : NULL;
-    for (int64_t b = lo; b < hi; b++) {
-        for (int64_t q = x->starts[b]; q < x->starts[b + 1]; q++)
-            x->bag_of[q] = b;
-        if (x->bags->queries)
-            attend_back(x, b, run_of(x, b, fetcher), worker);
-        else
-            weigh_back(x, b, run_of(x, b, fetcher));
-    }
-}
-
-/* Leaves `stored` with its terms, which pool_bags_back completes. */
-static xishu_status prepare_backward(struct xs_table_call *call, struct pooling *x,
-                                     const xishu_dense *grad_out, struct xs_gradient_sum *stored)
-{
-    const int64_t queries = x->bags->indices->rows;
-    XS_TRY(prepare(call, x));
-    XS_TRY(xs_table_stage(call, XS_READ, grad_out, &x->grad_out));
-    XS_TABLE_TAKE(call, x->factors, queries);
-    XS_TABLE_TAKE(call, x->slopes, queries);
-    XS_TABLE_TAKE(call, x->bag_of, queries);
-    *stored = (struct xs_gradient_sum){
-        .terms = {{x->grad_out, x->bag_of, x->factors}, {x->queries, x->bag_of, x->slopes}},
-        .term_count = x->bags->queries ? 2 : 1};
-    return XISHU_OK;
-}
-
-xishu_status xs_table_pool_backward(struct xs_table_call *call, const struct xs_table_job *job)
-{
-    const xishu_dense *grad_other = job->bags.queries ? job->grad_queries : job->grad_weights;
-    struct pooling x = {
-        .call = call, .bags = &job->bags, .count = job->out->rows, .wants_out = grad_other != NULL};
-    struct xs_gradient_sum stored;
-    XS_TRY(prepare_backward(call, &x, job->out, &stored));
-    if (grad_other)
-        XS_TRY(xs_table_stage(call, XS_WRITTEN, grad_other, &x.out));
-    stored.gradient = job->grad_stored;
-    if (job->grad_stored)
-        XS_TRY(xs_prepare_gradient(call, x.rows, job->bags.indices->rows, &stored));
-
-    for_each_bag(&x, job->bags.queries ? 3 : x.wants_out, pool_bags_back);
-    if (job->grad_stored)
-        xs_write_gradient(&stored);
-    return XISHU_OK;
-}
-
-xishu_status xs_table_pool_update(struct xs_table_call *call, const struct xs_table_job *job)
-{
-    struct pooling x = {.call = call, .bags = &job->bags, .count = job->out->rows};
-    struct xs_gradient_sum stored;
-    XS_TRY(prepare_backward(call, &x, job->out, &stored));
-    XS_TRY(xs_prepare_gradient(call, x.rows, job->bags.indices->rows, &stored));
-    for_each_bag(&x, 0, pool_bags_back);
-    xs_apply_gradient(&stored, job->alpha);
+    if (call->t.width > 0)
+        xs_for_each_bag(&x, job->bags.queries ? 2 : 1, pool_into_out);
     return XISHU_OK;
 }

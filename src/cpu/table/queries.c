@@ -1,7 +1,9 @@
 #include "cpu/table/queries.h"
-#include "runtime/threads/cancel.h"
 
 #include <stdatomic.h>
+
+#include "runtime/memory.h"
+#include "runtime/threads/cancel.h"
 
 enum { BATCH = 256, LOOKUP_CYCLES = 40 };
 
@@ -59,7 +61,7 @@ xishu_status xs_table_locate(struct xs_table_call *call, const xishu_dense *indi
     if (x.outside)
         return xs_table_name_first_outside(&call->t, indices);
     if (x.damaged)
-        return XS_FAIL(XISHU_ERROR_PARSE, "meta is damaged: it points outside the stored arrays");
+        return xs_table_damaged();
     *rows = x.rows;
     return XISHU_OK;
 }
@@ -108,5 +110,45 @@ xishu_status xs_table_group(struct xs_table_call *call, struct xs_keyed *items, 
     }
     starts[found] = count;
     *groups = (struct xs_groups){sorted, starts, found};
+    return XISHU_OK;
+}
+
+xishu_status xs_table_group_indices(struct xs_table_call *call, const xishu_dense *indices,
+                                    struct xs_groups *groups)
+{
+    struct xs_keyed *items;
+    XS_TABLE_TAKE(call, items, indices->rows);
+    for (int64_t q = 0; q < indices->rows; q++) {
+        items[q].item = q;
+        if (!flatten(&call->t, indices, q, 1, &items[q].key))
+            return name_first_outside(&call->t, indices);
+    }
+    return xs_table_group(call, items, indices->rows, groups);
+}
+
+static void append_id(void *next, int64_t id, int64_t slot)
+{
+    (void)slot;
+    *(*(int64_t **)next)++ = id;
+}
+
+xishu_status xs_table_stored_ids(struct xs_table_call *call, int64_t **ids)
+{
+    const int64_t count = xs_stored_row_count(&call->t);
+    XS_TRY(xs_table_check_index(&call->t));
+    XS_TABLE_TAKE(call, *ids, count);
+    xs_table_visit_rows(&call->t, append_id, &(int64_t *){*ids});
+    if (call->t.entries == 0)
+        return XISHU_OK;
+
+    struct xs_keyed *items = xs_alloc(2 * count, sizeof *items); /* A builder would hold it long. */
+    if (!items)
+        return XISHU_ERROR_MEMORY;
+    for (int64_t i = 0; i < count; i++)
+        items[i] = (struct xs_keyed){(*ids)[i], 0};
+    const struct xs_keyed *sorted = xs_sort_keyed(items, items + count, count);
+    for (int64_t i = 0; i < count; i++)
+        (*ids)[i] = sorted[i].key;
+    xs_free(items);
     return XISHU_OK;
 }

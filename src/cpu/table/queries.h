@@ -5,13 +5,17 @@
 #include "cpu/table/call.h"
 #include "formats/table/queries.h"
 
-/* The id of each index. The first one outside the shape is an error. */
-xishu_status xs_table_ids(const struct xs_table_call *call, const xishu_dense *indices,
-                          int64_t *ids);
-
 /* *rows = the row at each index, held by the call. */
 xishu_status xs_table_locate(struct xs_table_call *call, const xishu_dense *indices,
                              struct xs_table_row **rows);
+
+/* Checks the whole index. *ids = those of the stored rows in rising order, held by the call. */
+xishu_status xs_table_stored_ids(struct xs_table_call *call, int64_t **ids);
+
+static inline xishu_status xs_table_damaged(void)
+{
+    return XS_FAIL(XISHU_ERROR_PARSE, "meta is damaged: it points outside the stored arrays");
+}
 
 struct xs_keyed {
     int64_t key, item;
@@ -30,5 +34,9 @@ struct xs_groups {
 /* Groups equal keys. `items` is used up. */
 xishu_status xs_table_group(struct xs_table_call *call, struct xs_keyed *items, int64_t count,
                             struct xs_groups *groups);
+
+/* Groups the queries by id. */
+xishu_status xs_table_group_indices(struct xs_table_call *call, const xishu_dense *indices,
+                                    struct xs_groups *groups);
 
 #endif

@@ -28,8 +28,8 @@ static xishu_status start_expansion(struct xs_table_call *call, const xishu_dens
 static void expand(const struct expansion *x, const struct xs_table_row *rows, int64_t first,
                    int64_t count)
 {
-    x->call->copy->expand(&x->call->t, rows, count, xs_row_of(&x->out, first), x->out.row_stride,
-                          x->streaming);
+    xs_table_expand(x->call, rows, count, xs_row_of(&x->out, first), x->out.row_stride,
+                    x->streaming);
 }
 
 static void expand_queries(void *context, int64_t lo, int64_t hi, int worker)
@@ -78,14 +78,6 @@ xishu_status xs_table_decompress(struct xs_table_call *call, const struct xs_tab
     return XISHU_OK;
 }
 
-static xishu_status list_stored(struct xs_table_call *call, int64_t **ids)
-{
-    XS_TRY(xs_table_check_index(&call->t));
-    XS_TABLE_TAKE(call, *ids, call->t.dense_rows + call->t.scattered_rows);
-    xs_table_stored_ids(&call->t, *ids);
-    return XISHU_OK;
-}
-
 static void set_integer(const xishu_dense *d, int64_t i, int64_t j, int64_t x)
 {
     xs_set_index(xs_dense_at(d, i, j), d->type == ACL_INT64, 0, x);
@@ -94,7 +86,7 @@ static void set_integer(const xishu_dense *d, int64_t i, int64_t j, int64_t x)
 xishu_status xs_table_stored_rows(struct xs_table_call *call, const struct xs_table_job *job)
 {
     int64_t *ids;
-    XS_TRY(list_stored(call, &ids));
+    XS_TRY(xs_table_stored_ids(call, &ids));
     for (int64_t i = 0; i < job->indices->rows; i++) {
         set_integer(job->indices, i, 0, ids[i] / call->t.rows);
         set_integer(job->indices, i, job->indices->cols - 1, ids[i] % call->t.rows);
@@ -127,10 +119,10 @@ xishu_status xs_table_retrieve_backward(struct xs_table_call *call, const struct
 xishu_status xs_table_decompress_backward(struct xs_table_call *call,
                                           const struct xs_table_job *job)
 {
-    const int64_t count = call->t.dense_rows + call->t.scattered_rows;
+    const int64_t count = xs_stored_row_count(&call->t);
     struct xs_table_row *rows;
     int64_t *ids;
-    XS_TRY(list_stored(call, &ids));
+    XS_TRY(xs_table_stored_ids(call, &ids));
     XS_TABLE_TAKE(call, rows, count);
     call->index->locate(&call->t, ids, count, rows);
     return pass_back(call, rows, count, ids, job->out, job->grad_stored);

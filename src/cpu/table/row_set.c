@@ -59,7 +59,7 @@ static struct xs_table_row base_row(const struct xs_row_set *set, const struct x
                                     int64_t id)
 {
     struct xs_table_row row = {set, 0};
-    if (set->base.buckets)
+    if (set->base_ids)
         call->index->locate(&set->base, &id, 1, &row);
     return row;
 }
@@ -140,14 +140,7 @@ static void apply_changes(void *context, int64_t lo, int64_t hi, int worker)
 static xishu_status group_rows(struct xs_table_call *call, const xishu_dense *indices,
                                const xishu_dense *rows, struct addition *x)
 {
-    int64_t *ids;
-    struct xs_keyed *items;
-    XS_TABLE_TAKE(call, ids, indices->rows);
-    XS_TRY(xs_table_ids(call, indices, ids));
-    XS_TABLE_TAKE(call, items, indices->rows);
-    for (int64_t q = 0; q < indices->rows; q++)
-        items[q] = (struct xs_keyed){ids[q], q};
-    XS_TRY(xs_table_group(call, items, indices->rows, &x->groups));
+    XS_TRY(xs_table_group_indices(call, indices, &x->groups));
     XS_TABLE_TAKE(call, x->given, indices->rows);
     for (int64_t i = 0; i < indices->rows; i++)
         x->given[i] = xs_dense_row(xs_row_of(rows, x->groups.sorted[i].item));
@@ -222,31 +215,42 @@ static bool is_selected(const struct xs_row_set *set, int64_t id)
     return id >= set->first_id && id < set->end_id;
 }
 
+/* How many of the base's ids are below `id`. */
+static int64_t base_rows_before(const struct xs_row_set *set, int64_t id)
+{
+    int64_t lo = 0, hi = xs_stored_row_count(&set->base);
+    while (lo < hi) {
+        const int64_t middle = lo + (hi - lo) / 2;
+        if (set->base_ids[middle] < id)
+            lo = middle + 1;
+        else
+            hi = middle;
+    }
+    return lo;
+}
+
 xishu_status xs_row_set_lay_out(const struct xs_row_set *set, struct xs_table_call *call,
                                 struct xs_table_layout *layout)
 {
-    const struct xs_table_view part = xs_table_pages_of(&set->base, set->first_id, set->end_id);
-    const int64_t kept = part.dense_rows + part.scattered_rows;
+    const int64_t end = base_rows_before(set, set->end_id);
     struct xs_keyed *items, *spare;
-    int64_t *base_ids, count = 0, next = 0;
+    int64_t count = 0, next = 0;
     XS_TABLE_TAKE(call, items, set->count);
     XS_TABLE_TAKE(call, spare, set->count);
-    XS_TABLE_TAKE(call, base_ids, kept);
     for (int64_t i = 0; i < set->capacity; i++)
         if (set->table[i].form != UNUSED && is_selected(set, set->table[i].id))
             items[count++] = (struct xs_keyed){set->table[i].id, 0};
     const struct xs_keyed *added = xs_sort_keyed(items, spare, count);
-    xs_table_stored_ids(&part, base_ids);
 
     xs_layout_clear(layout);
-    for (int64_t i = 0; i <= kept; i++) {
-        const int64_t id = i < kept ? base_ids[i] : INT64_MAX;
+    for (int64_t i = base_rows_before(set, set->first_id); i <= end; i++) {
+        const int64_t id = i < end ? set->base_ids[i] : INT64_MAX;
         for (; next < count && added[next].key <= id; next++)
             XS_TRY(xs_layout_append(layout, added[next].key, XS_DENSE_ROW));
-        if (i == kept || !is_selected(set, id) || (next > 0 && added[next - 1].key == id))
+        if (i == end || (next > 0 && added[next - 1].key == id))
             continue;
         XS_TRY(xs_layout_append(
-            layout, id, part.scattered_rows ? base_row(set, call, id).count : XS_DENSE_ROW));
+            layout, id, set->base.scattered_rows ? base_row(set, call, id).count : XS_DENSE_ROW));
     }
     return xs_layout_close(layout);
 }
@@ -259,7 +263,7 @@ static void write_dense(const void *self, const struct xs_table_call *call, int6
                           &(struct xs_table_sum){.sums = entry.data, .resume = true, .out = to});
     else
         memcpy(to, entry.form == UNUSED ? base_row(self, call, id).values : entry.data,
-               (size_t)(call->t.width * call->t.value_size));
+               (size_t)xs_dense_row_bytes(&call->t));
 }
 
 static int64_t write_scattered(const void *self, const struct xs_table_call *call, int64_t id,

@@ -6,7 +6,8 @@
 #include "cpu/table/layout.h"
 
 struct xs_row_set {
-    struct xs_table_view base;  /* With a checked index, or with no buckets. */
+    struct xs_table_view base;  /* With a checked index, or with no rows. */
+    int64_t *base_ids;          /* Of its rows, rising. */
     struct xs_row_entry *table; /* Open addressing; an entry takes the place of the base's row. */
     int64_t count, capacity;
     struct xs_row_chunk *chunks;

@@ -12,6 +12,13 @@ static xs_table_operator *const operators[][2] = {
     [XS_GRADIENT_CAPACITY] = {xs_table_gradient_capacity},
     [XS_UPDATE] = {xs_table_update},
     [XS_POOL_UPDATE] = {xs_table_pool_update},
+    [XS_POOL_MLP] = {xs_table_pool_mlp},
+    [XS_QUANTIZE] = {xs_table_quantize},
+    [XS_FIND] = {xs_table_find},
+    [XS_ENSURE] = {xs_table_insert},
+    [XS_INSERT] = {xs_table_insert},
+    [XS_REMOVE] = {xs_table_remove},
+    [XS_REINDEX] = {xs_table_reindex},
 };
 
 static xishu_status run(const struct xs_job *job, const struct xs_plan *plan)

@@ -19,13 +19,35 @@ struct xs_table_page {
 
 /* The counts agree with the arrays' sizes. What the sections of `meta` hold is not trusted. */
 struct xs_table_view {
+    int version;    /* In 2, the bins override the pages. In 1, the pages say everything. */
+    bool quantized; /* Dense rows are int8, with a scale and an offset. All else is fp32. */
     int64_t batch, rows, width;
     int64_t dense_rows, scattered_rows, scattered_values;
     char *dense, *scattered;
     int64_t row_pitch, value_size; /* In bytes. */
     uint64_t pages, buckets, first_key, shift;
     char *directory, *keys, *records, *offsets, *columns;
+
+    uint64_t bin_count; /* 0 in version 1. */
+    char *bins, *free_list;
+    int64_t entries, paged_slots, free_slots, hidden_scattered;
 };
+
+/* What follows the codes of an int8 row. A value is offset + scale * code. */
+struct xs_table_trailer {
+    float scale, offset;
+};
+
+INLINE int64_t xs_dense_row_bytes(const struct xs_table_view *t)
+{
+    return t->quantized ? t->width + (int64_t)sizeof(struct xs_table_trailer)
+                        : t->width * t->value_size;
+}
+
+INLINE int64_t xs_stored_row_count(const struct xs_table_view *t)
+{
+    return t->dense_rows - t->free_slots + t->scattered_rows - t->hidden_scattered;
+}
 
 /* A row's values: all `width` of them, or `count` scattered ones. An absent row has a count of 0,
  * and an address that is cheap to prefetch. */
@@ -84,6 +106,11 @@ INLINE void xs_set_column(const struct xs_table_view *t, int64_t position, uint3
         memcpy(t->columns + position * 2, &column, 2);
     else
         memcpy(t->columns + position * 4, &column, 4);
+}
+
+INLINE int64_t xs_slot_of(const struct xs_table_view *t, struct xs_table_row dense_row)
+{
+    return ((const char *)dense_row.values - t->dense) / t->row_pitch;
 }
 
 /* Where a scattered row starts among the scattered values. */

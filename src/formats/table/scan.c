@@ -1,5 +1,7 @@
 /* Walks over the whole of a CSR-Block index. */
+#include "formats/table/bins.h"
 #include "formats/table/table.h"
+#include "runtime/memory.h"
 
 static xishu_status damage(const char *what, uint64_t number)
 {
@@ -21,7 +23,7 @@ static xishu_status check_pages(const struct xs_table_view *t)
         slots += (uint64_t)__builtin_popcountll(page.dense);
         scattered += (uint64_t)__builtin_popcountll(page.scattered);
     }
-    if (slots != (uint64_t)t->dense_rows || scattered != (uint64_t)t->scattered_rows)
+    if (slots != (uint64_t)t->paged_slots || scattered != (uint64_t)t->scattered_rows)
         return damage("page", t->pages);
     return XISHU_OK;
 }
@@ -58,52 +60,96 @@ static xishu_status check_scattered(const struct xs_table_view *t)
     return xs_word_at(t->offsets, rows) == values ? XISHU_OK : damage("scattered row", rows);
 }
 
+/* Each entry is the one that a search for its id finds, and the counts of ids that passed add up.
+ */
+static xishu_status check_bins(const struct xs_table_view *t)
+{
+    uint64_t passed = 0, entries = 0;
+    for (uint64_t i = 0; i < t->bin_count; i++) {
+        const struct xs_table_bin *bin = xs_bin_at(t, i);
+        passed += bin->passed;
+        for (int e = 0; e < XS_BIN_ENTRIES; e++) {
+            if (bin->tags[e] == 0)
+                continue;
+            if (bin->tags[e] > (uint64_t)(t->batch * t->rows))
+                return damage("bin", i);
+            const int64_t id = (int64_t)(bin->tags[e] - 1);
+            const struct xs_bin_entry found = xs_bins_find(t, id);
+            const uint64_t home = xs_home_bin(t, id);
+            if (found.bin != bin || found.index != e)
+                return damage("bin", i);
+            passed -= i >= home ? i - home : i + t->bin_count - home;
+            entries++;
+        }
+    }
+    return passed == 0 && entries == (uint64_t)t->entries ? XISHU_OK : damage("bin", t->bin_count);
+}
+
+struct census {
+    const struct xs_table_view *t;
+    uint64_t *taken; /* A bit for each slot. */
+    int64_t slots, scattered;
+    bool clash;
+};
+
+static void count_row(void *context, int64_t id, int64_t slot)
+{
+    struct census *c = context;
+    (void)id;
+    if (slot < 0) {
+        c->scattered++;
+    } else if (slot >= c->t->dense_rows || c->taken[slot / 64] >> slot % 64 & 1) {
+        c->clash = true;
+    } else {
+        c->taken[slot / 64] |= (uint64_t)1 << slot % 64;
+        c->slots++;
+    }
+}
+
+/* Each slot holds one row, or is listed once as free. */
+static xishu_status check_slots(const struct xs_table_view *t)
+{
+    struct census c = {.t = t, .taken = xs_alloc_zeroed(xs_ceil_div(t->dense_rows, 64), 8)};
+    if (!c.taken)
+        return XISHU_ERROR_MEMORY;
+    xs_table_visit_rows(t, count_row, &c);
+    for (int64_t i = 0; i < t->free_slots; i++)
+        count_row(&c, 0, xs_free_slot_at(t, i));
+    xs_free(c.taken);
+    if (c.clash || c.slots != t->dense_rows ||
+        c.scattered != t->scattered_rows - t->hidden_scattered)
+        return XS_FAIL(XISHU_ERROR_PARSE, "meta is damaged: its rows and slots do not pair up");
+    return XISHU_OK;
+}
+
 xishu_status xs_table_check_index(const struct xs_table_view *t)
 {
     XS_TRY(check_pages(t));
     XS_TRY(check_directory(t));
-    return check_scattered(t);
+    XS_TRY(check_scattered(t));
+    if (t->version == 1)
+        return XISHU_OK;
+    XS_TRY(check_bins(t));
+    return check_slots(t);
 }
 
-/* The number of pages whose keys are below `key`. */
-static uint64_t pages_before(const struct xs_table_view *t, uint64_t key)
-{
-    uint64_t lo = 0, hi = t->pages;
-    while (lo < hi) {
-        const uint64_t middle = lo + (hi - lo) / 2;
-        if (xs_word_at(t->keys, middle) < key)
-            lo = middle + 1;
-        else
-            hi = middle;
-    }
-    return lo;
-}
-
-struct xs_table_view xs_table_pages_of(const struct xs_table_view *t, int64_t first, int64_t end)
-{
-    const uint64_t lo = pages_before(t, (uint64_t)first / XS_PAGE_ROWS),
-                   hi = pages_before(t, (uint64_t)end / XS_PAGE_ROWS + 1);
-    if (lo == hi)
-        return (struct xs_table_view){0};
-    struct xs_table_view part = *t;
-    part.pages = hi - lo;
-    part.keys += lo * sizeof(uint64_t);
-    part.records += lo * sizeof(struct xs_table_page);
-    if (hi < t->pages) {
-        part.dense_rows = (int64_t)xs_page_at(t, hi).first_slot;
-        part.scattered_rows = (int64_t)xs_page_at(t, hi).first_scattered;
-    }
-    part.dense_rows -= (int64_t)xs_page_at(t, lo).first_slot;
-    part.scattered_rows -= (int64_t)xs_page_at(t, lo).first_scattered;
-    return part;
-}
-
-void xs_table_stored_ids(const struct xs_table_view *t, int64_t *ids)
+void xs_table_visit_rows(const struct xs_table_view *t, xs_table_visitor *visit, void *context)
 {
     for (uint64_t p = 0; p < t->pages; p++) {
         const struct xs_table_page page = xs_page_at(t, p);
         const int64_t first = (int64_t)xs_word_at(t->keys, p) * XS_PAGE_ROWS;
-        for (uint64_t rows = page.dense | page.scattered; rows; rows &= rows - 1)
-            *ids++ = first + __builtin_ctzll(rows);
+        int64_t next_slot = (int64_t)page.first_slot;
+        for (uint64_t rows = page.dense | page.scattered; rows; rows &= rows - 1) {
+            const int bit = __builtin_ctzll(rows);
+            const int64_t slot = page.dense >> bit & 1 ? next_slot++ : -1;
+            if (t->entries == 0 || !xs_bins_find(t, first + bit).bin)
+                visit(context, first + bit, slot);
+        }
+    }
+    for (uint64_t i = 0; i < t->bin_count; i++) {
+        const struct xs_table_bin *bin = xs_bin_at(t, i);
+        for (int e = 0; e < XS_BIN_ENTRIES; e++)
+            if (bin->tags[e] != 0 && bin->slots[e] != XS_REMOVED)
+                visit(context, (int64_t)(bin->tags[e] - 1), bin->slots[e]);
     }
 }

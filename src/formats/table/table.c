@@ -1,31 +1,41 @@
 #include "formats/table/table.h"
 
-enum { VERSION = 1 };
+#include "formats/table/bins.h"
+
+enum { NEWEST_VERSION = 2, VERSION_1_HEADER_BYTES = 128 };
 static const char magic[8] = {'X', 'I', 'S', 'H', 'U', 'B', 'L', 'K'};
 
-_Static_assert(sizeof(struct xs_table_header) == 128 && sizeof(struct xs_table_page) == 32,
+_Static_assert(sizeof(struct xs_table_header) == 192 && sizeof(struct xs_table_page) == 32 &&
+                   sizeof(struct xs_table_trailer) == XISHU_BLOCK_INT8_TRAILER,
                "the stored format is fixed");
+
+static int64_t header_bytes(const struct xs_table_header *h)
+{
+    return h->version == 1 ? VERSION_1_HEADER_BYTES : (int64_t)sizeof *h;
+}
 
 /* Where each section of `meta` starts. */
 struct sections {
-    int64_t directory, keys, records, offsets, columns, end;
+    int64_t bins, directory, keys, records, offsets, columns, free_list, end;
 };
 
 static struct sections sections_of(const struct xs_table_header *h)
 {
-    struct sections s = {.directory = sizeof *h};
+    struct sections s = {.bins = header_bytes(h)};
+    s.directory = s.bins + (int64_t)sizeof(struct xs_table_bin) * h->bins;
     s.keys = s.directory + 8 * (h->buckets + 1);
     s.records = s.keys + 8 * h->pages;
     s.offsets = s.records + (int64_t)sizeof(struct xs_table_page) * h->pages;
     s.columns = s.offsets + 8 * (h->scattered_rows + 1);
-    s.end = s.columns + xs_round_up(xs_column_size(h->width) * h->scattered_values, 8);
+    s.free_list = s.columns + xs_round_up(xs_column_size(h->width) * h->scattered_values, 8);
+    s.end = s.free_list + xs_round_up(4 * h->free_room, 8);
     return s;
 }
 
 struct xs_table_header xs_table_empty_header(xishu_block_shape shape, aclDataType type,
                                              int64_t block_size)
 {
-    struct xs_table_header header = {.version = VERSION,
+    struct xs_table_header header = {.version = 1,
                                      .type = type,
                                      .dimensions = shape.dimensions,
                                      .batch = shape.batch,
@@ -36,20 +46,41 @@ struct xs_table_header xs_table_empty_header(xishu_block_shape shape, aclDataTyp
     return header;
 }
 
+void xs_table_size_bins(struct xs_table_header *h, int64_t entries, int64_t room)
+{
+    h->version = 2;
+    h->entries = entries;
+    h->bins = xs_ceil_div(entries + room, XS_BIN_LOAD);
+    h->free_room = h->free_slots + room;
+}
+
+void xs_table_drop_pages(struct xs_table_header *h)
+{
+    h->pages = h->first_key = h->shift = h->buckets = 0;
+    h->hashed_slots = h->dense_rows;
+}
+
+void xs_table_write_header(const struct xs_table_header *h, void *meta)
+{
+    memcpy(meta, h, (size_t)header_bytes(h));
+}
+
 xishu_block_info xs_table_info_of(const struct xs_table_header *h)
 {
     const aclDataType type = (aclDataType)h->type;
-    return (xishu_block_info){.version = (int)h->version,
-                              .type = type,
-                              .shape = {(int)h->dimensions, h->batch, h->rows, h->width},
-                              .block_size = h->block_size,
-                              .blocks = h->blocks,
-                              .dense_rows = h->dense_rows,
-                              .scattered_rows = h->scattered_rows,
-                              .scattered_values = h->scattered_values,
-                              .data_bytes = (h->dense_rows * h->width + h->scattered_values) *
-                                            xs_size_of(type),
-                              .meta_bytes = sections_of(h).end};
+    return (xishu_block_info){
+        .version = (int)h->version,
+        .type = type,
+        .shape = {(int)h->dimensions, h->batch, h->rows, h->width},
+        .block_size = h->block_size,
+        .blocks = h->blocks,
+        .dense_rows = h->dense_rows,
+        .scattered_rows = h->scattered_rows - h->hidden_scattered,
+        .scattered_values = h->scattered_values,
+        .data_bytes = (h->dense_rows * h->width + h->scattered_values) * xs_size_of(type),
+        .meta_bytes = sections_of(h).end,
+        .free_slots = h->free_slots,
+        .room = xs_min(XS_BIN_LOAD * h->bins - h->entries, h->free_room - h->free_slots)};
 }
 
 static bool is_block_type(int64_t type)
@@ -106,28 +137,55 @@ static xishu_status check_fields(const struct xs_table_header *h)
         check_field("number of dense rows", h->dense_rows, 0, XS_MAX_COUNT / xs_max(h->width, 1)));
     XS_TRY(check_field("number of scattered values", h->scattered_values, 0, XS_MAX_COUNT));
     XS_TRY(check_field("number of scattered rows", h->scattered_rows, 0, h->scattered_values));
-    XS_TRY(check_field("number of blocks", h->blocks, 0, h->dense_rows + h->scattered_rows));
+    XS_TRY(check_field("number of blocks", h->blocks, h->version == 1 ? 0 : -1,
+                       h->dense_rows + h->scattered_rows));
     XS_TRY(check_field("number of pages", h->pages, 0, h->dense_rows + h->scattered_rows));
     XS_TRY(check_field("first key", h->first_key, 0, INT64_MAX / XS_PAGE_ROWS));
     XS_TRY(check_field("shift", h->shift, 0, 63));
     return check_field("number of buckets", h->buckets, 0, XS_MAX_COUNT);
 }
 
+static xishu_status check_hashed_fields(const struct xs_table_header *h)
+{
+    XS_TRY(check_field("number of dense rows", h->dense_rows, 0, XS_MAX_HASHED_SLOTS));
+    XS_TRY(check_field("number of bins", h->bins, 0, UINT32_MAX));
+    XS_TRY(check_field("number of entries", h->entries, 0, XS_BIN_LOAD * h->bins));
+    XS_TRY(check_field("room for free slots", h->free_room, 0, XS_MAX_COUNT));
+    XS_TRY(
+        check_field("number of free slots", h->free_slots, 0, xs_min(h->free_room, h->dense_rows)));
+    XS_TRY(check_field("number of hashed slots", h->hashed_slots, 0, h->dense_rows));
+    XS_TRY(check_field("number of hidden rows", h->hidden_scattered, 0, h->scattered_rows));
+    return check_field("unused part", h->unused[0] | h->unused[1], 0, 0);
+}
+
+static xishu_status check_length(int64_t bytes, int64_t needed)
+{
+    if (bytes >= needed)
+        return XISHU_OK;
+    return XS_FAIL(XISHU_ERROR_PARSE,
+                   "meta is cut short: it has %" PRId64 " bytes, and its header takes %" PRId64,
+                   bytes, needed);
+}
+
 xishu_status xs_table_read_header(const void *meta, int64_t bytes, struct xs_table_header *h)
 {
-    if (bytes < (int64_t)sizeof *h)
-        return XS_FAIL(XISHU_ERROR_PARSE,
-                       "meta is cut short: it has %" PRId64 " bytes, and its header takes %zu",
-                       bytes, sizeof *h);
+    XS_TRY(check_length(bytes, VERSION_1_HEADER_BYTES));
     XS_TRY(xs_check_not_null(meta, "meta"));
-    memcpy(h, meta, sizeof *h);
+    *h = (struct xs_table_header){0};
+    memcpy(h, meta, VERSION_1_HEADER_BYTES);
     if (memcmp(h->magic, magic, sizeof magic) != 0)
         return XS_FAIL(XISHU_ERROR_PARSE, "meta does not start as a CSR-Block index does");
-    if (h->version != VERSION)
+    if (h->version < 1 || h->version > NEWEST_VERSION)
         return XS_FAIL(XISHU_ERROR_PARSE,
                        "meta has format version %" PRId64 ", and this release reads up to %d",
-                       h->version, VERSION);
+                       h->version, NEWEST_VERSION);
     XS_TRY(check_fields(h));
+    if (h->version == 2) {
+        XS_TRY(check_length(bytes, sizeof *h));
+        memcpy((char *)h + VERSION_1_HEADER_BYTES, (const char *)meta + VERSION_1_HEADER_BYTES,
+               sizeof *h - VERSION_1_HEADER_BYTES);
+        XS_TRY(check_hashed_fields(h));
+    }
     if (bytes < sections_of(h).end)
         return XS_FAIL(XISHU_ERROR_PARSE, "meta is cut short: it has %" PRId64 " bytes of %" PRId64,
                        bytes, sections_of(h).end);
@@ -145,64 +203,85 @@ xishu_status xs_table_open(const xishu_block_tensor *tensor, struct xs_table_hea
 void xs_table_spans(const xishu_block_tensor *tensor, struct xs_span spans[XS_TABLE_ARRAYS])
 {
     spans[0] = xs_dense_span(&tensor->dense, "the dense array");
-    spans[1] =
-        xs_span_of(tensor->scattered, tensor->scattered_values * xs_size_of(tensor->dense.type),
-                   "the scattered array");
+    spans[1] = xs_span_of(tensor->scattered,
+                          tensor->scattered_values * xs_size_of(xs_table_value_type(tensor)),
+                          "the scattered array");
     spans[2] = xs_span_of(tensor->meta, tensor->meta_bytes, "meta");
 }
 
-static xishu_status check_arrays(const struct xs_table_header *h, const xishu_block_tensor *tensor)
+xishu_status xs_table_check_row_major(const xishu_dense *dense)
 {
-    const xishu_dense *dense = &tensor->dense;
-    struct xs_span spans[XS_TABLE_ARRAYS];
-    XS_TRY(xs_table_check_type(dense->type, "the dense array"));
-    XS_TRY(xs_check_dense(dense, "the dense array", true));
-    if (dense->rows != h->dense_rows || dense->cols != h->width ||
-        tensor->scattered_values != h->scattered_values)
-        return XS_FAIL(XISHU_ERROR_VALUE,
-                       "data has %" PRId64 " x %" PRId64 " dense and %" PRId64
-                       " scattered values, but meta is for %" PRId64 " x %" PRId64 " and %" PRId64,
-                       dense->rows, dense->cols, tensor->scattered_values, h->dense_rows, h->width,
-                       h->scattered_values);
     if (!xs_dense_is_empty(dense) &&
         (!xs_dense_has_contiguous_rows(dense) || (dense->rows > 1 && dense->row_stride < 0)))
         return XS_FAIL(XISHU_ERROR_VALUE,
                        "the dense array has strides %" PRId64 " and %" PRId64
                        "; it must be row-major",
                        dense->row_stride, dense->col_stride);
+    return XISHU_OK;
+}
+
+static xishu_status check_arrays(const struct xs_table_header *h, const xishu_block_tensor *tensor)
+{
+    const xishu_dense *dense = &tensor->dense;
+    struct xs_span spans[XS_TABLE_ARRAYS];
+    const aclDataType type = xs_table_value_type(tensor);
+    const int64_t cols = h->width + (dense->type == ACL_INT8 ? XISHU_BLOCK_INT8_TRAILER : 0);
+    XS_TRY(xs_table_check_type(type, "the dense array"));
+    XS_TRY(xs_check_dense(dense, "the dense array", true));
+    if (dense->rows != h->dense_rows || dense->cols != cols ||
+        tensor->scattered_values != h->scattered_values)
+        return XS_FAIL(XISHU_ERROR_VALUE,
+                       "data has %" PRId64 " x %" PRId64 " dense and %" PRId64
+                       " scattered values, but meta is for %" PRId64 " x %" PRId64 " and %" PRId64,
+                       dense->rows, dense->cols, tensor->scattered_values, h->dense_rows, cols,
+                       h->scattered_values);
+    XS_TRY(xs_table_check_row_major(dense));
     xs_table_spans(tensor, spans);
-    XS_TRY(xs_check_array(spans[1], xs_types[dense->type].alignment));
+    XS_TRY(xs_check_array(spans[1], xs_types[type].alignment));
     return xs_check_array(spans[2], 1);
+}
+
+void xs_table_view_index(const struct xs_table_header *h, void *meta, struct xs_table_view *t)
+{
+    const struct sections s = sections_of(h);
+    t->version = (int)h->version;
+    t->dense_rows = h->dense_rows;
+    t->scattered_rows = h->scattered_rows;
+    t->scattered_values = h->scattered_values;
+    t->pages = (uint64_t)h->pages;
+    t->buckets = (uint64_t)h->buckets;
+    t->first_key = (uint64_t)h->first_key;
+    t->shift = (uint64_t)h->shift;
+    t->bin_count = (uint64_t)h->bins;
+    t->entries = h->entries;
+    t->paged_slots = h->dense_rows - h->hashed_slots;
+    t->free_slots = h->free_slots;
+    t->hidden_scattered = h->hidden_scattered;
+    t->bins = xs_at(meta, s.bins);
+    t->directory = xs_at(meta, s.directory);
+    t->keys = xs_at(meta, s.keys);
+    t->records = xs_at(meta, s.records);
+    t->offsets = xs_at(meta, s.offsets);
+    t->columns = xs_at(meta, s.columns);
+    t->free_list = xs_at(meta, s.free_list);
 }
 
 xishu_status xs_table_view_of(const struct xs_table_header *h, const xishu_block_tensor *tensor,
                               struct xs_table_view *view)
 {
     XS_TRY(check_arrays(h, tensor));
-    const struct sections s = sections_of(h);
-    const int64_t size = xs_size_of(tensor->dense.type);
-    char *meta = tensor->meta;
+    const xishu_dense *dense = &tensor->dense;
     /* Rows of no width still get addresses that tell them apart, which are never read. */
-    const bool empty = xs_dense_is_empty(&tensor->dense);
-    const int64_t stride = h->dense_rows > 1 ? tensor->dense.row_stride : h->width;
-    *view = (struct xs_table_view){.batch = h->batch,
+    const bool empty = xs_dense_is_empty(dense);
+    const int64_t stride = dense->rows > 1 ? dense->row_stride : dense->cols;
+    *view = (struct xs_table_view){.quantized = dense->type == ACL_INT8,
+                                   .batch = h->batch,
                                    .rows = h->rows,
                                    .width = h->width,
-                                   .dense_rows = h->dense_rows,
-                                   .scattered_rows = h->scattered_rows,
-                                   .scattered_values = h->scattered_values,
-                                   .dense = empty ? meta : tensor->dense.data,
+                                   .dense = empty ? tensor->meta : dense->data,
                                    .scattered = tensor->scattered,
-                                   .row_pitch = empty ? 1 : stride * size,
-                                   .value_size = size,
-                                   .pages = (uint64_t)h->pages,
-                                   .buckets = (uint64_t)h->buckets,
-                                   .first_key = (uint64_t)h->first_key,
-                                   .shift = (uint64_t)h->shift,
-                                   .directory = meta + s.directory,
-                                   .keys = meta + s.keys,
-                                   .records = meta + s.records,
-                                   .offsets = meta + s.offsets,
-                                   .columns = meta + s.columns};
+                                   .row_pitch = empty ? 1 : stride * xs_size_of(dense->type),
+                                   .value_size = xs_size_of(xs_table_value_type(tensor))};
+    xs_table_view_index(h, tensor->meta, view);
     return XISHU_OK;
 }

@@ -63,7 +63,7 @@ static void bad_offsets(void **state)
     } bad[] = {{{1, 1, 2, 3, 40}, "offsets[0] is 1"},
                {{0, 9, 8, 9, 40}, "offsets[2] is 8"},
                {{0, 1, 41, 41, 40}, "offsets[2] is 41"},
-               {{0, 1, 2, 3, 39}, "offsets[4] is 39"}};
+               {{0, 1, 2, 3, 41}, "offsets[4] is 41"}};
     struct block_problem p = small_problem();
     for (size_t i = 0; i < COUNT_OF(bad); i++) {
         p.offsets.data = (void *)bad[i].offsets;
@@ -120,8 +120,8 @@ static void bad_operands(void **state)
     assert_fails(xishu_block_retrieve(t, &good.indices, NULL), VALUE, "out is NULL");
     assert_fails(xishu_block_retrieve_mm(t, &good.indices, &good.inputs[WEIGHTS], NULL, 3, &out),
                  VALUE, "activation is 3");
-    assert_fails(xishu_block_retrieve_bag(t, &good.indices, &good.offsets, NULL, 2, &pooled), VALUE,
-                 "mode is 2");
+    assert_fails(xishu_block_retrieve_bag(t, &good.indices, &good.offsets, NULL, 3, &pooled), VALUE,
+                 "mode is 3");
     assert_fails(xishu_block_retrieve_attention(t, &good.indices, &good.offsets, NULL, 1, &pooled),
                  VALUE, "queries is NULL");
     assert_fails(run_forward(&good, MM, &good.inputs[ROWS]), VALUE, "out overlaps rows");

@@ -1,5 +1,5 @@
-/* The files in samples/ are version 1 of the stored format. Every later release must read them, so
- * they are never rewritten. */
+/* The files in samples/ are versions 1 and 2 of the stored format. Every later release must read
+ * them, so they are never rewritten. */
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -75,6 +75,42 @@ static void version_1_is_read_in_place(void **state)
     check_sample(SAMPLES "/csr-block-v1-wide.bin", (xishu_block_shape){2, 1, 3, 70000}, &wide);
 }
 
+/* The first sample is the mixed one of version 1 after edits: see edited_row. The second is hashed.
+ */
+static double edited_row(int64_t id, int64_t j)
+{
+    if (id == 0 || id == 63 || id == 499 || id == 500 || id == 1499)
+        return (double)id + (double)j / 32;
+    if (id == 7 || id == 569) /* Into a freed slot, and in place of a scattered row. */
+        return (double)(id + j);
+    if (id < 578 || id >= 700 || (id - 560) % 9 != 0)
+        return 0;
+    return j == id % 5 ? 0.5 : j == id % 24 ? -(double)id : 0;
+}
+
+static void version_2_is_read_in_place(void **state)
+{
+    const struct mapping edited = map_sample(SAMPLES "/csr-block-v2-edited.bin"),
+                         hashed = map_sample(SAMPLES "/csr-block-v2-hashed.bin");
+    const xishu_block_tensor t = tensor_in(edited), h = tensor_in(hashed);
+    const xishu_dense ids = new_matrix(ACL_INT64, 80, 1), out = new_matrix(ACL_FLOAT16, 80, 2);
+    assert_true(described(&t).version == 2 && described(&t).free_slots == 1);
+    assert_ok(xishu_block_check(&t));
+    assert_ok(xishu_block_check(&h));
+    for (int64_t i = 0; i < ids.rows; i++)
+        ((int64_t *)ids.data)[i] = i * 100000000000000003;
+    FOR_EACH_ISA(isa) {
+        const xishu_dense back = decompressed(&t);
+        for (int64_t i = 0; i < back.rows * back.cols; i++)
+            assert_true(get(back.data, ACL_FLOAT, i) == edited_row(i / 24, i % 24));
+        assert_ok(xishu_block_retrieve(&h, &ids, &out));
+        for (int64_t i = 0; i < ids.rows; i++)
+            assert_true(element(&out, i, 1) == (i % 2 ? (double)-i : 0));
+    }
+    munmap(edited.bytes, (size_t)edited.size);
+    munmap(hashed.bytes, (size_t)hashed.size);
+}
+
 static void meta_needs_no_alignment_and_rows_may_be_padded(void **state)
 {
     const struct block_problem p = new_problem((xishu_block_shape){3, 2, 70, 5}, 1, 1, 1);
@@ -102,8 +138,8 @@ static void a_cut_or_foreign_meta_is_refused(void **state)
         p.tensor.meta = buffer_of(whole.meta, p.tensor.meta_bytes, 1);
         assert_fails(run_forward(&p, RETRIEVE, &out), PARSE, "cut short");
     }
-    ((char *)whole.meta)[8] = 2;
-    assert_fails(xishu_block_check(&whole), PARSE, "format version 2");
+    ((char *)whole.meta)[8] = 3;
+    assert_fails(xishu_block_check(&whole), PARSE, "format version 3");
     ((char *)whole.meta)[0] = 0;
     assert_fails(xishu_block_check(&whole), PARSE, "does not start");
 }
@@ -175,6 +211,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(version_1_is_read_in_place),
+        TEST(version_2_is_read_in_place),
         TEST(meta_needs_no_alignment_and_rows_may_be_padded),
         TEST(a_cut_or_foreign_meta_is_refused),
         TEST(rows_that_overlap_get_no_gradient),

@@ -1,22 +1,29 @@
-/* CSR-Block's index, copies and sums. */
+/* CSR-Block's index, copies, sums, layers and steps. */
 #include "formats/table/table.h"
 
 #include "cpu/table/kernels/copy.h"
 #include "cpu/table/kernels/index.h"
-#include "cpu/table/kernels/sum.h"
+#include "cpu/table/kernels/int8.h"
+#include "cpu/table/kernels/layer.h"
+#include "cpu/table/kernels/step.h"
 #include "kernels/harness.h"
 #include "support/block_case.h"
 
 #define INDEX_KERNELS ((const struct xs_table_index_kernels *)t->table)
 #define COPY_KERNELS ((const struct xs_table_copy_kernels *)t->table)
 #define SUM_KERNELS ((const struct xs_table_sum_kernels *)t->table)
+#define INT8_KERNELS ((const struct xs_table_int8_kernels *)t->table)
 
 static void locate(const struct trial *t)
 {
     enum { HEIGHT = 300 };
     const xishu_dense dense = mixed_rows(ACL_FLOAT, HEIGHT, 16);
-    const xishu_block_tensor tensor =
-        compressed((xishu_block_shape){2, 1, HEIGHT, 16}, &dense, NULL);
+    const xishu_block_options options = {.block_size = 8, .density_threshold = coin() ? 0.5 : 0};
+    xishu_block_builder *builder;
+    assert_ok(xishu_block_builder_from_dense(&(xishu_block_shape){2, 1, HEIGHT, 16}, &dense,
+                                             &options, &builder));
+    assert_ok(xishu_block_builder_set_version(builder, 1 + coin()));
+    const xishu_block_tensor tensor = built(builder);
     struct xs_table_header header;
     struct xs_table_view view;
     struct xs_table_row *rows = buffer(t->n, sizeof *rows);
@@ -135,9 +142,10 @@ static const struct kernel_case copy_cases[] = {
 };
 const struct family table_copy_family = {FAMILY(table_copy, copy_cases), .least = 1, .most = 304};
 
-static void add_up(const struct trial *t)
+static void try_add_up(const struct trial *t, const struct xs_table_view *given,
+                       void (*kernel)(const struct xs_table_view *, const struct xs_table_sum *))
 {
-    const struct xs_table_view view = random_view(t);
+    const struct xs_table_view view = *given;
     struct xs_lookahead ahead;
     struct xs_table_sum x = {.run = random_run(&view, random_between(0, 50), false)};
     x.ahead =
@@ -147,8 +155,14 @@ static void add_up(const struct trial *t)
     x.resume = coin();
     x.sums = x.resume ? small_numbers(t->n, t->sum) : blank(t->n, t->sum);
     x.out = coin() ? blank(t->n, t->type) : NULL;
-    SUM_KERNELS->add_up(&view, &x);
+    kernel(&view, &x);
     observe(x.out ? x.out : x.sums, x.out ? t->type : t->sum, t->n);
+}
+
+static void add_up(const struct trial *t)
+{
+    const struct xs_table_view view = random_view(t);
+    try_add_up(t, &view, SUM_KERNELS->add_up);
 }
 
 static void dots(const struct trial *t)
@@ -160,20 +174,22 @@ static void dots(const struct trial *t)
     observe(out, ACL_DOUBLE, run.count);
 }
 
-static void update_dense(const struct trial *t)
+static void keep_larger(const struct trial *t)
 {
-    const struct xs_table_view view = random_view(t);
-    const struct xs_table_run run = random_run(&view, QUERIES_TRIED, true);
-    SUM_KERNELS->update_dense(&view, run, small_numbers(run.count * t->n, t->type), -0.5);
-    observe(view.dense, t->type, DENSE_ROWS * t->n);
+    void *best = small_numbers(t->n, t->type), *row = small_numbers(t->n, t->type);
+    put(coin() ? best : row, t->type, t->n - 1, NAN);
+    SUM_KERNELS->keep_larger(best, row, t->n);
+    expect(isnan(get(best, t->type, t->n - 1)) != 0, true);
+    observe(best, t->type, t->n);
 }
 
-static void update_scattered(const struct trial *t)
+static void claim(const struct trial *t)
 {
-    const struct xs_table_view view = random_view(t);
-    const int64_t *positions = random_indices(t->n, SCATTERED_VALUES);
-    SUM_KERNELS->update_scattered(&view, positions, small_numbers(t->n, t->type), t->n, -0.5);
-    observe(view.scattered, t->type, SCATTERED_VALUES);
+    const void *row = small_numbers(t->n, t->type), *best = small_numbers(t->n, t->type);
+    void *unclaimed = small_numbers(t->n, t->type), *out = blank(t->n, t->type);
+    SUM_KERNELS->claim(row, best, unclaimed, out, t->n);
+    observe(unclaimed, t->type, t->n);
+    observe(out, t->type, t->n);
 }
 
 static void pass_back(const struct trial *t)
@@ -206,12 +222,90 @@ static void narrow(const struct trial *t)
 }
 
 static const struct kernel_case sum_cases[] = {
-    CASE(table_sum, add_up, add_up),
-    CASE(table_sum, dots, dots),
-    CASE(table_sum, update_dense, update_dense),
-    CASE(table_sum, update_scattered, update_scattered),
-    CASE(table_sum, pass_back, pass_back),
-    CASE(table_sum, widen, widen),
+    CASE(table_sum, add_up, add_up),           CASE(table_sum, dots, dots),
+    CASE(table_sum, keep_larger, keep_larger), CASE(table_sum, claim, claim),
+    CASE(table_sum, pass_back, pass_back),     CASE(table_sum, widen, widen),
     CASE(table_sum, narrow, narrow),
 };
 const struct family table_sum_family = {FAMILY(table_sum, sum_cases), .least = 1, .most = 266};
+
+/* ---- Int8 rows ---- */
+
+static struct xs_table_view int8_view(const struct trial *t)
+{
+    struct xs_table_view view = random_view(t);
+    view.quantized = true;
+    view.row_pitch = xs_dense_row_bytes(&view);
+    view.dense = small_numbers(DENSE_ROWS * view.row_pitch, ACL_INT8);
+    for (int i = 0; i < DENSE_ROWS; i++)
+        memcpy(view.dense + i * view.row_pitch + t->n, small_numbers(2, ACL_FLOAT), 8);
+    return view;
+}
+
+static void add_up_int8(const struct trial *t)
+{
+    const struct xs_table_view view = int8_view(t);
+    try_add_up(t, &view, INT8_KERNELS->add_up);
+}
+
+static void expand_int8(const struct trial *t)
+{
+    const struct xs_table_view view = int8_view(t);
+    const struct xs_table_run run = random_run(&view, 40, false);
+    const int64_t ld = t->n + coin(), count = extent(run.count, t->n, ld);
+    float *out = blank(count, ACL_FLOAT);
+    INT8_KERNELS->expand(&view, run.rows, run.count, out, ld);
+    observe(out, ACL_FLOAT, count);
+}
+
+static const struct kernel_case int8_cases[] = {
+    CASE(table_int8, add_up, add_up_int8),
+    CASE(table_int8, expand, expand_int8),
+};
+const struct family table_int8_family = {FAMILY(table_int8, int8_cases), .least = 1, .most = 266};
+
+/* ---- Layers and steps ---- */
+
+static void apply(const struct trial *t)
+{
+    const int64_t inputs = random_between(0, 5), rows = XS_LAYER_TILE_ROWS * random_between(1, 2),
+                  ld = greater(inputs, t->n);
+    struct xs_tile_layer layer = {inputs, t->n, t->n,
+                                  .weights = small_numbers(inputs * t->n, t->type)};
+    layer.bias = small_numbers(t->n, t->type);
+    layer.activation = (xishu_activation)random_between(0, 2);
+    const char **lines = buffer(3, sizeof *lines);
+    void *y = blank(extent(rows, t->n, ld), t->type);
+    ((const struct xs_table_layer_kernels *)t->table)
+        ->apply(&layer, small_numbers(rows * ld, t->type), y, rows, ld,
+                &(struct xs_line_list){lines, lines + 3});
+    if (layer.activation == XISHU_ACTIVATION_GELU)
+        allow_rounding(t->sum);
+    observe(y, t->type, extent(rows, t->n, ld));
+}
+
+static const struct kernel_case layer_cases[] = {CASE(table_layer, apply, apply)};
+const struct family table_layer_family = {FAMILY(table_layer, layer_cases), .least = 1,
+                                          .most = 133};
+
+static void step(const struct trial *t)
+{
+    const bool is_fp16 = t->type == ACL_FLOAT16;
+    struct xs_table_rule rule = {(xishu_step_rule)random_between(0, 2), .rate = 0x1p-12,
+                                 .epsilon = 0.5};
+    rule.dropped_bits = coin() ? 0 : is_fp16 ? 13 : 16;
+    rule.least_normal = is_fp16 ? 0x1p-14F : 0;
+    const int64_t sums = rule.name == XISHU_STEP_ADAGRAD ? t->n : rule.name != XISHU_STEP_SGD;
+    struct xs_table_change change = {.count = t->n, .is_summed = coin(), .factor = 2, .noise = 7};
+    change.values = small_numbers(t->n, t->type);
+    change.gradient = small_numbers(t->n, change.is_summed ? t->sum : t->type);
+    change.later_state = change.state = buffer(sums, size_of(t->sum));
+    ((const struct xs_table_step_kernels *)t->table)->step(&rule, &change);
+    observe(change.state, t->sum, sums);
+    if (rule.name != XISHU_STEP_SGD)
+        allow_rounding(t->type);
+    observe(change.values, t->type, t->n);
+}
+
+static const struct kernel_case step_cases[] = {CASE(table_step, step, step)};
+const struct family table_step_family = {FAMILY(table_step, step_cases), .least = 1, .most = 266};

@@ -146,6 +146,35 @@ def test_any_table_in_any_shards(shape, stored, shards):
     assert sum(len(s.scattered) for s in held) == len(data[1])
 
 
+@pytest.mark.parametrize("form", ["float32", "bfloat16", "int8"])
+@pytest.mark.parametrize("mode", ["sum", "mean", "max"])
+@pytest.mark.parametrize("gap", [1, 1000], ids=["version 1", "version 2"])
+def test_bags_over_shards(gap, mode, form):
+    torch.manual_seed(0)
+    ids = torch.arange(5000) * gap
+    table = ops.BlockSparseEmbedding.empty(
+        (10**7, 3), dtype=getattr(torch, form.replace("int8", "float"))
+    )
+    table.ensure(ids, torch.nn.init.normal_)
+    if gap > 1:
+        table.remove(ids[::3])
+    table = table.quantize() if form == "int8" else table.requires_grad_(False)
+    assert ops.describe(table.meta).version == 1 + (gap > 1) or form == "int8"
+    sharded, bags = shard_table(table.data, table.meta, 3), ids[torch.randint(5000, (9, 4))]
+    bags[2], weights = 0, None if mode == "max" else torch.randint(4, (9, 4)).float()
+    for arguments, options in [
+        ((bags, None, mode, weights), {"equal_bags": True, "padding_idx": 0}),
+        ((bags.flatten(), [0, 0, 7, 30], mode), {"include_last_offset": True}),
+        ((bags[:0, 0], [], mode), {}),
+    ]:
+        with dask.config.set({"array.chunk-size": 24}):
+            found = sharded.retrieve_bag(*arguments, **options).compute()
+        expected = ops.retrieve_bag(table.data, table.meta, *arguments, **options)
+        torch.testing.assert_close(torch.tensor(found.astype("f4")).to(expected.dtype), expected)
+    with pytest.raises(IndexError, match="offsets"):
+        sharded.retrieve_bag(ids, [1])
+
+
 def test_shards_store_equally_much():
     indices = [[batch, row] for batch in range(10) for row in range(500 if batch < 2 else 125)]
     data, meta = ops.compress_rows(indices, torch.ones(len(indices), 1), (10**6, 10**12, 1))

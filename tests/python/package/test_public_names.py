@@ -29,14 +29,18 @@ FROZEN = {
         out_features values weight""",
     "xishu.dask": "PartitionedMatrix ShardedTable partition shard_table spmm stack_tables",
     "xishu.dask.PartitionedMatrix": "bytes_delivered dtype nnz row_chunks shape",
-    "xishu.dask.ShardedTable": "batch_chunks dtype indexed_retrieve shape",
-    "csr_block_ops": """BlockSparseEmbedding TableInfo check compress compress_rows decompress
-        describe indexed_retrieve insert_rows retrieve_attention retrieve_bag retrieve_mm
-        sparse_block_mm stored_rows update""",
-    "csr_block_ops.TableInfo": """block_size blocks dense_rows scattered_rows scattered_values shape
-        version""",
-    "csr_block_ops.BlockSparseEmbedding": """data dense empty forward fused insert meta mode
-        scattered sgd_step shape sparse""",
+    "xishu.dask.ShardedTable": "batch_chunks dtype indexed_retrieve retrieve_bag shape",
+    "csr_block_ops": """BlockSparseEmbedding FusedAdagrad QuantizedEmbedding TableInfo check
+        compress compress_rows decompress describe indexed_retrieve insert_rows retrieve_attention
+        retrieve_bag retrieve_mm sparse_block_mm stored_rows update""",
+    "csr_block_ops.TableInfo": """block_size blocks dense_rows free_slots room scattered_rows
+        scattered_values shape version""",
+    "csr_block_ops.BlockSparseEmbedding": """compact contains data dense empty ensure forward fused
+        grow include_last_offset init insert meta mlp mode padding_idx quantize remove scattered
+        sgd_step shape sparse""",
+    "csr_block_ops.QuantizedEmbedding": """contains data dense empty forward include_last_offset
+        meta mlp mode padding_idx scattered shape""",
+    "csr_block_ops.FusedAdagrad": "step",
 }
 MODULES = [xishu, xishu.nn, xishu.transformers, xishu.dask, csr_block_ops]
 LAZY = {"xishu": ["csc_array", "csr_array"]}  # They import SciPy, and have its names.
@@ -55,7 +59,9 @@ def owners():
         xishu.dask.partition(a),
         xishu.dask.shard_table(*table),
         csr_block_ops.describe(table[1]),
-        csr_block_ops.BlockSparseEmbedding(*table),
+        embedding := csr_block_ops.BlockSparseEmbedding(*table),
+        embedding.quantize(),
+        csr_block_ops.FusedAdagrad(embedding),
     ]
     classes = {f"{type(x).__module__}.{type(x).__name__}": x for x in instances}
     return {module.__name__: module for module in MODULES} | classes
@@ -65,6 +71,8 @@ def public_names(owner):
     names = {name for name in dir(owner) if not name.startswith("_") and hasattr(owner, name)}
     if isinstance(owner, torch.nn.Module):
         return names - (set(dir(torch.nn.Module())) - {"forward"})
+    if isinstance(owner, torch.optim.Optimizer):
+        return names - (set(dir(torch.optim.SGD([torch.ones(1)]))) - {"step"})
     return names - {"nn", "transformers", "dask"} if owner is xishu else names
 
 

@@ -39,12 +39,23 @@ def linears(seed, more=0, *, frozen, entries=400):
     return SparseLinear.from_dense(peer, frozen=frozen), peer
 
 
-def embeddings(seed, more=0, **mode):
+def embeddings(seed, more=0, *, edited=False, int8=False, **mode):
     torch.manual_seed(seed)
     stored, mask = torch.randperm(ROWS)[: STORED + more], torch.zeros(ROWS, 1)
     peer = masked(nn.Embedding(ROWS, 4), mask.index_fill(0, stored, 1))
+    if mode.get("grow"):  # Every row trains, from zeros if it was absent.
+        peer = nn.Embedding.from_pretrained(peer.weight.detach(), freeze=False)
     table = compress_rows(stored, peer.weight.detach()[stored], (ROWS, 4))
-    return BlockSparseEmbedding(*table, **mode), peer
+    module = BlockSparseEmbedding(*table, **mode)
+    if edited:  # The same rows in other slots, under a hashed index.
+        module.remove(stored)
+        for row in stored:
+            module.ensure([row], peer.weight[row])
+        module = copy.deepcopy(module)
+    if int8:
+        module = module.quantize()
+        peer = nn.Embedding.from_pretrained(module(torch.arange(ROWS)))
+    return module, peer
 
 
 @dataclass
@@ -67,9 +78,12 @@ class Kind:
             assert_close(module(x), peer(x), **tolerance)
 
     def train(self, model, count=20):
-        """A step of SGD, or for a frozen layer the gradient of its input."""
+        """A step of SGD, or for a frozen layer the gradient of its input. Int8 has neither."""
         x = self.input(count)
-        model(x.requires_grad_(x.is_floating_point())).square().mean().backward()
+        y = model(x.requires_grad_(x.is_floating_point()))
+        if not y.requires_grad and self.mode.get("int8"):
+            return None
+        y.square().mean().backward()
         for module in model.modules():
             if getattr(module, "fused", False):
                 module.sgd_step(0.1)
@@ -90,6 +104,9 @@ KINDS = {
     "embedding-sparse": Kind(embeddings, {}),
     "embedding-dense": Kind(embeddings, {"sparse": False}),
     "embedding-fused": Kind(embeddings, {"fused": True}),
+    "embedding-edited": Kind(embeddings, {"fused": True, "edited": True}),
+    "embedding-growing": Kind(embeddings, {"grow": True}),
+    "embedding-int8": Kind(embeddings, {"int8": True}),
 }
 
 

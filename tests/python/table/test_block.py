@@ -185,7 +185,7 @@ def test_update_adds_gradients_that_have_piled_up():
             "relu",
             lambda d, m: ops.retrieve_mm(d, m, INDICES, torch.eye(5), None, "tanh"),
         ),
-        (ValueError, "mean", lambda d, m: ops.retrieve_bag(d, m, INDICES, OFFSETS, "max")),
+        (ValueError, "mean", lambda d, m: ops.retrieve_bag(d, m, INDICES, OFFSETS, "min")),
         (
             (ValueError, IndexError),
             "offsets",

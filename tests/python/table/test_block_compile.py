@@ -106,7 +106,10 @@ def test_opcheck():
         (*operands("attention"), None, OFFSETS, "attention"),
     ]
     for op, arguments in [
-        *((library.block_lookup, (*table, INDICES, *own, 1.0, False, False)) for own in lookups),
+        *(
+            (library.block_lookup, (*table, INDICES, *own, 1.0, False, -1, False))
+            for own in lookups
+        ),
         (library.block_mm, (rows_of(x).detach(), weights)),
         (library.block_decompress, (*table, SHAPE)),
         (library.block_compress, (x, 4, 0.5)),

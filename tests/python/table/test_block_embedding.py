@@ -34,7 +34,7 @@ def test_training_follows_pytorch_across_an_insertion(name, start):
     optimizers = [OPTIMIZERS[name](module.parameters()) for module in (ours, plain)]
     ids, stored = INDICES[:, 0] * SHAPE[1] + INDICES[:, 1], x != 0
     for step in range(4):
-        if step == 2:  # An absent row, which moves every slot, and a scattered one.
+        if step == 2:  # An absent row, and a scattered one.
             ours.insert([[0, 0], [1, 4]], torch.zeros(2, 5), optimizer=optimizers[0])
             stored[0, 0] = stored[1, 4] = True
         results = ours(INDICES), plain(ids) * rows_of(stored)

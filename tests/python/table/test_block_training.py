@@ -63,15 +63,15 @@ def test_gradients_add_up_across_an_insertion(mode):
     assert table([2, 5]).tolist() == [[0.5], [0]]
 
 
-def test_a_moved_gradient_has_the_touched_rows_alone():
+def test_a_gradient_keeps_its_slots_and_the_touched_rows_alone():
     table = ones_at([5, 6, 7], "sparse")
     (table([5, 7]) * torch.tensor([[0], [2]])).sum().backward()
     table.insert([2], [[1.0]])
-    assert table.dense.grad._indices().tolist() == [[1, 3]]
+    assert table.dense.grad._indices().tolist() == [[0, 2]]
 
 
 @each_mode
-def test_a_backward_pass_over_moved_rows_is_refused(mode):
+def test_a_backward_pass_over_changed_rows_is_refused(mode):
     table = ones_at([5], mode)
     result = table([5]).sum()
     table.insert([2], [[1.0]])
@@ -132,7 +132,7 @@ def test_asgd_averages_a_new_row_from_its_value():
             table.insert([2], [[8.0]], optimizer=optimizer)
         table([5]).sum().backward()
         optimizer.step()
-    assert optimizer.state[table.dense]["ax"].tolist() == [[8], [1]]
+    assert optimizer.state[table.dense]["ax"].tolist() == [[1], [8]]
 
 
 @pytest.mark.parametrize("width", [1, 3])
@@ -154,7 +154,7 @@ def test_optimisers_that_couple_the_rows(name, width):
     table.insert([2], torch.ones(1, width), optimizer=optimizer)
     if name == "Adafactor":
         moved = optimizer.state[table.dense]
-        assert moved["row_var"].tolist() == [[0], *state["row_var"].tolist()]
+        assert moved["row_var"].tolist() == [*state["row_var"].tolist(), [0]]
         assert torch.equal(moved["col_var"], state["col_var"])
     optimizer.step(closure)
     assert (table([2, 5]).abs() < 1).all()
@@ -289,6 +289,15 @@ def run_rank(rank, folder):
         wrapped([[2], [5]][rank]).sum().backward()
         descend(table)
         assert table([2, 5]).tolist() == [[0.75], [-0.25]]
+
+        table.remove([9])
+        wrapped = nn.parallel.DistributedDataParallel(table)
+        if rank == 0:
+            assert len(table.state_dict()["dense"]) == 2
+        wrapped([2]).sum().backward()
+        table.grow = True
+        with pytest.raises(RuntimeError, match="ranks would add different rows"):
+            wrapped([7])
     torch.optim.Adafactor(table.parameters()).step()
     distributed.destroy_process_group()
 

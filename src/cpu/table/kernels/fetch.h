@@ -70,7 +70,7 @@ static inline struct xs_fetcher *xs_start_fetcher(struct xs_fetcher *f,
                                                   const struct xs_table_view *t,
                                                   const struct xs_table_row *rows, int64_t count)
 {
-    const int64_t bytes = t->width * t->value_size, group_size = xs_fetch_group_size(bytes);
+    const int64_t bytes = xs_dense_row_bytes(t), group_size = xs_fetch_group_size(bytes);
     if (group_size == 0)
         return NULL;
     const bool aligned = ((int64_t)(uintptr_t)t->dense | t->row_pitch) % XS_CACHE_LINE == 0;
@@ -109,8 +109,7 @@ static inline struct xs_lookahead *xs_start_lookahead(struct xs_lookahead *ahead
                                                       const struct xs_table_row *rows,
                                                       int64_t count)
 {
-    *ahead =
-        (struct xs_lookahead){rows, rows + count, xs_fetch_group_size(t->width * t->value_size)};
+    *ahead = (struct xs_lookahead){rows, rows + count, xs_fetch_group_size(xs_dense_row_bytes(t))};
     for (int64_t i = 0; i < ahead->group_size; i++)
         __builtin_prefetch(xs_look_ahead(ahead, rows));
     return ahead->group_size ? ahead : NULL;

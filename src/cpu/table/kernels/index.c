@@ -1,6 +1,9 @@
 /* A lookup is a chain of dependent loads: directory, keys, record, offsets. A batch of queries
- * takes each step together and prefetches for the next, so that their cache misses overlap. */
+ * takes each step together and prefetches for the next, so that their cache misses overlap. The
+ * bins come first, and settle most of their ids in one step. */
 #include "cpu/table/kernels/index.h"
+
+#include "formats/table/bins.h"
 
 enum { IN_FLIGHT = 64 };
 
@@ -19,10 +22,48 @@ INLINE void keep_if(bool kept, struct search *s, int *next, int query, uint64_t 
     *next += kept;
 }
 
+/* Leaves the queries that have no entry. */
+INLINE void search_bins(const struct xs_table_view *t, const int64_t *ids, struct search *s,
+                        struct xs_table_row *rows)
+{
+    int open[IN_FLIGHT], open_count = s->count, left = 0;
+    for (int q = 0; q < s->count; q++) {
+        open[q] = q;
+        s->lo[q] = xs_home_bin(t, ids[q]);
+        __builtin_prefetch(xs_bin_at(t, s->lo[q]));
+    }
+    for (uint64_t tried = 1; open_count > 0; tried++) {
+        int still_open = 0;
+        for (int o = 0; o < open_count; o++) {
+            const int q = open[o];
+            const struct xs_table_bin *bin = xs_bin_at(t, s->lo[q]);
+            const int entry = xs_entry_in(bin, (uint64_t)ids[q] + 1);
+            const uint32_t slot = bin->slots[entry & ~(entry >> 31)] | (uint32_t)(entry >> 31);
+            const bool stored = slot < (uint64_t)t->dense_rows;
+            const bool goes_on = (entry < 0) & (bin->passed != 0) & (tried < t->bin_count);
+            const uintptr_t kept = -(uintptr_t)stored,
+                            address = (uintptr_t)t->dense + slot * (uint64_t)t->row_pitch;
+            s->damaged |= !stored & (slot != XS_REMOVED);
+            rows[q] = (struct xs_table_row){
+                (void *)((address & kept) | ((uintptr_t)t->directory & ~kept)), -(int64_t)stored};
+            s->query[left] = open[still_open] = q;
+            left += (entry < 0) & !goes_on;
+            still_open += goes_on;
+        }
+        open_count = still_open;
+        for (int o = 0; o < open_count; o++) {
+            s->lo[open[o]] = xs_next_bin(t, s->lo[open[o]]);
+            __builtin_prefetch(xs_bin_at(t, s->lo[open[o]]));
+        }
+    }
+    s->count = t->buckets ? left : 0;
+}
+
 INLINE void find_buckets(const struct xs_table_view *t, const int64_t *ids, struct search *s)
 {
     int next = 0;
-    for (int q = 0; q < s->count; q++) {
+    for (int i = 0; i < s->count; i++) {
+        const int q = s->query[i];
         const uint64_t key = (uint64_t)ids[q] / XS_PAGE_ROWS;
         const uint64_t bucket = (key - t->first_key) >> t->shift;
         __builtin_prefetch((void *)((uintptr_t)t->directory + bucket * 8));
@@ -123,8 +164,13 @@ static bool locate(const struct xs_table_view *view, const int64_t *ids, int64_t
     s.damaged = false;
     for (int64_t first = 0; first < count; first += IN_FLIGHT) {
         s.count = (int)xs_min(count - first, IN_FLIGHT);
-        for (int q = 0; q < s.count; q++)
-            rows[first + q] = (struct xs_table_row){t.directory, 0};
+        if (t.bin_count)
+            search_bins(&t, ids + first, &s, rows + first);
+        else
+            for (int q = 0; q < s.count; q++) {
+                s.query[q] = q;
+                rows[first + q] = (struct xs_table_row){t.directory, 0};
+            }
         find_buckets(&t, ids + first, &s);
         read_directory(&t, &s);
         search_keys(&t, ids + first, &s);

@@ -165,44 +165,30 @@ static void dots(const struct xs_table_view *t, struct xs_table_run run, const v
     }
 }
 
-/* ---- Updates and conversions ---- */
+/* ---- Maxima ---- */
 
-INLINE void add_scaled(value *row, vec factor, const value *change, int64_t lanes)
+static void keep_larger(void *best, const void *row, int64_t width)
 {
-    vec_store_n(row, vec_fma(factor, vec_load_n(change, lanes), vec_load_n(row, lanes)), lanes);
-}
-
-static void update_dense(const struct xs_table_view *t, struct xs_table_run run, const void *values,
-                         double alpha)
-{
-    enum { STEP = TILE_VECTORS * LANES };
-    const int64_t width = t->width;
-    const vec factor = vec_splat((sum)alpha);
-    for (int64_t i = 0; i < run.count; i++) {
-        const value *change = (const value *)values + i * width;
-        value *row = (value *)run.rows[i].values;
-        int64_t j = 0;
-        for (; j + STEP <= width; j += STEP) {
-            xs_fetch(run.fetcher, (int64_t)STEP * SIZE);
-            UNROLL
-            for (int64_t k = 0; k < STEP; k += LANES)
-                add_scaled(row + j + k, factor, change + j + k, LANES);
-        }
-        xs_fetch(run.fetcher, (width - j) * SIZE);
-        for (; j < width; j += LANES)
-            add_scaled(row + j, factor, change + j, xs_min(width - j, LANES));
+    for (int64_t j = 0; j < width; j += LANES) {
+        const int64_t n = xs_min(width - j, LANES);
+        const vec old = vec_load_n((value *)best + j, n), x = vec_load_n((const value *)row + j, n);
+        vec_store_n((value *)best + j, vec_select((x > old) | vec_is_nan(x), x, old), n);
     }
 }
 
-static void update_scattered(const struct xs_table_view *t, const int64_t *positions,
-                             const void *values, int64_t count, double alpha)
+static void claim(const void *row, const void *best, void *unclaimed, void *out, int64_t width)
 {
-    for (int64_t i = 0; i < count; i++) {
-        value *stored = (value *)t->scattered + positions[i];
-        const vec step = vec_factor((const value *)values + i);
-        vec_store_n(stored, vec_fma(vec_splat((sum)alpha), step, vec_factor(stored)), 1);
+    for (int64_t j = 0; j < width; j += LANES) {
+        const int64_t n = xs_min(width - j, LANES);
+        const vec x = vec_load_n((const value *)row + j, n),
+                  left = vec_load_n((value *)unclaimed + j, n);
+        const vmask wins = (x == vec_load_n((const value *)best + j, n)) | vec_is_nan(x);
+        vec_store_n((value *)out + j, vec_keep(wins, left), n);
+        vec_store_n((value *)unclaimed + j, vec_keep(~wins, left), n);
     }
 }
+
+/* ---- Conversions ---- */
 
 static void widen(const void *values, int64_t stride, int64_t count, double *out)
 {
@@ -230,8 +216,8 @@ static void pass_back(const void *z, void *gradient, int64_t count, xishu_activa
 
 const struct xs_table_sum_kernels TABLE = {.add_up = add_up,
                                            .dots = dots,
-                                           .update_dense = update_dense,
-                                           .update_scattered = update_scattered,
+                                           .keep_larger = keep_larger,
+                                           .claim = claim,
                                            .pass_back = pass_back,
                                            .widen = widen,
                                            .narrow = narrow};

@@ -31,13 +31,11 @@ struct xs_table_sum_kernels {
     void (*dots)(const struct xs_table_view *t, struct xs_table_run run, const void *full,
                  double *out);
 
-    /* rows[i], which is dense, += alpha * the i-th packed row of `values`. */
-    void (*update_dense)(const struct xs_table_view *t, struct xs_table_run run, const void *values,
-                         double alpha);
+    /* best = the larger of best and row in each column, where NaN is the largest. */
+    void (*keep_larger)(void *best, const void *row, int64_t width);
 
-    /* t->scattered[positions[i]] += alpha * values[i] */
-    void (*update_scattered)(const struct xs_table_view *t, const int64_t *positions,
-                             const void *values, int64_t count, double alpha);
+    /* Where `row` equals `best`, moves the values of `unclaimed` to `out`. The rest of it is 0. */
+    void (*claim)(const void *row, const void *best, void *unclaimed, void *out, int64_t width);
 
     /* gradient *= activation'(z), for ReLU or GELU, and rows of sums. */
     void (*pass_back)(const void *z, void *gradient, int64_t count, xishu_activation activation);
