@@ -11,9 +11,12 @@ option(XISHU_DEVICE_TESTS "Also test on an OpenCL device (needs one, and Oclgrin
 option(XISHU_FUZZ "Build the fuzzers (needs clang)" OFF)
 option(XISHU_BENCH "Build the benchmarks (needs their peers)" OFF)
 option(XISHU_PYTHON "Build the Python extension (needs nanobind)" OFF)
+option(XISHU_STANDALONE "For the wheel: link libarchive and the C++ runtime statically" OFF)
 option(XISHU_WERROR "Treat warnings as errors" OFF)
 option(XISHU_EMULATE_AVX512 "For tests: run the AVX-512 kernels on AVX2 (needs SIMDe)" OFF)
 set(XISHU_ISAS "" CACHE STRING "Instruction sets to build beside portable, or host (default: all)")
+set(XISHU_ONLY_TYPE "" CACHE STRING "For the demo: the one value type that gets kernels, such as f32")
+mark_as_advanced(XISHU_ONLY_TYPE)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)

@@ -1,12 +1,13 @@
 # A thin front for CMake and scripts/. Each target first gets what it is missing.
 PRESET ?= release
 
-.PHONY: demo test coverage lint format bench clean
+.PHONY: demo test coverage lint format bench dist clean
 
+# Only the kernels that the demo can run, so this build serves nothing else.
 demo:
 	scripts/setup build
-	cmake -S . -B build/demo -G Ninja
-	cmake --build build/demo --target example_graph_layer xishu_cli
+	cmake -S . -B build/demo -G Ninja -DXISHU_ISAS=host -DXISHU_ONLY_TYPE=f32 -DXISHU_CLI=OFF
+	cmake --build build/demo --target example_graph_layer
 	build/demo/bin/example_graph_layer
 
 # PRESET is one of CMakePresets.json: release, dev, clang, asan, fuzz, tsan, emulated or aarch64.
@@ -50,5 +51,9 @@ bench:
 	scripts/setup build bench python
 	MATRICES="$(MATRICES)" BEFORE="$(BEFORE)" scripts/bench $(ONLY)
 
+dist:
+	scripts/setup build dist
+	scripts/dist
+
 clean:
-	rm -rf build
+	rm -rf build dist

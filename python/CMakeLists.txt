@@ -18,6 +18,9 @@ target_link_libraries(xishu_python PRIVATE xishu_static)
 # The module exports none of the library, so that it can share a process with the vendor's runtime.
 target_link_options(xishu_python PRIVATE
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/native/exports.map)
+if(XISHU_STANDALONE)
+  target_link_options(xishu_python PRIVATE -static-libstdc++ -static-libgcc)
+endif()
 set_target_properties(xishu_python PROPERTIES OUTPUT_NAME _core
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/xishu)
 install(TARGETS xishu_python DESTINATION xishu COMPONENT python EXCLUDE_FROM_ALL)

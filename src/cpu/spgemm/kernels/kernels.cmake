@@ -8,6 +8,9 @@ set(semiring_slots "")
 # xishu_add_semirings(algebra type number parts semiring...), with the header semiring/<algebra>.h
 macro(xishu_add_semirings algebra type number parts)
   foreach(semiring ${ARGN})
+    if(XISHU_ONLY_TYPE AND NOT ACL_${type} STREQUAL "${xishu_type_${XISHU_ONLY_TYPE}}")
+      continue()
+    endif()
     string(TOLOWER xs_${semiring}_${type} table)
     xishu_add_kernel_object(${table} semiring portable "" "")
     target_compile_definitions(${table} PRIVATE ALGEBRA_HEADER="cpu/spgemm/kernels/semiring/${algebra}.h"
