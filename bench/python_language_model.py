@@ -35,14 +35,14 @@ class Generation:
 
     @torch.inference_mode()
     def prompt(self) -> Tensor:
-        output = self.model(self.tokens[:, :-1], use_cache=True, logits_to_keep=1)
-        self.cache = output.past_key_values
-        logits: Tensor = output.logits
+        logits: Tensor
+        logits, self.cache = self.model(self.tokens[:, :-1], logits_to_keep=1).to_tuple()
         return logits
 
     @torch.inference_mode()
     def token(self) -> Tensor:
-        logits: Tensor = self.model(self.tokens[:, -1:], past_key_values=self.cache).logits
+        # The cache goes by position, since Transformers has renamed that argument.
+        logits: Tensor = self.model(self.tokens[:, -1:], None, None, self.cache).logits
         self.cache.crop(-1)
         return logits
 
