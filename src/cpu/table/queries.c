@@ -23,14 +23,6 @@ static bool flatten(const struct xs_table_view *t, const xishu_dense *indices, i
     return inside;
 }
 
-xishu_status xs_table_ids(const struct xs_table_call *call, const xishu_dense *indices,
-                          int64_t *ids)
-{
-    return flatten(&call->t, indices, 0, indices->rows, ids)
-               ? XISHU_OK
-               : xs_table_name_first_outside(&call->t, indices);
-}
-
 struct lookup {
     const struct xs_table_call *call;
     const xishu_dense *indices;
@@ -121,7 +113,7 @@ xishu_status xs_table_group_indices(struct xs_table_call *call, const xishu_dens
     for (int64_t q = 0; q < indices->rows; q++) {
         items[q].item = q;
         if (!flatten(&call->t, indices, q, 1, &items[q].key))
-            return name_first_outside(&call->t, indices);
+            return xs_table_name_first_outside(&call->t, indices);
     }
     return xs_table_group(call, items, indices->rows, groups);
 }
