@@ -1,7 +1,7 @@
 # A thin front for CMake and scripts/. Each target first gets what it is missing.
 PRESET ?= release
 
-.PHONY: demo test coverage lint format bench dist clean
+.PHONY: demo test coverage lint format bench docs dist clean
 
 # Only the kernels that the demo can run, so this build serves nothing else.
 demo:
@@ -50,6 +50,11 @@ format:
 bench:
 	scripts/setup build bench python
 	MATRICES="$(MATRICES)" BEFORE="$(BEFORE)" scripts/bench $(ONLY)
+
+# The manual as a site, in build/site. A broken link fails it.
+docs:
+	scripts/setup docs
+	NO_MKDOCS_2_WARNING=1 .cache/venv/bin/mkdocs build
 
 dist:
 	scripts/setup build dist

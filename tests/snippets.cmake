@@ -1,13 +1,14 @@
 # Makes a C file of each page of the manual that has C blocks, for test_snippets.c. The blocks are the
 # body of one function, in order, except their includes and those that start with `static`. Nothing
 # else is declared.
-file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
+file(GLOB_RECURSE pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/docs/*.md)
+list(APPEND pages ${PROJECT_SOURCE_DIR}/README.md)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pages})
 
 set(each_page "")
 foreach(page IN LISTS pages)
-  get_filename_component(name ${page} NAME_WE)
-  string(MAKE_C_IDENTIFIER ${name}_page name)
+  file(RELATIVE_PATH name ${PROJECT_SOURCE_DIR} ${page})
+  string(MAKE_C_IDENTIFIER ${name} name)
   file(READ ${page} text)
   set(definitions "")
   set(statements "")

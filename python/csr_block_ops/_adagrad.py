@@ -57,6 +57,7 @@ class FusedAdagrad(torch.optim.Optimizer):
         super().add_param_group(param_group)
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        """Steps the rows that have a gradient, and clears it."""
         loss = None
         if closure is not None:
             with torch.enable_grad():
@@ -76,7 +77,7 @@ class FusedAdagrad(torch.optim.Optimizer):
         return loss
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        """The base would round the sums to the table's type."""
+        # The base would round the sums to the table's type.
         steps = {number: {"step": state["step"]} for number, state in state_dict["state"].items()}
         super().load_state_dict({**state_dict, "state": steps})
         for group, saved in zip(self.param_groups, state_dict["param_groups"], strict=True):

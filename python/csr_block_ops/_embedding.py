@@ -29,7 +29,8 @@ class BlockSparseEmbedding(TableModule, torch.nn.EmbeddingBag):
     step of SGD, Adagrad or SparseAdam costs what the rows touched do; without, the gradients are
     dense and suit any optimiser. `fused` makes `sgd_step` and `FusedAdagrad` faster, by writing the
     sparse gradients out only if `.grad` is read. With `grow`, a lookup that trains first calls
-    `ensure`, whose default `init` is given here. The other options are those of `retrieve_bag`.
+    `ensure`, whose default `init` is given here. `mode`, `padding_idx` and
+    `include_last_offset` are those of `retrieve_bag`. The parameters are `dense` and `scattered`.
 
     >>> from csr_block_ops import BlockSparseEmbedding, compress_rows
     >>> table = BlockSparseEmbedding(*compress_rows([7, 9], torch.zeros(2, 1), (10**12, 1)))

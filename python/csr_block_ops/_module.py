@@ -66,6 +66,7 @@ class TableModule(PatternedModule):
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """[batch, rows, width] or [rows, width], absent rows included."""
         return self._shape
 
     def contains(self, ids: Any) -> Tensor:

@@ -17,8 +17,9 @@ from xishu._torch.tensors import cast, to_tensor
 class QuantizedEmbedding(TableModule):
     """What `BlockSparseEmbedding.quantize` gives. It is called the same way, and does not train.
 
-    A dense row is int8, with a scale and an offset that keep each value within (max - min) / 510 of
-    what it was, over that row. Arithmetic is in float32. Results take the type of `scattered`.
+    A row of `dense` is int8, with a scale and an offset that keep each value within
+    (max - min) / 510 of what it was, over that row. Arithmetic is in float32. Results take the type
+    of `scattered`. `mode`, `padding_idx` and `include_last_offset` are those of `retrieve_bag`.
 
     >>> from csr_block_ops import BlockSparseEmbedding, compress_rows
     >>> table = BlockSparseEmbedding(*compress_rows([7], [[0.0, 2.4, 255.0]], (10**12, 3)))

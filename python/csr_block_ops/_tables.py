@@ -16,8 +16,10 @@ from xishu._torch.tensors import to_array
 
 @dataclass(frozen=True)
 class TableInfo:
-    """The header of a `meta`.
+    """The header of a `meta`, whose stored format is `version`.
 
+    A tensor of `shape` has `dense_rows` stored whole, and `scattered_rows` stored as
+    `scattered_values` elements. A block is `block_size` rows.
     `blocks` counts those that hold a stored row, or is -1 after edits in place. `free_slots` of the
     `dense_rows` are unused since a removal, and the index has `room` for so many more edits.
     """

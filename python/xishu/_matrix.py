@@ -24,16 +24,21 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class FormatEstimate:
-    """What a matrix would be like in one format. Nothing is timed."""
+    """What a matrix would be like in one format. Nothing is timed.
+
+    It would take `nbytes` in `format`, with `block_shape`. `speed` is that of SpMV straight from
+    those arrays, where CSR's is 1. `refused` says whether `Matrix.to` would by default find it too
+    large, and `advised` whether it is what "auto" gives.
+    """
 
     __module__ = "xishu"
 
     format: str
     block_shape: tuple[int, int] | None
     nbytes: int
-    speed: float  # Of SpMV straight from the format's arrays, where CSR's is 1.
-    refused: bool  # Whether `Matrix.to` would refuse it as too large, by default.
-    advised: bool  # Whether it is what `Matrix.to("auto")` gives.
+    speed: float
+    refused: bool
+    advised: bool
 
 
 class Matrix(Operand):
@@ -41,6 +46,7 @@ class Matrix(Operand):
 
     Entries stay in the order given, duplicates add up, and a stored zero is an entry. `values`,
     `dtype` and `to_dense()` are PyTorch's if the values came from a tensor, and otherwise NumPy's.
+    It has `A @ B`, `B @ A` and `A[i, j]`, and as DOK also `A[i, j] = x` and `del A[i, j]`.
 
     >>> A = xishu.Matrix([[1, 2], [0, 3]], dtype=np.float32)
     >>> A
@@ -109,11 +115,13 @@ class Matrix(Operand):
 
     @property
     def shape(self) -> tuple[int, int]:
+        """(rows, cols), even with heads."""
         layout = self._state.pattern.layout
         return layout.rows, layout.cols
 
     @property
     def ndim(self) -> int:
+        """Always 2."""
         return 2
 
     @property
@@ -125,10 +133,12 @@ class Matrix(Operand):
 
     @property
     def dtype(self) -> Any:
+        """The type of the values."""
         return self._state.values.dtype if self._converts_to is None else self._converts_to
 
     @property
     def format(self) -> str:
+        """The name of its format, as `to` takes it."""
         return _sparse.format_name(self._state.pattern.layout)
 
     @property
@@ -321,17 +331,21 @@ class Matrix(Operand):
 
     # These four are what scipy.sparse.linalg asks of an operator. An array gives an array.
     def matvec(self, x: ArrayLike) -> Any:
+        """A @ x, for SciPy's solvers: an array gives an array, even if the values train."""
         return self.matmat(x)
 
     def matmat(self, x: ArrayLike) -> Any:
+        """The same as `matvec`."""
         if _kinds.needs_gradient(self._state.values) and not is_tensor(x):
             return self._wrap(_kinds.numpy_sparse(self._sparse)) @ x
         return self @ x
 
     def rmatvec(self, x: ArrayLike) -> Any:
+        """`matvec` with the conjugate transpose."""
         return self.rmatmat(x)
 
     def rmatmat(self, x: ArrayLike) -> Any:
+        """The same as `rmatvec`."""
         array = _kinds.as_values(x, "x")
         if "complex" in str(self.dtype):
             return self.T.matmat(array.conj()).conj()

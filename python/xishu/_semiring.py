@@ -22,7 +22,7 @@ class Semiring:
     Each is a ctypes function, a Numba `cfunc` or an address, and T is `dtype`, to which the
     operands are converted. A sum starts from `identity` and takes its terms by rising inner index.
     Several threads call the functions at once, and they must not call Xishu's operators. If one
-    raises an exception, so does the product.
+    raises an exception, so does the product, which leaves `out` as it was. It cannot be pickled.
 
     >>> import ctypes
     >>> binary = ctypes.CFUNCTYPE(None, *[ctypes.POINTER(ctypes.c_double)] * 3)

@@ -42,6 +42,7 @@ def set_gemm_schedule(schedule: str) -> None:
 
 
 def get_gemm_schedule() -> str:
+    """What `set_gemm_schedule` has set."""
     return list(_core.SCHEDULES)[_core.get_gemm_schedule()]
 
 

@@ -1,46 +1,33 @@
-"""docs/c-reference.md names every public function once, under the header that declares it."""
+"""The C reference, which scripts/manual makes of the headers, has every public function."""
 
 import re
+import runpy
 import unittest
 
 from product import BUILD, SOURCE, ProductTest
 
-INCLUDE = SOURCE / "include"
-HELPERS_OF_MACROS = "aclnn/aclnn_base.h"
+HEADERS = runpy.run_path(str(SOURCE / "scripts/manual/headers.py"))
 
 
-def documented():
-    """(header, function) for each name in the tables. An empty cell repeats the one above."""
-    header = None
-    for line in (SOURCE / "docs" / "c-reference.md").read_text().splitlines():
-        if line.startswith("|"):
-            first, functions = line.split("|")[1:3]
-            if first.strip():
-                link = re.search(r"\(\.\./include/(.*)\)", first)
-                header = link and link[1]
-            yield from ((header, name) for name in re.findall(r"`(\w+)`", functions))
-
-
-def declared(prefix):
-    return {
-        (str(path.relative_to(INCLUDE)), name)
-        for path in INCLUDE.rglob("*.h")
-        for name in re.findall(rf"^{prefix}\s[\w\s*]*?(\w+)\(", path.read_text(), re.MULTILINE)
-    }
+def listed_headers():
+    index = (SOURCE / "docs/c-reference.md").read_text()
+    for pattern in re.findall(r"<!-- headers: (\S+) -->", index):
+        yield from (SOURCE / "include").glob(pattern)
 
 
 class CReference(ProductTest):
-    def test_names_every_export_once_and_nothing_else(self):
+    def test_every_export_has_a_heading(self):
         libraries = (BUILD / "lib" / f"lib{name}.so" for name in ("xishu", "xishu_blas"))
         exported = self.symbols("--dynamic", *libraries)
-        inline = {name for header, name in declared("static inline") if header != HELPERS_OF_MACROS}
-        self.assertCountEqual([name for _, name in documented()], exported | inline)
+        fortran = {f"{kind}{routine}_" for kind in "sdcz" for routine in ("gemm", "gemv")}
+        text = "\n".join(map(HEADERS["page"], listed_headers()))
+        headings = re.findall(r"\w+", " ".join(re.findall(r"(?m)^##+ (.*)", text)))
+        self.assertEqual(exported - set(headings), fortran)
 
-    def test_puts_each_under_its_header(self):
-        public = declared("(?:XISHU_API|static inline)")
-        self.assertEqual(
-            {(header, name) for header, name in documented() if header},
-            {(header, name) for header, name in public if header != HELPERS_OF_MACROS},
+    def test_a_comment_becomes_prose_above_its_declaration(self):
+        self.assertIn(
+            "## xishu_gather\n\nvalues\\[i\\] = y\\[indices\\[i\\]\\]\n\n```c\nXISHU_API",
+            HEADERS["page"](SOURCE / "include/xishu/vector.h"),
         )
 
 

@@ -1,6 +1,7 @@
 """An installed Xishu serves C and C++ programs outside the checkout."""
 
 import os
+import re
 import unittest
 
 from product import BUILD, SOURCE, ProductTest
@@ -69,6 +70,24 @@ class Install(ProductTest):
         self.output(CXX, *FLAGS, "program.cpp", *flags.split(), "-o", "program")
         self.assertEqual(self.output("./program", LD_LIBRARY_PATH=self.libraries), "50 60")
         self.assertIn("xishu", self.output(self.prefix / "bin" / "xishu", "--version"))
+
+    def test_the_ascend_tutorial(self):
+        """Each block after the installation prints the text that follows it."""
+        page = (SOURCE / "docs/tutorials/ascend-program.md").read_text()
+        steps = re.findall(r"```sh\n([^`]*)```\n\n```text\n([^`]*)```", page)
+        self.assertEqual(len(steps), page.count("```sh") - 1)
+        (self.folder / "examples").symlink_to(SOURCE / "examples")
+        for commands, printed in steps:
+            result = self.attempt(
+                "bash",
+                "-ec",
+                f'exec 2>&1; cc() {{ command "$CC" $CFLAGS "$@"; }}; {commands}',
+                PKG_CONFIG_PATH=self.libraries / "pkgconfig",
+                LD_LIBRARY_PATH=self.libraries,
+            )
+            self.assertEqual(
+                *(re.sub(r"0x\w+", "", text).split() for text in (result.stdout, printed))
+            )
 
     def test_a_client_opens_libopapi_by_name(self):
         self.save("opener.c", OPENER)

@@ -1,4 +1,4 @@
-"""The manual's commands run, its options are the program's, and its links lead somewhere."""
+"""The manual's commands run, and its options are the program's. `make docs` checks its links."""
 
 import re
 import shlex
@@ -6,17 +6,8 @@ import unittest
 
 from product import SOURCE, XISHU, ProductTest
 
-PAGES = [SOURCE / "README.md", *sorted((SOURCE / "docs").glob("*.md"))]
+PAGES = [SOURCE / "README.md", *sorted((SOURCE / "docs").rglob("*.md"))]
 OPTION = r"(?<![\w-])(?:--[a-z][a-z-]*|-[a-z]\b)"
-
-
-def prose(page):
-    return re.sub(r"(?s)```.*?```", "", page.read_text())
-
-
-def anchors(page):
-    headings = re.findall(r"(?m)^#+ (.*)", prose(page))
-    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 class Manual(ProductTest):
@@ -38,18 +29,6 @@ class Manual(ProductTest):
         for command, text in sections.items():
             offered = set(re.findall(OPTION, self.output(XISHU, command, "--help")))
             self.assertEqual({*re.findall(OPTION, text), "-h", "--help"}, offered)
-
-    def test_every_link_leads_somewhere(self):
-        reached = set()
-        for page in PAGES:
-            for path, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", prose(page)):
-                target = (page.parent / path).resolve() if path else page
-                reached.add(target)
-                with self.subTest(page=page.name, path=path, anchor=anchor):
-                    self.assertTrue(target.exists())
-                    if anchor:
-                        self.assertIn(anchor, anchors(target))
-        self.assertEqual(set((SOURCE / "docs").rglob("*.*")) - reached, set())
 
 
 if __name__ == "__main__":

@@ -29,7 +29,7 @@ _NARROWEST_CHUNK = 16
 class PartitionedMatrix:
     """A sparse matrix in row blocks, which stay on the workers while it or a product of it lives.
 
-    `partition` makes one.
+    `partition` makes one. It has the matrix's `shape`, `nnz` and `dtype`, and `P @ B`.
     """
 
     __module__ = "xishu.dask"

@@ -21,6 +21,7 @@ class ShardedTable:
     """A read-only CSR-Block table, each of whose shards holds a range of batches on one worker.
 
     `shard_table` and `stack_tables` make one. In two dimensions, the ranges are of rows.
+    It has the table's `shape` and `dtype`.
     """
 
     __module__ = "xishu.dask"

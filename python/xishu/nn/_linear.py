@@ -17,11 +17,12 @@ from xishu.nn._weight import Weight
 
 
 class SparseLinear(PatternedModule):
-    """nn.Linear with a sparse weight of shape [out_features, in_features]. Its pattern is fixed.
+    """nn.Linear with a sparse weight of shape [`out_features`, `in_features`].
 
-    The parameters are `values`, one for each entry, and `bias`; the pattern is in buffers. A
-    `frozen` layer is for serving: its values are a buffer too, and nothing in it trains. The zeros
-    of a dense weight are left out, unless it has nothing else and is to train.
+    The parameters are `values`, one for each entry, and `bias`. The pattern is fixed, and is in the
+    buffers `offsets` and `columns`. A `frozen` layer is for serving: its values are a buffer too,
+    and nothing in it trains. The zeros of a dense weight are left out, unless it has nothing else
+    and is to train.
 
     >>> dense = torch.nn.Linear(4, 2)
     >>> _ = torch.nn.init.eye_(dense.weight)
@@ -91,6 +92,7 @@ class SparseLinear(PatternedModule):
 
     @property
     def frozen(self) -> bool:
+        """Whether the layer is for serving."""
         return "values" in self._buffers
 
     @property
@@ -116,6 +118,7 @@ class SparseLinear(PatternedModule):
             self.offsets, self.columns = offsets, columns
 
     def forward(self, input: Tensor) -> Tensor:
+        """input @ weight.T + bias."""
         self._check_values()
         return _pattern.linear(
             self.offsets, self.columns, self.values, input, self.bias, self.in_features

@@ -1,10 +1,9 @@
-"""The public names are frozen, and docs/python-reference.md gives each with its signature."""
+"""The public names are frozen, and each has the docstring that the reference is made from."""
 
 import inspect
 import pkgutil
 import re
 
-import numpy as np
 import pytest
 import torch
 from support import ROOT, M
@@ -20,7 +19,7 @@ FROZEN = {
         set_num_threads softmax spgemm spmm spmspv spmv spvv write attention graph_attention""",
     "xishu.Matrix": """T analyse astype block_shape conj coords drop_zeros dtype empty format
         from_coo from_csc from_csr matmat matvec ndim nnz rmatmat rmatvec shape sort spy
-        sum_duplicates to to_dense to_scipy to_torch values with_values""",
+        sum_duplicates to to_dense to_scipy to_torch values with_values drop_plans nbytes prepare""",
     "xishu.FormatEstimate": "advised block_shape format nbytes refused speed",
     "xishu.Semiring": "dtype",
     "xishu.nn": "SparseLinear densify sparsify",
@@ -43,8 +42,7 @@ FROZEN = {
     "csr_block_ops.FusedAdagrad": "step",
 }
 MODULES = [xishu, xishu.nn, xishu.transformers, xishu.dask, csr_block_ops]
-LAZY = {"xishu": ["csc_array", "csr_array"]}  # They import SciPy, and have its names.
-ONLY_RETURNED = {"FormatEstimate", "PartitionedMatrix", "ShardedTable", "TableInfo"}
+LAZY = {"xishu.csc_array", "xishu.csr_array"}  # They import SciPy, and have its names.
 
 
 @pytest.fixture(scope="module")
@@ -76,26 +74,6 @@ def public_names(owner):
     return names - {"nn", "transformers", "dask"} if owner is xishu else names
 
 
-def spelled(owner, name):
-    """As the reference has it: with a signature, but no annotations, if users call it."""
-    member = getattr(owner, name)
-    if name in ONLY_RETURNED or not (inspect.isroutine(member) or inspect.isclass(member)):
-        return name
-    parameters = inspect.signature(member).parameters.values()
-    signature = inspect.Signature([p.replace(annotation=p.empty) for p in parameters])
-    return name + str(signature).replace(repr(np.float64), "np.float64").replace("'", '"')
-
-
-def documented():
-    """What the first column of the table under each heading holds."""
-    text = (ROOT / "docs/python-reference.md").read_text()
-    parts = re.split(r"^##+ (.*)$", text, flags=re.MULTILINE)[1:]
-    return {
-        heading: sorted(re.findall("`(.*?)`", " ".join(re.findall(r"(?m)^\|(.*?)\|", body))))
-        for heading, body in zip(parts[::2], parts[1::2], strict=True)
-    }
-
-
 def test_the_names_are_the_frozen_ones(owners):
     found = {path: public_names(owner) for path, owner in owners.items()}
     assert found == {path: set(names.split()) for path, names in FROZEN.items()}
@@ -111,8 +89,18 @@ def test_a_module_exports_its_names_and_has_no_other_public_part(module):
             assert f"{module.__name__}.{name}" in FROZEN
 
 
-def test_the_reference_has_every_name_and_signature(owners):
-    assert documented() == {
-        path: sorted([spelled(owner, name) for name in public_names(owner)] + LAZY.get(path, []))
-        for path, owner in owners.items()
-    }
+def is_described(owner, name):
+    """By its own docstring or, as an attribute, in its class's."""
+    member = inspect.getattr_static(owner, name, None)
+    is_code = isinstance(member, type | property | classmethod) or inspect.isroutine(member)
+    return bool(is_code and member.__doc__) or f"`{name}`" in owner.__doc__
+
+
+def test_every_name_is_described(owners):
+    names = [(path, name) for path, owner in owners.items() for name in public_names(owner)]
+    assert [(path, name) for path, name in names if not is_described(owners[path], name)] == []
+
+
+def test_the_reference_has_every_module():
+    listed = re.findall(r"(?m)^::: (.*)", (ROOT / "docs/python-reference.md").read_text())
+    assert set(listed) >= {module.__name__ for module in MODULES} | LAZY

@@ -1,7 +1,9 @@
 """Runs the Python in docstrings, in the README and in docs/."""
 
 import doctest
+import os
 import re
+import runpy
 import subprocess
 import sys
 import textwrap
@@ -14,7 +16,7 @@ from support import ROOT, holey
 
 import xishu
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 FENCE = re.compile(r"^ *```py\w*\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
 SIDE = 6
 
@@ -23,12 +25,10 @@ def name_of(path):
     return str(path.relative_to(ROOT))
 
 
-def scripts():
-    """The snippets that are no doctests."""
-    for page in PAGES:
-        for number, code in enumerate(FENCE.findall(page.read_text())):
-            if not code.lstrip().startswith(">>>"):
-                yield pytest.param(textwrap.dedent(code), id=f"{name_of(page)}-{number}")
+def script_of(page):
+    """The blocks that are no doctests, in order: each may go on from the last."""
+    blocks = FENCE.findall(page.read_text())
+    return "".join(textwrap.dedent(code) for code in blocks if not code.lstrip().startswith(">>>"))
 
 
 @pytest.mark.parametrize(
@@ -47,20 +47,28 @@ def test_doctests(path, tmp_path, monkeypatch):
     assert attempted and not failed
 
 
-@pytest.mark.parametrize("code", list(scripts()))
-def test_scripts(code, tmp_path):
-    """Each finds the files that the pages name, and nothing else."""
+def run(script, capsys):
+    """What it prints. One that starts processes needs to be a program of its own."""
+    if "__main__" not in script.read_text():
+        runpy.run_path(script)
+        return capsys.readouterr().out
+    paths = {"PYTHONPATH": os.pathsep.join(sys.path)}
+    return subprocess.check_output(
+        [sys.executable, script], env=os.environ | paths, text=True, timeout=300
+    )
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if script_of(page)], ids=name_of)
+def test_scripts(page, tmp_path, monkeypatch, capsys):
+    """Each finds only the files that the pages name, and prints what its comments say."""
+    monkeypatch.chdir(tmp_path)
     graph = scipy.sparse.csr_array(holey(SIDE, SIDE))
-    xishu.write(tmp_path / "graph.mtx.gz", graph)
-    xishu.write(tmp_path / "rows-0.mtx.gz", graph[:2])
-    scipy.sparse.save_npz(tmp_path / "rows-1.npz", graph[2:])
+    xishu.write("graph.mtx.gz", graph)
+    xishu.write("rows-0.mtx.gz", graph[:2])
+    scipy.sparse.save_npz("rows-1.npz", graph[2:])
     script = tmp_path / "snippet.py"
-    script.write_text(code)
-    # Python would resolve a relative PYTHONPATH from the new directory, were it started there.
-    start = (
-        "import os, runpy, sys; os.chdir(sys.argv[1]); runpy.run_path(sys.argv[2], {}, '__main__')"
-    )
-    run = subprocess.run(
-        [sys.executable, "-c", start, tmp_path, script], capture_output=True, text=True, timeout=300
-    )
-    assert run.returncode == 0, run.stderr
+    script.write_text(script_of(page))
+    lines = run(script, capsys).splitlines()
+    if promised := re.findall(r"# Prints (about )?(.*)", script.read_text()):
+        for line, (roughly, text) in zip(lines, promised, strict=True):
+            assert float(line) == pytest.approx(float(text), rel=0.05) if roughly else line == text
