@@ -86,7 +86,8 @@ class Editor:
     def __init__(self, table: TableModule) -> None:
         self._table, self._spares = weakref.ref(table), Spares()
         self._optimizers: weakref.WeakSet[Optimizer] = weakref.WeakSet()
-        self.has_searched = False
+        self.knows_optimizers = False  # Also those that hold a state but have not stepped yet.
+        self._has_edited = False
         self.is_replicated = False  # By DistributedDataParallel.
         self.moment = Moment()
 
@@ -96,12 +97,19 @@ class Editor:
 
     def follow(self, optimizer: Optimizer) -> None:
         """From now on, edits keep its state in line, and saving it closes the table's gaps."""
-        for values in self.table.data:
-            _optimizers.catch_up(optimizer, values, self._spares)
+        if self._has_edited or _optimizers.is_familiar(optimizer):
+            for values in self.table.data:
+                _optimizers.catch_up(optimizer, values, self._spares)
         if optimizer not in self._optimizers and self._is_held_by(optimizer):
             self._optimizers.add(optimizer)
             editor = weakref.ref(self)
             optimizer.register_state_dict_pre_hook(lambda saved: _before_saving(editor(), saved))
+
+    def expect(self, optimizer: Optimizer | None) -> None:
+        """The caller names the optimiser, which spares a search for it."""
+        if optimizer is not None and not _optimizers.is_wrapper(optimizer):
+            self.follow(optimizer)
+            self.knows_optimizers |= optimizer in self._optimizers
 
     def find(self, indices: Array) -> Array:
         with _core.on_pytorch_threads:
@@ -173,7 +181,15 @@ class Editor:
         self._spares = Spares()
 
     def close_gaps(self) -> None:
-        if self.table._has_gaps or describe(self.table.meta).free_slots:
+        """Unless an optimiser that was not followed may have been saved already, gaps and all."""
+        table = self.table
+        if not (table._has_gaps or describe(table.meta).free_slots):
+            return
+        if self.knows_optimizers or not any(
+            optimizer not in self._optimizers and _optimizers.has_learned(optimizer, values)
+            for optimizer in _optimizers.search_for_optimizers(table.dense)
+            for values in table.data
+        ):
             self.compact()
 
     def compact(self) -> None:
@@ -218,14 +234,14 @@ class Editor:
     def _edit(self, may_reset: bool) -> Iterator[Followers]:
         """An optimiser that misses an addition catches up at its step. Other edits must find it."""
         table = self.table
-        if may_reset and not self._optimizers and not self.has_searched:
+        self._has_edited = True
+        if may_reset and not self.knows_optimizers:
             for optimizer in _optimizers.search_for_optimizers(table.dense):
                 self.follow(optimizer)
-            self.has_searched = True
+            self.knows_optimizers = True
         optimizers = [optimizer for optimizer in self._optimizers if self._is_held_by(optimizer)]
         for optimizer in optimizers:
             self.follow(optimizer)
-        _optimizers.call_before_steps(table.dense, self.follow)
         with torch.inference_mode(False), torch.no_grad(), _core.on_pytorch_threads:
             followers, table._is_edited = Followers(table, optimizers), True
             try:
@@ -250,11 +266,10 @@ class Editor:
     def _make_room(self, edits: int, slots: int) -> Array:
         """The dense array with its spare rows. What others may share is copied before any edit."""
         table = self.table
-        is_shared = not self._spares.owns(table.dense) and table.dense.numel() > 0
         info = describe(table.meta)
-        if info.room < edits or (is_shared and info.room):
+        if edits and (info.room < edits or not self._spares.owns(table.meta)):
             room = edits + max(int(_SPARE_SHARE * info.dense_rows), _LEAST_ROOM)
-            table._buffers["meta"] = to_tensor(_core.block_reindex(self._arrays(), room))
+            table._buffers["meta"] = self._spares.adopt(_core.block_reindex(self._arrays(), room))
         if table.scattered.numel() and not self._spares.owns(table.scattered):
             self._spares.reserve(table.scattered, len(table.scattered))
         return self._spares.reserve(table.dense, slots)
@@ -273,7 +288,9 @@ class Editor:
         length = old.dense_rows + max(count - old.free_slots, 0)
         memory = self._make_room(count, length)
         longer = [self._spares.extended(s.state[s.name], length, s.fresh) for s in followers.dense]
-        slots = np.empty(count, np.int64)
+        slots, given = np.empty(count, np.int64), to_array(rows)
+        if np.may_share_memory(given, memory):
+            given = given.copy()
 
         def finish() -> None:
             table._replace_values("dense", to_tensor(memory[:length]))
@@ -288,7 +305,7 @@ class Editor:
                     state[name][to_tensor(slots)] = table.dense[to_tensor(slots)]
 
         with self._once_edited(finish):
-            _core.block_insert((memory, *self._arrays()[1:]), indices, to_array(rows), replace)
+            _core.block_insert((memory, *self._arrays()[1:]), indices, given, replace)
         if old.dense_rows == 0 and count > _LEAST_ROOM:
             self._prefer_pages()
         return slots

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.optim import Optimizer
 
-from csr_block_ops import _fused
+from csr_block_ops import _fused, _optimizers
 from csr_block_ops._arguments import Data, as_arrays, as_lookup, as_operand, as_table
 from csr_block_ops._backward import Settings, TrainedLookup
 from csr_block_ops._editing import Editor, first_occurrences
@@ -31,6 +31,9 @@ class BlockSparseEmbedding(TableModule, torch.nn.EmbeddingBag):
     sparse gradients out only if `.grad` is read. With `grow`, a lookup that trains first calls
     `ensure`, whose default `init` is given here. `mode`, `padding_idx` and
     `include_last_offset` are those of `retrieve_bag`. The parameters are `dense` and `scattered`.
+
+    Its parameters are `dense` and `scattered`. With `sparse=False`, if only one of them holds
+    values, the other's `.grad` stays None. Sparse gradients of a half type add up in float32.
 
     >>> from csr_block_ops import BlockSparseEmbedding, compress_rows
     >>> table = BlockSparseEmbedding(*compress_rows([7, 9], torch.zeros(2, 1), (10**12, 1)))
@@ -77,12 +80,12 @@ class BlockSparseEmbedding(TableModule, torch.nn.EmbeddingBag):
             raise TypeError("data[0] is torch.int8, which cannot train; use QuantizedEmbedding")
         if init is not None and not callable(init) and np.ndim(init) > 1:
             raise ValueError("a table's init is a number, one row or a function, not a matrix")
+        self._editor, self._is_edited = Editor(self), _has_spare(meta)
         self.dense = torch.nn.Parameter(dense.detach())
         self.scattered = torch.nn.Parameter(scattered.detach())
         self._configure(meta, mode, padding_idx, include_last_offset)
         self.sparse, self.fused, self.grow = sparse, fused, grow
         vars(self)["init"] = init  # Never a parameter or a child of this module.
-        self._editor, self._is_edited = Editor(self), _has_spare(meta)
         self._protect_tensors()
 
     @classmethod
@@ -149,8 +152,7 @@ class BlockSparseEmbedding(TableModule, torch.nn.EmbeddingBag):
 
         Rows move, and their gradients and the optimiser's state move with them.
         """
-        if optimizer is not None:
-            self._editor.follow(optimizer)
+        self._editor.expect(optimizer)
         self._editor.compact()
 
     @torch.inference_mode(False)
@@ -211,8 +213,7 @@ class BlockSparseEmbedding(TableModule, torch.nn.EmbeddingBag):
         return self._look_up(request)
 
     def _start_edit(self, ids: Any, optimizer: Optimizer | None) -> Array:
-        if optimizer is not None:
-            self._editor.follow(optimizer)
+        self._editor.expect(optimizer)
         return to_array(as_index_tensor(ids, "ids"))
 
     def _add(self, indices: Array, absent: Array, init: Any) -> int:
@@ -277,7 +278,10 @@ class BlockSparseEmbedding(TableModule, torch.nn.EmbeddingBag):
 
     def _claim_values(self) -> None:
         super()._claim_values()
-        self._own_dense = id(self._parameters.get("dense"))  # `functional_call` lends others.
+        dense = self._parameters.get("dense")
+        self._own_dense = id(dense)  # `functional_call` lends others.
+        if dense is not None:
+            _optimizers.call_before_steps(dense, self._editor.follow)
 
     def _protect_tensors(self) -> None:
         super()._protect_tensors()
@@ -291,8 +295,11 @@ class BlockSparseEmbedding(TableModule, torch.nn.EmbeddingBag):
         super()._adopt(data, meta)
         if is_moved:  # Refuses a backward pass over the old layout.
             torch.autograd.graph.increment_version(self.data)
-        self._is_edited, self._editor.has_searched = _has_spare(meta), False
-        self._has_gaps = False
+        self._is_edited, self._has_gaps = _has_spare(meta), False
+
+    def _load_from_state_dict(self, *arguments: Any) -> None:
+        self._editor.knows_optimizers = False  # A new one may load its state alongside.
+        super()._load_from_state_dict(*arguments)
 
     def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
         if not keep_vars:

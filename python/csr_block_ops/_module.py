@@ -12,6 +12,7 @@ from csr_block_ops._arguments import Data, as_arrays, as_equal_bags, as_lookup
 from csr_block_ops._building import compress_rows
 from csr_block_ops._lookups import MODES, NO_PADDING, Mode
 from csr_block_ops._mlp import run_mlp
+from csr_block_ops._rows import Spares
 from csr_block_ops._tables import check, describe
 from xishu import _core
 from xishu._arrays import choose
@@ -45,7 +46,8 @@ class TableModule(PatternedModule):
         self, meta: Tensor, mode: Mode, padding_idx: int | None, include_last_offset: bool
     ) -> None:
         choose(MODES, mode, "mode")
-        self._buffers["meta"], self._shape = owned_index(meta), describe(meta).shape
+        self._buffers["meta"], self._shape = meta, describe(meta).shape
+        Spares.share(self.dense, self.scattered, meta)
         if padding_idx is not None:
             rows = self._shape[-2]
             if not -rows <= operator.index(padding_idx) < rows:
@@ -87,8 +89,9 @@ class TableModule(PatternedModule):
     ) -> Tensor:
         """`layers(self(indices, ...))` in one pass, for inference.
 
-        `layers` holds `Linear` modules, each of which `ReLU` or `GELU` may follow. A few bags at a
-        time go through all of them, so nothing in between is written to memory.
+        `layers` holds `Linear` modules, each of which `ReLU` or `GELU` may follow. `Identity`, and
+        `Dropout` in eval mode, are skipped. Other layers, and forward hooks, are refused.
+        A few bags at a time go through all of them, so nothing in between is written to memory.
 
         >>> from csr_block_ops import BlockSparseEmbedding, compress
         >>> table = BlockSparseEmbedding(*compress(torch.ones(4, 8)))
@@ -164,8 +167,8 @@ class TableModule(PatternedModule):
                 errors.append(f"cannot load the table {', '.join(keys)}: {error!r}")
                 return
             if metadata.get("assign_to_params_buffers"):
-                state_dict[keys[-1]] = owned_index(meta)
-                self._adopt([values.detach() for values in data], state_dict[keys[-1]])
+                Spares.share(*data, meta)
+                self._adopt([values.detach() for values in data], meta)
             elif not self._has_index(meta):
                 with torch.inference_mode(False):  # Or the table could never train again.
                     types = self.dense.dtype, self.scattered.dtype, torch.uint8
@@ -177,11 +180,6 @@ class TableModule(PatternedModule):
 
 def plain(x: Tensor) -> Tensor:
     return x.plain() if not is_observed(()) and type(x) is PatternBuffer else x
-
-
-def owned_index(meta: Tensor) -> Tensor:
-    """An index with room is edited in place, so two modules must never share one."""
-    return _aligned(meta, torch.uint8).copy_(meta) if describe(meta).room else meta
 
 
 def no_rows(shape: Sequence[int], dtype: torch.dtype | None) -> tuple[list[Tensor], Tensor]:

@@ -33,21 +33,38 @@ class Statistic(NamedTuple):
 def statistics(optimizer: Optimizer, values: Tensor) -> Iterator[Statistic]:
     state = {} if isinstance(optimizer, torch.optim.LBFGS) else optimizer.state.get(values, {})
     for name, x in state.items():
-        if isinstance(x, Tensor) and x.ndim == values.ndim and name != "col_var":  # Adafactor's.
+        if not isinstance(x, Tensor) or x.ndim != values.ndim or name == "col_var":  # Adafactor's.
+            continue
+        if x.shape[1:] in (values.shape[1:], (1,)):
             yield Statistic(state, name, _fresh_value(name, optimizer, values))
 
 
 def _fresh_value(name: str, optimizer: Optimizer, values: Tensor) -> float:
     """The statistics that do not start at zero are Adagrad's and Rprop's."""
-    if name == "sum":
-        return float(optimizer.defaults.get("initial_accumulator_value", 0))
-    return float(group_of(optimizer, values).get("lr", 0)) if name == "step_size" else 0
+    option = {"sum": "initial_accumulator_value", "step_size": "lr"}.get(name)
+    return float(group_of(optimizer, values).get(option, 0)) if option else 0
 
 
 def group_of(optimizer: Optimizer, values: Tensor) -> dict[str, Any]:
     """Empty if the optimiser does not hold them."""
     groups = getattr(optimizer, "param_groups", ())
     return next((g for g in groups if any(p is values for p in g["params"])), {})
+
+
+def is_familiar(optimizer: Optimizer) -> bool:
+    """Other libraries' may keep matrices, such as projections, that only look like statistics."""
+    return type(optimizer).__module__.startswith(("torch.optim", "csr_block_ops"))
+
+
+def is_wrapper(optimizer: Optimizer) -> bool:
+    """Such as Accelerate's, which derives from Optimizer but only forwards to a real one."""
+    return "state" not in vars(optimizer)
+
+
+def has_learned(optimizer: Optimizer, values: Tensor) -> bool:
+    """Whether its state may differ from row to row."""
+    state = optimizer.state.get(values)
+    return bool(state) and bool(state.get("step", 1) != 0)
 
 
 def catch_up(optimizer: Optimizer, values: Tensor, spares: Spares) -> None:
@@ -57,7 +74,7 @@ def catch_up(optimizer: Optimizer, values: Tensor, spares: Spares) -> None:
         x = state[name]
         if len(x) == len(values):
             continue
-        if len(x) > len(values) and state.get("step", 1) != 0:
+        if len(x) > len(values) and has_learned(optimizer, values):
             raise RuntimeError(
                 f"the optimiser has state for {len(x)} rows, but the table has {len(values)}; "
                 "save and load the two together"
@@ -72,7 +89,8 @@ def catch_up(optimizer: Optimizer, values: Tensor, spares: Spares) -> None:
 
 def search_for_optimizers(values: Tensor) -> list[Optimizer]:
     """PyTorch announces an optimiser only when it steps. This looks through the whole heap."""
-    return [x for x in gc.get_objects() if issubclass(type(x), Optimizer) and group_of(x, values)]
+    found = (x for x in gc.get_objects() if issubclass(type(x), Optimizer))
+    return [x for x in found if not is_wrapper(x) and group_of(x, values)]
 
 
 def call_before_steps(values: Tensor, method: Callable[[Optimizer], None]) -> None:

@@ -5,7 +5,7 @@ A gradient or a momentum may be a COO tensor, with one sparse dimension.
 
 import math
 import weakref
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import torch
@@ -17,16 +17,32 @@ from xishu._torch.tensors import NUMPY_TYPES, to_tensor
 
 
 class Spares:
-    """Memory past the ends of tensors, into which they grow.
+    """Memory that one table may edit in place, with room past the ends of its tensors.
 
     A tensor's storage ends with its last row, so nothing that copies or saves it sees the rest.
     """
 
+    _everyones: ClassVar["weakref.WeakSet[Spares]"] = weakref.WeakSet()
+
     def __init__(self) -> None:
+        # By address. Every view keeps alive the array at the root of its bases, and no other.
         self._blocks: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+        self._everyones.add(self)
+
+    @classmethod
+    def share(cls, *tensors: Tensor) -> None:
+        """Another module now reads these, so their owner's next edit must copy them first."""
+        for spares in cls._everyones:
+            for x in tensors:
+                spares._blocks.pop(x.data_ptr(), None)
 
     def owns(self, x: Tensor) -> bool:
         return x.data_ptr() in self._blocks and x.is_contiguous()
+
+    def adopt(self, array: Array) -> Tensor:
+        """A new array, which nobody else holds."""
+        self._blocks[array.ctypes.data] = array[:0].base
+        return to_tensor(array)
 
     def reserve(self, x: Tensor, rows: int) -> Array:
         """An array of at least so many rows that starts with `x`, which moves there if it must."""
@@ -39,7 +55,6 @@ class Spares:
         ):
             return np.ndarray((len(block) // row_bytes, *row), dtype, block)
         capacity = rows + rows // 2 + 16
-        # Every view keeps alive the array at the root of its bases, and no other.
         block = _core.empty([max(capacity * row_bytes, 1)], np.dtype(np.uint8), True)[:0].base
         memory: Array = np.ndarray((capacity, *row), dtype, block)
         x.data = to_tensor(memory[: len(x)]).copy_(x)

@@ -55,6 +55,7 @@ class PatternedModule(nn.Module):
     _PATTERN: ClassVar[tuple[str, ...]]
     _VALUES: ClassVar[tuple[str, ...]]
     _own_address = 0
+    _resizes = 0
     _owners: ClassVar[Any] = weakref.WeakValueDictionary()  # By the address of their parameters.
 
     def register_parameter(self, name: str, param: nn.Parameter | None) -> None:
@@ -93,6 +94,7 @@ class PatternedModule(nn.Module):
                 # Only a change of type makes autograd forget the shape that a live graph recorded.
                 other = torch.float32 if values.is_complex() else torch.complex64
                 old.grad, old.data = None, torch.empty(0, dtype=other)
+                self._resizes += 1
             old.data = values
 
     def _check_values(self) -> None:
@@ -164,9 +166,10 @@ def _share_patterns(modules: list[PatternedModule], group: Any) -> None:
             module.load_state_dict(state[0])
 
 
-def _check_shapes(shapes: list[tuple[nn.Parameter, torch.Size]], *_: Any) -> None:
-    """DistributedDataParallel would leave a parameter that was resized out of its reduction."""
-    if any(parameter.shape != shape for parameter, shape in shapes):
+def _check_resizes(counts: list[tuple[PatternedModule, int]], *_: Any) -> None:
+    """DistributedDataParallel would leave a parameter out of its reduction once it was resized,
+    even back to the same shape."""
+    if any(module._resizes != count for module, count in counts):
         raise RuntimeError(
             "a layer's entries or a table's rows changed after DistributedDataParallel wrapped it; "
             "make the same change on every rank, and wrap the model again"
@@ -186,8 +189,8 @@ def _prepare_wrapper(wrapper: Any, name: str, model: nn.Module) -> None:
             module._prepare_for_ranks()
         if shared:
             _share_patterns(shared, wrapper.process_group)
-            shapes = [(p, p.shape) for module in shared for p in module.parameters()]
-            wrapper.register_forward_pre_hook(functools.partial(_check_shapes, shapes))
+            counts = [(module, module._resizes) for module in shared]
+            wrapper.register_forward_pre_hook(functools.partial(_check_resizes, counts))
 
 
 nn.modules.module.register_module_module_registration_hook(_prepare_wrapper)

@@ -182,25 +182,25 @@ static void apply_groups(void *context, int64_t lo, int64_t hi, int worker)
             apply_scattered_group(x, g, worker);
 }
 
-static void for_each_group(struct xs_gradient_sum *x, xs_range_task *task)
+static double group_cycles(const struct xs_gradient_sum *x)
 {
     const struct xs_groups *groups = &x->touched.groups;
     const double addends_each =
         (double)(groups->starts[groups->count] * x->term_count) / (double)xs_max(groups->count, 1);
-    xs_cancellable_ranges(x->call->threads, groups->count,
-                          addends_each * xs_table_row_cycles(x->call), task, x);
+    return addends_each * xs_table_row_cycles(x->call);
 }
 
 void xs_write_gradient(struct xs_gradient_sum *x)
 {
     xs_write_gradient_indices(x->call, &x->touched, x->gradient);
-    for_each_group(x, write_groups);
+    xs_cancellable_ranges(x->call->threads, x->touched.groups.count, group_cycles(x), write_groups,
+                          x);
 }
 
 void xs_apply_gradient(struct xs_gradient_sum *x, const struct xs_stepper *stepper)
 {
     x->stepper = stepper;
-    for_each_group(x, apply_groups);
+    xs_parallel_ranges(x->call->threads, x->touched.groups.count, group_cycles(x), apply_groups, x);
 }
 
 xishu_status xs_table_gradient_capacity(struct xs_table_call *call, const struct xs_table_job *job)

@@ -56,7 +56,7 @@ xishu_status xs_prepare_gradient(struct xs_table_call *call, const struct xs_tab
                                  int64_t count, struct xs_gradient_sum *x);
 void xs_write_gradient(struct xs_gradient_sum *x);
 
-/* Steps each row as soon as its gradient is summed. */
+/* Steps each row as soon as its gradient is summed. It is never cancelled halfway. */
 void xs_apply_gradient(struct xs_gradient_sum *x, const struct xs_stepper *stepper);
 
 #endif

@@ -3,6 +3,7 @@
 
 #include "cpu/table/gradient.h"
 #include "cpu/table/pool.h"
+#include "runtime/threads/cancel.h"
 
 /* With g = grad_out[b], a row gains weight * g and its weight gains row . g. */
 static void weigh_back(const struct xs_pooling *x, int64_t b, struct xs_table_run run)
@@ -137,6 +138,7 @@ xishu_status xs_table_pool_update(struct xs_table_call *call, const struct xs_ta
     XS_TRY(prepare_backward(call, job, &x, &stored));
     XS_TRY(xs_prepare_gradient(call, x.rows, x.starts[x.count], &stored));
     xs_for_each_bag(&x, passes_of(&x), pool_bags_back);
+    XS_TRY(xs_cancellation());
     xs_apply_gradient(&stored, &stepper);
     return XISHU_OK;
 }

@@ -94,7 +94,7 @@ static void version_2_is_read_in_place(void **state)
                          hashed = map_sample(SAMPLES "/csr-block-v2-hashed.bin");
     const xishu_block_tensor t = tensor_in(edited), h = tensor_in(hashed);
     const xishu_dense ids = new_matrix(ACL_INT64, 80, 1), out = new_matrix(ACL_FLOAT16, 80, 2);
-    assert_true(described(&t).version == 2 && described(&t).free_slots == 1);
+    assert_true(described(&t).version == 2 && described(&t).free_slots == 2);
     assert_ok(xishu_block_check(&t));
     assert_ok(xishu_block_check(&h));
     for (int64_t i = 0; i < ids.rows; i++)

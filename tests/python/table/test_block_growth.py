@@ -2,7 +2,9 @@
 
 import copy
 import io
+import mmap
 import random
+import shutil
 from pathlib import Path
 
 import pytest
@@ -58,6 +60,7 @@ class Machine:
         stored = ops.stored_rows(self.table.data, self.table.meta)[:, 0].tolist()
         self.rows = dict(zip(stored, self.table(stored).detach(), strict=True))
         self.sums, self.gradients = {}, {}
+        self.is_unpickled = False  # And so may keep its gaps, until it meets the optimiser.
 
     def draw(self):
         ids = self.random.choices(self.ids, k=self.random.randint(1, 9))
@@ -105,12 +108,14 @@ class Machine:
             squares = grad.square().mean() if self.kind == "rowwise" else grad.square()
             self.sums[i] = self.sums.get(i, START) + squares
             self.rows[i] = self.rows[i] - RATE * grad / (self.sums[i].sqrt() + 1e-10)
-        self.gradients = {}
+        self.gradients, self.is_unpickled = {}, False
 
     def save(self):
         owners = self.random.sample([self.table, self.optimizer], 2)
         states = {owner: through_a_file(owner.state_dict()) for owner in owners}
-        assert states[self.table]["dense"].untyped_storage().nbytes() == len(self.rows) * WIDTH * 8
+        dense = states[self.table]["dense"]
+        assert dense.untyped_storage().nbytes() == len(dense) * WIDTH * 8
+        assert len(dense) == len(self.rows) or self.is_unpickled
         assert ops.describe(states[self.table]["meta"]).room == 0
         return states[self.table], states[self.optimizer]
 
@@ -123,7 +128,7 @@ class Machine:
 
     def pickle(self):
         pair = through_a_file((self.optimizer, self.table), weights_only=False)
-        (self.optimizer, self.table), self.gradients = pair, {}
+        (self.optimizer, self.table), self.gradients, self.is_unpickled = pair, {}, True
 
     def check(self):
         ops.check(self.table.data, self.table.meta)
@@ -155,6 +160,125 @@ def test_any_order_of_edits_steps_saves_and_loads(mode, kind, seed):
             assert (
                 slots_of(machine.table, kept) == [before[i] for i in kept] or -1 in before.values()
             )
+
+
+def trained(table, optimizer, ids):
+    table(ids).square().sum().backward()
+    optimizer.step(), optimizer.zero_grad()
+    return table, optimizer
+
+
+def sums_of(table, optimizer, ids):
+    return optimizer.state[table.dense]["sum"][slots_of(table, ids), 0].tolist()
+
+
+def resumed(table_state, optimizer_state, kind="torch"):
+    table = BlockSparseEmbedding.empty(SHAPE, dtype=torch.float64)
+    optimizer = torch.optim.Adagrad(table.parameters()) if kind == "torch" else FusedAdagrad(table)
+    table.load_state_dict(table_state), optimizer.load_state_dict(optimizer_state)
+    return table, optimizer
+
+
+@pytest.mark.parametrize("kind", ["torch", "plain"])
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_copy_with_gaps_saves_in_either_order(order, kind):
+    table = table_of([1, 2, 3])
+    trained(table, optimizer := adagrad(table, kind), [1, 2, 3])
+    table.remove([1])
+    pair = copy.deepcopy((table, optimizer))
+    states = [through_a_file(owner.state_dict()) for owner in pair[::order]][::order]
+    table, optimizer = trained(*resumed(*states, kind), [9])
+    assert sums_of(table, optimizer, [2, 3]) == [START + 16, START + 36]
+    assert len(optimizer.state_dict()["state"][0]["sum"]) == len(table.dense) == 2
+
+
+@pytest.mark.parametrize("has_stepped", [False, True])
+def test_rows_added_behind_an_optimisers_back_resume(has_stepped):
+    table = table_of([1])
+    optimizer = adagrad(table)
+    if has_stepped:
+        trained(table, optimizer, [9])
+        table, optimizer = resumed(table.state_dict(), optimizer.state_dict())
+    table.ensure([5], 1.0)
+    states = through_a_file((table.state_dict(), optimizer.state_dict()))
+    assert sums_of(*trained(*resumed(*states), [5]), [1, 5]) == [START, START + 4]
+
+
+@pytest.mark.parametrize("has_stepped", [False, True])
+def test_a_second_optimiser_is_kept_in_line(has_stepped):
+    table = table_of([1, 2])
+    first = trained(table, adagrad(table, "plain"), [1, 2])[1]
+    second = adagrad(table)
+    second.state[table.dense]["sum"] += 4
+    if has_stepped:
+        table.ensure([], optimizer=first), trained(table, second, [9])
+    table.remove([1]), table.ensure([7])
+    assert sums_of(table, second, [7, 2]) == [START, START + 4]
+
+
+def test_other_libraries_optimisers_and_wrappers():
+    class Projecting(torch.optim.SGD):
+        pass
+
+    class Wrapper(torch.optim.Optimizer):
+        def __init__(self, inner):
+            self.inner = inner
+
+        state = property(lambda self: self.inner.state)
+        param_groups = property(lambda self: self.inner.param_groups)
+
+    table = table_of([1, 2])
+    optimizer = Projecting(table.parameters())
+    optimizer.state[table.dense]["basis"] = torch.ones(1, WIDTH)
+    trained(table, optimizer, [1])
+    assert optimizer.state.pop(table.dense)["basis"].shape == (1, WIDTH)
+
+    wrapper = Wrapper(adagrad(table))
+    wrapper.state[table.dense]["sum"] += 4
+    table.remove([1], wrapper), table.ensure([7], optimizer=wrapper)
+    assert sums_of(table, wrapper, [7, 2]) == [START, START + 4]
+
+
+@pytest.mark.parametrize("way", ["constructor", "assign"])
+def test_an_edit_never_reaches_a_module_that_shares_the_table(way):
+    table = table_of([1, 2])
+    table.ensure([3], 3.0)
+    if way == "constructor":
+        twin = BlockSparseEmbedding(table.data, table.meta)
+    else:
+        twin = BlockSparseEmbedding.empty(SHAPE)
+        arrays = dict(zip(("dense", "scattered", "meta"), (*table.data, table.meta), strict=True))
+        twin.load_state_dict({name: x.detach() for name, x in arrays.items()}, assign=True)
+    table.remove([1]), table.ensure([7], 7.0), twin.ensure([8], 8.0)
+    assert table([1, 3, 7, 8])[:, 0].tolist() == [0, 3, 7, 0]
+    assert twin([1, 3, 7, 8])[:, 0].tolist() == [1, 3, 0, 8]
+
+
+def test_new_rows_may_come_from_the_table_itself():
+    table = table_of([1, 2])
+    table.ensure([3], table.dense[0]), table.ensure([4], table.dense[1])
+    table.insert([2, 1], table.dense[:2], replace=True)
+    assert table([1, 2, 3, 4])[:, 0].tolist() == [2, 1, 1, 2]
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_an_edit_leaves_a_mapped_version_1_file_alone(shared, tmp_path):
+    path = shutil.copy(SAMPLES / "embedding-v1-state.pt", tmp_path / "table.pt")
+    table, before = BlockSparseEmbedding.empty((5, 3)), path.read_bytes()
+    flags = mmap.MAP_SHARED if shared else mmap.MAP_PRIVATE
+    with torch.serialization.set_default_mmap_options(flags):
+        table.load_state_dict(torch.load(path, mmap=True), assign=True)
+    table.remove([1, 4]), table.ensure([0], 9.0), table.insert([3], torch.ones(1, 3))
+    assert table(range(5))[:, 1].tolist() == [9, 0, 0, 6, 0]
+    assert path.read_bytes() == before
+
+
+def test_a_table_made_in_inference_mode_is_edited_there():
+    with torch.inference_mode():
+        table = table_of([1, 2])
+        table.remove([1]), table.ensure([3, 4], 5.0)
+        assert table([1, 2, 4])[:, 0].tolist() == [0, 2, 5]
+        assert len(table.state_dict()["dense"]) == len(table.quantize().dense) == 3
 
 
 @pytest.mark.parametrize("name", ["empty", "block_reindex", "block_insert"])
@@ -210,9 +334,6 @@ def test_growth_seldom_copies_and_never_touches_what_was_shared():
         addresses.add((table.dense.data_ptr(), optimizer.state[table.dense]["sum"].data_ptr()))
     assert len(addresses) < 16
     assert ops.indexed_retrieve(data, meta, [1, 2]).eq(1).all()
-    twin = BlockSparseEmbedding(table.data, table.meta)
-    table.ensure([7], 1.0), twin.ensure([8], 2.0)
-    assert (table([7, 8])[:, 0].tolist(), twin([7, 8])[:, 0].tolist()) == ([1, 0], [0, 2])
 
 
 @pytest.mark.parametrize(

@@ -290,7 +290,10 @@ def run_rank(rank, folder):
         descend(table)
         assert table([2, 5]).tolist() == [[0.75], [-0.25]]
 
-        table.remove([9])
+        table.remove([9]), table.ensure([8])  # Back to the same shape.
+        with pytest.raises(RuntimeError, match="wrap the model again"):
+            wrapped([2])
+        table.remove([8])
         wrapped = nn.parallel.DistributedDataParallel(table)
         if rank == 0:
             assert len(table.state_dict()["dense"]) == 2
