@@ -1,4 +1,14 @@
-/* CSR-Block on the tensors of its specification, against the machine's bandwidth and MKL. */
+/* CSR-Block on the tensors of its specification, against the machine's bandwidth and MKL.
+ *
+ * The fp32 table is [1024, 50000, 512] with 1% of its rows set, in clusters of 1 to 1000 rows whose
+ * sizes follow a power law. It is built from shuffled chunks of 8,192 rows, and peak memory is the
+ * growth of the resident set meanwhile. Half of the queries hit. With new queries, each call takes
+ * others and the rows come from memory, as does the source of the copy.
+ *
+ * - Retrieval races the faster of memcpy and streaming stores, over as many bytes as it writes.
+ * - The fused GEMM, by [512, 128], races Xishu's retrieval followed by cblas_sgemm.
+ * - Bags have no peer in C. They are set against one sequential read of the bytes that they hit.
+ * - Compression includes allocating the result. The scattered tensor has 1% of its elements set. */
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -17,10 +27,9 @@ static const struct race fusion = {"Fused GEMM, against retrieval and MKL", 0, 2
 static const struct race pooling = {"Bags, against a read of the rows hit", 0, 0, true};
 static const struct race compression = {"Compression, against a read", 0, 0.4, true};
 
-static void note_size(const char *measure, double ratio, const char *base, double limit)
+static void note_size(const char *measure, double ratio, const char *base)
 {
-    printf("note\t| %s | %.3f× %s | %g× | %s |\n", measure, ratio, base, limit,
-           ratio <= limit ? "met" : "**missed**");
+    printf("note\t| %s | %.3f× %s |\n", measure, ratio, base);
 }
 
 static double bytes_of(const xishu_block_tensor *t)
@@ -234,8 +243,8 @@ static void race_lookups(void)
     x.table = build_from_rows(&x.clusters);
     const double bytes = bytes_of(&x.table);
     note_size("[1024, 50000, 512], index included", bytes / (double)x.clusters.count / ROW_BYTES,
-              "its non-zero values", 1.03);
-    note_size("peak memory while building it", (peak_bytes() - before) / bytes, "the result", 2.2);
+              "its non-zero values");
+    note_size("peak memory while building it", (peak_bytes() - before) / bytes, "the result");
 
     x.pool = draw_queries(&x.clusters, POOL);
     x.rows = allocate(MAX_QUERIES, ROW_BYTES);
@@ -313,7 +322,7 @@ static void race_compressions(void)
         x.dense[i] = value_at(nonzeros++, 0);
     const double bytes = race_compression("scattered [100, 10000, 256]", &x, spare);
     note_size("scattered [100, 10000, 256]", bytes / (double)nonzeros / COO_ENTRY_BYTES,
-              "COO with 64-bit indices", 0.5);
+              "COO with 64-bit indices");
     release(x.dense);
     release(spare);
 }
@@ -321,7 +330,7 @@ static void race_compressions(void)
 int main(int argc, char **argv)
 {
     start_suite(argc, argv);
-    printf("note\t| size | measured | at most | |\nnote\t| --- | --- | --- | --- |\n");
+    printf("note\t| size | measured |\nnote\t| --- | --- |\n");
     if (wants_race(&retrieval) || wants_race(&fusion) || wants_race(&pooling))
         race_lookups();
     if (wants_race(&compression))

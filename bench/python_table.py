@@ -1,4 +1,16 @@
-"""A million hashed ids that grow, train and serve, against EmbeddingBag given ready-made slots."""
+"""A million hashed ids that grow, train and serve, against EmbeddingBag given ready-made slots.
+
+The ids are hashed into 2⁴⁰, and have fp32 rows of width 64. Each call takes a new batch of 1,024
+bags of 24 uniformly drawn ids. Xishu is given the ids, and the peers are given their slots.
+
+An Adagrad step is the lookup, its backward pass and the update; Xishu uses `fused=True` and
+`FusedAdagrad`. FBGEMM is raced if a build of it for this PyTorch is installed: `fbgemm-gpu-cpu`,
+or `fbgemm-gpu-nightly-cpu`.
+
+Growth is `ensure` of 200 new ids at a time, with `normal_` rows and the state of
+`torch.optim.Adagrad`, until the table is half as large again. That includes one copy of its rows
+and sums, and one new index.
+"""
 
 import itertools
 import time
@@ -109,12 +121,15 @@ def race_serving(suite: Suite, tables: Tables) -> None:
 
 
 def fbgemm_table(rows: Tensor, rowwise: bool) -> Any:
-    """None unless `fbgemm-gpu-cpu` is installed, and loads with this PyTorch."""
+    """None unless FBGEMM is installed, and loads with this PyTorch."""
     try:
+        import fbgemm_gpu
         from fbgemm_gpu import split_table_batched_embeddings_ops_training as tbe
     except (ImportError, OSError, RuntimeError) as error:
         warnings.warn(f"FBGEMM is left out: {error}", stacklevel=1)
         return None
+    if not rowwise:
+        print(f"peer\tFBGEMM {fbgemm_gpu.__version__}")
     rule = tbe.OptimType.EXACT_ROWWISE_ADAGRAD if rowwise else tbe.OptimType.EXACT_ADAGRAD
     spec = *rows.shape, tbe.EmbeddingLocation.HOST, tbe.ComputeDevice.CPU
     table = tbe.SplitTableBatchedEmbeddingBagsCodegen(
@@ -156,7 +171,6 @@ def race_training(suite: Suite, tables: Tables) -> None:
 
 
 def time_growth(size: int) -> None:
-    """Over a growth by half, which holds one move of the rows and sums, and one new index."""
     ids, table = hashed_ids(size + size // 2), BlockSparseEmbedding.empty(SHAPE)
     table.ensure(ids[:size])
     optimizer, times = torch.optim.Adagrad(table.parameters()), []
