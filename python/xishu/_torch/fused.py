@@ -1,11 +1,15 @@
 """The fused operators: products with a bias and an activation, and attention."""
 
+from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from xishu._sparse import Pattern
+from xishu import _core
+from xishu._sparse import Pattern, from_arrays
 from xishu._torch import operators
 from xishu._torch.library import Operator
 from xishu._torch.operators import Gradients, Needs
@@ -109,6 +113,43 @@ attention = Operator(
     differentiate=_attention_gradients,
 )
 
+
+def _dropout_factors(a: Pattern, heads: int, seed: Tensor, dropout: float) -> Tensor:
+    """What each weight was multiplied by: attention's result if each entry has a row to itself."""
+    count = a.layout.slots
+    zeros, ones = np.zeros(count, np.int64), np.ones((1, heads, 1))
+    alone = from_arrays("csr", (count, 1), np.arange(count + 1), zeros, zeros).pattern
+    scores = np.zeros((count, heads)), np.zeros((1, heads))
+    factors = _core.attention(alone, *scores, ones, _core.view(seed), True, 0, dropout)
+    return _core.as_tensor(_core.unpad(a, factors[..., 0]))
+
+
+def _attention_second_gradients(
+    needs: Needs, outer: Sequence[Tensor], a: Pattern, *saved: Any
+) -> Gradients:
+    """Through the separate steps, which do hold a weight for each entry and head."""
+    q, k, v, seed, additive, factor, dropout, _, grad, *wanted = saved
+    kept: Tensor | float = 1.0
+    if dropout:
+        kept = _dropout_factors(a, v.shape[1] if v.ndim == 3 else 1, seed, dropout).to(v.dtype)
+
+    def attend(q: Tensor, k: Tensor, v: Tensor) -> Any:
+        if v.ndim == 2:
+            return attend(q[:, None], k[:, None], v[:, None])[:, 0]
+        if additive:
+            scores = torch.nn.functional.leaky_relu(operators.sddmm_add(a, q, k), factor)
+        else:
+            scale = max(q.shape[-1], 1) ** -0.5 if factor is None else factor
+            scores = operators.sddmm(a, q, k) * scale
+        return operators.spmm(a, operators.softmax(a, scores) * kept, v, "sum")
+
+    def go_back(q: Tensor, k: Tensor, v: Tensor, grad: Tensor) -> list[Tensor]:
+        return list(compress(torch.func.vjp(attend, q, k, v)[1](grad), wanted))
+
+    *of_operands, of_grad = torch.func.vjp(go_back, q, k, v, grad)[1](list(compress(outer, wanted)))
+    return *of_operands, *[None] * 5, of_grad
+
+
 _attention_backward = Operator(
     "attention_backward",
     f"({_ATTENTION}, Tensor result, Tensor grad, bool of_q, bool of_k, bool of_v)"
@@ -117,4 +158,6 @@ _attention_backward = Operator(
     trace=lambda a, *rest: tuple(
         x.new_empty(x.shape if wanted else 0) for x, wanted in zip(rest[:3], rest[-3:], strict=True)
     ),
+    save=lambda needs, results, *arguments: arguments,
+    differentiate=_attention_second_gradients,
 )

@@ -190,11 +190,29 @@ softmax = Operator(
     differentiate=lambda needs, grad, a, result: (_softmax_backward(a, result, grad),),
 )
 
+
+def _softmax_second_gradients(
+    needs: Needs, outer: Tensor, a: Pattern, result: Tensor, grad: Tensor
+) -> Gradients:
+    """Of result * (grad - the mean of grad), where a row's mean is weighted by the result."""
+
+    def mean(x: Tensor) -> Tensor:
+        sums = _row_sums(a, result * x)
+        return sddmm_add(a, sums, sums.new_zeros((a.layout.cols, *sums.shape[1:])))
+
+    return (
+        outer * (grad - mean(grad)) - grad * mean(outer) if needs[0] else None,
+        _softmax_backward(a, result, outer) if needs[1] else None,
+    )
+
+
 _softmax_backward: Operator = Operator(
     "softmax_backward",
     "(Tensor result, Tensor grad) -> Tensor",
     patterns=["a"],
     trace=_trace_entries,
+    save=lambda needs, _, result, grad: (result, grad),
+    differentiate=_softmax_second_gradients,
 )
 
 addmm: Operator = Operator(

@@ -225,6 +225,20 @@ def test_the_backward_pass_drops_the_same_weights(additive, format):
 
 
 @KINDS
+@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("heads, dropout", [((), 0), ((5,), 0.3)])
+def test_second_derivatives_of_attention(additive, format, heads, dropout):
+    a = Matrix(holey(5, 7), format=format).T
+    q, k, v = operands_for(a, additive, heads)
+
+    def attend(q, k, v):
+        return fused(additive)(a, q, k, v, dropout=dropout, seed=1)
+
+    assert torch.autograd.gradgradcheck(attend, (q, k, v), fast_mode=True)
+    assert torch.autograd.gradgradcheck(attend, (q.detach(), k, v.detach()), fast_mode=True)
+
+
+@KINDS
 def test_dropout_follows_the_generator(additive):
     a = lopsided()
     inputs = operands_for(a, additive)

@@ -79,7 +79,8 @@ def test_gradients(name):
     for dtype in [torch.float64] if name in REAL else [torch.float64, torch.complex128]:
         inputs = [leaf(*shape, dtype=dtype) for shape in shapes]
         assert gradcheck(function, inputs, fast_mode=dtype.is_complex)
-        assert name not in MULTILINEAR or gradgradcheck(function, inputs, fast_mode=True)
+        if name in MULTILINEAR or name.startswith("softmax"):
+            assert gradgradcheck(function, inputs, fast_mode=True)
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -124,7 +125,8 @@ def test_ties_go_to_the_first_entry():
 
 def test_a_missing_derivative_is_an_error():
     v = leaf(6)
-    (grad,) = torch.autograd.grad(xishu.softmax(A.with_values(v)).values[0], v, create_graph=True)
+    most = xishu.spmm(A.with_values(v), leaf(3), "max")
+    (grad,) = torch.autograd.grad(most[0], v, create_graph=True)
     with pytest.raises(NotImplementedError):
         grad.sum().backward()
     with pytest.raises(NotImplementedError, match="forward-mode"):
