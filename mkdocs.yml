@@ -63,6 +63,7 @@ nav:
   - Python:
       - Matrices and operators: python.md
       - scipy.md
+      - pyg.md
       - pruned-layers.md
       - transformers.md
       - csr-block-python.md

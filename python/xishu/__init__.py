@@ -61,6 +61,7 @@ __all__ = [
 if TYPE_CHECKING:
     from xishu import dask as dask
     from xishu import nn as nn
+    from xishu import pyg as pyg
     from xishu._scipy_arrays import csc_array as csc_array
     from xishu._scipy_arrays import csr_array as csr_array
 else:
@@ -71,7 +72,7 @@ else:
             from xishu import _scipy_arrays
 
             return getattr(_scipy_arrays, name)
-        if name in ("dask", "nn"):
+        if name in ("dask", "nn", "pyg"):
             from importlib import import_module
 
             return import_module(f"xishu.{name}")

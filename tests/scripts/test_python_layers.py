@@ -7,6 +7,7 @@ from pathlib import Path
 
 PYTHON = Path(__file__).resolve().parents[2] / "python"
 EXTENSION, OPERATORS, PUBLIC, BUILT_ON_THEM = range(4)
+ON_DEMAND = {"xishu.nn", "xishu.dask", "xishu.pyg"}  # The package only offers them as attributes.
 
 
 def name_of(path):
@@ -21,7 +22,7 @@ def layer(module):
         return EXTENSION
     if module.startswith("xishu._torch"):
         return OPERATORS
-    is_client = module.startswith(("xishu.nn", "xishu.transformers", "xishu.dask", "csr_block_ops"))
+    is_client = module.startswith((*ON_DEMAND, "xishu.transformers", "csr_block_ops"))
     return BUILT_ON_THEM if is_client else PUBLIC
 
 
@@ -36,8 +37,7 @@ def imports(module, sources):
             for alias in node.names:
                 inner = f"{node.module}.{alias.name}"
                 found.add(inner if inner in sources else node.module)
-    # The package only offers these two as attributes, on demand.
-    return found & sources.keys() - ({"xishu.nn", "xishu.dask"} if module == "xishu" else set())
+    return found & sources.keys() - (ON_DEMAND if module == "xishu" else set())
 
 
 def cycle(sources):

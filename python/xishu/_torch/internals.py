@@ -37,6 +37,16 @@ def tensors_may_have_tangents() -> bool:
     return getattr(forward_ad, "_current_level", 0) >= 0
 
 
+def calls_may_be_recorded() -> bool:
+    """Or transformed, so that a call may neither look at a tensor's contents nor keep them."""
+    return bool(
+        _count_dispatch_modes()
+        or is_transforming()
+        or torch.jit.is_tracing()
+        or tensors_may_have_tangents()
+    )
+
+
 def is_transformed(*operands: Any) -> bool:
     if is_transforming is _always:
         return any(torch.func.debug_unwrap(x) is not x for x in operands if isinstance(x, Tensor))

@@ -1,7 +1,6 @@
 """Swapping a model's dense layers for sparse ones, where that gains, and back."""
 
 import logging
-import re
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Mapping
@@ -11,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils import prune
 
+from xishu._reports import lines_by_outcome
 from xishu._torch.internals import hooks_of
 from xishu.nn import _dense, _pattern
 from xishu.nn._linear import SparseLinear, _current, kept_places
@@ -128,18 +128,11 @@ def _swap(model: ModuleT, swaps: Mapping[Any, Any]) -> ModuleT:
 
 
 def _report(outcomes: Mapping[str, list[str]]) -> str:
-    """A line for each outcome. Layers that differ only in their numbers are named once."""
     if not outcomes:
         return "sparsify swapped nothing: the model has no nn.Linear or Conv1D"
     total = sum(map(len, outcomes.values()))
-    lines = [f"sparsify swapped {len(outcomes.get(_SWAPPED, ()))} of {total} linear layers"]
-    for outcome in sorted(outcomes, key=lambda outcome: outcome != _SWAPPED):
-        alike = defaultdict(list)
-        for name in outcomes[outcome]:
-            alike[re.sub(r"(?<=\.)\d+(?=\.)", "*", name)].append(name)
-        names = (x[0] if len(x) == 1 else f"{form} ({len(x)})" for form, x in alike.items())
-        lines.append(f"  {outcome}: {', '.join(names)}")
-    return "\n".join(lines)
+    heading = f"sparsify swapped {len(outcomes.get(_SWAPPED, ()))} of {total} linear layers"
+    return "\n".join([heading, *lines_by_outcome(outcomes, first=_SWAPPED)])
 
 
 def _own_tensors(module: nn.Module) -> dict[str, Tensor]:

@@ -24,6 +24,7 @@ FROZEN = {
     "xishu.Semiring": "dtype",
     "xishu.nn": "SparseLinear densify sparsify",
     "xishu.transformers": "",
+    "xishu.pyg": "accelerate report",
     "xishu.nn.SparseLinear": """bias columns forward from_dense frozen in_features offsets
         out_features values weight""",
     "xishu.dask": "PartitionedMatrix ShardedTable partition shard_table spmm stack_tables",
@@ -41,7 +42,7 @@ FROZEN = {
         meta mlp mode padding_idx scattered shape""",
     "csr_block_ops.FusedAdagrad": "step",
 }
-MODULES = [xishu, xishu.nn, xishu.transformers, xishu.dask, csr_block_ops]
+MODULES = [xishu, xishu.nn, xishu.transformers, xishu.pyg, xishu.dask, csr_block_ops]
 LAZY = {"xishu.csc_array", "xishu.csr_array"}  # They import SciPy, and have its names.
 
 
@@ -71,7 +72,7 @@ def public_names(owner):
         return names - (set(dir(torch.nn.Module())) - {"forward"})
     if isinstance(owner, torch.optim.Optimizer):
         return names - (set(dir(torch.optim.SGD([torch.ones(1)]))) - {"step"})
-    return names - {"nn", "transformers", "dask"} if owner is xishu else names
+    return names - {"nn", "transformers", "pyg", "dask"} if owner is xishu else names
 
 
 def test_the_names_are_the_frozen_ones(owners):

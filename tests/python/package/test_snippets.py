@@ -16,7 +16,8 @@ from support import ROOT, holey
 
 import xishu
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+# tests/oldest runs pyg.md, as PyTorch Geometric does not import on the newest PyTorch.
+PAGES = [ROOT / "README.md", *sorted(set(ROOT.glob("docs/**/*.md")) - {ROOT / "docs/pyg.md"})]
 FENCE = re.compile(r"^ *```py\w*\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
 SIDE = 6
 
