@@ -1,5 +1,7 @@
 #include "formats/blocked_ell.h"
 
+#include "runtime/memory.h"
+
 xishu_status xs_shape_blocked_ell(struct xs_sparse *a, int64_t block_size, int64_t ell_cols)
 {
     XS_TRY(xs_check_count(a->rows, "rows"));
@@ -30,29 +32,27 @@ struct xs_ell_block xs_ell_block_at(const struct xs_sparse *a, int64_t b)
                                  .pitch = pitch};
 }
 
-/* Duplicates add up, so only the first of the blocks with one column may hold its elements. */
-static bool repeats_a_column(const struct xs_sparse *a, int64_t first, int64_t b)
+xishu_status xs_fill_blocked_ell(const struct xs_sparse *a, const xishu_dense *from)
 {
-    for (int64_t earlier = first; earlier < b; earlier++)
-        if (xs_index(a->inner, earlier) == xs_index(a->inner, b))
-            return true;
-    return false;
-}
-
-void xs_fill_blocked_ell(const struct xs_sparse *a, const xishu_dense *from)
-{
+    if (a->count == 0)
+        return XISHU_OK;
+    /* Duplicates add up, so only the first of a row's blocks with one column may hold its elements.
+     */
+    int64_t *rows_filled =
+        xs_alloc_zeroed(xs_ceil_div(a->cols, a->block_cols), sizeof *rows_filled);
+    if (!rows_filled)
+        return XISHU_ERROR_MEMORY;
     const xishu_dense values = xishu_row_major(a->values, a->type, 1, a->nnz);
     xs_dense_clear(&values);
-    int64_t first = 0, highest = -1;
     for (int64_t b = 0; b < a->count; b++) {
         const struct xs_ell_block block = xs_ell_block_at(a, b);
-        if (block.position % block.pitch == 0)
-            first = b, highest = -1;
-        if (block.cols == 0 || (block.col <= highest && repeats_a_column(a, first, b)))
+        if (block.cols == 0 || rows_filled[block.col / a->block_cols] > block.row)
             continue;
-        highest = xs_max(highest, block.col);
+        rows_filled[block.col / a->block_cols] = block.row + block.rows;
         const xishu_dense part = xs_dense_part(from, block.row, block.col, block.rows, block.cols);
         xs_dense_copy(&part, &(xishu_dense){xs_dense_at(&values, 0, block.position), a->type,
                                             block.rows, block.cols, block.pitch, 1});
     }
+    xs_free(rows_filled);
+    return XISHU_OK;
 }

@@ -21,6 +21,6 @@ struct xs_ell_block {
 struct xs_ell_block xs_ell_block_at(const struct xs_sparse *a, int64_t b);
 
 /* Writes every value of `a`, from the elements that its indices name. Padding becomes zero. */
-void xs_fill_blocked_ell(const struct xs_sparse *a, const xishu_dense *from);
+xishu_status xs_fill_blocked_ell(const struct xs_sparse *a, const xishu_dense *from);
 
 #endif

@@ -13,10 +13,8 @@ static xishu_status run(const struct xs_job *job, const struct xs_plan *plan)
     (void)plan;
     if (j->step == XS_TO_DENSE)
         return xs_sparse_to_dense(&j->sparse, &j->dense, j->threads);
-    if (j->sparse.format == XS_FORMAT_BLOCKED_ELL) {
-        xs_fill_blocked_ell(&j->sparse, &j->dense);
-        return XISHU_OK;
-    }
+    if (j->sparse.format == XS_FORMAT_BLOCKED_ELL)
+        return xs_fill_blocked_ell(&j->sparse, &j->dense);
 
     const bool by_columns = j->sparse.format == XISHU_FORMAT_CSC;
     const struct xs_sparse sparse = by_columns ? xs_sparse_transposed(j->sparse) : j->sparse;

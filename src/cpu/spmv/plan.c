@@ -29,7 +29,8 @@ xs_spmv_native_kernel *xs_spmv_native_kernel_for(const struct xs_sparse *a, enum
     return a->format == XISHU_FORMAT_BSR      ? kernels->bsr
            : a->format == XISHU_FORMAT_BITMAP ? kernels->bitmap
            : a->format == XISHU_FORMAT_ELL    ? kernels->ell
-                                              : kernels->dia;
+           : a->format == XISHU_FORMAT_DIA    ? kernels->dia
+                                              : NULL;
 }
 
 struct planner {

@@ -3,7 +3,7 @@
 #define INVALID ACL_SPARSE_STATUS_INVALID_VALUE
 #define AS_IS ACL_SPARSE_OP_NON_TRANSPOSE
 
-enum { WIDTH = 5, ACROSS = 3 };
+enum { ACROSS = 3 };
 
 /* ACROSS blocks in each row of blocks, of which some are unused and some repeat. Padding is NaN. */
 struct matrix {
@@ -50,11 +50,13 @@ static aclsparseDnMatDescr_t row_major(int64_t rows, int64_t cols, float *values
     return descr;
 }
 
-static void check_spmm(aclsparseHandle_t handle, const struct matrix *m, bool transpose, bool plan)
+/* One column goes to the engine of SpMV. */
+static void check_spmm(aclsparseHandle_t handle, const struct matrix *m, bool transpose, bool plan,
+                       int64_t width)
 {
     const int64_t rows = transpose ? m->cols : m->rows, k = transpose ? m->rows : m->cols;
-    float *x = small_integers(k * WIDTH, ACL_FLOAT), *y = buffer(rows * WIDTH, sizeof(float));
-    aclsparseDnMatDescr_t b = row_major(k, WIDTH, x), c = row_major(rows, WIDTH, y);
+    float *x = small_integers(k * width, ACL_FLOAT), *y = buffer(rows * width, sizeof(float));
+    aclsparseDnMatDescr_t b = row_major(k, width, x), c = row_major(rows, width, y);
     const float one = 1, zero = 0;
     size_t bytes;
 #define ARGUMENTS                                                                                  \
@@ -65,15 +67,38 @@ static void check_spmm(aclsparseHandle_t handle, const struct matrix *m, bool tr
     if (plan)
         assert_ok(aclsparseSpMMPreprocess(ARGUMENTS, work));
     assert_ok(aclsparseSpMM(ARGUMENTS, work));
-    for (int64_t at = 0; at < rows * WIDTH; at++) {
+    for (int64_t at = 0; at < rows * width; at++) {
         float want = 0;
-        for (int64_t p = 0, i = at / WIDTH; p < k; p++)
+        for (int64_t p = 0, i = at / width; p < k; p++)
             want +=
-                m->dense[transpose ? p * m->cols + i : i * m->cols + p] * x[p * WIDTH + at % WIDTH];
+                m->dense[transpose ? p * m->cols + i : i * m->cols + p] * x[p * width + at % width];
         assert_true(y[at] == want);
     }
     aclsparseDestroyDnMat(b);
     aclsparseDestroyDnMat(c);
+}
+
+static void check_spmv(aclsparseHandle_t handle, const struct matrix *m)
+{
+    float *x = small_integers(m->cols, ACL_FLOAT), *y = buffer(m->rows, sizeof *y);
+    const float one = 1, zero = 0;
+    aclsparseDnVecDescr_t in, out;
+    size_t bytes;
+    assert_ok(aclsparseCreateDnVec(&in, m->cols, x, ACL_FLOAT));
+    assert_ok(aclsparseCreateDnVec(&out, m->rows, y, ACL_FLOAT));
+#define VECTORS handle, AS_IS, &one, m->descr, in, &zero, out, ACL_FLOAT, 0
+    assert_ok(aclsparseSpMVGetBufferSize(VECTORS, &bytes));
+    void *work = buffer((int64_t)bytes, 1);
+    if (random_between(0, 1))
+        assert_ok(aclsparseSpMVPreprocess(VECTORS, work));
+    assert_ok(aclsparseSpMV(VECTORS, work));
+    for (int64_t i = 0; i < m->rows; i++) {
+        for (int64_t j = 0; j < m->cols; j++)
+            y[i] -= m->dense[i * m->cols + j] * x[j];
+        assert_true(y[i] == 0);
+    }
+    aclsparseDestroyDnVec(in);
+    aclsparseDestroyDnVec(out);
 }
 
 static void check_to_dense(aclsparseHandle_t handle, const struct matrix *m)
@@ -94,8 +119,9 @@ static void multiplies_and_converts_both_ways(void **state)
         const struct matrix m =
             random_matrix(trial ? random_between(1, 60) : 0, random_between(1, 30), 1 + trial % 5,
                           trial & 1, trial >> 1 & 1);
-        for (int how = 0; how < 4; how++)
-            check_spmm(handle, &m, how & 1, how & 2);
+        for (int how = 0; how < 8; how++)
+            check_spmm(handle, &m, how & 1, how & 2, how & 4 ? 1 : 5);
+        check_spmv(handle, &m);
         check_to_dense(handle, &m);
 
         aclsparseDnMatDescr_t dense = row_major(m.rows, m.cols, m.dense);
