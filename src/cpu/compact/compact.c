@@ -7,8 +7,7 @@
 
 #include "core/backend.h"
 #include "cpu/common/epilogue.h"
-#include "cpu/gemm/kernels/gemm.h"
-#include "cpu/gemm/kernels/panel.h"
+#include "cpu/gemm/gemm.h"
 #include "runtime/error.h"
 #include "runtime/parallel.h"
 #include "runtime/scratch.h"

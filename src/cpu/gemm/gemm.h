@@ -1,8 +1,11 @@
-/* The dense engine: c = activation(alpha * a * b + beta * addend). */
+/* The dense engine: c = activation(alpha * a * b + beta * addend). An operator that makes its own
+ * factors may also call its packing and its kernels. */
 #ifndef XS_CPU_GEMM_GEMM_H
 #define XS_CPU_GEMM_GEMM_H
 
 #include "cpu/common/kernels/epilogue.h"
+#include "cpu/gemm/kernels/gemm.h"
+#include "cpu/gemm/kernels/panel.h"
 #include "xishu/gemm.h"
 
 /* All four operands have one sum type: fp32, fp16 and bf16 mix, and other types do not. */
