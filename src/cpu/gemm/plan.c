@@ -75,7 +75,7 @@ static unsigned changes_of(const struct xs_operand *x, unsigned flags, unsigned 
 static enum xs_gemm_method choose_method(const struct xs_gemm_plan *plan)
 {
     const struct xs_gemm_product *product = &plan->product;
-    if (product->m == 1 && !(plan->b_changes & ~XS_PACK_CONJUGATE)) {
+    if (product->m == 1) {
         const bool by_rows = xs_operand_has_contiguous_rows(&product->b);
         if (xs_operand_has_contiguous_cols(&product->b) && !(by_rows && product->k <= product->n))
             return XS_GEMV_BY_COLUMNS;

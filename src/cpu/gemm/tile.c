@@ -78,7 +78,7 @@ static void multiply_vector(const struct xs_gemm_worker *worker, const struct xs
     struct xs_gemv_slab slab = {.n = s->tile.cols,
                                 .y = s->partial ? s->partial
                                                 : worker->scratch + worker->buffers->sums,
-                                .conjugate_b = plan->b_changes};
+                                .changes = plan->b_changes};
     memset(slab.y, 0, (size_t)worker->buffers->sums_pitch);
     for (int64_t p = s->k_lo; p < s->k_hi; p += s->kc) {
         slab.k = xs_min(s->k_hi - p, s->kc);

@@ -136,6 +136,31 @@ static void cube_math_type_rounds_the_factors(void **state)
     destroy_tensors();
 }
 
+/* Each has a path of its own through the engine: a vector, a few rows, and many. */
+static void every_shape_and_layout_is_rounded(void **state)
+{
+    enum { K = 70, N = 150 };
+    const int64_t rows[] = {1, 3, 40, 140};
+    FOR_EACH_ISA(isa)
+        for (int how = 0; how < 32; how++) {
+            const int64_t m = rows[how % 4];
+            float *x = small_integers(m * K, ACL_FLOAT), *y = small_integers(K * N, ACL_FLOAT);
+            float *want = buffer(m * N, sizeof *want), *out = buffer(m * N, sizeof *out);
+            aclTensor *self = fp32(FLOATS(0), NULL, 0),
+                      *a = strided(x, ACL_FLOAT, 0, how & 4 ? (int64_t[]){1, m} : NULL, DIMS(m, K)),
+                      *b = strided(y, ACL_FLOAT, 0, how & 8 ? (int64_t[]){1, K} : NULL, DIMS(K, N));
+            addmm(self, a, b, fp32(want, DIMS(m, N)), 0);
+            for (int64_t i = 0; i < m * K; i++)
+                x[i] *= 1 + 0x1p-13F;
+            for (int64_t i = 0; i < K * N; i++)
+                y[i] *= 1 - 0x1p-13F;
+            addmm(self, a, b, fp32(out, DIMS(m, N)), how & 16 ? 2 : 3);
+            assert_memory_equal(out, want, m * N * sizeof *out);
+            destroy_tensors();
+            free_buffers();
+        }
+}
+
 static void an_executor_runs_once_unless_repeatable(void **state)
 {
     float *c = BUFFER(float, 0, 1), *a = BUFFER(float, 2, 3), *other = BUFFER(float, 0, 100);
@@ -512,6 +537,7 @@ int main(void)
         TEST(types_mix_on_a_stream_that_outlives_the_descriptors),
         TEST(self_broadcasts_or_is_the_output),
         TEST(cube_math_type_rounds_the_factors),
+        TEST(every_shape_and_layout_is_rounded),
         TEST(an_executor_runs_once_unless_repeatable),
         TEST(mv_takes_strided_vectors),
         TEST(batches_broadcast_and_interleave),

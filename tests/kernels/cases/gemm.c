@@ -2,6 +2,7 @@
 #include "cpu/gemm/kernels/gemm.h"
 
 #include "cpu/gemm/kernels/gemv.h"
+#include "cpu/gemm/kernels/panel.h"
 #include "kernels/harness.h"
 
 #define KERNELS ((const struct xs_gemm_kernels *)t->table)
@@ -103,8 +104,11 @@ const struct family gemm_pairs_family = {TABLES(gemm_pairs, gemm, cases), GEMM_S
 static void run_gemv(const struct trial *t, bool by_rows)
 {
     const int64_t lines = random_between(1, 19), ld = t->n + coin();
-    struct xs_gemv_slab slab = {
-        .n = by_rows ? t->n : lines, .k = by_rows ? lines : t->n, .conjugate_b = coin()};
+    const unsigned changes[] = {0, XS_PACK_CONJUGATE, XS_PACK_ROUND_TO_FP16, XS_PACK_ROUND_TO_HF32};
+    struct xs_gemv_slab slab = {.n = by_rows ? t->n : lines,
+                                .k = by_rows ? lines : t->n,
+                                .changes =
+                                    changes[random_between(0, t->type == ACL_FLOAT ? 3 : 1)]};
     slab.x = small_numbers(slab.k, t->sum);
     slab.b =
         lines_of(small_numbers(extent(lines, t->n, ld), t->type), lines, ld * size_of(t->type));

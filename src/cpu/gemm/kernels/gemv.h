@@ -11,7 +11,7 @@ struct xs_gemv_slab {
     const void *x;
     struct xs_lines b;
     void *y;
-    bool conjugate_b;
+    unsigned changes; /* XS_PACK_*, made to b as it is read. */
 };
 
 struct xs_gemv_kernels {

@@ -1,39 +1,21 @@
 #include "cpu/gemm/kernels/panel.h"
 
 #include "cpu/gemm/kernels/gemm.h"
-#include "cpu/simd/value.h"
+#include "cpu/gemm/kernels/rounding.h"
 
 enum { PANEL_VECTORS = XS_GEMM_TILE_VECTORS(VEC_REGISTERS), PANEL_COLS = PANEL_VECTORS * LANES };
 enum { ROWS_TOGETHER = 4 };
-enum { IS_FP32 = _Generic((value)0, float : 1, default : 0) };
 
 INLINE value *element(const struct xs_operand *x, int64_t i, int64_t j)
 {
     return xs_operand_at(x, i, j, sizeof(value));
 }
 
-INLINE vec round_to_fp16(vec v)
-{
-    uint16_t halves[LANES32];
-    vf32_store_f16(halves, (vf32)v);
-    return (vec)vf32_load_f16(halves);
-}
-
-/* To nearest, ties to even. */
-INLINE vec round_to_hf32(vec v)
-{
-    const vu32 bits = (vu32)v, is_nan = (vu32)((vi32)(bits & 0x7FFFFFFF) > 0x7F800000);
-    const vu32 rounded = (bits + 0xFFF + (bits >> 13 & 1)) & 0xFFFFE000;
-    return (vec)((rounded & ~is_nan) | (bits & is_nan));
-}
-
 INLINE void put(char *at, vec v, unsigned changes, int64_t row_pitch)
 {
     if (IS_COMPLEX && changes & XS_PACK_CONJUGATE)
         v = vec_flip(v, conjugating_signs(true));
-    if (IS_FP32 && UNLIKELY(changes & (XS_PACK_ROUND_TO_FP16 | XS_PACK_ROUND_TO_HF32)))
-        v = changes & XS_PACK_ROUND_TO_FP16 ? round_to_fp16(v) : round_to_hf32(v);
-    raw_store(at, (vu32)v);
+    raw_store(at, (vu32)rounded_as(v, changes));
     if (IS_COMPLEX && changes & XS_PACK_TIMES_I)
         raw_store(at + row_pitch / 2, (vu32)vec_times_i(v));
 }
@@ -85,12 +67,27 @@ static void pack_rows(const struct xs_operand *from, struct xs_region w, struct 
         int64_t i = 0;
         for (; i + ROWS_TOGETHER <= w.rows && to.changes == XS_PACK_TIMES_I; i += ROWS_TOGETHER)
             pack_whole_panels(from, w, i, ROWS_TOGETHER, to, XS_PACK_TIMES_I);
+        for (; i + ROWS_TOGETHER <= w.rows && IS_FP32; i += ROWS_TOGETHER)
+            pack_whole_panels(from, w, i, ROWS_TOGETHER, to, to.changes);
         for (; i < w.rows; i++)
             pack_whole_panels(from, w, i, 1, to, to.changes);
     }
     to.data += panels * to.panel_pitch;
     if (panels * PANEL_COLS < w.cols)
         pack_rest_of_rows(from, w, panels * PANEL_COLS, to);
+}
+
+INLINE void pack_square(const value *const column[LANES], int64_t i, struct xs_packed to,
+                        unsigned changes)
+{
+    vec square[LANES];
+    UNROLL
+    for (int j = 0; j < LANES; j++)
+        square[j] = vec_load(column[j] + i);
+    vec_transpose(square);
+    UNROLL
+    for (int r = 0; r < LANES; r++)
+        put(to.data + (i + r) * to.row_pitch, square[r], changes, to.row_pitch);
 }
 
 /* These two pack up to LANES columns. */
@@ -101,17 +98,13 @@ static void pack_transposing(const struct xs_operand *from, struct xs_region w, 
         column[j] = element(from, w.i, w.j + j);
 
     int64_t i = 0;
-    const bool plain = w.cols == LANES && !(to.changes & ~XS_PACK_TIMES_I);
-    for (; plain && i + LANES <= w.rows; i += LANES) {
-        vec square[LANES];
-        UNROLL
-        for (int j = 0; j < LANES; j++)
-            square[j] = vec_load(column[j] + i);
-        vec_transpose(square);
-        UNROLL
-        for (int r = 0; r < LANES; r++)
-            put(to.data + (i + r) * to.row_pitch, square[r], to.changes & XS_PACK_TIMES_I,
-                to.row_pitch);
+    for (; w.cols == LANES && i + LANES <= w.rows; i += LANES) {
+        if (!(to.changes & ~XS_PACK_TIMES_I))
+            pack_square(column, i, to, to.changes & XS_PACK_TIMES_I);
+        else if (IS_FP32 && to.changes & XS_PACK_ROUND_TO_HF32)
+            pack_square(column, i, to, XS_PACK_ROUND_TO_HF32);
+        else
+            break;
     }
     for (; i < w.rows; i += LANES) {
         const int64_t rows = xs_min(w.rows - i, LANES);
