@@ -1,4 +1,4 @@
-/* Devices, contexts, streams, events and memory. There is one device, number 0: the CPU. */
+/* Devices, contexts, streams, events and memory. There is one device, number 0. */
 #ifndef XISHU_ACL_ACL_RT_H
 #define XISHU_ACL_ACL_RT_H
 
@@ -81,9 +81,9 @@ XISHU_API aclError aclrtQueryEventStatus(aclrtEvent event, aclrtEventRecordedSta
 /* Both events must be complete. */
 XISHU_API aclError aclrtEventElapsedTime(float *ms, aclrtEvent startEvent, aclrtEvent endEvent);
 
-/* ---- Memory. Device memory is host memory, aligned to 128 bytes. ---- */
+/* ---- Memory. The host cannot touch device memory under XISHU_STRICT=1 or OpenCL. ---- */
 
-/* Large blocks ask for huge pages unless the policy is NORMAL_ONLY. A size of 0 is allowed. */
+/* Aligned to 128 bytes. Large blocks ask for huge pages unless NORMAL_ONLY. The size may be 0. */
 XISHU_API aclError aclrtMalloc(void **devPtr, size_t size, aclrtMemMallocPolicy policy);
 XISHU_API aclError aclrtMallocAlign32(void **devPtr, size_t size, aclrtMemMallocPolicy policy);
 XISHU_API aclError aclrtMallocHost(void **hostPtr, size_t size);

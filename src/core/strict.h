@@ -34,7 +34,8 @@ static inline xishu_status xs_strict_on_device(struct xs_span array)
                               "%s is memory that ended with aclrtResetDevice or aclFinalize",
                               array.name);
     if (room < 0)
-        return XS_STRICT_FAIL(XISHU_ERROR_VALUE, "%s is not memory from aclrtMalloc", array.name);
+        return XS_STRICT_FAIL(XISHU_ERROR_VALUE, "%s is not memory from aclrtMalloc, or was freed",
+                              array.name);
     if (room < bytes)
         return XS_STRICT_FAIL(XISHU_ERROR_VALUE,
                               "%s needs %" PRId64 " bytes, but its block has %" PRId64 " left",

@@ -26,6 +26,11 @@ static int64_t reach_of(struct axis axis)
     return (axis.count - 1) * axis.stride;
 }
 
+static void *moved(const xishu_dense *d, int64_t values)
+{
+    return (void *)((uintptr_t)d->data + (uintptr_t)(values * xs_size_of(d->type)));
+}
+
 /* A matrix that holds all of the stack's elements: a row for each step of the longest stride. */
 static xishu_dense cover_of(const xishu_stack *s)
 {
@@ -37,9 +42,23 @@ static xishu_dense cover_of(const xishu_stack *s)
     sort_axes(s, axes);
     const int64_t lowest = xs_min(reach_of(axes[0]), 0) + xs_min(reach_of(axes[1]), 0);
     const int64_t length = llabs(reach_of(axes[0])) + llabs(reach_of(axes[1])) + 1;
-    void *start =
-        (void *)((uintptr_t)s->first.data + (uintptr_t)(lowest * xs_size_of(s->first.type)));
-    return (xishu_dense){start, s->first.type, axes[2].count, length, axes[2].stride, 1};
+    return (xishu_dense){
+        moved(&s->first, lowest), s->first.type, axes[2].count, length, axes[2].stride, 1};
+}
+
+/* Another, with a row for each step of the middle stride, if that divides the longest. It leaves
+ * out the gaps within each member, as when a stack is some columns of a wider one. */
+static xishu_dense narrow_cover_of(const xishu_stack *s)
+{
+    struct axis axes[3];
+    sort_axes(s, axes);
+    const int64_t pitch = llabs(axes[1].stride);
+    if (xs_stack_is_empty(s) || s->count == 1 || pitch == 0 || axes[2].stride % pitch != 0)
+        return cover_of(s);
+    const int64_t lowest = xs_min(reach_of(axes[1]), 0) + xs_min(reach_of(axes[2]), 0);
+    const int64_t rows = axes[1].count + llabs(reach_of(axes[2])) / pitch;
+    return (xishu_dense){
+        moved(&s->first, lowest), s->first.type, rows, axes[0].count, pitch, axes[0].stride};
 }
 
 xishu_status xs_check_stack_shape(const xishu_stack *s, const char *name)
@@ -78,10 +97,21 @@ xishu_status xs_check_stack_data(const xishu_stack *s, const char *name, bool ou
     return XISHU_OK;
 }
 
+static struct xs_span lowest_row_of(xishu_dense d)
+{
+    d.data = moved(&d, d.rows > 1 ? xs_min((d.rows - 1) * d.row_stride, 0) : 0);
+    d.rows = xs_min(d.rows, 1);
+    return xs_dense_span(&d, "");
+}
+
 xishu_status xs_check_stacks_apart(const xishu_stack *output, const char *output_name,
                                    const xishu_stack *input, const char *input_name)
 {
-    const xishu_dense out = cover_of(output), in = cover_of(input);
+    xishu_dense out = cover_of(output), in = cover_of(input);
+    if (xs_spans_overlap(lowest_row_of(out), lowest_row_of(in))) { /* These covers cannot tell. */
+        out = narrow_cover_of(output);
+        in = narrow_cover_of(input);
+    }
     return xs_check_dense_apart(&out, output_name, &in, input_name);
 }
 

@@ -2,6 +2,8 @@
  * cases are small, since Oclgrind runs them too. */
 #include <unistd.h>
 
+#include "aclnnop/aclnn_matmul.h"
+#include "aclnnop/aclnn_zero.h"
 #include "support/block_case.h"
 
 static void *blocks[64];
@@ -93,6 +95,35 @@ static void streams_overlap_unless_an_event_orders_them(void **state)
     free_blocks();
 }
 
+static aclTensor *tensor_of(void *data, int rank, const int64_t *dims, const int64_t *strides)
+{
+    return aclCreateTensor(dims, rank, ACL_FLOAT, strides, 0, ACL_FORMAT_ND, NULL, 0, data);
+}
+
+/* Each is several jobs, which reach the device by another way than a single one. */
+static void matmul_broadcasts_and_zero_follows_it(void **state)
+{
+    float *out = sent((float[6]){0}, 24), want[] = {0, 40, 0, 60, 0, 100};
+    aclTensor *t[] = {tensor_of(sent((float[]){1, 2}, 8), 4, (int64_t[]){2, 1, 1, 1}, NULL),
+                      tensor_of(sent((float[]){30, 40, 50}, 12), 3, (int64_t[]){3, 1, 1}, NULL),
+                      tensor_of(out, 4, (int64_t[]){2, 3, 1, 1}, NULL),
+                      tensor_of(out, 1, (int64_t[]){3}, (int64_t[]){2})};
+    aclrtStream stream;
+    aclOpExecutor *executor;
+    uint64_t size;
+    assert_ok(aclrtCreateStream(&stream));
+    assert_ok(aclnnMatmulGetWorkspaceSize(t[0], t[1], t[2], 1, &size, &executor));
+    assert_ok(aclnnMatmul(NULL, size, executor, stream));
+    assert_ok(aclnnInplaceZeroGetWorkspaceSize(t[3], &size, &executor));
+    assert_ok(aclnnInplaceZero(NULL, size, executor, stream));
+    assert_ok(aclrtDestroyStream(stream));
+    const xishu_dense expected = xishu_row_major(want, ACL_FLOAT, 1, 6);
+    assert_device_has(xishu_row_major(out, ACL_FLOAT, 1, 6), &expected, 0);
+    for (size_t i = 0; i < COUNT_OF(t); i++)
+        aclDestroyTensor(t[i]);
+    free_blocks();
+}
+
 static void every_schedule_with_both_tiles(void **state)
 {
     const aclDataType types[] = {ACL_FLOAT, ACL_FLOAT16, ACL_BF16};
@@ -174,6 +205,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(addresses_allow_arithmetic_but_no_reading),
         TEST(streams_overlap_unless_an_event_orders_them),
+        TEST(matmul_broadcasts_and_zero_follows_it),
         TEST(every_schedule_with_both_tiles),
         TEST(tables_answer_as_on_the_cpu),
         TEST(a_bad_index_or_a_damaged_table_writes_nothing),

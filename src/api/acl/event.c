@@ -5,6 +5,7 @@
 #include "acl/acl_rt.h"
 #include "api/acl/device.h"
 #include "api/status.h"
+#include "core/strict.h"
 #include "core/strict/order.h"
 #include "runtime/memory.h"
 #include "runtime/registry.h"
@@ -170,11 +171,21 @@ aclError aclrtQueryEventStatus(aclrtEvent event, aclrtEventRecordedStatus *statu
     return ACL_RESULT(time >= 0 && xs_strict() ? xs_note_follows(NULL, event) : found);
 }
 
+static xishu_status check_awaited(aclrtEvent event, const char *name)
+{
+    if (!xs_strict() || !xs_follows_pending_work(event))
+        return XISHU_OK;
+    return XS_STRICT_FAIL(XISHU_ERROR_VALUE,
+                          "%s was not synchronized; call aclrtSynchronizeEvent first", name);
+}
+
 static xishu_status elapsed(float *ms, aclrtEvent start_event, aclrtEvent end_event)
 {
     int64_t start, end;
     XS_TRY(time_of(start_event, &start));
     XS_TRY(time_of(end_event, &end));
+    XS_TRY(check_awaited(end_event, "endEvent"));
+    XS_TRY(check_awaited(start_event, "startEvent"));
     if (start < 0 || end < 0)
         return XS_FAIL(XISHU_ERROR_VALUE, "%s is not recorded, or not complete yet",
                        start < 0 ? "startEvent" : "endEvent");

@@ -95,6 +95,8 @@ aclError aclrtGetMemInfo(aclrtMemAttr attr, size_t *freeBytes, size_t *totalByte
     if (attr != ACL_DDR_MEM && attr != ACL_HBM_MEM)
         return ACL_RESULT(
             XS_FAIL(XISHU_ERROR_VALUE, "attr is %d, which is not an aclrtMemAttr", (int)attr));
+    if (xs_check_device() != XISHU_OK)
+        return ACL_RESULT(XS_ERROR_NO_DEVICE);
     if (xs_device()->accelerator)
         return ACL_RESULT(xs_device()->accelerator->memory_info(freeBytes, totalBytes));
     const size_t page = (size_t)sysconf(_SC_PAGESIZE);
@@ -153,7 +155,8 @@ static xishu_status check_side(const void *pointer, const char *name, bool on_de
     if (xs_is_device_address(pointer) == on_device)
         return XISHU_OK;
     return XS_STRICT_FAIL(XISHU_ERROR_VALUE, "kind is ACL_MEMCPY_%s, but %s is %s", kind, name,
-                          on_device ? "not memory from aclrtMalloc" : "device memory");
+                          on_device ? "not memory from aclrtMalloc, or was freed"
+                                    : "device memory");
 }
 
 static xishu_status check_kind(struct transfer t, aclrtMemcpyKind kind)

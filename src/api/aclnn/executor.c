@@ -49,10 +49,13 @@ static const char *make_series(const aclOpExecutor *e, struct xs_series *series)
 static int64_t workspace_of(const aclOpExecutor *e)
 {
     enum { LEAST = 1 << 10, FOR_EACH_LINE = 32, MOST = 16 << 20 };
-    const xishu_dense *out = &e->product.out.first;
+    const xishu_stack *out = &e->product.out;
     if (!xs_strict())
         return 0;
-    return xs_min(LEAST + FOR_EACH_LINE * (out->rows + out->cols + e->product.a.first.cols), MOST);
+    int64_t lines = out->count + out->first.rows + out->first.cols + e->product.a.first.cols;
+    for (int d = 0; d < e->loops.rank; d++)
+        lines += e->loops.axes[d].count;
+    return xs_min(LEAST + FOR_EACH_LINE * lines, MOST);
 }
 
 xishu_status xs_executor_create(const aclOpExecutor *draft, uint64_t *workspace_bytes,

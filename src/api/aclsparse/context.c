@@ -105,8 +105,8 @@ xishu_status xs_run_phase(struct xs_phase phase, struct xs_job *job,
     XS_TRY(xs_check_data(job, phase.kind == XS_PREPROCESS));
     if (phase.kind == XS_PREPROCESS) {
         job->plans.given = xs_new_buffer_plan(xs_device(), job);
-        XS_TRY(xs_record_plan(plans, job));
-        return xs_submit(job, phase.handle->stream, XS_PLAN_ONLY);
+        XS_TRY(xs_submit(job, phase.handle->stream, XS_PLAN_ONLY));
+        return xs_record_plan(plans, job); /* Last, so that a refusal keeps the earlier plan. */
     }
 
     XS_TRY(xs_take_scalars(phase.handle, alpha, beta, job));

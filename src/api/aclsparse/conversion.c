@@ -28,10 +28,12 @@ static xishu_status call(struct xs_phase phase, enum xs_convert_step step,
 
     XS_TRY(xs_take_unused_buffer(phase.buffer, "buffer", &job));
     XS_TRY(xs_check_data(&job, false));
-    if (step == XS_FROM_DENSE)
-        xs_retire_plans((aclsparseSpMatDescr_t)sparse);
-    if (step != XS_COUNT_NON_ZEROS)
-        return xs_submit(&job, phase.handle->stream, XS_RUN);
+    if (step != XS_COUNT_NON_ZEROS) {
+        XS_TRY(xs_submit(&job, phase.handle->stream, XS_RUN));
+        if (step == XS_FROM_DENSE)
+            xs_retire_plans((aclsparseSpMatDescr_t)sparse);
+        return XISHU_OK;
+    }
 
     if (sparse->view.format == XS_FORMAT_BLOCKED_ELL)
         return XISHU_OK; /* Its owner has chosen the pattern. */

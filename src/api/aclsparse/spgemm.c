@@ -2,6 +2,7 @@
 
 #include "api/aclsparse/context.h"
 #include "core/rules.h"
+#include "core/strict.h"
 #include "runtime/memory.h"
 #include "runtime/settings.h"
 
@@ -24,6 +25,7 @@ struct aclsparseSpGEMMDescr {
     uint64_t a_pattern, b_pattern;
     bool a_transposed, b_transposed;
     int64_t nnz;
+    const void *buffer1; /* WorkEstimation's, which only XISHU_STRICT asks for. */
 };
 
 /* Everything but the pointers to data, which a query for a size does not need. */
@@ -66,7 +68,19 @@ static xishu_status estimate(const struct arguments *args, size_t *size, const v
     if (!buffer)
         return xs_give_unused_buffer_size(size);
     XS_TRY(check_size(*size, XS_UNUSED_BUFFER_BYTES, "bufferSize1"));
-    return xs_take_unused_buffer(buffer, "buffer1", &job);
+    XS_TRY(xs_take_unused_buffer(buffer, "buffer1", &job));
+    args->descr->buffer1 = buffer;
+    return XISHU_OK;
+}
+
+/* A NULL buffer makes WorkEstimation a query, so a missing one only shows in the next phase. */
+static xishu_status check_estimated(const struct aclsparseSpGEMMDescr *descr)
+{
+    if (!descr->buffer1)
+        return XS_STRICT_FAIL(
+            XISHU_ERROR_VALUE,
+            "descr has no buffer1; give one to aclsparseSpGEMMWorkEstimation first");
+    return xs_strict_on_device(xs_span_of(descr->buffer1, XS_UNUSED_BUFFER_BYTES, "buffer1"));
 }
 
 static xishu_status compute(const struct arguments *args, size_t *size, void *buffer)
@@ -81,6 +95,8 @@ static xishu_status compute(const struct arguments *args, size_t *size, void *bu
         return XISHU_OK;
     }
     XS_TRY(check_size(*size, needed, "bufferSize2"));
+    if (xs_strict())
+        XS_TRY(check_estimated(args->descr));
 
     struct xs_sparse counted = {0};
     j->made = &counted;
@@ -95,8 +111,9 @@ static xishu_status compute(const struct arguments *args, size_t *size, void *bu
                        counted.nnz);
 
     *args->descr = (struct aclsparseSpGEMMDescr){
-        job.plans,       args->a->plans.pattern, args->b->plans.pattern,
-        j->a.transposed, j->b.transposed,        counted.nnz};
+        job.plans,           args->a->plans.pattern, args->b->plans.pattern,
+        j->a.transposed,     j->b.transposed,        counted.nnz,
+        args->descr->buffer1};
     xs_expect_entries(args->c, counted.nnz);
     return XISHU_OK;
 }

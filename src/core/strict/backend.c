@@ -17,6 +17,11 @@ struct block {
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct xs_interval *blocks;
 
+/* The pages of the blocks that were freed last stay reserved. The next block would otherwise get
+ * the same address, and a stale pointer would go on working. */
+static struct xs_span freed[64];
+static size_t times_freed;
+
 static void lock(void)
 {
     pthread_mutex_lock(&mutex);
@@ -54,12 +59,16 @@ static void release(const void *pages)
 {
     lock();
     struct block *block = xs_interval_at(blocks, pages);
-    if (block)
+    if (block) {
         xs_remove_interval(&blocks, &block->pages);
+        struct xs_span *oldest = &freed[times_freed++ % COUNT_OF(freed)];
+        if (oldest->lo)
+            munmap((void *)oldest->lo, oldest->hi - oldest->lo);
+        *oldest = (struct xs_span){.lo = block->pages.lo, .hi = block->pages.hi};
+    }
     unlock();
     if (!block)
         return;
-    munmap((void *)pages, block->pages.hi - block->pages.lo);
     xs_cpu_backend.release(block->memory);
     xs_free(block);
 }

@@ -86,11 +86,16 @@ static uint64_t followed_up_to(const struct timeline *t, const void *stream)
     return 0;
 }
 
-/* Marks that cover no pending work are left out, so a clock is no longer than the busy streams. */
-static void add_mark(struct timeline *t, struct mark mark)
+static bool covers_pending_work(struct mark mark)
 {
     const struct timeline *stream = find(mark.stream);
-    if (!stream || !stream->oldest || stream->oldest->number > mark.number)
+    return stream && stream->oldest && stream->oldest->number <= mark.number;
+}
+
+/* Other marks are left out, so a clock is no longer than the busy streams. */
+static void add_mark(struct timeline *t, struct mark mark)
+{
+    if (!covers_pending_work(mark))
         return;
     int at = 0;
     while (at < t->mark_count && t->marks[at].stream != mark.stream)
@@ -157,6 +162,17 @@ void xs_note_host_follows_all(void)
     while (pending)
         forget_up_to(((struct use *)pending)->stream, last_number);
     unlock();
+}
+
+bool xs_follows_pending_work(const void *event)
+{
+    lock();
+    const struct timeline *t = find(event);
+    bool follows = false;
+    for (int i = 0; t && i < t->mark_count; i++)
+        follows |= covers_pending_work(t->marks[i]);
+    unlock();
+    return follows;
 }
 
 xishu_status xs_open_timeline(const struct xs_stream *stream)

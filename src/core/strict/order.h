@@ -32,6 +32,9 @@ xishu_status xs_check_unused(struct xs_span block);
 xishu_status xs_note_follows(const void *follower, const void *leader);
 void xs_note_host_follows_all(void);
 
+/* Whether the event was recorded after work that is still pending. */
+bool xs_follows_pending_work(const void *event);
+
 xishu_status xs_open_timeline(const struct xs_stream *stream);
 void xs_close_timeline(const void *stream_or_event);
 

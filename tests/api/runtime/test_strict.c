@@ -4,6 +4,7 @@
 #include <signal.h>
 
 #include "aclnnop/aclnn_addmm.h"
+#include "aclnnop/aclnn_batch_matmul.h"
 #include "aclnnop/aclnn_matmul.h"
 #include "aclnnop/aclnn_mm.h"
 #include "aclnnop/aclnn_zero.h"
@@ -166,6 +167,16 @@ static void fresh_memory_is_poisoned(void **state)
     assert_ok(aclrtFree(sum) || aclrtFree(large));
 }
 
+static void a_freed_address_does_not_come_back_at_once(void **state)
+{
+    float *stale = on_device(BYTES);
+    assert_ok(aclrtFree(stale));
+    float *next = on_device(BYTES);
+    assert_fails(upload(stale, 1), INVALID, "dst is not memory from aclrtMalloc, or was freed");
+    assert_true(faults(stale, false));
+    assert_ok(upload(next, 1) || aclrtFree(next));
+}
+
 static void a_copy_must_be_of_its_kind(void **state)
 {
     float other[4] = {0};
@@ -281,6 +292,17 @@ static void an_event_covers_only_earlier_work(void **state)
     assert_fails(upload(y, 0), INVALID, "not synchronized");
 }
 
+static void timing_needs_a_wait(void **state)
+{
+    aclrtEvent end;
+    float ms;
+    assert_ok(aclrtCreateEvent(&end) || aclrtRecordEvent(event, streams[0]));
+    assert_ok(multiply(x, y, z, 0) || aclrtRecordEvent(end, streams[0]));
+    assert_fails(aclrtEventElapsedTime(&ms, event, end), INVALID, "endEvent was not synchronized");
+    assert_ok(aclrtSynchronizeEvent(end) || multiply(x, y, z, 0));
+    assert_ok(aclrtEventElapsedTime(&ms, event, end) || aclrtDestroyEvent(end));
+}
+
 static aclnnStatus clear_column(int column, int stream)
 {
     aclTensor *t = view(y + column, 1, (int64_t[]){2}, (int64_t[]){2});
@@ -311,6 +333,59 @@ static void streams_may_share_inputs_and_split_an_output(void **state)
     assert_ok(fill_heads(heads, 0, 0) || fill_heads(heads, 2, 1));
     assert_fails(fill_heads(heads, 1, 2), NN_INVALID, "aclnnMatmul writes it as out");
     assert_ok(aclrtSynchronizeDevice() || aclrtFree(heads));
+}
+
+/* A box in a tensor of [4, 4, 4], which it may run through backwards. */
+struct box {
+    int64_t lo[3], hi[3];
+};
+
+static aclnnStatus clear_box(float *cube, struct box b, int stream)
+{
+    int64_t dims[3], strides[] = {16, 4, 1};
+    for (int d = 0; d < 3; d++) {
+        const bool backwards = random_between(0, 1);
+        dims[d] = b.hi[d] - b.lo[d];
+        cube += strides[d] * (backwards ? b.hi[d] - 1 : b.lo[d]);
+        strides[d] *= backwards ? -1 : 1;
+    }
+    aclTensor *t[] = {view(NULL, 3, (int64_t[]){dims[0], dims[1], 0}, NULL),
+                      view(NULL, 3, (int64_t[]){dims[0], 0, dims[2]}, NULL),
+                      view(cube, 3, dims, strides)};
+    aclOpExecutor *executor;
+    assert_ok(aclnnBatchMatMulGetWorkspaceSize(t[0], t[1], t[2], 0, &size, &executor));
+    for (size_t i = 0; i < COUNT_OF(t); i++)
+        aclDestroyTensor(t[i]);
+    return run(aclnnBatchMatMul, executor, stream);
+}
+
+static struct box random_box(void)
+{
+    struct box b;
+    for (int d = 0; d < 3; d++) {
+        b.lo[d] = random_between(0, 3);
+        b.hi[d] = random_between(b.lo[d] + 1, 4);
+    }
+    return b;
+}
+
+static void streams_may_split_a_batch_along_any_dimension(void **state)
+{
+    float *cube = on_device(64 * sizeof *cube);
+    for (int trial = 0; trial < 600; trial++) {
+        struct box a = random_box(), b = random_box();
+        bool meet = true;
+        for (int d = 0; d < 3; d++)
+            meet &= a.lo[d] < b.hi[d] && b.lo[d] < a.hi[d];
+        if (!meet) {
+            a = b = (struct box){{0}, {4, 4, 4}};
+            a.hi[trial % 3] = b.lo[trial % 3] = random_between(1, 3);
+        }
+        assert_ok(clear_box(cube, a, 0));
+        assert_fails(clear_box(cube, b, 1), meet ? NN_INVALID : 0, meet ? "no event" : NULL);
+        assert_ok(aclrtSynchronizeDevice());
+    }
+    assert_ok(aclrtFree(cube));
 }
 
 static void memory_is_not_freed_while_work_uses_it(void **state)
@@ -401,6 +476,76 @@ static void the_workspace_is_checked(void **state)
     assert_ok(aclDestroyAclOpExecutor(executor) || aclrtSynchronizeStream(streams[0]));
     assert_true(first_of(z) == 4);
     assert_ok(aclrtFree(fitting));
+}
+
+static uint64_t workspace_for(int64_t batch, int64_t heads, int64_t m, int64_t k, int64_t n)
+{
+    aclTensor *t[] = {view(NULL, 4, (int64_t[]){batch, 1, m, k}, NULL),
+                      view(NULL, 3, (int64_t[]){heads, k, n}, NULL),
+                      view(NULL, 4, (int64_t[]){batch, heads, m, n}, NULL)};
+    aclOpExecutor *executor;
+    assert_ok(aclnnMatmulGetWorkspaceSize(t[0], t[1], t[2], 0, &size, &executor));
+    for (size_t i = 0; i < COUNT_OF(t); i++)
+        aclDestroyTensor(t[i]);
+    assert_ok(aclDestroyAclOpExecutor(executor));
+    return size;
+}
+
+static void the_workspace_grows_with_every_dimension(void **state)
+{
+    for (int d = 0; d < 5; d++)
+        assert_true(workspace_for(2 + (d == 0), 4 + (d == 1), 2 + (d == 2), 2 + (d == 3),
+                                  2 + (d == 4)) > workspace_for(2, 4, 2, 2, 2));
+}
+
+static void spgemm_needs_its_first_buffer(void **state)
+{
+    aclsparseHandle_t handle;
+    aclsparseSpMatDescr_t a, c;
+    aclsparseSpGEMMDescr_t descr;
+    const aclsparseIndexType_t index = ACL_SPARSE_INDEX_32I;
+    const float one = 1, zero = 0;
+    size_t bytes = WORKSPACE;
+    void *first = on_device(bytes);
+    assert_ok(aclsparseCreate(&handle));
+    assert_ok(aclsparseSpGEMMCreateDescr(&descr));
+    assert_ok(aclsparseCreateCoo(&a, 1, 1, 1, z, z, y, index, 0, ACL_FLOAT));
+    assert_ok(aclsparseCreateCsr(&c, 1, 1, 0, NULL, NULL, NULL, index, index, 0, ACL_FLOAT));
+#define SPGEMM(phase, buffer)                                                                      \
+    aclsparseSpGEMM##phase(handle, 0, 0, &one, a, a, &zero, c, ACL_FLOAT, 0, descr, &bytes, buffer)
+    assert_fails(SPGEMM(Compute, workspaces[0]), SPARSE_INVALID, "descr has no buffer1");
+    assert_ok(SPGEMM(WorkEstimation, first) || aclrtFree(first));
+    assert_fails(SPGEMM(Compute, workspaces[0]), SPARSE_INVALID, "buffer1 is not memory from");
+    assert_ok(SPGEMM(WorkEstimation, workspaces[1]));
+    assert_ok(SPGEMM(Compute, workspaces[0]) || SPGEMM(Compute, workspaces[0]));
+    aclsparseDestroySpMat(a);
+    aclsparseDestroySpMat(c);
+    aclsparseSpGEMMDestroyDescr(descr);
+    aclsparseDestroy(handle);
+}
+
+static void a_refused_preprocess_keeps_the_earlier_plan(void **state)
+{
+    aclsparseHandle_t handle;
+    aclsparseSpMatDescr_t a;
+    aclsparseDnMatDescr_t b, c;
+    const aclsparseIndexType_t index = ACL_SPARSE_INDEX_32I;
+    const float one = 1;
+    assert_ok(aclrtMemcpy(z, BYTES, (int32_t[]){0, 1}, 8, ACL_MEMCPY_HOST_TO_DEVICE));
+    assert_ok(aclsparseCreate(&handle) || aclsparseSetStream(handle, streams[0]));
+    assert_ok(aclsparseCreateCsr(&a, 1, 1, 1, z, z, y, index, index, 0, ACL_FLOAT));
+    assert_ok(aclsparseCreateDnMat(&b, 1, 1, 1, y, ACL_FLOAT, ACL_SPARSE_ORDER_ROW));
+    assert_ok(aclsparseCreateDnMat(&c, 1, 1, 1, x, ACL_FLOAT, ACL_SPARSE_ORDER_ROW));
+#define SPMM(function) function(handle, 0, 0, &one, a, b, &one, c, ACL_FLOAT, 0, workspaces[0])
+    assert_ok(SPMM(aclsparseSpMMPreprocess) || aclsparseSetStream(handle, streams[1]));
+    assert_fails(SPMM(aclsparseSpMMPreprocess), SPARSE_INVALID, "buffer is written here");
+    assert_ok(aclsparseSetStream(handle, streams[0]) || SPMM(aclsparseSpMM));
+    assert_ok(aclrtSynchronizeStream(streams[0]));
+    assert_true(first_of(x) == 5);
+    aclsparseDestroySpMat(a);
+    aclsparseDestroyDnMat(b);
+    aclsparseDestroyDnMat(c);
+    aclsparseDestroy(handle);
 }
 
 static void a_sparse_buffer_is_checked(void **state)
@@ -510,6 +655,7 @@ static void assert_no_work_is_taken(aclOpExecutor *executor, const char *text)
     void *made;
     assert_fails(aclrtMalloc(&made, 1, 0), NO_DEVICE, text);
     assert_fails(aclrtCreateStream(&made), NO_DEVICE, text);
+    assert_fails(aclrtGetMemInfo(ACL_HBM_MEM, &(size_t){0}, &(size_t){0}), NO_DEVICE, text);
     assert_fails(aclrtRecordEvent(event, streams[0]), NO_DEVICE, text);
     assert_fails(aclrtSynchronizeStream(streams[0]), NO_DEVICE, text);
     assert_fails(aclrtMemset(z, BYTES, 0, BYTES), NO_DEVICE, text);
@@ -626,17 +772,23 @@ int main(void)
     const struct CMUnitTest tests[] = {
         PROGRAM(the_host_cannot_touch_device_memory),
         PROGRAM(fresh_memory_is_poisoned),
+        PROGRAM(a_freed_address_does_not_come_back_at_once),
         PROGRAM(a_copy_must_be_of_its_kind),
         PROGRAM(scalars_lie_where_the_pointer_mode_says),
         PROGRAM(a_blocking_copy_needs_a_synchronized_stream),
         PROGRAM(each_way_of_waiting_counts),
         PROGRAM(streams_need_an_event_between_them),
         PROGRAM(an_event_covers_only_earlier_work),
+        PROGRAM(timing_needs_a_wait),
         PROGRAM(streams_may_share_inputs_and_split_an_output),
+        PROGRAM(streams_may_split_a_batch_along_any_dimension),
         PROGRAM(memory_is_not_freed_while_work_uses_it),
         PROGRAM(a_loop_that_never_waits_takes_no_more_memory),
         PROGRAM(random_programs_get_the_verdict_of_a_model),
         PROGRAM(the_workspace_is_checked),
+        PROGRAM(the_workspace_grows_with_every_dimension),
+        PROGRAM(spgemm_needs_its_first_buffer),
+        PROGRAM(a_refused_preprocess_keeps_the_earlier_plan),
         PROGRAM(a_sparse_buffer_is_checked),
         PROGRAM(preprocess_reads_only_the_pattern),
         PROGRAM(an_executor_belongs_to_its_operator),

@@ -1,0 +1,2 @@
+/* The path by which some clients include it. */
+#include "aclnnop/aclnn_batch_matmul.h"
