@@ -1,8 +1,8 @@
 #ifndef XS_CPU_SIMD_VEC_AVX2_EXPAND_H
 #define XS_CPU_SIMD_VEC_AVX2_EXPAND_H
 
+#include "cpu/simd/vec/avx2/vec.h"
 #include "cpu/simd/vec/expansions.h"
-#include "vec.h"
 
 INLINE vu32 vu32_expand(vu32 v, unsigned mask)
 {

@@ -1,7 +1,7 @@
 #ifndef XS_CPU_SIMD_VEC_AVX512_EXPAND_H
 #define XS_CPU_SIMD_VEC_AVX512_EXPAND_H
 
-#include "vec.h"
+#include "cpu/simd/vec/avx512/vec.h"
 
 INLINE vu32 vu32_expand(vu32 v, unsigned mask)
 {

@@ -2,7 +2,7 @@
 #define XS_CPU_SIMD_VEC_NEON_EXPAND_H
 
 #include "cpu/simd/vec/expansions.h"
-#include "vec.h"
+#include "cpu/simd/vec/neon/vec.h"
 
 INLINE vu32 vu32_expand(vu32 v, unsigned mask)
 {

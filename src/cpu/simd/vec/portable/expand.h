@@ -2,7 +2,7 @@
 #define XS_CPU_SIMD_VEC_PORTABLE_EXPAND_H
 
 #include "cpu/simd/vec/expansions.h"
-#include "vec.h"
+#include "cpu/simd/vec/portable/vec.h"
 
 /* Spreads the first lanes of v over those whose bit is set in the mask. The others are 0. */
 INLINE vu32 vu32_expand(vu32 v, unsigned mask)
