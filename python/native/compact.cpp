@@ -11,13 +11,14 @@ nb::object compact_linear(nb::handle values, nb::handle x, nb::handle bias, nb::
     if (shape.empty() || shape.back() != width)
         fail(PyExc_ValueError, "x has shape %R, but the weight has %lld columns",
              as_tuple(shape).ptr(), static_cast<long long>(width));
-    const Array starts = Array::contiguous_input(offsets, 1, "offsets").with_type(ACL_INT32),
-                map = Array::contiguous_input(bits, 2, "columns").with_type(ACL_UINT8),
+    const Array starts =
+                    Array::contiguous_input(brief_view(offsets), 1, "offsets").with_type(ACL_INT32),
+                map = Array::contiguous_input(brief_view(bits), 2, "columns").with_type(ACL_UINT8),
                 entries = Array::contiguous_input(values, 1, "values");
     const int64_t rows = map.shape[0];
     if (starts.shape[0] != rows + 1 || map.shape[1] != (width + 63) / 64 * 8)
         fail(PyExc_ValueError, "columns has shape %R, which does not fit the offsets and the width",
-             as_tuple(shape_of(bits)).ptr());
+             as_tuple(shape_of(map.owner)).ptr());
     const xishu_compact w = {rows,
                              width,
                              entries.shape[0],

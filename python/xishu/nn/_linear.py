@@ -1,5 +1,6 @@
 """A linear layer with a sparse weight."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,15 @@ from torch import Tensor, nn
 from torch.nn.utils.spectral_norm import SpectralNorm
 from torch.nn.utils.weight_norm import WeightNorm
 
-from xishu import Matrix
+from xishu import Matrix, _core
 from xishu._operands import is_sparse
 from xishu._torch import internals, tensors
 from xishu._torch.modules import PatternBuffer, PatternedModule
 from xishu.nn import _pattern
 from xishu.nn._weight import Weight
+
+# An unpickled layer enters its model unseen by PyTorch's hooks on registration.
+unpickling_hooks: list[Callable[[nn.Module], None]] = []
 
 
 class SparseLinear(PatternedModule):
@@ -72,6 +76,13 @@ class SparseLinear(PatternedModule):
         self._seal()
 
     @classmethod
+    def _empty(cls, shape: Any, dtype: torch.dtype, bias: Any, frozen: bool) -> "SparseLinear":
+        offsets = torch.zeros(shape[0] + 1, dtype=torch.int32, device="cpu")
+        weight = Matrix.from_csr(offsets, offsets[:0], offsets[:0].to(dtype), shape)
+        return cls(weight, bias, frozen=frozen)
+
+    @classmethod
+    @torch.inference_mode(False)
     def from_dense(cls, linear: nn.Linear, *, frozen: bool = False) -> "SparseLinear":
         """A copy of `linear` without its pruned weights, which are those that are zero.
 
@@ -81,9 +92,14 @@ class SparseLinear(PatternedModule):
         if not isinstance(linear, nn.Linear):
             raise TypeError(f"linear must be an nn.Linear, not {type(linear).__name__}")
         weight = tensors.require_cpu(_current(linear, "weight"), "the weight")
-        places = kept_places(linear, frozen)
-        matrix = Matrix(places).with_values(weight[places])
-        layer = cls(matrix, _current(linear, "bias"), frozen=frozen)
+        places, bias = kept_places(linear, frozen), _current(linear, "bias")
+        values = _core.as_tensor(_core.view(weight).compress(places.numpy().ravel()))
+        if frozen and _pattern.prefers_bitmap(*weight.shape, len(values), values.dtype):
+            layer = cls._empty(weight.shape, values.dtype, bias, frozen)  # CSR would be a detour.
+            layer._buffers.update(_pattern.bitmap_buffers(places.numpy()), values=values)
+            layer._protect_tensors()
+        else:
+            layer = cls(Matrix(places).with_values(values), bias, frozen=frozen)
         for name, parameter in layer.named_parameters():
             source = "weight" if name == "values" else name
             trained = getattr(linear, f"{source}_orig", getattr(linear, source)).requires_grad
@@ -129,21 +145,38 @@ class SparseLinear(PatternedModule):
         frozen = ", frozen=True" if self.frozen else ""
         return f"{shape}, nnz={len(self.values)}, bias={self.bias is not None}{frozen}"
 
+    def _prefers_bitmap(self, nnz: int, dtype: Any) -> bool:
+        shape = self.out_features, self.in_features
+        return self.frozen and _pattern.prefers_bitmap(*shape, nnz, dtype)
+
+    def _buffers_from_state(
+        self, offsets: Tensor, columns: Tensor, values: Tensor, dtype: torch.dtype
+    ) -> dict[str, Tensor]:
+        """A checked copy of a pattern in either form, in the one that suits this layer."""
+        shape = self.out_features, self.in_features
+        if values.ndim != 1:
+            raise ValueError(f"values has shape {tuple(values.shape)}, not one for each entry")
+        if _pattern.is_bitmap(columns) and self._prefers_bitmap(len(values), dtype):
+            _pattern.check_bitmap(offsets, columns, len(values), shape)
+            bits = columns.clone(memory_format=torch.contiguous_format)
+            return {"offsets": offsets.to(torch.int32, copy=True), "columns": bits}
+        return self._pattern_buffers(
+            _pattern.checked_matrix(offsets, columns, values, shape), dtype
+        )
+
     def _pattern_buffers(self, matrix: Matrix, dtype: Any) -> dict[str, Tensor]:
         """Of a CSR matrix, for values of this type."""
         (rows, columns), (height, width) = matrix.coords, matrix.shape
-        offsets = torch.from_numpy(np.searchsorted(rows, np.arange(height + 1)))
-        offsets = offsets.int() if matrix.nnz < 2**31 else offsets
-        if self.frozen and _pattern.prefers_bitmap(height, width, matrix.nnz, dtype):
-            grid = np.zeros((height, _pattern.bitmap_width(width)), bool)
-            places = rows.astype(np.int64, copy=False) * grid.shape[1] + columns
+        if self._prefers_bitmap(matrix.nnz, dtype):
+            grid = np.zeros((height, width), bool)
+            places = rows.astype(np.int64, copy=False) * width + columns
             if (places[1:] > places[:-1]).all():  # Bits cannot say another order, or a duplicate.
                 grid.ravel()[places] = True
-                bits = np.packbits(grid, axis=1, bitorder="little")
-                return {"offsets": offsets, "columns": torch.from_numpy(bits)}
+                return _pattern.bitmap_buffers(grid)
+        offsets = torch.from_numpy(np.searchsorted(rows, np.arange(height + 1)))
         narrow = torch.from_numpy(columns).to(_pattern.column_type(width))
         return {
-            "offsets": offsets,
+            "offsets": offsets.int() if matrix.nnz < 2**31 else offsets,
             "columns": (narrow.view(torch.uint8) if matrix.nnz else narrow.byte()),
         }
 
@@ -171,6 +204,8 @@ class SparseLinear(PatternedModule):
         self._buffers.update({name: _ordinary(x) for name, x in self.named_buffers(recurse=False)})
         self._protect_tensors()
         self._seal()
+        for hook in unpickling_hooks:
+            hook(self)
 
     def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
         super()._save_to_state_dict(destination, prefix, keep_vars)
@@ -223,13 +258,11 @@ class SparseLinear(PatternedModule):
         if missing:  # Values mean nothing without their pattern.
             raise ValueError(f"Missing key(s): {', '.join(missing)}")
         offsets, columns, values = (state[key] for key in keys)
-        matrix = _pattern.checked_matrix(offsets.cpu(), columns.cpu(), values.detach().cpu(), shape)
-        if values.ndim != 1:
-            raise ValueError(f"values has shape {tuple(values.shape)}, not ({matrix.nnz},)")
-
-        for name, new in self._pattern_buffers(
-            matrix, (values if assign else self.values).dtype
-        ).items():
+        dtype = (values if assign else self.values).dtype
+        pattern = self._buffers_from_state(
+            offsets.cpu(), columns.cpu(), values.detach().cpu(), dtype
+        )
+        for name, new in pattern.items():
             state[prefix + name], old = new, getattr(self, name)
             if old.is_meta or not torch.equal(old, new):
                 self.values.grad = None  # It belongs to other entries.

@@ -18,6 +18,7 @@ from torch.autograd import forward_ad
 
 import xishu
 from xishu import Matrix, _core
+from xishu._arrays import Array
 from xishu._operands import direct
 from xishu._torch import internals
 from xishu._torch.library import is_observed
@@ -25,6 +26,7 @@ from xishu._torch.modules import PatternBuffer
 from xishu._torch.tensors import product_type, promote_for_product, working_type
 
 COMPACT_TYPES = torch.float32, torch.float16, torch.bfloat16
+_BITS_IN_BYTE = np.array([byte.bit_count() for byte in range(256)], np.uint8)
 
 
 def is_bitmap(columns: Tensor) -> bool:
@@ -57,13 +59,41 @@ def unpack(columns: Tensor, in_features: int) -> Tensor:
     return columns.contiguous().view(dtype) if columns.numel() else columns.to(dtype)
 
 
+def bitmap_buffers(places: Array) -> dict[str, Tensor]:
+    """The pattern of a weight that has its entries where these booleans are true."""
+    (height, width), packed = places.shape, np.packbits(places, axis=1, bitorder="little")
+    bits, offsets = (
+        np.zeros((height, bitmap_width(width) // 8), np.uint8),
+        np.zeros(height + 1, "i4"),
+    )
+    bits[:, : packed.shape[1]] = packed
+    offsets[1:] = _count_bits(bits).cumsum()
+    return {"offsets": torch.from_numpy(offsets), "columns": torch.from_numpy(bits)}
+
+
+def _count_bits(bits: Array) -> Array:
+    counts: Array = _BITS_IN_BYTE.take(bits).sum(1, dtype=np.int64)
+    return counts
+
+
+def check_bitmap(offsets: Tensor, bits: Tensor, nnz: int, shape: Any) -> None:
+    height, width = shape
+    if bits.dtype != torch.uint8 or bits.shape != (height, bitmap_width(width) // 8):
+        raise ValueError(f"columns is no bitmap of a {height} x {width} weight")
+    ends = np.append(0, _count_bits(bits.numpy()).cumsum())
+    if not np.array_equal(offsets.numpy(), ends):
+        raise ValueError("a row has another number of bits than its offsets say")
+    if np.unpackbits(bits.numpy()[:, width // 8 :], axis=1, bitorder="little")[
+        :, width % 8 :
+    ].any():
+        raise ValueError(f"columns has bits past the last of {width} columns")
+    if ends[-1] != nnz:
+        raise ValueError(f"there are {nnz} values for {ends[-1]} entries")
+
+
 def checked_matrix(offsets: Tensor, columns: Tensor, values: Tensor, shape: Any) -> Matrix:
     if is_bitmap(columns):
-        if columns.dtype != torch.uint8 or columns.shape != (shape[0], bitmap_width(shape[1]) // 8):
-            raise ValueError(f"columns is no bitmap of a {shape[0]} x {shape[1]} weight")
-        counts = np.unpackbits(columns.numpy(), axis=1).sum(1, dtype=np.int64)
-        if not np.array_equal(np.diff(offsets.numpy()), counts):
-            raise ValueError("a row has another number of bits than its offsets say")
+        check_bitmap(offsets, columns, len(values), shape)
     columns = unpack(columns, shape[1])
     columns = columns.int() if columns.dtype == torch.int16 else columns
     return Matrix.from_csr(offsets, columns, values, shape)
@@ -191,9 +221,9 @@ def _compact_product(
     offsets: Tensor, bits: Tensor, values: Tensor, x: Tensor, bias: Tensor | None, width: int
 ) -> Tensor | None:
     """None unless the operands are plain, and of one type that has kernels."""
-    if values.dtype not in COMPACT_TYPES or not bits.is_cpu:
+    if values.dtype not in COMPACT_TYPES or not (bits.is_cpu and offsets.is_cpu):
         return None
-    pattern = offsets.numpy(), bits.numpy(), width
+    pattern = offsets, bits, width
     found: Tensor | None = direct(_core.compact_linear, None, (values, x, bias), pattern, fields=0)
     return found
 

@@ -1,32 +1,49 @@
-"""Sparse layers in Transformers' checkpoints. Importing this wraps four of that library's methods.
+"""Sparse layers in Transformers' checkpoints. Importing this wraps five of that library's methods.
 
 Its registry of quantizers will not do. Where a checkpoint names a method that nobody registered,
 Transformers goes on without it, so a program that lacks Xishu would get random layers. And a
 quantizer never sees a checkpoint whose configuration does not name it, as those of 0.1.0 do not.
 """
 
+import contextlib
 import functools
 import inspect
-from collections.abc import Callable, Mapping
+import json
+from collections.abc import Callable, Iterator, Mapping
+from contextvars import ContextVar
+from pathlib import Path
 from typing import Any
 
 import safetensors
 import torch
 from torch import Tensor, nn
-from transformers import PreTrainedModel, modeling_utils
+from transformers import CONFIG_NAME, PretrainedConfig, PreTrainedModel, modeling_utils
 from transformers.quantizers import AutoHfQuantizer
 
-from xishu import Matrix
 from xishu.nn import _dense
 from xishu.nn._linear import SparseLinear
+from xishu.nn._sparsify import swap_layers
 
 # The mark is a `quantization_config` with this key and no `quant_method`. Without this module,
-# from_pretrained refuses that, whatever its options.
+# from_pretrained refuses that, even with `ignore_mismatched_sizes`.
 _MARK = "xishu"
 _ADVICE = "This model has sparse layers. Run `import xishu.transformers` before loading it."
 
 _SPARSE_KEYS = "offsets", "columns", "values"
-_WAITING = "_xishu_waiting"  # On a dense layer: its name in the checkpoint, and its sparse state.
+
+# Within save_pretrained: the model's mark, which is empty if it is dense.
+_saving: ContextVar[dict[str, Any]] = ContextVar("saving")
+# Within from_pretrained: for each dense layer to be swapped, its checkpoint's name and state.
+_waiting: ContextVar[dict[nn.Module, tuple[str, dict[str, Tensor]]]] = ContextVar("waiting")
+
+
+@contextlib.contextmanager
+def _setting(variable: ContextVar[Any], value: Any) -> Iterator[Any]:
+    token = variable.set(value)
+    try:
+        yield value
+    finally:
+        variable.reset(token)
 
 
 def _wraps(owner: type, name: str) -> Callable[[Callable[..., Any]], None]:
@@ -50,26 +67,55 @@ def _is_mark(quantization: object) -> bool:
     return isinstance(quantization, dict) and _MARK in quantization
 
 
+def _parts_of(config: Any) -> Iterator[Any]:
+    """Each gets the mark, since one tower of a model loads with its own configuration alone."""
+    yield config
+    for part in list(vars(config).values()):
+        if isinstance(part, PretrainedConfig):
+            yield from _parts_of(part)
+
+
 def _take_mark(config: Any) -> dict[str, Any]:
-    is_marked = _is_mark(getattr(config, "quantization_config", None))
-    return vars(config).pop("quantization_config") if is_marked else {}
+    mark: dict[str, Any] = {}
+    for part in _parts_of(config):
+        if _is_mark(vars(part).get("quantization_config")):
+            mark = vars(part).pop("quantization_config")
+    return mark
+
+
+def _mark_in(folder: Any) -> dict[str, Any]:
+    with contextlib.suppress(OSError, ValueError, TypeError, KeyError):
+        found = json.loads(Path(folder, CONFIG_NAME).read_bytes())["quantization_config"]
+        return dict(found) if _is_mark(found) else {}
+    return {}
 
 
 @_wraps(PreTrainedModel, "save_pretrained")
 def _save(save: Callable[..., Any], model: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """The mark is there only meanwhile, since models share configurations and layers change."""
-    _take_mark(model.config)
     layers = {name: m for name, m in model.named_modules() if isinstance(m, SparseLinear)}
-    if not layers:
-        return save(*args, **kwargs)
-    if getattr(model.config, "quantization_config", None) is None:
-        frozen = [name for name, layer in layers.items() if layer.frozen]
-        model.config.quantization_config = {_MARK: _ADVICE, "frozen": frozen}
-    try:
+    frozen = [name for name, layer in layers.items() if layer.frozen]
+    if layers and "save_original_format" in inspect.signature(save).parameters:
         # An architecture's older format may split or join weights, which only dense ones allow.
-        return save(*args, **kwargs | {"save_original_format": False})
+        kwargs["save_original_format"] = False
+    with _setting(_saving, {_MARK: _ADVICE, "frozen": frozen} if layers else {}):
+        return save(*args, **kwargs)
+
+
+@_wraps(PretrainedConfig, "save_pretrained")
+def _save_config(
+    save: Callable[..., Any], config: Any, /, save_directory: Any, *args: Any, **kwargs: Any
+) -> Any:
+    """The mark describes the folder's weights, so saving a configuration alone keeps it. It is on
+    the object only meanwhile, since models share configurations and layers change."""
+    _take_mark(config)
+    if mark := _saving.get(_mark_in(save_directory)):
+        for part in _parts_of(config):
+            if getattr(part, "quantization_config", None) is None:
+                part.quantization_config = mark
+    try:
+        return save(save_directory, *args, **kwargs)
     finally:
-        _take_mark(model.config)
+        _take_mark(config)
 
 
 @_wraps(AutoHfQuantizer, "supports_quant_method")
@@ -88,31 +134,28 @@ def _load_dense_part(
     """
     given = inspect.signature(load).bind(model, state_dict, *args, **kwargs).arguments
     options = vars(given["load_config"]) if "load_config" in given else given  # Version 5, or 4.
-    files, weights_only = given["checkpoint_files"] or [], options.get("weights_only", True)
+    files, weights_only = given.get("checkpoint_files") or [], options.get("weights_only", True)
     keys = set(_keys_in(files, weights_only) if state_dict is None else state_dict)
-    names = {key.removesuffix(".offsets") for key in keys if key.endswith(".offsets")}
-    names |= {key.removesuffix(".columns") for key in keys if key.endswith(".columns")}
-    if not names:
+    layers = _layers_with_sparse_weights(keys, model, options)
+    if not layers:
         return load(model, state_dict, *args, **kwargs)
+    waiting = _waiting.get(None)
+    if waiting is None:  # The caller got hold of from_pretrained before it was wrapped.
+        raise RuntimeError(_ADVICE)
 
     # Mapped twice, so that the pages of the sparse weights go once the layers have copied them.
     sparse, rest = (dict(state_dict or _read(files, weights_only)) for _ in range(2))
-    layers = {n: m for n, m in model.named_modules() if isinstance(m, _dense.dense_types())}
-    for name in sorted(names):
-        layer = _layer_named(name, layers, model, options)
-        if layer is None:
-            continue
+    for name, layer in layers.items():
         state = {
             k: sparse[f"{name}.{k}"] for k in (*_SPARSE_KEYS, "weight") if f"{name}.{k}" in keys
         }
-        shape = state.get("weight")
-        if shape is not None and tuple(shape.tolist()) != _dense.shape_of(layer):
+        if _has_other_shape(state, layer):
             continue  # Transformers reports the mismatch, or makes a new head if it was asked to.
         for key in state:
             del rest[f"{name}.{key}"]
-        vars(layer).update(
-            {"weight": layer._parameters.pop("weight").detach(), _WAITING: (name, state)}
-        )
+        if layer not in waiting:  # The model may use one layer under two names.
+            vars(layer)["weight"] = layer._parameters.pop("weight").detach()
+            waiting[layer] = name, state
     given["state_dict"] = rest
     if "sharded_metadata" in given:  # Version 4 would take the keys from it.
         given["sharded_metadata"] = None
@@ -128,15 +171,20 @@ def _load(
     frozen_layers: bool | None = None,
     **kwargs: Any,
 ) -> Any:
-    result = load(*args, **kwargs)
+    with _setting(_waiting, {}) as waiting:
+        result = load(*args, **kwargs)
     model = result[0] if isinstance(result, tuple) else result  # With output_loading_info.
     saved_frozen = set(_take_mark(model.config).get("frozen", ()))
-    for path, dense in list(model.named_modules(remove_duplicate=False)):
-        if _WAITING in vars(dense):
-            name, state = vars(dense)[_WAITING]
+    swaps = {}
+    for path, module in model.named_modules():
+        if isinstance(module, PreTrainedModel):  # It may have copied its part of the configuration.
+            _take_mark(module.config)
+        if module in waiting:
+            name, state = waiting[module]
             frozen = name in saved_frozen if frozen_layers is None else frozen_layers
-            sparse = _sparse_layer(name, state, dense, _type_of(model, path, dense), frozen)
-            model.set_submodule(path, sparse)
+            dtype = _type_of(model, path, module)
+            swaps[module] = _sparse_layer(name, state, module, dtype, frozen)
+    swap_layers(model, swaps)
     return result
 
 
@@ -147,7 +195,9 @@ def _keys_in(files: list[str], weights_only: bool) -> list[str]:
             with safetensors.safe_open(file, "pt") as opened:
                 keys += opened.keys()
         elif file.endswith(".bin"):
-            keys += torch.load(file, map_location="meta", weights_only=weights_only)
+            keys += modeling_utils.load_state_dict(
+                file, map_location="meta", weights_only=weights_only
+            )
     return keys
 
 
@@ -156,8 +206,40 @@ def _read(files: list[str], weights_only: bool) -> dict[str, Tensor]:
     return {key: tensor for state in states for key, tensor in state.items()}
 
 
+def _layers_with_sparse_weights(keys: set[str], model: Any, options: Any) -> dict[str, Any]:
+    """The model's dense layers, by their names in the checkpoint. Transformers would fill any that
+    is missed here with random numbers, so one of the sparse keys is enough."""
+    names = {name for name, _, last in (k.rpartition(".") for k in keys) if last in _SPARSE_KEYS}
+    modules, layers = dict(model.named_modules(remove_duplicate=False)), {}
+    for name in sorted(names):
+        module = _layer_named(name, modules, model, options)
+        if isinstance(module, SparseLinear):  # The model made it, with some other pattern.
+            dense = _dense.empty_dense(module).to(module.values.dtype)
+            dense.bias = module.bias
+            swap_layers(model, {module: dense})
+            modules = {n: dense if m is module else m for n, m in modules.items()}
+            module = dense
+        if isinstance(module, _dense.dense_types()):
+            layers[name] = module
+        elif hasattr(module, "weight") and all(f"{name}.{k}" in keys for k in _SPARSE_KEYS):
+            kind = type(module).__name__
+            raise ValueError(
+                f"{name} is sparse in the checkpoint, but the model has a {kind} there"
+            )
+    return layers
+
+
+def _has_other_shape(state: dict[str, Tensor], layer: Any) -> bool:
+    shape = state.get("weight")
+    return (
+        shape is not None
+        and shape.shape == (2,)
+        and tuple(shape.tolist()) != _dense.shape_of(layer)
+    )
+
+
 def _layer_named(name: str, layers: Mapping[str, Any], model: Any, options: Any) -> Any:
-    """The layer to which Transformers would give the checkpoint's `name.weight`, or None."""
+    """The module to which Transformers would give the checkpoint's `name.weight`, or None."""
     prefix = f"{model.base_model_prefix}."
 
     def find(path: str) -> Any:
@@ -192,10 +274,7 @@ def _sparse_layer(
     name: str, state: dict[str, Tensor], dense: Any, dtype: torch.dtype, frozen: bool
 ) -> nn.Module:
     """The state is copied, since a frozen layer is fast only on memory of its own."""
-    shape = _dense.shape_of(dense)
-    offsets = torch.zeros(shape[0] + 1, dtype=torch.int32)
-    empty = Matrix.from_csr(offsets, offsets[:0], torch.empty(0, dtype=dtype), shape)
-    layer = SparseLinear(empty, dense.bias, frozen=frozen)
+    layer = SparseLinear._empty(_dense.shape_of(dense), dtype, dense.bias, frozen)
     try:
         layer.load_state_dict(state if dense.bias is None else state | {"bias": dense.bias})
     except RuntimeError as error:

@@ -63,6 +63,8 @@ def sparsify(
             return None if nnz <= max_density * rows * cols else "denser than max_density"
         if _runs_faster(rows, cols, nnz, tokens, layer.weight.dtype if frozen else None):
             return None
+        if _runs_faster(rows, cols, nnz, tokens, layer.weight.dtype) and not frozen:
+            return "would gain with frozen=True"
         return f"too dense or too small to run faster at {tokens} tokens"
 
     swaps, outcomes = {}, defaultdict(list)
@@ -76,7 +78,7 @@ def sparsify(
         _logger.info(_report(outcomes))
     else:
         warnings.warn(_report(outcomes), stacklevel=2)
-    return _swap(model, swaps)
+    return swap_layers(model, swaps)
 
 
 @torch.inference_mode(False)  # Whose tensors could never train.
@@ -110,7 +112,7 @@ def densify(model: ModuleT) -> ModuleT:
         if hasattr(layer, "bias_mask"):
             bias = _dense.as_parameter(_current(layer, "bias"), layer, "bias")
         dense.register_parameter("bias", bias)
-    return _swap(model, swaps)
+    return swap_layers(model, swaps)
 
 
 def _require_module(model: object) -> None:
@@ -118,7 +120,7 @@ def _require_module(model: object) -> None:
         raise TypeError(f"model must be an nn.Module, not {type(model).__name__}")
 
 
-def _swap(model: ModuleT, swaps: Mapping[Any, Any]) -> ModuleT:
+def swap_layers(model: ModuleT, swaps: Mapping[Any, Any]) -> ModuleT:
     for parent in list(model.modules()):
         for name, child in list(parent._modules.items()):
             if child in swaps:

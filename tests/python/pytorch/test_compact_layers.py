@@ -81,6 +81,32 @@ def test_a_spoilt_bitmap_is_refused(byte):
         layer(x)
 
 
+def test_a_loaded_bitmap_is_checked_and_copied():
+    source, layer, x = frozen(pruned()), frozen(pruned(0.05)), tokens(2)
+    state = {key: value.clone() for key, value in source.state_dict().items()}
+    with pytest.raises(RuntimeError, match="values for"):
+        layer.load_state_dict(state | {"values": state["values"][1:]})
+    moved = state["columns"].clone()
+    moved[0, [0, 23]] = moved[0, [23, 0]]
+    with pytest.raises(RuntimeError, match="past the last of 130"):
+        layer.load_state_dict(state | {"columns": moved})
+    layer.load_state_dict(state)
+    for tensor in state.values():
+        tensor.zero_()
+    assert torch.equal(layer(x), source(x))
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+def test_every_way_of_making_it_gives_one_state(dtype):
+    dense = pruned(dtype=dtype)
+    wanted = SparseLinear(dense.weight, dense.bias, frozen=True).state_dict()
+    dense.weight.data = dense.weight.t().contiguous().t()
+    with torch.inference_mode():
+        layer = frozen(dense)
+    assert_close(layer.state_dict(), wanted, rtol=0, atol=0)
+    assert not any(buffer.is_inference() for buffer in layer.buffers())
+
+
 def test_other_types_gradients_and_bad_input():
     dense, x = pruned(), tokens(5)
     layer = frozen(dense)
@@ -112,5 +138,6 @@ def test_the_weight_and_the_values_in_a_compiled_graph():
 
 def test_sparsify_swaps_at_half_only_to_freeze():
     model = nn.Sequential(pruned(shape=(256, 256)), pruned(0.9, shape=(256, 256)))
-    assert [type(m) for m in sparsify(model)] == [nn.Linear, nn.Linear]
+    with pytest.warns(UserWarning, match=r"would gain with frozen=True: 0\n"):
+        assert [type(m) for m in sparsify(model)] == [nn.Linear, nn.Linear]
     assert [type(m) for m in sparsify(model, frozen=True)] == [SparseLinear, nn.Linear]

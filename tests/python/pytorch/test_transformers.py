@@ -270,6 +270,8 @@ def test_ignoring_mismatched_sizes_renews_only_the_head(tmp_path):
     model = sparsify(pruned("bert", kind, num_labels=2), max_density=1)
     model.save_pretrained(tmp_path)
     assert_same_state(kind.from_pretrained(tmp_path, ignore_mismatched_sizes=True), model)
+    unmarked = {"config": model.config, "ignore_mismatched_sizes": True}
+    assert_same_state(kind.from_pretrained(tmp_path, **unmarked), model)
     with pytest.raises(RuntimeError, match="mismatch"):
         kind.from_pretrained(tmp_path, num_labels=5)
     loaded = kind.from_pretrained(tmp_path, num_labels=5, ignore_mismatched_sizes=True)
@@ -321,6 +323,90 @@ def test_a_damaged_layer_is_an_error(key, damage, tmp_path):
     safetensors.torch.save_file(state, file, {"format": "pt"})
     with pytest.raises(RuntimeError, match=layer):
         AutoModelForCausalLM.from_pretrained(tmp_path, ignore_mismatched_sizes=True)
+
+
+def test_a_layer_with_only_its_values_left_is_an_error(tmp_path):
+    model = sparsify(pruned("llama"), max_density=1)
+    state = model.state_dict()
+    del state["lm_head.offsets"], state["lm_head.columns"]
+    model.save_pretrained(tmp_path, state_dict=state)
+    with pytest.raises(RuntimeError, match="lm_head"):
+        AutoModelForCausalLM.from_pretrained(tmp_path, ignore_mismatched_sizes=True)
+
+
+class Chain(transformers.PreTrainedModel):
+    """A user's own model, which uses one layer twice."""
+
+    config_class = transformers.PretrainedConfig
+
+    def __init__(self, config, make=nn.Linear):
+        super().__init__(config)
+        self.norm, self.first = nn.LayerNorm(4), make(4, 4)
+        self.post_init()
+        self.second = self.first
+
+    def _init_weights(self, module):
+        pass
+
+
+def sparse_of_ones(*shape):
+    with torch.device("cpu"):
+        return SparseLinear(torch.ones(shape), torch.ones(shape[0]))
+
+
+def test_a_models_own_layers_load_or_are_refused():
+    model = Chain(transformers.PretrainedConfig())
+    model.first.weight.data.triu_()
+    state = sparsify(model, max_density=1).state_dict()
+    options = {"config": model.config, "state_dict": state, "ignore_mismatched_sizes": True}
+    for make in nn.Linear, sparse_of_ones:
+        loaded = Chain.from_pretrained(None, make, **options)
+        assert_same_state(loaded, model)
+        assert loaded.first is loaded.second
+    with pytest.raises(ValueError, match="first is sparse in the checkpoint, but .* Embedding"):
+        Chain.from_pretrained(None, nn.Embedding, **options)
+
+
+def two_towers():
+    torch.manual_seed(0)
+    vision = SMALL | {"image_size": 4, "patch_size": 2}
+    model = transformers.CLIPModel(transformers.CLIPConfig(text_config=SMALL, vision_config=vision))
+    return sparsify(model.eval(), max_density=1, frozen=True)
+
+
+def test_one_tower_loads_alone(tmp_path):
+    model = two_towers()
+    model.save_pretrained(tmp_path)
+    whole = transformers.CLIPModel.from_pretrained(tmp_path)
+    assert_same_state(whole, model)
+    tower = transformers.CLIPTextModel.from_pretrained(tmp_path, ignore_mismatched_sizes=True)
+    assert torch.equal(tower(TOKENS)[0], model.text_model(TOKENS)[0])
+    assert {layer.frozen for layer in sparse_layers(tower).values()} == {True}
+    assert not any("xishu" in m.config.to_json_string() for m in (model, whole, tower))
+
+
+WITHOUT_THE_IMPORT = """
+import sys, pytest, torch, transformers
+from transformers import CLIPModel, CLIPTextModel, CLIPVisionModel
+
+folder, pickled, again = sys.argv[1:]
+for kind in CLIPModel, CLIPTextModel, CLIPVisionModel:
+    with pytest.raises(ValueError, match="quant_method"):
+        kind.from_pretrained(folder, ignore_mismatched_sizes=True)
+unwrapped = CLIPModel.from_pretrained
+torch.load(pickled, weights_only=False).save_pretrained(again)
+with pytest.raises(RuntimeError, match="import xishu.transformers"):
+    unwrapped(folder, ignore_mismatched_sizes=True)
+"""
+
+
+def test_no_way_of_saving_loses_the_refusal(tmp_path):
+    model, paths = two_towers(), [tmp_path / name for name in ("saved", "pickled", "again")]
+    model.save_pretrained(paths[0])
+    model.config.save_pretrained(paths[0])
+    torch.save(model, paths[1])
+    run_python(WITHOUT_THE_IMPORT, *paths)
+    assert (paths[2] / "config.json").read_text() == (paths[0] / "config.json").read_text()
 
 
 IN_A_NEW_PROCESS = """
