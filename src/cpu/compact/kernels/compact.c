@@ -3,7 +3,7 @@
 #include "cpu/simd/lanes.h"
 #include "expand.h"
 
-enum { WORD = 64, STEPS = WORD / LANES, FETCH_AHEAD = 2048 };
+enum { WORD = 64, STEPS = WORD / LANES, FETCH_AHEAD = 2048, MOST_STREAMS = 4 };
 
 INLINE uint64_t word_at(const uint8_t *bits, int64_t index)
 {
@@ -44,49 +44,67 @@ INLINE unsigned mask_at(const uint8_t *word, int k)
 }
 
 /* A word has some two lines of values, and the processor alone does not fetch far enough ahead. */
-INLINE void fetch_values(const value *next)
+INLINE void fetch_values(const value *next, int streams)
 {
     UNROLL
     for (size_t at = 0; at < WORD * sizeof(value) / 2; at += XS_CACHE_LINE)
-        __builtin_prefetch((const char *)next + FETCH_AHEAD + at);
+        __builtin_prefetch((const char *)next + FETCH_AHEAD / streams + at);
 }
 
-/* One row at a time, so that the values are a single stream. */
+/* Adds the k-th LANES places of a word to each token's total. Returns the values after theirs. */
+INLINE const value *add_step(const uint8_t *word, int k, const value *next, const vec *x,
+                             int tokens, vec *total)
+{
+    const unsigned mask = mask_at(word, k);
+    const vec places = (vec)vu32_expand((vu32)vec_load(next), mask);
+    UNROLL
+    for (int t = 0; t < tokens; t++)
+        total[t] = vf32_fma(places, x[t], total[t]);
+    return next + __builtin_popcount(mask);
+}
+
+/* The stripe is cut into runs of rows, which advance together and share each load of x. Each run's
+ * values are one stream, and four streams come from memory a fifth faster than one (Ice Lake). */
 INLINE void dots_of(const struct xs_compact_stripe *s, const float *x, float *sums, int tokens)
 {
-    enum { MOST = XS_COMPACT_DOT_TOKENS };
-    const int chains = tokens < 4 ? 4 / tokens : 1;
-    const int64_t length = s->words * WORD, stripe_bytes = s->rows * s->words * 8;
-    const uint8_t *word = s->bits;
-    const value *next = s->values;
-    for (int64_t i = 0; i < s->rows; i++) {
-        vec total[MOST];
+    const int room = VEC_REGISTERS / 2 / tokens, runs = room < MOST_STREAMS ? room : MOST_STREAMS;
+    const int64_t words = s->words, length = words * WORD, run_rows = xs_ceil_div(s->rows, runs);
+    for (int64_t i = 0; i < run_rows; i++) {
+        int64_t row[MOST_STREAMS];
+        const uint8_t *bits[MOST_STREAMS];
+        const value *next[MOST_STREAMS];
+        vec total[VEC_REGISTERS / 2];
         UNROLL
-        for (int t = 0; t < tokens * chains; t++)
-            total[t] = vec_splat(0);
-        for (int64_t j = 0; j < length; j += WORD, word += 8) {
-            fetch_values(next);
-            __builtin_prefetch(word + stripe_bytes, 0, 2);
-            UNROLL
-            for (int k = 0; k < STEPS; k++) {
-                const unsigned mask = mask_at(word, k);
-                const vec places = (vec)vu32_expand((vu32)vec_load(next), mask);
-                next += __builtin_popcount(mask);
-                UNROLL
-                for (int t = 0; t < tokens; t++) {
-                    vec *to = &total[k % chains * tokens + t];
-                    *to = vf32_fma(places, (vec)raw_load(x + t * length + j + (int64_t)k * LANES),
-                                   *to);
-                }
-            }
+        for (int r = 0; r < runs; r++) {
+            row[r] = xs_min(r * run_rows + i, s->rows - 1); /* The last may be done again. */
+            bits[r] = s->bits + row[r] * words * 8;
+            next[r] = (const value *)s->values + (s->offsets[row[r]] - s->offsets[0]);
         }
         UNROLL
-        for (int t = tokens; t < tokens * chains; t++)
-            total[t % tokens] += total[t];
-        add_across(total, tokens);
+        for (int t = 0; t < runs * tokens; t++)
+            total[t] = vec_splat(0);
+        const uint8_t *later_bits = s->bits + (s->rows + i * runs) * words * 8;
+        for (int64_t w = 0; w < words; w++) {
+            __builtin_prefetch(later_bits + w * runs * 8, 0, 2);
+            UNROLL
+            for (int r = 0; r < runs; r++)
+                fetch_values(next[r], runs);
+            UNROLL
+            for (int64_t k = 0; k < STEPS; k++) {
+                vec inputs[XS_COMPACT_DOT_TOKENS];
+                UNROLL
+                for (int t = 0; t < tokens; t++)
+                    inputs[t] = (vec)raw_load(x + t * length + w * WORD + k * LANES);
+                UNROLL
+                for (int64_t r = 0; r < runs; r++)
+                    next[r] = add_step(bits[r] + 8 * w, (int)k, next[r], inputs, tokens,
+                                       total + r * tokens);
+            }
+        }
+        add_across(total, runs * tokens);
         UNROLL
-        for (int64_t t = 0; t < tokens; t++)
-            sums[t * XS_COMPACT_ROWS + i] = total[t / LANES][t % LANES];
+        for (int64_t t = 0; t < (int64_t)runs * tokens; t++)
+            sums[t % tokens * XS_COMPACT_ROWS + row[t / tokens]] = total[t / LANES][t % LANES];
     }
 }
 
@@ -145,7 +163,7 @@ static void expand(const struct xs_compact_stripe *s, void *dense)
     const value *next = s->values;
     value *to = dense;
     for (int64_t w = 0; w < s->rows * s->words; w++) {
-        fetch_values(next);
+        fetch_values(next, 1);
         UNROLL
         for (int k = 0; k < STEPS; k++, to += LANES) {
             const unsigned mask = mask_at(s->bits + 8 * w, k);
