@@ -46,7 +46,8 @@ def read(path: Path | IO[Any], dtype: Any = None, *, progress: Progress | None =
             return _core.read_matrix(os.fsencode(name), text.read, stored, report)
 
         if _npz.is_npz(file):
-            matrix = Matrix(_npz.read(_name_of(file), file), dtype=dtype)
+            matrix = _npz.read(_name_of(file), file)
+            matrix = matrix if dtype is None else Matrix(matrix, dtype=dtype)
         else:
             parsed = _archives.read_matrix(_name_of(file), file, parse)
             matrix = Matrix._wrap(_kinds.unpack(parsed, model))
@@ -83,6 +84,8 @@ def write(
     if name.lower().endswith(b".npz"):
         if (layout, field, symmetry) != ("auto", "auto", "general"):
             raise ValueError("layout, field and symmetry are for Matrix Market, not for .npz")
+        if send and hasattr(path, "encoding"):
+            raise ValueError("an .npz is binary, but the file is open for text; use mode 'wb'")
         contents = _npz.encode(Matrix(A).to_scipy())
         send(contents) if send else _npz.overwrite(name, contents)
         if progress:

@@ -5,6 +5,8 @@ import os
 import zipfile
 from typing import IO, Any
 
+from xishu._matrix import Matrix
+
 
 def is_npz(file: IO[Any]) -> bool:
     """Whether it is a zip with the member that `save_npz` always writes. It stays where it was."""
@@ -22,11 +24,11 @@ def is_npz(file: IO[Any]) -> bool:
         file.seek(start)
 
 
-def read(name: str, file: IO[bytes]) -> Any:
+def read(name: str, file: IO[bytes]) -> Matrix:
     import scipy.sparse
 
     try:
-        return scipy.sparse.load_npz(file)
+        return Matrix(scipy.sparse.load_npz(file))  # SciPy does not check the indices.
     except MemoryError:
         raise
     except Exception as error:  # NumPy, SciPy, zipfile and zlib each have their own.

@@ -3,11 +3,13 @@
 They keep no plan: each product reads and checks the arrays as they are, so every edit is seen.
 """
 
+import functools
 from typing import Any
 
 import numpy as np
 import scipy.sparse
 
+from xishu._matrix import Matrix
 from xishu._operators import spmm
 from xishu._semiring_operators import spgemm
 
@@ -17,14 +19,20 @@ _TYPES = frozenset(map(np.dtype, ("f4", "f8", "c8", "c16", "i4", "i8")))
 _DENSE = (np.ndarray, np.memmap)  # Other subclasses, such as np.matrix, have rules of their own.
 
 
+@functools.cache  # A small product takes less time than asking NumPy.
+def _promoted(a: np.dtype[Any], b: np.dtype[Any]) -> np.dtype[Any] | None:
+    if not all(x.kind in "biufc" and x.isnative for x in (a, b)):
+        return None
+    dtype = np.promote_types(a, b)
+    return dtype if dtype in _TYPES else None
+
+
 def _product_type(a: Any, b: Any) -> np.dtype[Any] | None:
     """That of a @ b, if Xishu is to compute it. Whatever is wrong is left for SciPy to report."""
-    if a.ndim != 2 or b.ndim not in (1, 2) or a.shape[1] != b.shape[0]:
+    left, right = a.shape, b.shape
+    if len(left) != 2 or len(right) not in (1, 2) or left[1] != right[0]:
         return None
-    if not all(x.dtype.kind in "biufc" and x.dtype.isnative for x in (a, b)):
-        return None
-    dtype = np.promote_types(a.dtype, b.dtype)
-    return dtype if dtype in _TYPES else None
+    return _promoted(a.dtype, b.dtype)
 
 
 def _as_dense(x: Any) -> Any:
@@ -37,6 +45,10 @@ class _Products:
     format: str
     shape: tuple[int, ...]
     T: Any
+
+    def __init__(self, arg1: Any, *args: Any, **kwargs: Any) -> None:
+        source = arg1.to_scipy() if isinstance(arg1, Matrix) else arg1
+        super().__init__(source, *args, **kwargs)  # type: ignore[call-arg]
 
     def __matmul__(self, other: Any) -> Any:
         dense = _as_dense(other)
@@ -66,7 +78,8 @@ class _Products:
             product = csr_array(spgemm(self, other))
         else:
             product = csr_array(spgemm(other.T, self.T)).T
-        product.eliminate_zeros()  # SciPy stores no sum that cancels.
+        if not product.data.all():
+            product.eliminate_zeros()  # SciPy stores no sum that cancels.
         return product
 
     # What SciPy makes transposes and conversions with.
@@ -81,6 +94,8 @@ class _Products:
 
 class csr_array(_Products, scipy.sparse.csr_array):  # type: ignore[misc]
     """SciPy's `csr_array`, whose `@` is Xishu's. It shares the arrays of the one that it is given.
+
+    It takes whatever SciPy's takes, and also a `Matrix`, which it copies.
 
     >>> import scipy.sparse
     >>> A = xishu.csr_array(scipy.sparse.csr_array([[1.0, 2.0], [0.0, 3.0]]))

@@ -88,6 +88,20 @@ def test_every_edit_is_seen(format):
         ours @ x
 
 
+@FORMATS
+def test_it_takes_a_matrix(format):
+    _, theirs = pair(format)
+    ours = getattr(xishu, f"{format}_array")(xishu.Matrix(theirs.tocoo()), dtype="f4")
+    assert_same(ours, theirs.astype("f4"))
+
+
+def test_integers_are_exact_and_wrap_as_scipys_do():
+    for dtype, big in ("i4", 2**30 + 1), ("i8", 2**62 + 1):
+        theirs = sp.csr_array(np.array([[big, 1], [big, big]], dtype))
+        for other in np.array([1, 3], dtype), np.float32([1, 1]), theirs:
+            assert_same(xishu.csr_array(theirs) @ other, theirs @ other)
+
+
 def test_what_is_wrong_gets_scipys_error():
     ours, theirs = pair("csr")
     for other in np.ones(4), 2.0, sp.csr_array((4, 4)):
@@ -136,7 +150,12 @@ def test_a_bad_npz_is_named_and_a_refused_write_loses_nothing(tmp_path):
         xishu.read(path)
     with pytest.raises(ValueError, match="not for .npz"):
         xishu.write(path, np.eye(2), symmetry="symmetric")
+    with open(path, "a") as text, pytest.raises(ValueError, match="open for text"):
+        xishu.write(text, np.eye(2))
     assert path.read_bytes() == before
+    np.savez(path, format=b"csr", shape=[2, 2], data=[1.0], indices=[7], indptr=[0, 1, 1])
+    with pytest.raises(ValueError, match="a.npz: this .npz is damaged.* 7"):
+        xishu.read(path)
 
 
 @pytest.mark.parametrize(
@@ -172,6 +191,23 @@ def test_a_threshold_keeps_what_filtering_the_product_would(dtype, keep, masked)
             (*got.coords, got.values), (*expected.coords, expected.values), strict=True
         ):
             np.testing.assert_array_equal(x, y)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i8"])
+@pytest.mark.parametrize("keep", ["largest", "smallest"])
+def test_the_top_of_long_rows_has_nans_and_the_first_of_ties(dtype, keep):
+    values = np.random.default_rng(0).integers(1, 150, (6, 700)).astype(dtype)
+    values[1].sort()
+    values[2] *= -1
+    if dtype != "i8":
+        values[3, [300, 500, 699]] = np.inf, np.nan, -np.inf
+        values[4, ::40] = np.nan
+    ranks = -values if keep == "largest" else values
+    for k in 1, 7, 100:
+        wanted = np.sort(np.lexsort((ranks, ~np.isnan(ranks)))[:, :k])
+        got = xishu.spgemm(sp.eye(6, dtype=dtype), sp.csr_array(values), top_k=k, keep=keep).tocsr()
+        np.testing.assert_array_equal(got.indices.reshape(6, k), wanted)
+        np.testing.assert_array_equal(got.data, np.take_along_axis(values, wanted, 1).ravel())
 
 
 def test_a_threshold_compares_as_numpy_does_and_passes_gradients():
