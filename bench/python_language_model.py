@@ -1,8 +1,14 @@
-"""The model of examples/pruned_language_model.py after `sparsify`, against itself when dense."""
+"""The model of examples/pruned_language_model.py after `sparsify`, against itself when dense.
+
+Its linear layers are pruned by magnitude; the head, which is tied to the embeddings, is left whole.
+A prompt is 100 random tokens, and each token is one further step with their cache. Resident bytes
+are the growth of the process from copying a whole model and running both. Accuracy is not measured.
+"""
 
 import copy
 import sys
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,9 +17,9 @@ import transformers
 from torch import Tensor
 
 import pruned_language_model as example
-import xishu
+import xishu.nn
+from harness.memory import growth_of
 from harness.race import Race, Suite
-from python_transformer import resident_bytes
 
 PROMPT_TOKENS = 100
 
@@ -50,48 +56,69 @@ class Generation:
         return torch.cat([self.prompt(), self.token()]).float()
 
 
-def race(suite: Suite, original: Any, sparsity: float, type_name: str) -> None:
-    name, token_race = f"{sparsity:.0%} zeros", EACH_TOKEN[sparsity]
-    if not any(suite.wants(race, name, type_name) for race in (token_race, PROMPT)):
-        return
-    tokens = torch.randint(original.config.vocab_size, (1, PROMPT_TOKENS + 1))
-    pruned = copy.deepcopy(original)
-    example.prune(pruned, sparsity)
-    exact = Generation(pruned, tokens).both()
-    pruned.to(TYPES[type_name])
-    Generation(pruned, tokens).both()  # So that neither side is charged for PyTorch's own caches.
+@dataclass
+class Side:
+    steps: Generation
+    logits: Tensor
+    resident_bytes: int
 
-    start = resident_bytes()
-    dense = Generation(copy.deepcopy(pruned), tokens)
-    dense_error = (dense.both() - exact).norm()
-    dense_bytes = resident_bytes() - start
-    sparse = Generation(copy.deepcopy(pruned), tokens)
-    began = time.perf_counter()
-    xishu.nn.sparsify(sparse.model, frozen=True)
-    seconds = time.perf_counter() - began
+
+def side_of(make: Callable[[], Any], tokens: Tensor) -> Side:
+    made: list[Any] = []
+
+    def build_and_run() -> None:
+        steps = Generation(make(), tokens)
+        made.extend([steps, steps.both()])
+
+    held = growth_of(build_and_run).held
+    return Side(made[0], made[1], held)
+
+
+def race(suite: Suite, exact: Side, sparsity: float, type_name: str) -> None:
+    name, seconds = f"{sparsity:.0%} zeros", 0.0
+
+    def sparsified() -> Any:
+        nonlocal seconds
+        model, began = copy.deepcopy(dense.steps.model), time.perf_counter()
+        xishu.nn.sparsify(model, frozen=True)
+        seconds = time.perf_counter() - began
+        return model
+
+    dense, tokens = exact, exact.steps.tokens
+    if type_name != "fp32":
+        dense = side_of(lambda: copy.deepcopy(exact.steps.model).to(TYPES[type_name]), tokens)
+    sparse = side_of(sparsified, tokens)
     # In bf16 the two round differently, so each is compared with fp32.
-    if not (sparse.both() - exact).norm() <= max(2 * dense_error, 1e-4 * exact.norm()):
+    ours, theirs = (float((side.logits - exact.logits).norm()) for side in (sparse, dense))
+    if not ours <= max(2 * theirs, 1e-4 * float(exact.logits.norm())):
         sys.exit(f"wrong answer at {name} in {type_name}")
 
-    for each, step in (PROMPT, "prompt"), (token_race, "token"):
+    for each, step in (PROMPT, "prompt"), (EACH_TOKEN[sparsity], "token"):
         if suite.wants(each, name, type_name):
-            peers = {"dense": getattr(dense, step)}
-            suite.record(each, name, type_name, getattr(sparse, step), peers)
-    sparse_bytes = resident_bytes() - start - dense_bytes  # With any plans that reuse has earned.
-    swapped = sum(isinstance(m, xishu.nn.SparseLinear) for m in sparse.model.modules())
-    sizes = f"{dense_bytes / 1e6:.0f} MB | {sparse_bytes / 1e6:.0f} MB"
+            peers = {"dense": getattr(dense.steps, step)}
+            suite.record(each, name, type_name, getattr(sparse.steps, step), peers)
+    swapped = sum(isinstance(m, xishu.nn.SparseLinear) for m in sparse.steps.model.modules())
+    sizes = f"{dense.resident_bytes / 1e6:.0f} MB | {sparse.resident_bytes / 1e6:.0f} MB"
     print(f"note\t| {name}, {type_name} | {sizes} | {swapped} | {seconds:.1f} s |")
 
 
 def main() -> None:
     suite = Suite()
-    original = transformers.AutoModelForCausalLM.from_pretrained(example.MODEL, dtype=torch.float32)
+    transformers.logging.disable_progress_bar()
+    model = transformers.AutoModelForCausalLM.from_pretrained(example.MODEL, dtype=torch.float32)
+    tokens = torch.randint(model.config.vocab_size, (1, PROMPT_TOKENS + 1))
+    Generation(model, tokens[:, :3]).both()  # So that neither side is charged for the first use.
     print(f"peer\tTransformers {transformers.__version__}")
     print("note\t| | resident, dense | resident, sparse | layers swapped | `sparsify` takes |")
     print("note\t" + "| --- " * 5 + "|")
-    for sparsity in EACH_TOKEN:
-        for type_name in TYPES:
-            race(suite, original, sparsity, type_name)
+    for sparsity, token_race in EACH_TOKEN.items():
+        name = f"{sparsity:.0%} zeros"
+        wanted = [t for t in TYPES if any(suite.wants(r, name, t) for r in (token_race, PROMPT))]
+        if wanted:
+            example.prune(model, sparsity)  # What the last round zeroed is among the smallest.
+            exact = side_of(lambda: copy.deepcopy(model), tokens)
+            for type_name in wanted:
+                race(suite, exact, sparsity, type_name)
 
 
 if __name__ == "__main__":

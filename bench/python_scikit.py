@@ -1,4 +1,8 @@
-"""scikit-learn on xishu.csr_array, and similar texts against sparse_dot_topn."""
+"""scikit-learn on xishu.csr_array, and similar texts against sparse_dot_topn.
+
+The texts are made up, with Zipf's law of word counts. An estimator's time is its whole `fit`.
+sparse_dot_topn gets as many threads as Xishu.
+"""
 
 from functools import partial
 from typing import Any

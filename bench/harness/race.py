@@ -19,6 +19,8 @@ import torch
 import xishu
 
 ROUNDS, BURST_SECONDS = 7, 2e-3
+LONG_CALL_SECONDS = 0.1  # Refilling the caches is no part of such a call, so it is not warmed.
+FEWEST_ROUNDS, LONG_RACE_SECONDS = 3, 3
 
 Side = Callable[[], Any]
 
@@ -123,14 +125,16 @@ def time_sides(sides: list[Side], pause: float = 0) -> list[float]:
     Where they do not share their threads, a `pause` lets one side's workers fall asleep first.
     """
     bursts: list[list[float]] = [[] for _ in sides]
-    for _ in range(ROUNDS):
+    for done in range(ROUNDS):
+        if done >= FEWEST_ROUNDS and sum(map(sum, bursts)) > LONG_RACE_SECONDS:
+            break
         for side, times in zip(sides, bursts, strict=True):
             if pause:
                 time.sleep(pause)
             # The first call takes the caches back from the side before, and sizes the burst.
             warming = _time_burst(side, 1)
             calls = math.ceil(BURST_SECONDS / (times[-1] if times else warming))
-            times.append(_time_burst(side, calls))
+            times.append(warming if warming > LONG_CALL_SECONDS else _time_burst(side, calls))
     return [statistics.median(times) for times in bursts]
 
 
