@@ -31,6 +31,7 @@ INT8 = Race("Serving hashed ids from int8, against the same in fp32", 1)
 ADAGRAD = Race("An Adagrad step, against `EmbeddingBag` with `optim.Adagrad`", 3)
 FBGEMM = Race("An Adagrad step, against FBGEMM's CPU table given slots", detailed=True)
 MLP = Race("Bags and three layers, against PyTorch's separate steps", 1.3, detailed=True)
+CONTIGUOUS_MLP = Race("Bags of contiguous ids and three layers, against the same", detailed=True)
 GROWTH = Race("Growth")
 
 IDS, SHAPE, BAGS, LENGTH, BATCHES, RATE = 1_000_000, (2**40, 64), 1024, 24, 64, 0.01
@@ -92,10 +93,9 @@ class Tables:
 
 @torch.inference_mode()
 def race_serving(suite: Suite, tables: Tables) -> None:
+    dense, table = tables.ours(torch.arange(IDS)), tables.ours(tables.ids)
     if suite.wants(CONTIGUOUS, "fp32"):
-        dense = tables.ours(torch.arange(IDS))
         tables.serve(suite, CONTIGUOUS, "fp32", lambda batch: dense(batch.slots, OFFSETS))
-    table = tables.ours(tables.ids)
     if suite.wants(HASHED, "fp32"):
         tables.serve(suite, HASHED, "fp32", lambda batch: table(batch.ids, OFFSETS))
     if suite.wants(INT8, "int8"):
@@ -116,8 +116,12 @@ def race_serving(suite: Suite, tables: Tables) -> None:
         def fused(batch: Batch, tower: nn.Sequential = tower) -> Tensor:
             return table.mlp(tower, batch.ids, OFFSETS)
 
-        if suite.wants(MLP, name):
-            tables.serve(suite, MLP, name, fused, tower)
+        def fused_contiguous(batch: Batch, tower: nn.Sequential = tower) -> Tensor:
+            return dense.mlp(tower, batch.slots, OFFSETS)
+
+        for race, ours in (MLP, fused), (CONTIGUOUS_MLP, fused_contiguous):
+            if suite.wants(race, name):
+                tables.serve(suite, race, name, ours, tower)
 
 
 def fbgemm_table(rows: Tensor, rowwise: bool) -> Any:

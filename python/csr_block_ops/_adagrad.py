@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from csr_block_ops._embedding import BlockSparseEmbedding
+from csr_block_ops._rows import aligned
 from xishu._torch.tensors import to_array
 
 
@@ -47,7 +48,7 @@ class FusedAdagrad(torch.optim.Optimizer):
         for table in self._tables:
             for values in table.data:
                 shape = (len(values), 1) if rowwise and values.ndim == 2 else values.shape
-                sums = torch.full(shape, initial_accumulator_value, dtype=_sum_type(values))
+                sums = aligned(shape, _sum_type(values)).fill_(initial_accumulator_value)
                 self.state[values] = {"step": 0, "sum": sums}
             table._editor.follow(self)
 
@@ -83,7 +84,7 @@ class FusedAdagrad(torch.optim.Optimizer):
         for group, saved in zip(self.param_groups, state_dict["param_groups"], strict=True):
             for values, number in zip(group["params"], saved["params"], strict=True):
                 sums = state_dict["state"][number]["sum"]
-                self.state[values]["sum"] = sums.to(_sum_type(values), copy=True).contiguous()
+                self.state[values]["sum"] = aligned(sums.shape, _sum_type(values)).copy_(sums)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**super().__getstate__(), "_tables": self._tables}

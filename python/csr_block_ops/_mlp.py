@@ -1,6 +1,7 @@
 """From PyTorch's layers to the library's MLP."""
 
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Any
 
 import torch
@@ -14,10 +15,10 @@ from xishu._torch.tensors import needs_gradient, result_tensor, to_array
 def run_mlp(layers: Iterable[nn.Module], tensors: Sequence[Any], options: Any) -> Tensor:
     """`tensors` and `options` are the arguments of `_core.Lookup`."""
     dtype, found = tensors[1].dtype, _stages_of(layers)
-    if needs_gradient(*tensors, *(x for stage in found for x in stage)):
+    if torch.is_grad_enabled() and needs_gradient(*tensors, *chain(*found)):
         raise RuntimeError("mlp gives no gradients; call it under torch.no_grad()")
     stages = [
-        (_array_of(weight, "weights", dtype).T, _array_of(bias, "bias", dtype), kind)
+        (as_operand(weight, "weights", dtype), _as_bias(bias, dtype), kind)
         for weight, bias, kind in found
     ]
     arrays: Any = [None if x is None else to_array(x) for x in tensors]
@@ -25,8 +26,8 @@ def run_mlp(layers: Iterable[nn.Module], tensors: Sequence[Any], options: Any) -
         return result_tensor(_core.Lookup(arrays[:3], *arrays[3:], *options).mlp(stages))
 
 
-def _array_of(x: Tensor | None, name: str, dtype: torch.dtype) -> Any:
-    return None if x is None else to_array(as_operand(x, name, dtype))
+def _as_bias(x: Tensor | None, dtype: torch.dtype) -> Tensor | None:
+    return None if x is None else as_operand(x, "bias", dtype)
 
 
 def _stages_of(layers: Iterable[nn.Module]) -> list[list[Any]]:

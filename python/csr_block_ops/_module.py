@@ -12,13 +12,14 @@ from csr_block_ops._arguments import Data, as_arrays, as_equal_bags, as_lookup
 from csr_block_ops._building import compress_rows
 from csr_block_ops._lookups import MODES, NO_PADDING, Mode
 from csr_block_ops._mlp import run_mlp
-from csr_block_ops._rows import Spares
+from csr_block_ops._rows import Spares, aligned
 from csr_block_ops._tables import check, describe
 from xishu import _core
 from xishu._arrays import choose
 from xishu._torch.library import is_observed
 from xishu._torch.modules import PatternBuffer, PatternedModule
-from xishu._torch.tensors import NUMPY_TYPES, as_index_tensor, is_compiling, to_array, to_tensor
+from xishu._torch.tensors import as_index_tensor, is_compiling, to_array, to_tensor
+from xishu._torch.tensors import cast as cast_tensor
 
 _ARRAYS = "dense", "scattered"
 
@@ -107,7 +108,8 @@ class TableModule(PatternedModule):
         self._check_values()
         operands, kind, has_last, padding = self._request(*arguments, equal_bags)
         tensors = as_lookup(self.data, self.meta, operands, kind)
-        return run_mlp(layers, tensors, (kind, 1.0, has_last, padding)).to(self.scattered.dtype)
+        result = run_mlp(layers, tensors, (kind, 1.0, has_last, padding))
+        return cast_tensor(result, self.scattered.dtype)
 
     def extra_repr(self) -> str:
         stored: int | None = None
@@ -172,7 +174,7 @@ class TableModule(PatternedModule):
             elif not self._has_index(meta):
                 with torch.inference_mode(False):  # Or the table could never train again.
                     types = self.dense.dtype, self.scattered.dtype, torch.uint8
-                    *blank, index = map(_aligned, (*data, meta), types)
+                    *blank, index = map(aligned, (x.shape for x in (*data, meta)), types)
                     self._adopt(blank, index.copy_(meta))
         super()._load_from_state_dict(state_dict, prefix, metadata, *rest)
         self._protect_tensors()
@@ -187,7 +189,3 @@ def no_rows(shape: Sequence[int], dtype: torch.dtype | None) -> tuple[list[Tenso
         raise ValueError(f"shape has {len(shape)} dimensions, not 2 or 3")
     indices = torch.empty(0, len(shape) - 1, dtype=torch.int64, device="cpu")
     return compress_rows(indices, torch.empty(0, shape[-1], dtype=dtype, device="cpu"), shape)
-
-
-def _aligned(like: Tensor, dtype: torch.dtype) -> Tensor:
-    return to_tensor(_core.empty(like.shape, NUMPY_TYPES[dtype], True))

@@ -5,6 +5,7 @@ A gradient or a momentum may be a COO tensor, with one sparse dimension.
 
 import math
 import weakref
+from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -70,6 +71,11 @@ class Spares:
         longer = to_tensor(self.reserve(x, rows)[:rows])
         longer[len(x) :] = fresh
         return longer
+
+
+def aligned(shape: Sequence[int], dtype: torch.dtype) -> Tensor:
+    """Uninitialised, on huge pages if it is large: those make rows faster to reach at random."""
+    return to_tensor(_core.empty(shape, NUMPY_TYPES[dtype], True))
 
 
 def reset(x: Tensor, slots: Tensor, fresh: Any) -> Tensor:

@@ -91,16 +91,20 @@ class Lookup
         return deliver(result, given);
     }
 
-    /* Each layer is (weights, bias, the kind of product). */
+    /* Each layer is (weight, bias, the kind of product), with the tensors of a Linear. */
     nb::object mlp(const nb::list &given) const
     {
+        nb::list views;
         std::deque<Dense> operands; /* Which never moves them. */
         std::vector<xishu_block_layer> layers;
         int64_t outputs = width;
         for (const nb::handle layer : given) {
-            outputs = Array::input(layer[0], 2, "weights").shape[1];
-            const Dense &weights = operands.emplace_back(layer[0], "weights");
-            layers.push_back({weights, operands.emplace_back(as_row(layer[1], "bias"), "bias"),
+            const nb::object matrix = brief_view(layer[0]).attr(NAME("T")),
+                             row = as_row(brief_view(layer[1]), "bias");
+            views.append(nb::make_tuple(matrix, row));
+            outputs = Array::input(matrix, 2, "weights").shape[1];
+            const Dense &weights = operands.emplace_back(matrix, "weights");
+            layers.push_back({weights, operands.emplace_back(row, "bias"),
                               kind_named(nb::str(layer[2]).c_str()).activation});
         }
         nb::object result = empty({rows, outputs}, table.dtype);

@@ -4,8 +4,9 @@
 #include "runtime/settings.h"
 #include "runtime/threads/cancel.h"
 
-/* A tile's rows share each panel of weights, and the lines fetched for it must stay in L2. */
-enum { MOST_TILE_ROWS = 4 * XS_LAYER_TILE_ROWS, MOST_LINES = 4096 };
+/* A tile's rows share each panel of weights. Prefetching the next tile's rows meanwhile is slower
+ * on Ice Lake: the arithmetic waits for each one's page walk. */
+enum { MOST_TILE_ROWS = 8 * XS_LAYER_TILE_ROWS };
 
 /* An odd number of cache lines, so that rows do not compete for the same sets. */
 static int64_t padded(int64_t values, int64_t size)
@@ -50,28 +51,11 @@ xishu_status xs_prepare_mlp(struct xs_table_call *call, const xishu_block_layer 
     mlp->ld = padded(widest, size);
     mlp->tile_rows = xs_min(xs_round_up(xs_max(share, 1), XS_LAYER_TILE_ROWS), MOST_TILE_ROWS);
     XS_TRY(xs_table_worker_rows(call, 2 * mlp->tile_rows * mlp->ld, &mlp->tiles));
-    XS_TABLE_TAKE(call, mlp->lines, (int64_t)call->threads * MOST_LINES);
     XS_TABLE_TAKE(call, mlp->layers, count);
     XS_TABLE_TAKE(call, memory, values * size);
     for (int64_t l = 0; l < count; l++)
         XS_TRY(convert_layer(call, &layers[l], &memory, &mlp->layers[l]));
     return XISHU_OK;
-}
-
-/* The cache lines of the dense rows in these bags, as far as the list holds them. */
-static struct xs_line_list lines_of(const struct xs_pooling *x, int64_t lo, int64_t hi,
-                                    const char **list)
-{
-    const int64_t bytes = xs_dense_row_bytes(&x->call->t), most = bytes / XS_CACHE_LINE + 2;
-    const char **end = list;
-    for (int64_t q = x->starts[lo]; q < x->starts[hi] && end - list + most <= MOST_LINES; q++) {
-        const uintptr_t row = (uintptr_t)x->rows[q].values;
-        if (x->rows[q].count == XS_DENSE_ROW)
-            for (uintptr_t at = row - row % XS_CACHE_LINE; at < row + (uintptr_t)bytes;
-                 at += XS_CACHE_LINE)
-                *end++ = (const char *)at;
-    }
-    return (struct xs_line_list){list, end};
 }
 
 static void run_tile(void *context, int64_t index, int worker)
@@ -87,12 +71,9 @@ static void run_tile(void *context, int64_t index, int worker)
                  &(xishu_dense){from, type, hi - lo, x->call->t.width, mlp->ld, 1});
     memset(from + (hi - lo) * pitch, 0, (size_t)((rows - (hi - lo)) * pitch));
 
-    /* A worker usually takes the next tile too. Its rows arrive during this one's arithmetic. */
-    struct xs_line_list lines = lines_of(x, hi, xs_min(hi + mlp->tile_rows, x->count),
-                                         mlp->lines + (int64_t)worker * MOST_LINES);
     for (int64_t l = 0; l < mlp->layer_count; l++) {
         char *const result = to;
-        mlp->kernels->apply(&mlp->layers[l], from, result, rows, mlp->ld, &lines);
+        mlp->kernels->apply(&mlp->layers[l], from, result, rows, mlp->ld);
         to = from;
         from = result;
     }

@@ -16,7 +16,6 @@ struct xs_mlp {
     struct xs_tile_layer *layers;
     int64_t layer_count, tile_rows, ld;
     struct xs_worker_rows tiles;
-    const char **lines;
 };
 
 /* All that can fail. */

@@ -267,6 +267,31 @@ static void far_ids_are_hashed_and_near_ones_keep_their_bitmap(void **state)
     }
 }
 
+/* Pages with no gaps between them are found without a search, and one run without them. */
+static void runs_of_ids_are_found_to_their_ends(void **state)
+{
+    for (int trial = 0; trial < 40; trial++) {
+        const int64_t first = random_between(0, 130), end = random_between(first + 1, IDS - 1),
+                      hole = trial % 2 ? random_between(first, end - 1) : -1;
+        const xishu_dense whole = new_matrix(ACL_FLOAT, IDS, WIDTH), extra = indices_of(&end, 1);
+        struct model m;
+        for (int64_t id = first; id < end; id++)
+            set_element(&whole, id, 0, id != hole);
+        adopt(&m, compressed((xishu_block_shape){3, BATCH, HEIGHT, WIDTH}, &whole, NULL));
+        if (trial % 4 > 1) { /* A free slot, which must not pass for the hole. */
+            reindex(&m.tensor, 2);
+            assert_ok(xishu_block_ensure(&m.tensor, CAPACITY, &extra, NULL, NULL));
+            assert_ok(xishu_block_remove(&m.tensor, &extra, NULL));
+        }
+        FOR_EACH_ISA(isa) {
+            find_all(&m.tensor, m.slot);
+            for (int64_t id = 0, next = 0; id < IDS; id++)
+                assert_int_equal(m.slot[id],
+                                 element(&whole, id, 0) != 0 ? next++ : XISHU_BLOCK_NO_SLOT);
+        }
+    }
+}
+
 /* Each half word of an edited index takes each kind of damage. Guard pages catch stray accesses. */
 static void damage_gives_an_error_or_other_rows(void **state)
 {
@@ -305,6 +330,7 @@ int main(void)
         TEST(a_failed_allocation_changes_nothing),
         TEST(an_edit_without_room_is_refused),
         TEST(far_ids_are_hashed_and_near_ones_keep_their_bitmap),
+        TEST(runs_of_ids_are_found_to_their_ends),
         TEST(damage_gives_an_error_or_other_rows),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

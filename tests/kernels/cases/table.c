@@ -46,6 +46,7 @@ enum { DENSE_ROWS = 3, SCATTERED_VALUES = 6, QUERIES_TRIED = 7 };
 static struct xs_table_view random_view(const struct trial *t)
 {
     struct xs_table_view view = {.width = t->n,
+                                 .scattered_rows = coin(),
                                  .row_pitch = t->n * size_of(t->type),
                                  .value_size = size_of(t->type),
                                  .columns = buffer(SCATTERED_VALUES, 2)};
@@ -60,7 +61,7 @@ static struct xs_table_row scattered_row(const struct xs_table_view *view)
 {
     const int64_t first = random_between(0, SCATTERED_VALUES);
     return (struct xs_table_row){view->scattered + first * view->value_size,
-                                 SCATTERED_VALUES - first};
+                                 view->scattered_rows ? SCATTERED_VALUES - first : 0};
 }
 
 static struct xs_table_run random_run(const struct xs_table_view *view, int64_t count,
@@ -274,11 +275,9 @@ static void apply(const struct trial *t)
                                   .weights = small_numbers(inputs * t->n, t->type)};
     layer.bias = small_numbers(t->n, t->type);
     layer.activation = (xishu_activation)random_between(0, 2);
-    const char **lines = buffer(3, sizeof *lines);
     void *y = blank(extent(rows, t->n, ld), t->type);
     ((const struct xs_table_layer_kernels *)t->table)
-        ->apply(&layer, small_numbers(rows * ld, t->type), y, rows, ld,
-                &(struct xs_line_list){lines, lines + 3});
+        ->apply(&layer, small_numbers(rows * ld, t->type), y, rows, ld);
     if (layer.activation == XISHU_ACTIVATION_GELU)
         allow_rounding(t->sum);
     observe(y, t->type, extent(rows, t->n, ld));

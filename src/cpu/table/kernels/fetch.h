@@ -109,7 +109,9 @@ static inline struct xs_lookahead *xs_start_lookahead(struct xs_lookahead *ahead
                                                       const struct xs_table_row *rows,
                                                       int64_t count)
 {
-    *ahead = (struct xs_lookahead){rows, rows + count, xs_fetch_group_size(xs_dense_row_bytes(t))};
+    enum { MOST_AHEAD = 16 }; /* 32 is a tenth slower in bench/python_table.py, on Ice Lake. */
+    *ahead = (struct xs_lookahead){rows, rows + count,
+                                   xs_min(xs_fetch_group_size(xs_dense_row_bytes(t)), MOST_AHEAD)};
     for (int64_t i = 0; i < ahead->group_size; i++)
         __builtin_prefetch(xs_look_ahead(ahead, rows));
     return ahead->group_size ? ahead : NULL;

@@ -1,11 +1,12 @@
 /* A lookup is a chain of dependent loads: directory, keys, record, offsets. A batch of queries
- * takes each step together and prefetches for the next, so that their cache misses overlap. The
- * bins come first, and settle most of their ids in one step. */
+ * takes each step together and prefetches for the next, so that their cache misses overlap. Pages
+ * with no gaps between them need no search, and the bins settle most of their ids in one step. */
 #include "cpu/table/kernels/index.h"
 
 #include "formats/table/bins.h"
+#include "vec.h"
 
-enum { IN_FLIGHT = 64 };
+enum { IN_FLIGHT = 256, BINS_AHEAD = 16 };
 
 /* The queries of a batch that may still hit, and the part [lo, lo + span) of a section for each. */
 struct search {
@@ -22,41 +23,111 @@ INLINE void keep_if(bool kept, struct search *s, int *next, int query, uint64_t 
     *next += kept;
 }
 
+/* The slot's row, or else an absent one. There is no branch, as misses come at random. */
+INLINE struct xs_table_row row_if(bool stored, const struct xs_table_view *t, uint64_t slot)
+{
+    const uintptr_t kept = -(uintptr_t)stored,
+                    address = (uintptr_t)t->dense + slot * (uint64_t)t->row_pitch;
+    return (struct xs_table_row){(void *)((address & kept) | ((uintptr_t)t->directory & ~kept)),
+                                 -(int64_t)stored};
+}
+
+/* ---- Bins ---- */
+
+/* xs_entry_in, by vectors if they are long enough to pay. */
+INLINE int entry_in(const struct xs_table_bin *bin, uint64_t tag)
+{
+    if (VEC_BYTES < 32)
+        return xs_entry_in(bin, tag);
+    uint64_t matches = (uint64_t)1 << sizeof bin->tags;
+    UNROLL
+    for (size_t at = 0; at < sizeof bin->tags; at += VEC_BYTES)
+        matches |= raw_nonzero_bytes((vu32)((vu64)raw_load((const char *)bin + at) == tag)) << at;
+    const int entry = __builtin_ctzll(matches) / 8;
+    return entry | -(entry == XS_BIN_ENTRIES);
+}
+
+struct probing {
+    int open, unlisted; /* Queries to try in their next bin; those that have no entry. */
+    int queries[IN_FLIGHT];
+    uint64_t bins[IN_FLIGHT];
+};
+
+INLINE void probe(const struct xs_table_view *t, const int64_t *ids, int q, uint64_t place,
+                  struct probing *p, struct search *s, struct xs_table_row *rows)
+{
+    const struct xs_table_bin *bin = xs_bin_at(t, place);
+    const int entry = entry_in(bin, (uint64_t)ids[q] + 1);
+    if (entry >= 0) {
+        const uint32_t slot = bin->slots[entry];
+        s->damaged |= (slot >= (uint64_t)t->dense_rows) & (slot != XS_REMOVED);
+        rows[q] = row_if(slot < (uint64_t)t->dense_rows, t, slot);
+    } else if (bin->passed != 0) {
+        p->queries[p->open] = q;
+        __builtin_prefetch(xs_bin_at(t, p->bins[p->open++] = xs_next_bin(t, place)));
+    } else {
+        rows[q] = row_if(false, t, 0);
+        s->query[p->unlisted++] = q;
+    }
+}
+
 /* Leaves the queries that have no entry. */
 INLINE void search_bins(const struct xs_table_view *t, const int64_t *ids, struct search *s,
                         struct xs_table_row *rows)
 {
-    int open[IN_FLIGHT], open_count = s->count, left = 0;
-    for (int q = 0; q < s->count; q++) {
-        open[q] = q;
-        s->lo[q] = xs_home_bin(t, ids[q]);
-        __builtin_prefetch(xs_bin_at(t, s->lo[q]));
+    struct probing p;
+    const int count = s->count;
+    p.open = p.unlisted = 0;
+    for (int q = -BINS_AHEAD; q < count; q++) {
+        if (q + BINS_AHEAD < count)
+            __builtin_prefetch(
+                xs_bin_at(t, s->lo[q + BINS_AHEAD] = xs_home_bin(t, ids[q + BINS_AHEAD])));
+        if (q >= 0)
+            probe(t, ids, q, s->lo[q], &p, s, rows);
     }
-    for (uint64_t tried = 1; open_count > 0; tried++) {
-        int still_open = 0;
-        for (int o = 0; o < open_count; o++) {
-            const int q = open[o];
-            const struct xs_table_bin *bin = xs_bin_at(t, s->lo[q]);
-            const int entry = xs_entry_in(bin, (uint64_t)ids[q] + 1);
-            const uint32_t slot = bin->slots[entry & ~(entry >> 31)] | (uint32_t)(entry >> 31);
-            const bool stored = slot < (uint64_t)t->dense_rows;
-            const bool goes_on = (entry < 0) & (bin->passed != 0) & (tried < t->bin_count);
-            const uintptr_t kept = -(uintptr_t)stored,
-                            address = (uintptr_t)t->dense + slot * (uint64_t)t->row_pitch;
-            s->damaged |= !stored & (slot != XS_REMOVED);
-            rows[q] = (struct xs_table_row){
-                (void *)((address & kept) | ((uintptr_t)t->directory & ~kept)), -(int64_t)stored};
-            s->query[left] = open[still_open] = q;
-            left += (entry < 0) & !goes_on;
-            still_open += goes_on;
-        }
-        open_count = still_open;
-        for (int o = 0; o < open_count; o++) {
-            s->lo[open[o]] = xs_next_bin(t, s->lo[open[o]]);
-            __builtin_prefetch(xs_bin_at(t, s->lo[open[o]]));
-        }
+    for (uint64_t tried = 1; p.open > 0 && tried < t->bin_count; tried++) {
+        const int open = p.open;
+        p.open = 0;
+        for (int i = 0; i < open; i++)
+            probe(t, ids, p.queries[i], p.bins[i], &p, s, rows);
     }
-    s->count = t->buckets ? left : 0;
+    for (int i = 0; i < p.open; i++) {
+        rows[p.queries[i]] = row_if(false, t, 0);
+        s->query[p.unlisted++] = p.queries[i];
+    }
+    s->count = t->buckets ? p.unlisted : 0;
+}
+
+/* ---- Pages ---- */
+
+/* Whether every key from the first to the last has a page, which is then its bucket. */
+INLINE bool has_every_key(const struct xs_table_view *t)
+{
+    return t->shift == 0 && t->buckets == t->pages && t->pages > 0;
+}
+
+/* Whether the ids are one run of dense rows, as a vocabulary's are. It starts at *first. */
+INLINE bool is_one_run(const struct xs_table_view *t, uint64_t *first)
+{
+    if (!has_every_key(t) || t->entries > 0 || t->scattered_rows > 0)
+        return false;
+    const uint64_t head = xs_page_at(t, 0).dense, tail = xs_page_at(t, t->pages - 1).dense;
+    if (!head || !tail)
+        return false;
+    *first = t->first_key * XS_PAGE_ROWS + (uint64_t)__builtin_ctzll(head);
+    return t->pages * XS_PAGE_ROWS - (uint64_t)(__builtin_ctzll(head) + __builtin_clzll(tail)) ==
+           (uint64_t)t->paged_slots;
+}
+
+INLINE void find_pages(const struct xs_table_view *t, const int64_t *ids, struct search *s)
+{
+    int next = 0;
+    for (int i = 0; i < s->count; i++) {
+        const uint64_t page = (uint64_t)ids[s->query[i]] / XS_PAGE_ROWS - t->first_key;
+        __builtin_prefetch((void *)((uintptr_t)t->records + page * sizeof(struct xs_table_page)));
+        keep_if(page < t->pages, s, &next, s->query[i], page);
+    }
+    s->count = next;
 }
 
 INLINE void find_buckets(const struct xs_table_view *t, const int64_t *ids, struct search *s)
@@ -161,6 +232,14 @@ static bool locate(const struct xs_table_view *view, const int64_t *ids, int64_t
 {
     const struct xs_table_view t = *view; /* A copy cannot alias the stores. */
     struct search s;
+    uint64_t first_id;
+    if (is_one_run(&t, &first_id)) {
+        for (int64_t q = 0; q < count; q++) {
+            const uint64_t slot = (uint64_t)ids[q] - first_id;
+            rows[q] = row_if(slot < (uint64_t)t.paged_slots, &t, slot);
+        }
+        return true;
+    }
     s.damaged = false;
     for (int64_t first = 0; first < count; first += IN_FLIGHT) {
         s.count = (int)xs_min(count - first, IN_FLIGHT);
@@ -169,11 +248,15 @@ static bool locate(const struct xs_table_view *view, const int64_t *ids, int64_t
         else
             for (int q = 0; q < s.count; q++) {
                 s.query[q] = q;
-                rows[first + q] = (struct xs_table_row){t.directory, 0};
+                rows[first + q] = row_if(false, &t, 0);
             }
-        find_buckets(&t, ids + first, &s);
-        read_directory(&t, &s);
-        search_keys(&t, ids + first, &s);
+        if (has_every_key(&t)) {
+            find_pages(&t, ids + first, &s);
+        } else {
+            find_buckets(&t, ids + first, &s);
+            read_directory(&t, &s);
+            search_keys(&t, ids + first, &s);
+        }
         read_records(&t, ids + first, &s, rows + first);
         read_offsets(&t, &s, rows + first);
     }

@@ -8,7 +8,6 @@ struct operands {
     const sum *x;
     sum *y;
     int64_t rows, ld;
-    struct xs_line_list *lines;
 };
 
 INLINE void apply_tile(const struct xs_tile_layer *layer, const struct operands *p, int64_t i,
@@ -16,7 +15,6 @@ INLINE void apply_tile(const struct xs_tile_layer *layer, const struct operands 
 {
     const int64_t ld = p->ld, weight_ld = layer->ld;
     const sum *x = p->x + i * ld, *const end = x + layer->inputs, *weights = layer->weights;
-    struct xs_line_list lines = *p->lines;
     vec total[ROWS][TILE_VECTORS];
     UNROLL
     for (int64_t v = 0; v < vectors; v++) {
@@ -27,8 +25,6 @@ INLINE void apply_tile(const struct xs_tile_layer *layer, const struct operands 
     }
     for (int64_t at = j; x < end; x++, at += weight_ld) {
         vec w[TILE_VECTORS];
-        if (lines.next < lines.end)
-            __builtin_prefetch(*lines.next++, 0, 2);
         UNROLL
         for (int64_t v = 0; v < vectors; v++)
             w[v] = vec_load_sums(weights + at + v * LANES, lanes);
@@ -40,7 +36,6 @@ INLINE void apply_tile(const struct xs_tile_layer *layer, const struct operands 
                 total[r][v] = vec_fma(factor, w[v], total[r][v]);
         }
     }
-    *p->lines = lines;
     const bool is_relu = layer->activation == XISHU_ACTIVATION_RELU;
     sum *y = p->y + i * ld + j;
     UNROLL
@@ -62,9 +57,9 @@ INLINE void apply_panel(const struct xs_tile_layer *layer, const struct operands
 }
 
 static void apply(const struct xs_tile_layer *layer, const void *x, void *y, int64_t rows,
-                  int64_t ld, struct xs_line_list *lines)
+                  int64_t ld)
 {
-    const struct operands p = {x, y, rows, ld, lines};
+    const struct operands p = {x, y, rows, ld};
     const int64_t n = layer->outputs;
     int64_t j = 0;
     for (; n - j >= (int64_t)TILE_VECTORS * LANES; j += (int64_t)TILE_VECTORS * LANES)

@@ -1,5 +1,5 @@
 /* One layer of an MLP on a few rows that are in the cache. Unlike the dense engine, it needs no
- * packing for each tile of rows, finishes in registers, and fetches the next bags as it goes. */
+ * packing for each tile of rows, and finishes in registers. */
 #ifndef XS_CPU_TABLE_KERNELS_LAYER_H
 #define XS_CPU_TABLE_KERNELS_LAYER_H
 
@@ -16,16 +16,11 @@ struct xs_tile_layer {
     xishu_activation activation;
 };
 
-/* Addresses to prefetch, of which the kernel takes one for each step of its inner loop. */
-struct xs_line_list {
-    const char **next, **end;
-};
-
 struct xs_table_layer_kernels {
     /* y = activation(x * weights + bias). `rows` is a multiple of XS_LAYER_TILE_ROWS, and the rows
      * of both x and y are `ld` values apart. */
     void (*apply)(const struct xs_tile_layer *layer, const void *x, void *y, int64_t rows,
-                  int64_t ld, struct xs_line_list *lines);
+                  int64_t ld);
 };
 
 extern const struct xs_table_layer_kernels

@@ -22,6 +22,18 @@ struct sweep {
     bool prefetches;
 };
 
+INLINE void store_tile(const vec *total, struct sweep s, int64_t j, int vectors, int64_t lanes)
+{
+    UNROLL
+    for (int64_t v = 0; v < vectors; v++) {
+        const vec x = s.divisor != 0 ? total[v] / s.divisor : total[v];
+        if (s.out)
+            vec_store_n(s.out + j + v * LANES, x, lanes);
+        else
+            vec_store_sums(s.sums + j + v * LANES, x, lanes);
+    }
+}
+
 INLINE void sweep_tile(const struct terms *terms, struct sweep s, int64_t j, int vectors,
                        int64_t lanes)
 {
@@ -41,14 +53,7 @@ INLINE void sweep_tile(const struct terms *terms, struct sweep s, int64_t j, int
         for (int64_t v = 0; v < vectors; v++)
             total[v] = vec_fma(factor, vec_load_n(row + v * LANES, lanes), total[v]);
     }
-    UNROLL
-    for (int64_t v = 0; v < vectors; v++) {
-        const vec x = s.divisor != 0 ? total[v] / s.divisor : total[v];
-        if (s.out)
-            vec_store_n(s.out + j + v * LANES, x, lanes);
-        else
-            vec_store_sums(s.sums + j + v * LANES, x, lanes);
-    }
+    store_tile(total, s, j, vectors, lanes);
 }
 
 NOINLINE void sweep_columns(const struct terms *terms, const struct sweep *sweep)
@@ -83,7 +88,34 @@ NOINLINE void add_scattered(const struct xs_table_view *t, struct xs_table_row r
     }
 }
 
-static void add_up(const struct xs_table_view *t, const struct xs_table_sum *x)
+/* Rows that fill one tile need one sweep, and so no list of terms. None may be scattered. */
+INLINE void add_whole_rows(const struct xs_table_sum *x, int vectors)
+{
+    const struct xs_table_run run = x->run;
+    struct xs_lookahead ahead = x->ahead ? *x->ahead : (struct xs_lookahead){0};
+    vec total[TILE_VECTORS];
+    UNROLL
+    for (int64_t v = 0; v < vectors; v++)
+        total[v] = x->resume ? vec_load_sums((sum *)x->sums + v * LANES, LANES) : vec_splat(0);
+    for (int64_t i = 0; i < run.count; i++) {
+        if (run.rows[i].count != XS_DENSE_ROW)
+            continue;
+        const value *row = run.rows[i].values, *later = xs_look_ahead(&ahead, row);
+        const vec factor = vec_splat(x->factors ? (sum)x->factors[i] : 1);
+        UNROLL
+        for (int64_t k = 0; k < vectors * (int64_t)LANES; k += XS_CACHE_LINE / SIZE)
+            __builtin_prefetch(later + k);
+        UNROLL
+        for (int64_t v = 0; v < vectors; v++)
+            total[v] = vec_fma(factor, vec_load(row + v * LANES), total[v]);
+    }
+    if (x->ahead)
+        *x->ahead = ahead;
+    store_tile(total, (struct sweep){.divisor = (sum)x->divisor, .sums = x->sums, .out = x->out}, 0,
+               vectors, LANES);
+}
+
+NOINLINE void add_any_rows(const struct xs_table_view *t, const struct xs_table_sum *x)
 {
     const struct xs_table_run run = x->run;
     /* A sweep goes across its rows, so it must not take more than have been fetched. */
@@ -115,6 +147,26 @@ static void add_up(const struct xs_table_view *t, const struct xs_table_sum *x)
     s.divisor = (sum)x->divisor;
     s.out = x->out;
     sweep_columns(&terms, &s);
+}
+
+static void add_up(const struct xs_table_view *t, const struct xs_table_sum *x)
+{
+    switch (t->scattered_rows == 0 ? t->width : 0) {
+    case LANES:
+        add_whole_rows(x, 1);
+        break;
+    case 2 * LANES:
+        add_whole_rows(x, 2);
+        break;
+    case 4 * LANES:
+        add_whole_rows(x, 4);
+        break;
+    case TILE_VECTORS *LANES:
+        add_whole_rows(x, TILE_VECTORS);
+        break;
+    default:
+        add_any_rows(t, x);
+    }
 }
 
 /* ---- Dot products ---- */
