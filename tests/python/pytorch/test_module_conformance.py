@@ -115,6 +115,12 @@ def kind(request):
     return KINDS[request.param]
 
 
+def kinds_without(*options):
+    """A table that grows keeps no fixed shapes, and one in int8 has no parameters."""
+    names = [name for name, kind in KINDS.items() if not any(map(kind.mode.get, options))]
+    return pytest.mark.parametrize("kind", names, indirect=True)
+
+
 def through_a_file(thing, **options):
     file = io.BytesIO()
     torch.save(thing, file)
@@ -139,6 +145,7 @@ def test_functional_call(kind, state_of):
 
 
 @pytest.mark.parametrize("way", ["as they are", "detached", "under grad", "of a copy"])
+@kinds_without("int8")
 def test_another_patterns_parameters_alone_are_refused(kind, way):
     (module, peer), (twin, _), (other, other_peer), x = kind(0), kind(0), kind(1), kind.input()
     if way == "of a copy":
@@ -178,6 +185,7 @@ def test_gradients_through_functional_call(kind):
 
 @pytest.mark.filterwarnings("ignore:There is a performance drop")
 @pytest.mark.parametrize("device", ["cpu", "meta"])
+@kinds_without("grow")
 def test_an_ensemble_under_vmap(kind, device):
     modules, peers = zip(*map(kind, range(3)), strict=True)
     base, x, state = copy.deepcopy(modules[0]).to(device), kind.input(), stack_module_state(modules)
@@ -200,6 +208,7 @@ AVERAGES = {
 
 @pytest.mark.parametrize("use_buffers", [False, True])
 @pytest.mark.parametrize("average", AVERAGES)
+@kinds_without("int8")
 def test_averaged_model(kind, average, use_buffers):
     models, results = kind(1), []
     for start, model in zip(kind(0), models, strict=True):
@@ -214,6 +223,7 @@ def test_averaged_model(kind, average, use_buffers):
 
 @pytest.mark.parametrize("use_buffers", [False, True])
 @pytest.mark.parametrize("average", AVERAGES)
+@kinds_without("int8")
 def test_an_average_over_two_patterns_is_refused_and_unharmed(kind, average, use_buffers):
     (first, peer), (second, second_peer) = kind(0), kind(1)
     averaged = swa_utils.AveragedModel(second, use_buffers=use_buffers, **AVERAGES[average])
@@ -237,6 +247,7 @@ WRITES = {
 
 
 @pytest.mark.parametrize("write", WRITES)
+@kinds_without("grow", "int8")
 def test_writes_are_seen(kind, write):
     (module, peer), (other, other_peer) = kind(0), kind(1)
     kind.check(module, peer)
@@ -249,6 +260,7 @@ def test_writes_are_seen(kind, write):
     kind.check(module, other_peer)
 
 
+@kinds_without("grow")
 def test_a_state_dict_is_a_view(kind):
     (module, peer), (other, other_peer) = kind(0), kind(1)
     kind.check(module, peer)
@@ -353,7 +365,7 @@ def test_checkpointing(kind):
 def test_compile(kind):
     torch.compiler.reset()
     (module, peer), (other, other_peer), x = kind(0), kind(1), kind.input()
-    module.compile(fullgraph=True, backend="aot_eager")
+    module.compile(fullgraph=not kind.mode.get("grow"), backend="aot_eager")
     for expected in peer, other_peer:
         assert_close(kind.train(module), kind.train(expected))
         assert_close(module(x), expected(x))
@@ -368,7 +380,10 @@ def test_export(kind):
 def run_rank(rank, folder):
     distributed.init_process_group("gloo", f"file://{folder}/store", rank=rank, world_size=2)
     for kind, buffers in itertools.product(KINDS.values(), [True, False]):
-        if kind.mode.get("frozen") and not buffers:  # Its weight is a buffer, and stays its own.
+        is_frozen = kind.mode.get("frozen") or kind.mode.get("int8")
+        if is_frozen and not buffers:  # Its weight is a buffer, and stays its own.
+            continue
+        if kind.mode.get("grow"):  # It refuses absent ids here: see test_block_training.py.
             continue
         models = []
         for module, peer in zip(kind(rank), [None, kind(0)[1]], strict=True):
@@ -379,7 +394,7 @@ def run_rank(rank, folder):
             for _ in range(2):
                 kind.train(models[-1], 20 + rank)
         kind.check(*models)
-        if not kind.mode.get("frozen"):
+        if not is_frozen:
             models[0].module[0].load_state_dict(kind(0, 2)[0].state_dict())
             with pytest.raises(RuntimeError, match="wrap the model again"):
                 kind.train(models[0])
