@@ -18,29 +18,22 @@ static xishu_status open_rows(struct xs_table_job *j)
     return XISHU_OK;
 }
 
-/* The view's addresses are then the device's, and only the header comes to the host. */
-static xishu_status open_on_device(const xishu_block_tensor *tensor, struct xs_table_header *header,
-                                   struct xs_table_view *view)
+/* Of a table on a device, only the header comes to the host. */
+static xishu_status read_header(const void *meta, int64_t bytes, struct xs_table_header *header)
 {
     char start[sizeof *header];
-    XS_TRY(xs_device()->copy(start, tensor->meta,
-                             (size_t)xs_clamp(tensor->meta_bytes, 0, sizeof start)));
-    XS_TRY(xs_table_read_header(start, tensor->meta_bytes, header));
-    if (header->version != 1)
-        return XS_FAIL(XISHU_ERROR_UNSUPPORTED,
-                       "the device lacks tables of format version %" PRId64, header->version);
-    return xs_table_view_of(header, tensor, view);
-}
-
-static bool is_on_device(const xishu_block_tensor *tensor)
-{
-    return tensor && xs_is_out_of_reach(tensor->meta);
+    if (!xs_is_out_of_reach(meta))
+        return xs_table_read_header(meta, bytes, header);
+    XS_TRY(xs_device()->copy(start, meta, (size_t)xs_clamp(bytes, 0, sizeof start)));
+    return xs_table_read_header(start, bytes, header);
 }
 
 static xishu_status open_table(struct xs_table_job *j)
 {
     struct xs_table_header header;
-    XS_TRY((is_on_device(j->tensor) ? open_on_device : xs_table_open)(j->tensor, &header, &j->t));
+    XS_TRY(xs_check_not_null(j->tensor, "tensor"));
+    XS_TRY(read_header(j->tensor->meta, j->tensor->meta_bytes, &header));
+    XS_TRY(xs_table_view_of(&header, j->tensor, &j->t));
     j->type = xs_table_value_type(j->tensor);
     j->dimensions = header.dimensions;
     return XISHU_OK;
@@ -61,7 +54,7 @@ xishu_status xishu_block_describe(const void *meta, int64_t meta_bytes, xishu_bl
 {
     struct xs_table_header header;
     REQUIRE(XISHU_RESULT, info);
-    const xishu_status status = xs_table_read_header(meta, meta_bytes, &header);
+    const xishu_status status = read_header(meta, meta_bytes, &header);
     if (status == XISHU_OK)
         *info = xs_table_info_of(&header);
     return XISHU_RESULT(status);
@@ -70,7 +63,7 @@ xishu_status xishu_block_describe(const void *meta, int64_t meta_bytes, xishu_bl
 xishu_status xishu_block_check(const xishu_block_tensor *tensor)
 {
     struct xs_table_job opened = {.tensor = tensor};
-    if (is_on_device(tensor))
+    if (tensor && xs_is_out_of_reach(tensor->meta))
         return XISHU_RESULT(XS_FAIL(XISHU_ERROR_UNSUPPORTED,
                                     "meta is in device memory; check it before copying it there"));
     const xishu_status status = open_table(&opened);

@@ -15,8 +15,8 @@ const char *xs_device_lacks_table(const struct xs_job *job)
     const struct xs_table_job *j = &job->table;
     if (j->backward || (j->step != XS_RETRIEVE && j->step != XS_RETRIEVE_MM))
         return "CSR-Block's operators other than retrieve and retrieve_mm";
-    if (xs_types[j->tensor->dense.type].kind != XS_REAL)
-        return "quantized tables";
+    if (j->t.quantized)
+        return "int8 tables";
     if ((uintptr_t)j->tensor->meta % WORD != 0)
         return "tables whose meta is not aligned to 8 bytes";
     return j->step == XS_RETRIEVE_MM && j->type == ACL_DOUBLE ? "retrieve_mm in fp64" : NULL;
@@ -54,6 +54,8 @@ static struct xs_table_arguments arguments_of(const struct xs_table_job *j)
         .buckets = (int64_t)t->buckets,
         .first_key = (int64_t)t->first_key,
         .shift = (int64_t)t->shift,
+        .bin_count = (int64_t)t->bin_count,
+        .bins = (t->bins - t->directory) / WORD,
         .keys = (t->keys - t->directory) / WORD,
         .records = (t->records - t->directory) / WORD,
         .offsets = (t->offsets - t->directory) / WORD,
