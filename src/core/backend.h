@@ -46,6 +46,8 @@ struct xs_accelerator {
     xishu_status (*memory_info)(size_t *free_bytes, size_t *total_bytes);
     /* The bytes from `address` to the end of its block, or -1 if it is not the device's. */
     int64_t (*room_at)(const void *address);
+    /* Zeroes a view with any strides. A fill for each run would take a command each. */
+    xishu_status (*clear)(const xishu_stack *out);
     /* What keeps a job of one of its operators off it, in words; or NULL. */
     const char *(*lacks)(const struct xs_job *job);
 };

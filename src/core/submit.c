@@ -232,8 +232,10 @@ xishu_status xs_run_both(const struct xs_job *first, const struct xs_job *second
     XS_TRY(xs_check_shapes(second));
     XS_TRY(xs_rules_of(first)->use_operands(first, &operands));
     XS_TRY(xs_rules_of(second)->use_operands(second, &operands));
-
     const struct xs_backend *backend = xs_backend_of(first);
+    XS_TRY(xs_check_reachable(backend, &operands));
+    XS_TRY(xs_check_reachable(xs_backend_of(second), &operands));
+
     struct xs_plan plans[2] = {{0}};
     *rehearsal = true;
     xishu_status status = xs_acquire_plan(backend, first, &plans[0]);
@@ -265,6 +267,8 @@ xishu_status xs_explain(const struct xs_job *job, char *text, size_t size, size_
 {
     const struct xs_backend *backend = xs_backend_of(job);
     struct xs_plan plan;
+    if (!backend->operators[job->op]->explain)
+        return XS_FAIL(XISHU_ERROR_UNSUPPORTED, "the device does not explain its work");
     XS_TRY(xs_acquire_plan(backend, job, &plan));
     *length = backend->operators[job->op]->explain(job, &plan, text, size);
     xs_release_plan(backend, &plan);

@@ -48,6 +48,7 @@ static const struct xs_accelerator accelerator = {
     .describe_chosen = describe_chosen,
     .memory_info = xs_device_memory_info,
     .room_at = xs_device_room_at,
+    .clear = xs_device_clear,
     .lacks = lacks,
 };
 

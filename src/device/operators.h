@@ -13,4 +13,6 @@ const char *xs_device_lacks_addmm(const struct xs_job *job);
 const char *xs_device_lacks_vector(const struct xs_job *job);
 const char *xs_device_lacks_table(const struct xs_job *job);
 
+xishu_status xs_device_clear(const xishu_stack *out);
+
 #endif

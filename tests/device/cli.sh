@@ -20,6 +20,7 @@ says '^\* opencl:' "$xishu" devices
 says '^instruction set' "$xishu" spmm "$scratch/a.mtx" --device cpu
 says 'there is no device opencl:99' "$xishu" spmm "$scratch/a.mtx" --device opencl:99
 says "XISHU_DEVICE is 'gpu'" env XISHU_DEVICE=gpu "$xishu" spmm "$scratch/a.mtx"
+says 'there is no OpenCL device' env OCL_ICD_VENDORS="$scratch" "$xishu" spmm "$scratch/a.mtx"
 
 # Two processes fill the cache at once, and a third only reads it.
 multiplies &
@@ -28,6 +29,10 @@ wait $!
 before=$(files)
 says '^device +opencl:' "$xishu" spmm "$scratch/a.mtx"
 [ "$(files)" = "$before" ]
+
+# The manual's opening commands.
+opening=$(awk '/^```sh/ {on = 1; next} /^```/ {exit} on' "$(dirname "$0")/../../docs/device.md")
+says '^check +ok' env -C "$scratch" -u XISHU_DEVICE PATH="${xishu%/*}:$PATH" bash -ec "$opening"
 
 # A damaged file is replaced.
 truncate -s -9 "$XISHU_CACHE_DIR"/*

@@ -1,5 +1,7 @@
 # Tests on an OpenCL device: PoCL, unless the machine has a GPU. Built programs are kept between runs.
-set(device_environment ${environment} XISHU_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/programs)
+# PoCL would compile each kernel twice: for the program that is kept, and for its work-group's size.
+set(device_environment ${environment} XISHU_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/programs
+    POCL_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/programs/pocl POCL_WORK_GROUP_SPECIALIZATION=0)
 
 add_library(test_mirror OBJECT device/mirror.c)
 target_link_libraries(test_mirror PRIVATE test_settings xishu_internal)
@@ -9,7 +11,8 @@ function(add_mirrored_test name source)
   add_executable(${name} ${source} $<TARGET_OBJECTS:test_mirror>)
   target_link_libraries(${name} PRIVATE test_support)
   target_link_options(${name} PRIVATE
-    LINKER:--wrap=xs_submit,--wrap=next_isa,--wrap=allocations_live,--wrap=_cmocka_run_group_tests)
+    LINKER:--wrap=xs_submit,--wrap=xs_submit_series
+    LINKER:--wrap=next_isa,--wrap=allocations_live,--wrap=_cmocka_run_group_tests)
   set(variables ${device_environment})
   if(ARGN)
     list(JOIN ARGN , names)
@@ -32,12 +35,20 @@ add_mirrored_test(device_spmm api/products/test_spmm.c
 add_mirrored_test(device_spmm_errors api/products/test_spmm_errors.c
   bad_arguments missing_misaligned_and_overlapping_arrays bad_indices_and_offsets_are_named
   a_fault_on_a_stream_comes_from_the_next_synchronize)
+add_mirrored_test(device_sampled api/products/test_sampled_and_batched.c
+  every_real_type_operation_format_layout_and_batch empty_long_and_threaded_real_patterns)
+add_mirrored_test(device_sampled_errors api/products/test_sampled_and_batched_errors.c
+  bad_batches bad_arguments_of_sddmm)
+add_mirrored_test(device_blocked_ell api/formats/test_blocked_ell.c
+  multiplies_as_it_is_and_transposed)
 add_mirrored_test(device_gather api/products/test_gather.c
   copies_bits_for_every_type_width_and_base the_first_bad_index_is_named bad_arguments)
 add_mirrored_test(device_aclnn api/dense/test_aclnn.c
   types_mix_on_a_stream_that_outlives_the_descriptors self_broadcasts_or_is_the_output
   cube_math_type_rounds_the_factors an_executor_runs_once_unless_repeatable mv_takes_strided_vectors
-  batches_broadcast_and_interleave bad_arguments)
+  batches_broadcast_and_interleave matmul_takes_every_pair_of_ranks matmul_checks_all_of_its_batches
+  gemm_transposes_and_rebinds_in_its_own_order baddbmm_broadcasts_self
+  zero_clears_its_elements_and_no_others bad_arguments)
 
 add_mirrored_test(device_sparse_kernels device/sparse_kernels.c)
 add_executable(device_own_calls device/own_calls.c)

@@ -5,6 +5,7 @@
  * they do for a user, and fetched again. */
 #include <sys/mman.h>
 
+#include "api/aclnn/series.h"
 #include "core/submit.h"
 #include "support/support.h"
 
@@ -16,6 +17,7 @@ static struct mirror {
     size_t bytes;
 } mirrors[MAX_BUFFERS];
 static int mirror_count;
+static int submissions; /* Under way. A series may submit a job. */
 static bool guarding_starts;
 
 static void protect(const struct mirror *m, int access)
@@ -57,11 +59,38 @@ void free_buffers(void)
     }
 }
 
+static void hand_to_device(void)
+{
+    if (submissions++ > 0)
+        return;
+    for (const struct mirror *m = mirrors; m < mirrors + mirror_count; m++) {
+        if (memcmp(m->on_device, m->block, m->bytes) != 0)
+            assert_ok(
+                xs_device()->copy(m->block, memcpy(m->on_device, m->block, m->bytes), m->bytes));
+        protect(m, PROT_NONE);
+    }
+}
+
+static xishu_status take_back(xishu_status status)
+{
+    if (--submissions > 0)
+        return status;
+    xs_wait_for_queue();
+    for (const struct mirror *m = mirrors; m < mirrors + mirror_count; m++) {
+        protect(m, PROT_READ | PROT_WRITE);
+        assert_ok(xs_device()->copy(m->on_device, m->block, m->bytes));
+        memcpy(m->block, m->on_device, m->bytes);
+    }
+    return status;
+}
+
 /* NOLINTBEGIN(*-reserved-identifier): the linker chooses these names. */
 xishu_status __real_xs_submit(const struct xs_job *job, struct xs_stream *stream,
                               unsigned delivery);
 xishu_status __wrap_xs_submit(const struct xs_job *job, struct xs_stream *stream,
                               unsigned delivery);
+xishu_status __real_xs_submit_series(const struct xs_series *series, struct xs_stream *stream);
+xishu_status __wrap_xs_submit_series(const struct xs_series *series, struct xs_stream *stream);
 enum isa __wrap_next_isa(enum isa from);
 int64_t __wrap_allocations_live(void);
 int64_t __real_allocations_live(void);
@@ -73,20 +102,14 @@ int __wrap__cmocka_run_group_tests(const char *name, const struct CMUnitTest *te
 xishu_status __wrap_xs_submit(const struct xs_job *job, struct xs_stream *stream, unsigned delivery)
 {
     assert_non_null(xs_backend_of(job)->accelerator);
-    for (const struct mirror *m = mirrors; m < mirrors + mirror_count; m++) {
-        if (memcmp(m->on_device, m->block, m->bytes) != 0)
-            assert_ok(
-                xs_device()->copy(m->block, memcpy(m->on_device, m->block, m->bytes), m->bytes));
-        protect(m, PROT_NONE);
-    }
-    const xishu_status status = __real_xs_submit(job, stream, delivery);
-    xs_wait_for_queue();
-    for (const struct mirror *m = mirrors; m < mirrors + mirror_count; m++) {
-        protect(m, PROT_READ | PROT_WRITE);
-        assert_ok(xs_device()->copy(m->on_device, m->block, m->bytes));
-        memcpy(m->block, m->on_device, m->bytes);
-    }
-    return status;
+    hand_to_device();
+    return take_back(__real_xs_submit(job, stream, delivery));
+}
+
+xishu_status __wrap_xs_submit_series(const struct xs_series *series, struct xs_stream *stream)
+{
+    hand_to_device();
+    return take_back(__real_xs_submit_series(series, stream));
 }
 
 /* The processor's instruction sets make no difference here, so one turn is enough. */

@@ -1,5 +1,6 @@
 /* Small cases of the sparse kernels, on mirrored buffers. Oclgrind runs them too. */
 #include "support/sampled_case.h"
+#include "support/samples.h"
 #include "support/spmm_case.h"
 
 static void spmm_and_spmv_in_every_type(void **state)
@@ -47,6 +48,54 @@ static void sddmm_and_batches_in_every_real_type(void **state)
         verify_problem(&t);
         close_problem(&t);
     }
+}
+
+static void check_spmv(const struct sample *a, aclsparseSpMatDescr_t descr, bool transpose)
+{
+    const float one = 1, zero = 0;
+    const double complex *dense = dense_of(a);
+    const int64_t side = a->rows;
+    void *x = small_integers(side, a->type), *y = small_integers(side, a->type);
+    aclsparseHandle_t handle;
+    aclsparseDnVecDescr_t vec_x, vec_y;
+    size_t bytes;
+    assert_ok(aclsparseCreate(&handle));
+    assert_ok(aclsparseCreateDnVec(&vec_x, side, x, a->type));
+    assert_ok(aclsparseCreateDnVec(&vec_y, side, y, a->type));
+#define ARGUMENTS handle, transpose, &one, descr, vec_x, &zero, vec_y, ACL_FLOAT, 0
+    assert_ok(aclsparseSpMVGetBufferSize(ARGUMENTS, &bytes));
+    void *plan = buffer((int64_t)bytes, 1);
+    assert_ok(aclsparseSpMVPreprocess(ARGUMENTS, plan));
+    assert_ok(aclsparseSpMV(ARGUMENTS, plan));
+    for (int64_t i = 0; i < side; i++) {
+        double want = 0;
+        for (int64_t j = 0; j < side; j++)
+            want += creal(dense[transpose ? j * side + i : i * side + j]) * get(x, a->type, j);
+        assert_true(get(y, a->type, i) == rounded(want, a->type));
+    }
+    assert_ok(aclsparseDestroyDnVec(vec_x));
+    assert_ok(aclsparseDestroyDnVec(vec_y));
+    assert_ok(aclsparseDestroy(handle));
+}
+
+static void spmv_in_every_format_skips_the_padding(void **state)
+{
+    unsigned formats = 0;
+    for (size_t s = 0; s < COUNT_OF(storages); s++) {
+        const struct sample a =
+            sample_of(random_pattern(24, 24, 3), s % 2 ? ACL_FLOAT : ACL_FLOAT16);
+        const xishu_arrays arrays = arrays_of(&a, storages[s]);
+        aclsparseSpMatDescr_t descr =
+            storages[s].transposed ? NULL : descriptor_of(&arrays, s % 3 == 0);
+        if (descr) {
+            check_spmv(&a, descr, false);
+            check_spmv(&a, descr, true);
+            assert_ok(aclsparseDestroySpMat(descr));
+            formats |= 1U << storages[s].format;
+        }
+        free_buffers();
+    }
+    assert_int_equal(__builtin_popcount(formats), 5); /* CSR, CSC, COO, BSR and Sliced-ELL. */
 }
 
 static void spmv_reads_its_scalars_on_the_device(void **state)
@@ -110,6 +159,7 @@ int main(void)
         TEST(spmm_and_spmv_in_every_type),
         TEST(spmm_with_ragged_stripes_other_formats_and_compensation),
         TEST(sddmm_and_batches_in_every_real_type),
+        TEST(spmv_in_every_format_skips_the_padding),
         TEST(spmv_reads_its_scalars_on_the_device),
         TEST(gather_runs_and_scatter_is_refused),
     };

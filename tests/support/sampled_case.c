@@ -55,7 +55,12 @@ static void describe_sparse(struct problem *t, struct pattern p, int members)
 aclsparseStatus_t call_phase(const struct problem *t, enum phase phase, size_t *bytes)
 {
     const aclDataType sum = t->scalars.first.type;
-    const void *alpha = t->scalars.first.data, *beta = offset_by(alpha, size_of(sum));
+    double complex on_host[2]; /* A buffer may be a device's memory. */
+    aclsparsePointerMode_t mode = ACL_SPARSE_POINTER_MODE_HOST;
+    aclsparseGetPointerMode(t->handle, &mode);
+    memcpy(on_host, t->scalars.first.data, 2 * (size_t)size_of(sum));
+    const void *alpha = mode == ACL_SPARSE_POINTER_MODE_HOST ? on_host : t->scalars.first.data,
+               *beta = offset_by(alpha, size_of(sum));
     const aclsparseOperation_t first = t->o.op_first, op_y = t->o.op_y;
     if (t->o.product == SDDMM && phase == QUERY)
         return aclsparseSDDMMGetBufferSize(t->handle, first, op_y, alpha, t->mat_x, t->mat_y, beta,

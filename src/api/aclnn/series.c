@@ -165,6 +165,8 @@ struct queued_series {
 
 static xishu_status clear(const xishu_stack *out)
 {
+    if (xs_device()->accelerator)
+        return xs_device()->accelerator->clear(out);
     const int64_t run = out->first.col_stride == 1 ? out->first.cols : 1;
     const size_t bytes = (size_t)(run * xs_size_of(out->first.type));
     for (int64_t member = 0; member < out->count; member++) {

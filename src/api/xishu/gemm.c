@@ -29,7 +29,8 @@ static xishu_status multiply(const char *const *names, const xishu_dense *addend
                                       flags,
                                       chosen_schedule,
                                       xs_threads()};
-    if (flags & XISHU_GEMM_UNCHECKED)
+    /* A caller cannot vouch for what a device lacks. */
+    if (flags & XISHU_GEMM_UNCHECKED && !xs_backend_of(&job)->accelerator)
         return xs_run_unchecked(&job);
     XS_TRY(xs_check_environment());
     return xs_run(&job);

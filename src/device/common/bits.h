@@ -52,4 +52,16 @@ FUNCTION void move_bits(GLOBAL char *to, int64_t i, const GLOBAL char *from, int
         to[i] = from[j];
 }
 
+FUNCTION void clear_bits(GLOBAL char *to, int64_t i, int size)
+{
+    if (size == 4)
+        ((GLOBAL uint *)to)[i] = 0;
+    else if (size == 2)
+        ((GLOBAL ushort *)to)[i] = 0;
+    else if (size == 8)
+        ((GLOBAL ulong *)to)[i] = 0;
+    else
+        to[i] = 0;
+}
+
 #endif

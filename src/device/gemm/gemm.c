@@ -123,7 +123,9 @@ xishu_status xs_device_gemm(struct xs_queue *queue, const struct xs_addmm_job *j
         .alpha = k ? (float)job->alpha[0] : 0,
         .beta = job->has_addend ? (float)job->beta[0] : 0};
 
-    const int variant = choose_variant(&x, members, workers);
+    /* A CPU keeps each item's sums in memory across a barrier. PoCL on Ice Lake runs the large
+     * tile at half the speed of the small one. */
+    const int variant = device->is_gpu ? choose_variant(&x, members, workers) : 0;
     struct xs_partition p = grid_of(&x, members, variant);
     choose_shares(&p, rows.memory ? XISHU_SCHEDULE_SLICED_K : job->schedule, workers);
     x.grid_rows = p.grid_rows / members;

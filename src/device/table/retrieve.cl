@@ -4,16 +4,6 @@
 #include "device/gemm/arguments.h"
 #include "device/table/columns.h"
 
-FUNCTION void clear(GLOBAL char *out, int64_t i, int size)
-{
-    if (size == 2)
-        ((GLOBAL ushort *)out)[i] = 0;
-    else if (size == 4)
-        ((GLOBAL uint *)out)[i] = 0;
-    else
-        ((GLOBAL ulong *)out)[i] = 0;
-}
-
 KERNEL(XS_TABLE_ITEMS)
 retrieve(ARRAY(rows), ARRAY(directory), ARRAY(dense), ARRAY(scattered), ARRAY(out),
          struct xs_table_arguments t)
@@ -36,7 +26,7 @@ retrieve(ARRAY(rows), ARRAY(directory), ARRAY(dense), ARRAY(scattered), ARRAY(ou
             if (row.count == XS_IS_DENSE)
                 move_bits(out, j * t.out_col_stride, from, j, size);
             else
-                clear(out, j * t.out_col_stride, size);
+                clear_bits(out, j * t.out_col_stride, size);
         }
     }
     GLOBAL_BARRIER();

@@ -111,17 +111,33 @@ static void check_to_dense(aclsparseHandle_t handle, const struct matrix *m)
     aclsparseDestroyDnMat(dense);
 }
 
-static void multiplies_and_converts_both_ways(void **state)
+static struct matrix matrix_for(int trial)
+{
+    return random_matrix(trial ? random_between(1, 60) : 0, random_between(1, 30), 1 + trial % 5,
+                         trial & 1, trial >> 1 & 1);
+}
+
+static void multiplies_as_it_is_and_transposed(void **state)
 {
     aclsparseHandle_t handle;
     assert_ok(aclsparseCreate(&handle));
     for (int trial = 0; trial < 40; trial++) {
-        const struct matrix m =
-            random_matrix(trial ? random_between(1, 60) : 0, random_between(1, 30), 1 + trial % 5,
-                          trial & 1, trial >> 1 & 1);
+        const struct matrix m = matrix_for(trial);
         for (int how = 0; how < 8; how++)
             check_spmm(handle, &m, how & 1, how & 2, how & 4 ? 1 : 5);
         check_spmv(handle, &m);
+        aclsparseDestroySpMat(m.descr);
+        free_buffers();
+    }
+    aclsparseDestroy(handle);
+}
+
+static void converts_both_ways(void **state)
+{
+    aclsparseHandle_t handle;
+    assert_ok(aclsparseCreate(&handle));
+    for (int trial = 0; trial < 40; trial++) {
+        const struct matrix m = matrix_for(trial);
         check_to_dense(handle, &m);
 
         aclsparseDnMatDescr_t dense = row_major(m.rows, m.cols, m.dense);
@@ -183,7 +199,8 @@ static void describes_itself_and_refuses_bad_input(void **state)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {TEST(multiplies_and_converts_both_ways),
+    const struct CMUnitTest tests[] = {TEST(multiplies_as_it_is_and_transposed),
+                                       TEST(converts_both_ways),
                                        TEST(describes_itself_and_refuses_bad_input)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -33,12 +33,12 @@ static struct options random_options(enum product product, aclDataType type, int
     return o;
 }
 
-static void every_type_operation_format_layout_and_batch(void **state)
+static void check_types(int first, int end)
 {
     const int64_t widths[] = {0, 1, 5, 16, 32, 43};
     FOR_EACH_ISA(isa)
         for (enum product product = SDDMM; product <= SPMM; product++)
-            for (int type = 0; type < FLOAT_TYPES; type++)
+            for (int type = first; type < end; type++)
                 for (int ops = 0; ops < (type < REAL_TYPES ? 9 : 18); ops++) {
                     const struct options o = random_options(product, float_types[type], ops);
                     const int64_t k = widths[random_between(0, 5)];
@@ -47,18 +47,37 @@ static void every_type_operation_format_layout_and_batch(void **state)
                 }
 }
 
-static void empty_long_and_threaded_patterns(void **state)
+static void every_real_type_operation_format_layout_and_batch(void **state)
 {
-    for (int turn = 0; turn < 8; turn++) {
+    check_types(0, REAL_TYPES);
+}
+
+static void every_complex_type_operation_format_layout_and_batch(void **state)
+{
+    check_types(REAL_TYPES, FLOAT_TYPES);
+}
+
+static void check_patterns(aclDataType type, const aclDataType *others)
+{
+    for (int turn = 0; turn < 4; turn++) {
         const enum product product = turn % 2;
-        check_problem(random_pattern(0, 0, 0), 3, random_options(product, ACL_COMPLEX64, turn));
-        check_problem(random_pattern(4, 3, 0), 3,
-                      random_options(product, float_types[turn / 2 + 2], turn));
-        const struct options o =
-            random_options(product, turn < 4 ? ACL_FLOAT : ACL_COMPLEX64, turn);
+        const int ops = turn + (type == ACL_FLOAT ? 0 : 4);
+        check_problem(random_pattern(0, 0, 0), 3, random_options(product, type, ops));
+        check_problem(random_pattern(4, 3, 0), 3, random_options(product, others[turn / 2], ops));
+        const struct options o = random_options(product, type, ops);
         check_problem(lopsided_pattern(400, 300, 5, 3000), 3, o);
     }
+}
+
+static void empty_long_and_threaded_real_patterns(void **state)
+{
+    check_patterns(ACL_FLOAT, float_types + REAL_TYPES - 2);
     check_problem(banded_pattern(150, 25), 70, (struct options){.scaled = true});
+}
+
+static void empty_long_and_threaded_complex_patterns(void **state)
+{
+    check_patterns(ACL_COMPLEX64, float_types + REAL_TYPES);
 }
 
 static void a_zero_alpha_reads_no_input(void **state)
@@ -144,8 +163,10 @@ static void a_complex_matrix_multiplies_as_it_is_and_transposed(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        TEST(every_type_operation_format_layout_and_batch),
-        TEST(empty_long_and_threaded_patterns),
+        TEST(every_real_type_operation_format_layout_and_batch),
+        TEST(every_complex_type_operation_format_layout_and_batch),
+        TEST(empty_long_and_threaded_real_patterns),
+        TEST(empty_long_and_threaded_complex_patterns),
         TEST(a_zero_alpha_reads_no_input),
         TEST(a_plan_serves_only_its_own_pattern_and_operator),
         TEST(queued_work_reads_device_scalars_and_outlives_its_descriptors),
