@@ -45,7 +45,7 @@ static void *fresh(int64_t bytes)
 {
     void *block = NULL;
     if (bytes > 0)
-        require(aclrtMalloc(&block, (size_t)bytes, ACL_MEM_MALLOC_HUGE_FIRST));
+        require(aclrtMallocHost(&block, (size_t)bytes));
     return block;
 }
 

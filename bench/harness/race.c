@@ -166,13 +166,13 @@ double seconds_now(void)
 void *allocate(int64_t count, size_t size)
 {
     void *block;
-    require(aclrtMalloc(&block, (size_t)count * size, ACL_MEM_MALLOC_HUGE_FIRST));
+    require(aclrtMallocHost(&block, (size_t)count * size));
     return memset(block, 0, (size_t)count * size);
 }
 
 void release(void *block)
 {
-    require(aclrtFree(block));
+    require(aclrtFreeHost(block));
 }
 
 uint64_t random_bits(void)

@@ -57,7 +57,7 @@ void require(int status);
 
 double seconds_now(void);
 
-/* Zeroed, from aclrtMalloc: every side gets the same alignment and huge pages. */
+/* Zeroed, from aclrtMallocHost: every side gets the same alignment and huge pages. */
 void *allocate(int64_t count, size_t size);
 void release(void *block);
 
