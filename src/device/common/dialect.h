@@ -1,5 +1,6 @@
 /* All that differs between OpenCL C and CUDA. Kernels are written in what this leaves in common:
- * C, with vectors of four that have x, y, z and w and take +, - and *. */
+ * C, with vectors of four that have x, y, z and w and take +, - and *, and a float8 that has
+ * two of those, lo and hi, and takes + and *. */
 #ifndef XS_DEVICE_COMMON_DIALECT_H
 #define XS_DEVICE_COMMON_DIALECT_H
 
@@ -18,6 +19,7 @@ typedef long int64_t;
 #define LOCAL __local  /* Of a pointer. */
 #define SHARED __local /* Of an array. */
 #define QUAD(type, x, y, z, w) ((type)(x, y, z, w))
+#define OCTET(lo, hi) ((float8)(lo, hi))
 #define ITEM ((int)get_local_id(0))
 #define GROUP_X ((int64_t)get_group_id(0))
 #define GROUP_Y ((int64_t)get_group_id(1))
@@ -88,6 +90,19 @@ template <typename T> struct __align__(16) quad
 BY_PARTS(+)
 BY_PARTS(-)
 BY_PARTS(*)
+
+struct float8 {
+    float4 lo, hi;
+};
+#define OCTET(lo, hi) (float8{lo, hi})
+
+#define BY_HALVES(op)                                                                              \
+    FUNCTION float8 operator op(float8 a, float8 b)                                                \
+    {                                                                                              \
+        return {a.lo op b.lo, a.hi op b.hi};                                                       \
+    }
+BY_HALVES(+)
+BY_HALVES(*)
 
 #endif
 

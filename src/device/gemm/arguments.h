@@ -17,6 +17,7 @@ struct xs_gemm_operand {
     int64_t along_lines; /* Which way a fetch of four goes. */
     int64_t is_aligned;  /* Such a fetch can be one load. */
     int64_t rounding;
+    int64_t plain_steps; /* The iterations in which it is one load of fp32, with no rounding. */
 };
 
 struct xs_gemm_arguments {

@@ -75,10 +75,19 @@ static struct xs_gemm_operand operand_of(xishu_stack s, bool may_turn, unsigned 
                          : flags & XISHU_GEMM_ROUND_TO_FP16 ? XS_ROUND_TO_FP16
                          : flags & XISHU_GEMM_ROUND_TO_HF32 ? XS_ROUND_TO_HF32
                                                             : XS_KEEP_BITS;
-    return (struct xs_gemm_operand){
-        d->type,       member_stride, d->row_stride,
-        d->col_stride, along_lines,   xs_has_aligned_rows(&fetched, 4) && member_stride % 4 == 0,
-        rounding};
+    return (struct xs_gemm_operand){d->type,
+                                    member_stride,
+                                    d->row_stride,
+                                    d->col_stride,
+                                    along_lines,
+                                    xs_has_aligned_rows(&fetched, 4) && member_stride % 4 == 0,
+                                    .rounding = rounding};
+}
+
+static int64_t plain_steps_of(const struct xs_gemm_operand *f, int64_t whole_steps)
+{
+    const bool plain = f->type == ACL_FLOAT && f->is_aligned && f->rounding == XS_KEEP_BITS;
+    return plain ? xs_min(whole_steps, INT32_MAX) : 0;
 }
 
 /* Scratch has the slots, and then where each share starts. */
@@ -123,15 +132,15 @@ xishu_status xs_device_gemm(struct xs_queue *queue, const struct xs_addmm_job *j
         .alpha = k ? (float)job->alpha[0] : 0,
         .beta = job->has_addend ? (float)job->beta[0] : 0};
 
-    /* A CPU keeps each item's sums in memory across a barrier. PoCL on Ice Lake runs the large
-     * tile at half the speed of the small one. */
-    const int variant = device->is_gpu ? choose_variant(&x, members, workers) : 0;
+    const int variant = choose_variant(&x, members, workers);
     struct xs_partition p = grid_of(&x, members, variant);
     choose_shares(&p, rows.memory ? XISHU_SCHEDULE_SLICED_K : job->schedule, workers);
     x.grid_rows = p.grid_rows / members;
     x.grid_cols = p.grid_cols;
     x.steps = p.steps;
     x.slots_per_share = p.slots_per_share;
+    x.a.plain_steps = plain_steps_of(&x.a, k / p.step);
+    x.b.plain_steps = plain_steps_of(&x.b, k / p.step);
 
     cl_kernel multiply, join = NULL;
     struct xs_place slots = {0}, starts = {0};

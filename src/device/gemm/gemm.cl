@@ -6,15 +6,28 @@
 #include "device/gemm/epilogue.h"
 
 #define DEPTH XS_GEMM_DEPTH(VARIANT)
-#define SIDE (1 << VARIANT) /* An item's sums are SIDE x SIDE blocks of 4 x 4, 64 apart. */
-#define PITCH                                                                                      \
-    (TILE / 4 + 1) /* In fours. The spare one spreads a transposing store over the banks. */
-#define SUMS (4 * SIDE * SIDE)
+/* In fours. The spare one spreads a transposing store over the banks. */
+#define PITCH (TILE / 4 + 1)
 
-/* Where an item fetches from: `lines` lines exist from there on. */
+/* An item's sums are SIDE x SIDE blocks of 4 x 4, 64 apart. A strip is one row of them all. */
+#define SIDE (1 << VARIANT)
+#define STRIPS (4 * SIDE)
+#if VARIANT == 0
+typedef float4 strip;
+#define STRIP(first, second) (first)
+#define FOUR_OF(strip, block) (strip)
+#else
+typedef float8 strip;
+#define STRIP OCTET
+#define FOUR_OF(strip, block) ((block) ? (strip).hi : (strip).lo)
+#endif
+#define SPREAD(x) STRIP(SPLAT(float4, x), SPLAT(float4, x))
+
+/* Where an item fetches from in the first iteration: `lines` lines exist from there on. In the
+ * first `plain_steps` iterations that is one load of fp32 values, which stay as they are. */
 struct cursor {
     int64_t at;
-    int lines;
+    int lines, plain_steps;
 };
 
 FUNCTION int line_of_item(const struct xs_gemm_operand *f)
@@ -27,13 +40,19 @@ FUNCTION int depth_of_item(const struct xs_gemm_operand *f)
     return f->along_lines ? ITEM % (DEPTH / 4) * 4 : ITEM / (TILE / 4);
 }
 
+FUNCTION struct cursor cursor_at(const struct xs_gemm_operand *f, int64_t line_start, int64_t lines)
+{
+    const bool plain = f->along_lines ? lines > 0 : lines >= 4;
+    const struct cursor c = {line_start + depth_of_item(f) * f->stride, (int)LESSER(lines, 4),
+                             plain ? (int)f->plain_steps : 0};
+    return c;
+}
+
 FUNCTION struct cursor cursor_of(const struct xs_gemm_operand *f, int64_t member,
                                  int64_t first_line, int64_t lines)
 {
     const int64_t line = first_line + line_of_item(f);
-    const struct cursor c = {member * f->member_stride + line * f->line_stride,
-                             (int)LESSER(lines - line, 4)};
-    return c;
+    return cursor_at(f, member * f->member_stride + line * f->line_stride, lines - line);
 }
 
 FUNCTION float rounded(float x, int64_t rounding)
@@ -45,14 +64,17 @@ FUNCTION float rounded(float x, int64_t rounding)
 FUNCTION float4 fetch(const GLOBAL char *data, const struct xs_gemm_operand *f, struct cursor c,
                       int64_t step, int64_t k)
 {
+    const int64_t at = c.at + step * DEPTH * f->stride;
+    if (step < c.plain_steps)
+        return *(const GLOBAL float4 *)(data + 4 * at);
     const int64_t p = step * DEPTH + depth_of_item(f);
     const int64_t count = c.lines <= 0 || p >= k ? 0 : f->along_lines ? k - p : c.lines;
-    const float4 four = load_four(data, f->type, f->is_aligned, c.at + p * f->stride,
-                                  f->along_lines ? f->stride : f->line_stride, count);
-    if (f->rounding == XS_KEEP_BITS)
-        return four;
-    return QUAD(float4, rounded(four.x, f->rounding), rounded(four.y, f->rounding),
-                rounded(four.z, f->rounding), rounded(four.w, f->rounding));
+    float4 four = load_four(data, f->type, f->is_aligned, at,
+                            f->along_lines ? f->stride : f->line_stride, count);
+    NO_UNROLL
+    for (int i = 0; f->rounding != XS_KEEP_BITS && i < 4; i++)
+        four = QUAD(float4, four.y, four.z, four.w, rounded(four.x, f->rounding));
+    return four;
 }
 
 FUNCTION void stage(LOCAL float4 *slice, const struct xs_gemm_operand *f, float4 four)
@@ -68,19 +90,19 @@ FUNCTION void stage(LOCAL float4 *slice, const struct xs_gemm_operand *f, float4
     }
 }
 
-FUNCTION void multiply(const LOCAL float4 *a, const LOCAL float4 *b, float4 *sums)
+FUNCTION void multiply(const LOCAL float4 *a, const LOCAL float4 *b, strip *sums)
 {
     UNROLL
     for (int p = 0; p < DEPTH; p++) {
+        const strip right = STRIP(b[p * PITCH], b[p * PITCH + 16]);
         UNROLL
-        for (int block = 0; block < SIDE * SIDE; block++) {
-            const float4 left = a[p * PITCH + block / SIDE * 16],
-                         right = b[p * PITCH + block % SIDE * 16];
-            float4 *four = sums + 4 * block;
-            four[0] = SPLAT(float4, left.x) * right + four[0];
-            four[1] = SPLAT(float4, left.y) * right + four[1];
-            four[2] = SPLAT(float4, left.z) * right + four[2];
-            four[3] = SPLAT(float4, left.w) * right + four[3];
+        for (int block = 0; block < SIDE; block++) {
+            const float4 left = a[p * PITCH + block * 16];
+            strip *four = sums + 4 * block;
+            four[0] = SPREAD(left.x) * right + four[0];
+            four[1] = SPREAD(left.y) * right + four[1];
+            four[2] = SPREAD(left.z) * right + four[2];
+            four[3] = SPREAD(left.w) * right + four[3];
         }
     }
 }
@@ -103,40 +125,46 @@ gemm(ARRAY(a), ARRAY(b), ARRAY(addend), ARRAY(out), ARRAY(rows), ARRAY(starts), 
         const struct cursor from_b = cursor_of(&x.b, tile.member, tile.j, x.n);
         if (x.is_gathered && from_a.lines > 0) {
             const struct xs_found_row row = rows[tile.i + line_of_item(&x.a)];
-            from_a.at = row.start;
-            from_a.lines = row.count == XS_IS_DENSE;
+            from_a = cursor_at(&x.a, row.start, row.count == XS_IS_DENSE);
         }
 
-        float4 sums[SUMS];
+        /* In a ragged tile, the other items only fetch. */
+        const bool has_results = tile.i + ITEM / 16 * 4 < x.m && tile.j + ITEM % 16 * 4 < x.n;
+        strip sums[STRIPS];
         UNROLL
-        for (int s = 0; s < SUMS; s++)
-            sums[s] = SPLAT(float4, 0.0F);
+        for (int s = 0; s < STRIPS; s++)
+            sums[s] = SPREAD(0.0F);
         /* The first turn only fetches, and the last only multiplies. */
         for (int64_t step = first; step <= last; step++) {
             const int side = (int)step & 1;
-            const int64_t k = step < last ? x.k : 0;
-            const float4 next_a = fetch(AT(char, a), &x.a, from_a, step, k);
-            const float4 next_b = fetch(AT(char, b), &x.b, from_b, step, k);
-            if (step > first)
+            float4 next_a = SPLAT(float4, 0.0F), next_b = next_a;
+            if (step < last) {
+                next_a = fetch(AT(char, a), &x.a, from_a, step, x.k);
+                next_b = fetch(AT(char, b), &x.b, from_b, step, x.k);
+            }
+            if (step > first && has_results)
                 multiply(a_slices[!side] + ITEM / 16, b_slices[!side] + ITEM % 16, sums);
             stage(a_slices[side], &x.a, next_a);
             stage(b_slices[side], &x.b, next_b);
             BARRIER();
         }
 
-        /* The sums move up a place each turn, so that the epilogue is compiled only once. */
+        /* The strips move up a place each turn, so that the epilogue is compiled only once. */
+        GLOBAL float4 *slot = AT(float4, slots) + slot_of(&x, GROUP_X, before <= start);
         NO_UNROLL
-        for (int s = 0; s < SUMS; s++) {
-            const int i = s / 4 / SIDE * 64 + ITEM / 16 * 4 + s % 4,
-                      j = s / 4 % SIDE * 64 + ITEM % 16 * 4;
-            if (last - first == x.steps)
-                finish(&x, rows, AT(char, addend), AT(char, out), tile.member, tile.i + i,
-                       tile.j + j, sums[0]);
-            else
-                AT(float4, slots)
-                [slot_of(&x, GROUP_X, before <= start) + (i * TILE + j) / 4] = sums[0];
+        for (int s = 0; s < STRIPS; s++) {
+            NO_UNROLL
+            for (int block = 0; block < SIDE; block++) {
+                const int i = s / 4 * 64 + ITEM / 16 * 4 + s % 4, j = block * 64 + ITEM % 16 * 4;
+                const float4 four = FOUR_OF(sums[0], block);
+                if (last - first == x.steps)
+                    finish(&x, rows, AT(char, addend), AT(char, out), tile.member, tile.i + i,
+                           tile.j + j, four);
+                else
+                    slot[(i * TILE + j) / 4] = four;
+            }
             UNROLL
-            for (int later = 1; later < SUMS; later++)
+            for (int later = 1; later < STRIPS; later++)
                 sums[later - 1] = sums[later];
         }
     }

@@ -9,6 +9,10 @@ enum {
     XS_PIECE_WINDOW = 1024, /* A multiple of XS_SPMM_ITEMS. */
 };
 
+/* The packets of a row of B that an item of SpMM takes. With two, each staged entry serves at least
+ * eight sums in every type but fp64, and two loads are in flight. */
+#define XS_PACKETS_PER_ITEM(is_fp32) ((is_fp32) ? 2 : 1)
+
 /* A row, or part of a long one. In each window of the plan's pieces, the longest come first. */
 struct xs_piece {
     int32_t row, start, count;

@@ -22,6 +22,7 @@ struct run {
     cl_kernel multiply, join, pack;
     bool is_vector;
     int64_t lanes, packets; /* In a packet, and in a row. */
+    int64_t items_across;   /* That share a row of B. */
     struct xs_place packed, slots;
     struct xs_spmm_arguments arguments;
 };
@@ -80,8 +81,9 @@ static xishu_status get_ready(const struct product *p, const struct xs_plan *pla
     const int64_t n = p->c.first.cols;
     *run = (struct run){.is_vector = n == 1 && !p->compensated, .lanes = xs_packet_lanes(type)};
     run->packets = xs_ceil_div(n, run->lanes);
+    run->items_across = xs_ceil_div(run->packets, XS_PACKETS_PER_ITEM(type == ACL_FLOAT));
     const int64_t team =
-        run->is_vector ? p->a->nnz / p->a->rows / ENTRIES_PER_SPMV_ITEM : run->packets;
+        run->is_vector ? p->a->nnz / p->a->rows / ENTRIES_PER_SPMV_ITEM : run->items_across;
     run->arguments = (struct xs_spmm_arguments){
         .k = p->a->cols,
         .n = n,
@@ -149,7 +151,7 @@ static xishu_status run_member(const struct product *p, const struct xs_plan *pl
         x.b_row_stride = x.b_aligned_cols = run->packets * run->lanes;
         x.b_col_stride = 1;
     }
-    const int64_t stripes = xs_ceil_div(run->packets, 1 << x.team_shift);
+    const int64_t stripes = xs_ceil_div(run->items_across, 1 << x.team_shift);
     XS_TRY(xs_launch(
         run->queue,
         &(struct xs_launch){run->multiply,

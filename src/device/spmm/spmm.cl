@@ -1,11 +1,14 @@
 /* C = alpha * A * B + beta * C, for a stripe of columns and a few pieces of about one length.
  *
- * A team takes a piece, and each of its items one packet of every row of B, so that the team's
- * loads are consecutive. It first stages the entries in local memory, so each is read from A once.
+ * A team takes a piece, and its items take the packets of every row of B in turn, so that the
+ * team's loads are consecutive. It first stages the entries in local memory, so each is read from A
+ * once.
  */
 #include "device/spmm/compensation.h"
 
 #include "device/spmm/arguments.h"
+
+#define TURNS XS_PACKETS_PER_ITEM(TYPE == F32)
 
 FUNCTION void accumulate(sums *totals, sums *lost, sum factor, const sums *packet)
 {
@@ -46,15 +49,17 @@ spmm(ARRAY(pieces), ARRAY(columns), ARRAY(sources), ARRAY(values), ARRAY(b), ARR
     const int shift = (int)x.team_shift, team = 1 << shift, lane = ITEM & (team - 1);
     const int depth = XS_STAGED_PER_ITEM << shift, stage = (ITEM >> shift) * (depth + 1);
     const int64_t first = GROUP_X * (XS_SPMM_ITEMS >> shift), own = first + (ITEM >> shift);
-    const int64_t j = ((GROUP_Y << shift) + lane) * LANES;
+    const int64_t j = ((GROUP_Y * TURNS << shift) + lane) * LANES;
+    const int apart = LANES << shift; /* The columns from one of its packets to the next. */
+    const int turns = j + (TURNS - 1) * apart < x.n ? TURNS : j < x.n;
 
     const int longest = scalar_of(x.alpha) == 0 ? 0 : AT(struct xs_piece, pieces)[first].count;
     struct xs_piece piece = {0, 0, 0, 0};
     if (own < x.pieces)
         piece = AT(struct xs_piece, pieces)[own];
-    sums totals[QUADS], lost[QUADS];
+    sums totals[TURNS * QUADS], lost[TURNS * QUADS];
     UNROLL
-    for (int q = 0; q < QUADS; q++)
+    for (int q = 0; q < TURNS * QUADS; q++)
         totals[q] = lost[q] = ZEROS;
 
     for (int done = 0; done < longest; done += depth) {
@@ -68,27 +73,38 @@ spmm(ARRAY(pieces), ARRAY(columns), ARRAY(sources), ARRAY(values), ARRAY(b), ARR
         BARRIER();
         const GLOBAL value *b = AT(value, b) + j * x.b_col_stride;
         sums packet[QUADS];
-        if (j + LANES <= x.b_aligned_cols) {
+        if (turns > 0 && j + (turns - 1) * apart + LANES <= x.b_aligned_cols) {
             for (int e = stage; e < stage + count; e++) {
-                load_packet(b + staged_columns[e] * x.b_row_stride, packet);
-                accumulate(totals, lost, staged_values[e], packet);
+                const GLOBAL value *row = b + staged_columns[e] * x.b_row_stride;
+                UNROLL
+                for (int t = 0; t < TURNS; t++)
+                    if (t == 0 || t < turns) {
+                        load_packet(row + t * apart, packet);
+                        accumulate(totals + t * QUADS, lost + t * QUADS, staged_values[e], packet);
+                    }
             }
-        } else if (j < x.n) {
+        } else if (turns > 0) {
             NO_UNROLL
             for (int e = stage; e < stage + count; e++) {
-                load_part(b + staged_columns[e] * x.b_row_stride, x.b_col_stride,
-                          (int)LESSER(x.n - j, LANES), packet);
-                accumulate(totals, lost, staged_values[e], packet);
+                const GLOBAL value *row = b + staged_columns[e] * x.b_row_stride;
+                UNROLL
+                for (int t = 0; t < TURNS; t++) {
+                    load_part(row + t * apart * x.b_col_stride, x.b_col_stride,
+                              (int)LESSER(x.n - j - t * apart, LANES), packet);
+                    accumulate(totals + t * QUADS, lost + t * QUADS, staged_values[e], packet);
+                }
             }
         }
         BARRIER();
     }
 
-    if (own >= x.pieces || j >= x.n)
+    if (own >= x.pieces)
         return;
     UNROLL
-    for (int q = 0; q < QUADS; q++) {
-        const int64_t col = j + 4 * q;
+    for (int q = 0; q < TURNS * QUADS; q++) {
+        const int64_t col = j + q / QUADS * apart + q % QUADS * 4;
+        if (col >= x.n)
+            continue;
         if (piece.slot < 0) {
             store(AT(result, c) + piece.row * x.c_row_stride + col * x.c_col_stride, totals[q],
                   lost[q], x.n - col, &x);
