@@ -71,6 +71,7 @@ nav:
   - C and the shell:
       - c-guide.md
       - ascend.md
+      - device.md
       - command-line.md
   - Operators:
       - spmm.md
