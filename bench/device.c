@@ -6,14 +6,14 @@
  * races cuBLAS. Operands and plans are on the device beforehand, each call waits for its result,
  * and all results must be equal.
  *
- * Last, device/traffic.c counts the kernels' traffic under Oclgrind. */
+ * Last, accelerator/traffic.c counts the kernels' traffic under Oclgrind. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "device/entrants.h"
-#include "device/traffic.h"
+#include "accelerator/entrants.h"
+#include "accelerator/traffic.h"
 #include "xishu.h"
 
 enum { MOST_ENTRANTS = 2 + CUSPARSE_ALGORITHMS };
