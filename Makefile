@@ -48,7 +48,7 @@ format:
 # MATRICES=folder races on real matrices. ONLY=spmm runs one suite of bench/.
 # BEFORE=folder compares with an earlier commit's build.
 bench:
-	scripts/setup build bench python
+	scripts/setup build bench python oldest
 	MATRICES="$(MATRICES)" BEFORE="$(BEFORE)" scripts/bench $(ONLY)
 
 # The manual as a site, in build/site. A broken link fails it.

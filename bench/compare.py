@@ -7,17 +7,13 @@ from pathlib import Path
 from report import Race, parse, table
 
 
-def mean(race: Race) -> float:
-    return statistics.geometric_mean(case.ratio for case in race.cases)
-
-
 def own_time(race: Race) -> float:
     return statistics.geometric_mean(case.seconds for case in race.cases)
 
 
 def row(before: Race, now: Race) -> list[str]:
-    changes = (mean(now) / mean(before), own_time(before) / own_time(now))
-    means = (f"{mean(race):.2f}×" for race in (before, now))
+    changes = (now.mean / before.mean, own_time(before) / own_time(now))
+    means = (f"{race.mean:.2f}×" for race in (before, now))
     return [now.name, *means, *(f"{change - 1:+.1%}" for change in changes)]
 
 

@@ -1,4 +1,10 @@
-/* BSR SpMM, COO to CSR and transposition, against MKL over the SpMM set. All are fp32. */
+/* BSR SpMM, COO to CSR and transposition, against MKL over the SpMM set. All are fp32.
+ *
+ * A column 8:32 means blocks of 8 x 8 and a B of 32 columns, and the peer is the faster of MKL's
+ * plain and optimized BSR calls. A scattered matrix in large blocks would fill gigabytes, so
+ * each is cut off at the block row that reaches 2^21 values.
+ *
+ * The conversions race mkl_sparse_convert_csr, and each side allocates and frees its result. */
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>

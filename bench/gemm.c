@@ -1,4 +1,9 @@
-/* Dense products against the faster of MKL and OpenBLAS, and the balance of each schedule. */
+/* Dense products against the faster of MKL and OpenBLAS, and the balance of each schedule.
+ *
+ * Shapes are m x n x k and row-major; T marks a transposed operand, and n = 1 is GEMV. All three
+ * are called through CBLAS. OpenBLAS has its own threads, so each side first waits for the other
+ * pool to stop spinning. bf16 and fp16 go through xishu_gemm with fp32 output, against MKL
+ * alone. */
 #include <dlfcn.h>
 #include <math.h>
 #include <stdio.h>

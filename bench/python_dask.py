@@ -1,4 +1,10 @@
-"""xishu.dask on two worker processes, against one process that has all the memory it needs."""
+"""xishu.dask on two worker processes, against one process that has all the memory it needs.
+
+This measures what distributing costs. The workers have a thread each, and talk over loopback. A
+time is the median of three calls, each with a new B that is already on the workers, where the
+result stays. The first call is checked and not timed. "beyond memory" is larger than a worker's
+limit, so its blocks spill to disk, which the page cache may serve.
+"""
 
 import argparse
 import os

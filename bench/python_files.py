@@ -1,4 +1,8 @@
-"""Reading Matrix Market, against SciPy, at a usual size and at ten times that."""
+"""Reading Matrix Market, against SciPy, at a usual size and at ten times that.
+
+The files are generated, with random places and values of 17 digits. `scipy.io.mmread` parses on
+every core. Peak memory is that of a process that only reads the file, less what it had before.
+"""
 
 import gzip
 import shutil

@@ -1,4 +1,15 @@
-"""Epochs of examples/graph_networks.py, against the same networks in plain PyTorch."""
+"""Epochs of examples/graph_networks.py, against the same networks in plain PyTorch.
+
+An epoch is a forward pass over the whole graph, the loss, the gradients and a step of Adam, with no
+dropout, on 128 generated features and 8 generated classes. Each peer has the same weights and the
+same remaining code, and is the fastest of its ways. Those of `torch.sparse.mm` are COO, CSR, and
+CSR with "sum". The cached transpose is an autograd function on MKL's CSR product that keeps both
+matrices. GAT gathers and scatters, with and without `torch.compile`, or uses CSR products and
+`sampled_addmm`.
+
+Xishu pools its results, while PyTorch's large temporaries often fault in fresh pages. The races
+with "tuned malloc" take that advantage away, by making glibc keep all freed memory.
+"""
 
 import copy
 import ctypes

@@ -1,4 +1,10 @@
-"""The model of examples/pruned_transformer.py, against PyTorch's fastest dense float32."""
+"""The model of examples/pruned_transformer.py, against PyTorch's fastest dense float32.
+
+It downloads distilbert/distilbert-base-uncased, prunes each of its 36 linear layers by magnitude,
+and encodes one sequence of generated tokens. Nothing is retrained, and accuracy is not measured.
+The peer is the same pruned model as the fastest of `nn.Linear`, oneDNN with packed weights, and MKL
+with packed weights. Memory is the growth of the resident set.
+"""
 
 import copy
 import ctypes

@@ -1,4 +1,11 @@
-/* SDDMM, and the other steps of sparse attention, against our own SpMM. MKL has none of them. */
+/* SDDMM, and the other steps of sparse attention, against our own SpMM. MKL has none of them.
+ *
+ * SpMM on the same pattern and width, in fp32, does the same arithmetic. A is row-major and B
+ * column-major; a row-major B is transposed in every call. The answer is checked against a plain
+ * loop on one row in 16.
+ *
+ * The steps of a graph layer run on the square matrices with under 20 entries a row, with 8
+ * heads of 8. SpMM is only a yardstick for their time; the tests check their answers. */
 #include <math.h>
 #include <stdlib.h>
 

@@ -1,5 +1,13 @@
 /* A * A' with sorted rows, allocation included, against MKL and GraphBLAS; triangle counting; and
- * the memory that a product takes beyond its result. Every side is given A' as CSR. */
+ * the memory that a product takes beyond its result. Every side is given A' as CSR.
+ *
+ * MKL runs mkl_sparse_spmm and mkl_sparse_order, and GraphBLAS GrB_mxm and a wait that sorts.
+ * Both allocate on huge pages, as Xishu does. A product that takes the sides over 0.1 s in all
+ * is timed three times, and over 2 s once.
+ *
+ * Triangles are counted on each square matrix's undirected graph, with L its strict lower
+ * triangle. Xishu takes L * L at L, and GraphBLAS the fastest of that, L * U' and L * L'. Memory
+ * is the heap in use while the rows are being filled, less what is in use afterwards. */
 #include <i_malloc.h>
 #include <malloc.h>
 #include <math.h>

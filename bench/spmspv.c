@@ -1,5 +1,7 @@
 /* A times a sparse vector against GraphBLAS, which takes the faster of A by columns and by rows.
- * A call multiplies several vectors, so that no side's branch predictor learns one by heart. */
+ * A call multiplies several vectors, so that no side's branch predictor learns one by heart.
+ *
+ * The result is sorted, and each side has A in its own order beforehand. */
 #include <math.h>
 #include <stdio.h>
 
