@@ -42,6 +42,13 @@ TITLES = {
 
 # The README's rows: what each says, its suite, and how the names of its races start.
 HEADLINES = [
+    ("`A @ B`, against SciPy", "python", "`A @ B`, against SciPy"),
+    ("`A @ B`, against PyTorch", "python", "`A @ B`, against PyTorch"),
+    ("A training step of PyG's models", "python_pyg", "Full-batch"),
+    ("scikit-learn's estimators", "python_scikit", "scikit-learn"),
+    ("A pruned language model's next token, against dense", "python_language_model", "Each token"),
+    ("A table's Adagrad step, against PyTorch", "python_table", "An Adagrad step, against `E"),
+    ("SpMM from C, against MKL", "spmm", "fp32, row-major, constant"),
 ]
 
 

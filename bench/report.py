@@ -57,7 +57,12 @@ def parse(lines: Iterable[str]) -> Suite:
     """Reads the lines of harness/race.c. A `note` line is Markdown, passed on as it is, and a
     `plot` line names the race whose ratios are plotted."""
     suite = Suite()
-    lists = {"machine": suite.machines, "setting": suite.settings, "peer": suite.peers, "note": suite.notes}
+    lists = {
+        "machine": suite.machines,
+        "setting": suite.settings,
+        "peer": suite.peers,
+        "note": suite.notes,
+    }
     for line in lines:
         kind, *fields = line.rstrip("\n").split("\t")
         if kind == "result":

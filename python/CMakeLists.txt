@@ -34,9 +34,16 @@ foreach(module IN LISTS modules)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${module} ${CMAKE_CURRENT_BINARY_DIR}/${module} SYMBOLIC)
 endforeach()
 
+# A test for each folder, so that they run side by side.
 if(XISHU_TESTS)
-  add_test(NAME test_python COMMAND Python::Interpreter -m pytest -q
-           WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-  set_tests_properties(test_python PROPERTIES TIMEOUT 900 COST 1000 ENVIRONMENT
-    "PYTHONPATH=${CMAKE_CURRENT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=;OMP_WAIT_POLICY=passive;XISHU_ISA=;XISHU_STRICT=;XISHU_NUM_THREADS=")
+  file(GLOB_RECURSE folders CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/tests/python
+       ${PROJECT_SOURCE_DIR}/tests/python/test_*.py)
+  list(TRANSFORM folders REPLACE /.* "")
+  list(REMOVE_DUPLICATES folders)
+  foreach(folder IN LISTS folders)
+    add_test(NAME test_python_${folder} COMMAND Python::Interpreter -m pytest -q tests/python/${folder}
+             WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+    set_tests_properties(test_python_${folder} PROPERTIES TIMEOUT 1500 COST 1000 ENVIRONMENT
+      "PYTHONPATH=${CMAKE_CURRENT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=;OMP_WAIT_POLICY=passive;XISHU_ISA=;XISHU_STRICT=;XISHU_NUM_THREADS=")
+  endforeach()
 endif()

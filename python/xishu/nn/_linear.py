@@ -282,7 +282,7 @@ def kept_places(linear: nn.Linear, frozen: bool) -> Tensor:
     return getattr(linear, "weight_mask", ~places) != 0
 
 
-def _current(linear: nn.Linear, name: str) -> Any:
+def _current(linear: nn.Module, name: str) -> Any:
     """Pruning and the norms bring the attribute itself up to date only in a forward pass."""
     for hook in linear._forward_pre_hooks.values():
         if isinstance(hook, WeightNorm) and hook.name == name:

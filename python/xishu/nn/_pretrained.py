@@ -18,7 +18,7 @@ import safetensors
 import torch
 from torch import Tensor, nn
 from transformers import CONFIG_NAME, PretrainedConfig, PreTrainedModel, modeling_utils
-from transformers.quantizers import AutoHfQuantizer
+from transformers.quantizers.auto import AutoHfQuantizer
 
 from xishu.nn import _dense
 from xishu.nn._linear import SparseLinear

@@ -108,7 +108,7 @@ def densify(model: ModuleT) -> ModuleT:
             weight = weight if isinstance(dense, nn.Linear) else weight.t().contiguous()
             weights[tie] = _dense.as_parameter(weight, layer, "values")
         dense.weight = weights[tie]
-        bias = layer.bias
+        bias: Any = layer.bias
         if hasattr(layer, "bias_mask"):
             bias = _dense.as_parameter(_current(layer, "bias"), layer, "bias")
         dense.register_parameter("bias", bias)

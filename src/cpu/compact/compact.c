@@ -139,8 +139,8 @@ static void multiply_pairs(const struct work *w, int64_t rows, char *dense, int6
     const struct xs_gemm_slab slab = {.m = rows,
                                       .n = xs_round_up(tokens_in(w, tile), w->kernels->lanes),
                                       .k = xs_ceil_div(w->job->w.cols, 2),
-                                      .a = {dense, 64 * w->words * (int64_t)sizeof(uint16_t)},
-                                      .c = {sums, pitch},
+                                      .a = {dense, 64 * w->words * (int64_t)sizeof(uint16_t), NULL},
+                                      .c = {sums, pitch, NULL},
                                       .alpha = 1,
                                       .b = w->packed + tile * w->tile_bytes,
                                       .b_pitch = pitch};

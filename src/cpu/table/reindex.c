@@ -44,7 +44,7 @@ static int64_t rows_in_bins(const struct xs_table_view *t)
     int64_t count = 0;
     for (uint64_t i = 0; i < t->bin_count; i++)
         for (int e = 0; e < XS_BIN_ENTRIES; e++)
-            count += (xs_bin_at(t, i)->tags[e] != 0) & (xs_bin_at(t, i)->slots[e] != XS_REMOVED);
+            count += xs_bin_at(t, i)->tags[e] != 0 && xs_bin_at(t, i)->slots[e] != XS_REMOVED;
     return count;
 }
 

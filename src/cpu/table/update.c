@@ -7,7 +7,7 @@ struct xs_stepper xs_stepper_of(const struct xs_table_call *call, const struct x
     const xishu_block_optimizer *given = job->optimizer;
     struct xs_stepper s = {.t = &call->t,
                            .kernels = xs_table_step_tables[xs_isa()][call->type],
-                           .rule = {XISHU_STEP_SGD, -job->alpha},
+                           .rule = {.name = XISHU_STEP_SGD, .rate = -job->alpha},
                            .sum_size = xs_size_of(xs_types[call->type].sum)};
     if (given) {
         const bool is_fp16 = call->type == ACL_FLOAT16;
