@@ -11,7 +11,7 @@
 #include "acl/acl.h"
 #include "xishu.h"
 
-enum { ROUNDS = 7, MAX_SIDES = 12 };
+enum { ROUNDS = 7, LONG_ROUNDS = 3, MAX_SIDES = 12 };
 static const double burst_seconds = 2e-3;
 static const double long_call_seconds = 50e-3; /* Beside this, warming up counts for nothing. */
 
@@ -101,7 +101,8 @@ void time_sides_apart(struct side *sides, size_t count, const double *pauses)
     double bursts[MAX_SIDES][ROUNDS];
     if (count > MAX_SIDES)
         die("a race has %zu sides, more than %d", count, MAX_SIDES);
-    for (int round = 0; round < ROUNDS; round++)
+    int rounds = ROUNDS;
+    for (int round = 0; round < rounds; round++)
         for (size_t s = 0; s < count; s++) {
             if (pauses)
                 take_over(&sides[s], pauses[s], round ? bursts[s][round - 1] : INFINITY);
@@ -112,10 +113,12 @@ void time_sides_apart(struct side *sides, size_t count, const double *pauses)
                 warming > long_call_seconds
                     ? warming
                     : time_burst(&sides[s], (int64_t)ceil(burst_seconds / fmax(estimate, 1e-8)));
+            if (round == 1 && fmin(warming, estimate) > long_call_seconds)
+                rounds = LONG_ROUNDS;
         }
     for (size_t s = 0; s < count; s++) {
-        qsort(bursts[s], ROUNDS, sizeof(double), compare);
-        sides[s].seconds = bursts[s][ROUNDS / 2];
+        qsort(bursts[s], (size_t)rounds, sizeof(double), compare);
+        sides[s].seconds = bursts[s][rounds / 2];
     }
 }
 

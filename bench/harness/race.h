@@ -39,7 +39,8 @@ bool wants_race(const struct race *race);
 bool wants_case(const char *name);
 bool wants_column(const char *column);
 
-/* Sides take turns in short bursts, and each one's time is its median burst. */
+/* Sides take turns in short bursts, and each one's time is its median burst. There are fewer
+ * turns if a call is long. */
 void time_sides(struct side *sides, size_t count);
 
 /* Likewise, but side s first waits pauses[s] seconds, for another pool's threads to stop spinning.

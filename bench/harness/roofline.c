@@ -6,16 +6,17 @@
 #include "xishu.h"
 
 #ifdef __AVX512F__
-enum { VECTOR_BYTES = 64 };
+enum { LANES = 16 };
 #else
-enum { VECTOR_BYTES = 32 };
+enum { LANES = 8 };
 #endif
-enum { READERS = 4 };
+enum { READERS = 4, TOTALS = 8, AHEAD = 16, LINE_FLOATS = 16, FEWEST_READS = 1 << 17 };
+
+typedef float narrow __attribute__((vector_size(8 * sizeof(float)), aligned(4)));
+typedef float wide __attribute__((vector_size(LANES * sizeof(float)), aligned(4)));
 
 /* Results go here, so that the work cannot be dropped. */
 static _Thread_local volatile float sink;
-
-enum { AHEAD = 16, MOST_READS = 1 << 21, LINE_FLOATS = 16 };
 
 struct reads {
     const float *b;
@@ -24,59 +25,65 @@ struct reads {
     bool prefetch;
 };
 
-/* `lanes` and `pieces` are constants. The last piece may overlap the one before. */
-#define DEFINE_ADDING(name, lanes, pieces)                                                         \
-    static void name(void *context)                                                                \
-    {                                                                                              \
-        typedef float piece __attribute__((vector_size(4 * (lanes)), aligned(4)));                 \
-        const struct reads r = *(const struct reads *)context;                                     \
-        _Pragma("omp parallel num_threads(xishu_get_num_threads()) firstprivate(r)")               \
-        {                                                                                          \
-            piece total[2 * READERS] = {0};                                                        \
-            _Pragma("omp for schedule(static) nowait") for (int64_t p = 0; p < r.count;            \
-                                                            p += READERS)                          \
-            {                                                                                      \
-                _Pragma("GCC unroll 4") for (int q = 0; q < READERS; q++)                          \
-                {                                                                                  \
-                    const float *row = r.b + r.rows[p + q] * r.width;                              \
-                    for (int j = 0; r.prefetch && j < (lanes) * (pieces); j += LINE_FLOATS)        \
-                        __builtin_prefetch(r.b + r.rows[p + q + AHEAD] * r.width + j);             \
-                    _Pragma("GCC unroll 32") for (int v = 0; v < (pieces); v++)                    \
-                        total[(q * (pieces) + v) % (2 * READERS)] +=                               \
-                        *(const piece *)(row +                                                     \
-                                         (v + 1 < (pieces) ? v * (lanes) : r.width - (lanes)));    \
-                }                                                                                  \
-            }                                                                                      \
-            _Pragma("GCC unroll 8") for (int v = 0; v < 2 * READERS;                               \
-                                         v++) for (int lane = 0; lane < (lanes); lane++) sink =    \
-                total[v][lane];                                                                    \
-        }                                                                                          \
+/* `width` is a constant. A row's last vector may overlap the one before. */
+static inline __attribute__((always_inline)) void add_rows(struct reads r, int width)
+{
+    const int vectors = width == 8 ? 0 : (width + LANES - 1) / LANES;
+    narrow narrow_total[READERS] = {0};
+    wide total[TOTALS] = {0};
+    for (int64_t p = 0; p + READERS <= r.count; p += READERS) {
+#pragma GCC unroll 4
+        for (int q = 0; q < READERS; q++) {
+            const float *row = r.b + (int64_t)r.rows[p + q] * width;
+            for (int j = 0; r.prefetch && j < width; j += LINE_FLOATS)
+                __builtin_prefetch(r.b + (int64_t)r.rows[p + q + AHEAD] * width + j);
+            if (vectors == 0)
+                narrow_total[q] += *(const narrow *)row;
+#pragma GCC unroll 32
+            for (int v = 0; v < vectors; v++)
+                total[(q * vectors + v) % TOTALS] +=
+                    *(const wide *)(row + (v + 1 < vectors ? v * LANES : width - LANES));
+        }
     }
+#pragma GCC unroll 8
+    for (int v = 0; v < TOTALS; v++)
+        for (int lane = 0; lane < LANES; lane++)
+            sink = total[v][lane] + narrow_total[v % READERS][lane % 8];
+}
 
-enum { LANES = VECTOR_BYTES / sizeof(float) };
-DEFINE_ADDING(add_8, 8, 1)
-DEFINE_ADDING(add_32, LANES, 32 / LANES)
-DEFINE_ADDING(add_100, LANES, 100 / LANES + 1)
-DEFINE_ADDING(add_128, LANES, 128 / LANES)
-DEFINE_ADDING(add_256, LANES, 256 / LANES)
+static void add_on_threads(void *context)
+{
+#pragma omp parallel num_threads(xishu_get_num_threads())
+    {
+        struct reads r = *(const struct reads *)context;
+        r.count /= omp_get_num_threads();
+        r.rows += r.count * omp_get_thread_num();
+        if (r.width == 8)
+            add_rows(r, 8);
+        else if (r.width == 32)
+            add_rows(r, 32);
+        else if (r.width == 100)
+            add_rows(r, 100);
+        else if (r.width == 128)
+            add_rows(r, 128);
+        else if (r.width == 256)
+            add_rows(r, 256);
+        else
+            die("there is no bare loop of width %d", (int)r.width);
+    }
+}
 
 double bare_loop_seconds(const float *b, int64_t rows, int64_t width, int64_t count)
 {
-    void (*const add)(void *) = width == 8     ? add_8
-                                : width == 32  ? add_32
-                                : width == 100 ? add_100
-                                : width == 128 ? add_128
-                                : width == 256 ? add_256
-                                               : NULL;
-    if (!add)
-        die("there is no bare loop of width %d", (int)width);
-    const int64_t timed = (count < MOST_READS ? count : MOST_READS) / READERS * READERS + READERS;
+    /* Enough to touch most of B, so that no cache holds more of it than it would. */
+    const int64_t enough = 2 * rows + FEWEST_READS, timed = count < enough ? count : enough;
     int32_t *picks = allocate(timed + AHEAD, sizeof *picks);
     for (int64_t p = 0; p < timed; p++)
         picks[p] = (int32_t)(random_unit() * (double)rows);
 
     struct reads plain = {b, picks, width, timed, false}, ahead = {b, picks, width, timed, true};
-    struct side sides[] = {{.run = add, .context = &plain}, {.run = add, .context = &ahead}};
+    struct side sides[] = {{.run = add_on_threads, .context = &plain},
+                           {.run = add_on_threads, .context = &ahead}};
     time_sides(sides, COUNT_OF(sides));
     release(picks);
     return fastest(sides, COUNT_OF(sides))->seconds * (double)count / (double)timed;

@@ -1,6 +1,6 @@
-/* The constants that were measured on a processor: AMD's Zen 3, with which Zen 4 agrees. They
- * decide only how fast a job runs and the order of its sums. Cycles are one core's. The sizes of
- * the caches are read at run time. */
+/* The constants that were measured on a processor: AMD's Zen 3, with which Zen 4 agrees, and for
+ * SpMM also Intel's Ice Lake. They decide only how fast a job runs and the order of its sums.
+ * Cycles are one core's. The sizes of the caches are read at run time. */
 #ifndef XS_RUNTIME_TUNING_H
 #define XS_RUNTIME_TUNING_H
 
@@ -30,16 +30,17 @@
 /* ---- SpMM, from bench/spmm.c ---- */
 
 #define XS_ENTRY_CYCLES 0.7          /* Reading an entry's column and value. */
-#define XS_ARITHMETIC_CYCLES 1.0     /* Multiplying into one cache line of sums. */
+#define XS_VECTOR_CYCLES 0.5         /* Multiplying into one vector of sums. */
 #define XS_L1_MISS_CYCLES 1.0        /* What a line of B adds if it is not in L1, */
-#define XS_L2_MISS_CYCLES 2.5        /* and on top of that if it is not in L2. */
+#define XS_L2_MISS_CYCLES 2.5        /* and on top of that if it is not in L2: from a near L3, */
+#define XS_FAR_L2_MISS_CYCLES 6.0    /* and from one that a whole socket shares. */
 #define XS_ROW_CYCLES 10.0           /* Starting and storing a row, */
 #define XS_MISPREDICTION_CYCLES 15.0 /* and leaving its loop at an unforeseen length. */
 #define XS_COPY_CYCLES 4.0           /* Moving a line from L2 and back. */
-#define XS_GATHER_CYCLES 1.2         /* Fetching a value in the plan's order. */
+#define XS_GATHER_CYCLES 2.0         /* Fetching a value in the plan's order. */
 #define XS_L3_SHARE_OF_SPMM 0.45     /* With more of L3 than this, B and C come from memory. */
-#define XS_EARLY_GAIN 0.8 /* The part of its goal that reordering must reach early. */
-#define XS_SHARED_FOR_WINDOWS 0.1    /* The part of the entries that must repeat a column. */
+#define XS_EARLY_GAIN 0.8            /* The part of its goal that reordering must reach early. */
+#define XS_SHARED_FOR_WINDOWS 0.5    /* The part of the entries that must repeat a column. */
 
 /* ---- Prefetching and SDDMM, from bench/sddmm.c ---- */
 

@@ -141,12 +141,12 @@ static void assert_planned(const struct product *p, const char *phrase)
 
 static void every_strategy_and_split_rows(void **state)
 {
-    static const struct xs_strategy strategies[] = {{.bins = XS_NOWHERE},
-                                                    {.bins = XS_EVERYWHERE},
+    static const struct xs_strategy strategies[] = {{.slices = false},
+                                                    {.slices = true},
                                                     {.windows = XS_EVERYWHERE},
                                                     {.reorder = true},
                                                     {.stripe_columns = 7}};
-    static const char *const phrases[] = {"100% in plain rows", "100% in rows sorted",
+    static const char *const phrases[] = {"100% in plain rows", "100% in slices",
                                           "100% of the entries in windows", "changed",
                                           "stripes of"};
     FOR_EACH_ISA(isa)
@@ -157,7 +157,7 @@ static void every_strategy_and_split_rows(void **state)
                 any_width(), spmm_types[trial / 5 % SPMM_TYPES]);
             p.job.spmm.compensated = p.job.spmm.a.type == ACL_FLOAT && trial % 3 == 0;
             xs_force_spmm(&strategies[trial % 5],
-                          coin() ? NULL : &(struct xs_tactics){32, coin(), coin(), 0});
+                          coin() ? NULL : &(struct xs_tactics){32, coin(), coin(), 0, coin()});
             if (trial % 11)
                 xs_keep_plans_with(a, &p.job.spmm.a, &p.job);
             for (int call = 0; call < 3; call++) { /* A plan is earned by reuse. */

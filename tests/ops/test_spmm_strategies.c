@@ -4,10 +4,10 @@
 #include "support/spmm_case.h"
 
 static const struct xs_strategy strategies[] = {
-    {.bins = XS_NOWHERE},       {.bins = XS_EVERYWHERE},
-    {.windows = XS_EVERYWHERE}, {.bins = XS_WHERE_CHEAPER, .windows = XS_WHERE_CHEAPER},
-    {.reorder = true},          {.bins = XS_EVERYWHERE, .reorder = true},
-    {.stripe_columns = 7},      {.bins = XS_EVERYWHERE, .stripe_columns = 40},
+    {.slices = false},          {.slices = true},
+    {.windows = XS_EVERYWHERE}, {.slices = true, .windows = XS_WHERE_CHEAPER},
+    {.reorder = true},          {.slices = true, .reorder = true},
+    {.stripe_columns = 7},      {.slices = true, .stripe_columns = 40},
 };
 enum { STRATEGIES = COUNT_OF(strategies) };
 
@@ -87,7 +87,7 @@ static void assert_a_band_gets_windows(void)
 static void forcing_takes_effect(void **state)
 {
     const char *const phrases[STRATEGIES] = {"100% in plain rows",
-                                             "100% in rows sorted",
+                                             "100% in slices",
                                              "100% of the entries in windows",
                                              NULL, /* Depends on the matrix; see below. */
                                              "changed",
@@ -104,7 +104,7 @@ static void forcing_takes_effect(void **state)
             assert_explained(random_pattern(400, 100000, 9), 8, " 0% of the entries in windows");
         }
     }
-    xs_force_spmm(&strategies[0], &(struct xs_tactics){16, true, true, 5});
+    xs_force_spmm(&strategies[0], &(struct xs_tactics){16, true, true, 5, false});
     assert_explained(
         pruned_pattern(50, 100, 0.2), 32,
         "16 columns at a time; B packed; C streamed past the caches\nprefetch         5");
@@ -118,7 +118,7 @@ static void every_strategy_at_every_width(void **state)
                 xs_force_spmm(&strategies[s], NULL);
                 guard_starts(coin());
                 check_spmm(
-                    pruned_pattern(8, 44, coin() ? 0.1 : 0.6), n,
+                    pruned_pattern(9, 44, coin() ? 0.1 : 0.6), n,
                     (struct spmm_options){.type = spmm_types[random_between(0, SPMM_TYPES - 1)],
                                           .scaled = coin(),
                                           .constant = coin()});
@@ -133,7 +133,7 @@ static void every_strategy_over_several_of_the_widest_tiles(void **state)
     FOR_EACH_ISA(isa)
         for (int trial = 0; trial < STRATEGIES * SPMM_TYPES; trial++) {
             xs_force_spmm(&strategies[trial % STRATEGIES],
-                          &(struct xs_tactics){999, false, coin(), 0});
+                          &(struct xs_tactics){999, false, coin(), 0, coin()});
             check_spmm(
                 pruned_pattern(7, 44, 0.3), widths[random_between(0, COUNT_OF(widths) - 1)],
                 (struct spmm_options){.type = spmm_types[trial % SPMM_TYPES], .scaled = coin()});
@@ -164,9 +164,9 @@ static void random_mixtures_of_strategy_tactics_and_options(void **state)
     const int64_t widths[] = {3, 8, 16, 32, 64, 100, 128, 160};
     FOR_EACH_ISA(isa)
         for (int trial = 0; trial < 6 * STRATEGIES * SPMM_TYPES; trial++) {
-            const struct xs_tactics tactics = {coin() ? 999 : 32, coin(), coin(),
-                                               coin() ? 0
-                                                      : (int)random_between(1, XS_PREFETCH_REACH)};
+            const struct xs_tactics tactics = {
+                coin() ? 999 : 32, coin(), coin(),
+                coin() ? 0 : (int)random_between(1, XS_PREFETCH_REACH), coin()};
             const struct spmm_options options = {
                 .type = spmm_types[trial % SPMM_TYPES],
                 .format = coin() ? 0 : (aclsparseFormat_t)random_between(1, 3),
@@ -267,8 +267,9 @@ static void bits_depend_on_neither_threads_nor_stores_nor_prefetch(void **state)
             xs_force_spmm(&strategies[trial % STRATEGIES], NULL);
             assert_ok(preprocess_spmm(&t));
             for (int threads = 1; threads <= 4; threads++) {
-                xs_force_spmm(NULL, &(struct xs_tactics){trial % 2 ? n : 64, threads == 2,
-                                                         threads > 2, threads % 2 ? 0 : 9});
+                xs_force_spmm(NULL,
+                              &(struct xs_tactics){trial % 2 ? n : 64, threads == 2, threads > 2,
+                                                   threads % 2 ? 0 : 9, threads == 1});
                 xs_set_threads(threads);
                 assert_ok(call_spmm(&t));
                 if (first)
@@ -324,7 +325,7 @@ static void the_model_tells_the_kinds_of_matrix_apart(void **state)
     const int64_t beyond_l2 = xs_cpu()->l2_bytes / 64;
     assert_a_band_gets_windows();
     assert_explained(pruned_pattern(512, 2 * xs_cpu()->l2_bytes / 512, 0.15), 128, "stripes of");
-    assert_explained(random_pattern(4000, 100000, 9), 8, "100% in rows sorted by length");
+    assert_explained(random_pattern(4000, 100000, 9), 8, "100% in slices");
     assert_explained(shuffled(banded_pattern(beyond_l2, 4)), 128, "changed");
     assert_explained(random_pattern(3, 3, 0), 8, "nothing to multiply");
 }

@@ -26,13 +26,16 @@ static void choose_kernels(struct xs_spmm_run *p)
     const aclDataType type = product->a.type;
     p->panels = xs_panel_tables[isa][type];
     p->kernels = xs_spmm_tables[isa][type];
+    p->slice_kernels = xs_spmm_slice_tables[isa][type];
     if (xs_spmm_vnni_tables[isa][type] && xs_cpu()->avx512_vnni)
         p->kernels = xs_spmm_vnni_tables[isa][type];
 
     /* Half-length vectors waste nothing on a narrow B, and round the same way. */
     if (isa == XS_ISA_AVX512 && product->c.cols < p->kernels->lanes &&
-        2 * product->c.cols >= p->kernels->lanes)
+        2 * product->c.cols >= p->kernels->lanes) {
         p->kernels = xs_spmm_tables[XS_ISA_AVX2][type];
+        p->slice_kernels = xs_spmm_slice_tables[XS_ISA_AVX2][type];
+    }
 
     if (product->compensated)
         p->multiply = p->kernels->compensated;
@@ -232,9 +235,9 @@ static int prepare(struct xs_spmm_run *p)
 {
     const struct xs_spmm_product *product = p->product;
     const struct xs_spmm_summary *summary = &p->plan->summary;
-    /* Halved, since threads must also fetch B from the caller's cache. */
+    /* The model counts the kernel at its best, which a short call does not reach. */
     const int threads =
-        xs_threads_for(product->threads, xs_cycles_of_product(product, &summary->traits) / 2);
+        xs_threads_for(product->threads, 1.5 * xs_cycles_of_product(product, &summary->traits));
     p->tactics = xs_choose_tactics(product, summary);
     fit_passes(p);
     choose_stores(p);

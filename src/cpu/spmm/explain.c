@@ -66,7 +66,7 @@ static void say_strategy(struct page *page, const struct xs_spmm_plan *plan)
     const struct xs_spmm_summary *summary = &plan->summary;
     const double entries = (double)summary->traits.entries;
     const int windowed = percent((double)summary->windowed_entries / entries),
-              binned = percent((double)summary->binned_entries / entries);
+              sliced = percent((double)summary->sliced_entries / entries);
 
     if (summary->stripes > 1)
         say(page,
@@ -74,9 +74,8 @@ static void say_strategy(struct page *page, const struct xs_spmm_plan *plan)
             summary->stripes, summary->strategy.stripe_columns);
     else
         say(page,
-            "strategy         %d%% of the entries in windows, %d%% in rows sorted by length, %d%% "
-            "in plain rows\n",
-            windowed, binned, (int)xs_max(0, 100 - windowed - binned));
+            "strategy         %d%% of the entries in windows, %d%% in slices, %d%% in plain rows\n",
+            windowed, sliced, (int)xs_max(0, 100 - windowed - sliced));
     if (summary->traits.reordered_l2_misses >= 0)
         say(page, "order            %s: with related rows together, %d%% would miss L2\n",
             summary->strategy.reorder ? "changed" : "kept",

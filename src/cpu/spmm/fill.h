@@ -27,13 +27,11 @@ INLINE void xs_place_value(const struct xs_ordered_rows *a, int64_t from,
 /* The model's cycles for the parts of a chunk. */
 struct xs_costs {
     double entry_in_row, row;
-    double unforeseen_length, binned_row;
-    double entry_in_window, column, run, window;
+    double entry_in_window, column, run, unforeseen_run, window;
 };
 
-/* Returns whether it binned them. */
-bool xs_fill_rows(const struct xs_ordered_rows *a, const struct xs_spmm_plan *plan, int64_t index,
-                  const struct xs_costs *costs);
+/* Returns whether it sliced them. */
+bool xs_fill_rows(const struct xs_ordered_rows *a, const struct xs_spmm_plan *plan, int64_t index);
 
 /* Returns the columns that it wrote: 0 if windows do not fit or, unless forced, would not pay. */
 int32_t xs_fill_windows(const struct xs_ordered_rows *a, const struct xs_spmm_plan *plan,

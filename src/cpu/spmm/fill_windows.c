@@ -203,7 +203,7 @@ int32_t xs_fill_windows(const struct xs_ordered_rows *a, const struct xs_spmm_pl
 
     const struct census c = merge_windows(&d, keeps_order);
     const double cost = costs->window * c.windows + costs->run * c.runs +
-                        costs->unforeseen_length * c.unforeseen + costs->column * c.columns +
+                        costs->unforeseen_run * c.unforeseen + costs->column * c.columns +
                         costs->entry_in_window * chunk->entries;
     /* The runs take the room of the columns that are shared. */
     if ((must_pay && cost >= in_rows) || c.runs + c.windows > 2 * (chunk->entries - c.columns))

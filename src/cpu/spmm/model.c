@@ -16,16 +16,31 @@ void xs_force_spmm(const struct xs_strategy *strategy, const struct xs_tactics *
     forced_tactics = tactics;
 }
 
-/* ---- Sizes ---- */
+/* ---- The processor ---- */
 
-static int64_t lanes_of(const struct xs_spmm_product *product)
+/* A large L3 is spread over the mesh of a whole socket, and gives one core little more than memory
+ * does. A small one is beside its few cores. */
+static bool l3_is_far(void)
 {
-    return xs_spmm_tables[xs_isa()][product->a.type]->lanes;
+    return xs_usable_l3_bytes() < xs_cpu()->l3_bytes;
 }
 
+static double l2_miss_cycles(void)
+{
+    return l3_is_far() ? XS_FAR_L2_MISS_CYCLES : XS_L2_MISS_CYCLES;
+}
+
+static const struct xs_spmm_kernels *kernels_of(const struct xs_spmm_product *product)
+{
+    return xs_spmm_tables[xs_isa()][product->a.type];
+}
+
+/* ---- Sizes ---- */
+
+/* A quarter of the registers, for each row of a window or for two of a slice. */
 int64_t xs_stripe_width(const struct xs_spmm_product *product)
 {
-    return XS_STRIPE_VECTORS * lanes_of(product);
+    return (int64_t)kernels_of(product)->window_vectors * kernels_of(product)->lanes;
 }
 
 /* Rows of B that lie kilobytes apart fight over a few sets of each cache. */
@@ -51,7 +66,9 @@ static int64_t pass_width(const struct xs_spmm_product *product)
 {
     int64_t width = product->b.cols;
     if (!xs_dense_has_contiguous_rows(&product->b) || !xs_dense_has_contiguous_rows(&product->c))
-        width = goes_column_by_column(product) ? 1 : xs_min(width, xs_stripe_width(product));
+        width = goes_column_by_column(product)
+                    ? 1
+                    : xs_min(width, 8 * (int64_t)kernels_of(product)->lanes);
     else if (packing_pays(product))
         width = 512 / xs_size_of(product->b.type);
     return xs_max(1, width);
@@ -73,9 +90,15 @@ static double lines_of_sums(const struct xs_spmm_product *product)
            XS_CACHE_LINE;
 }
 
-static double tiles_of(const struct xs_spmm_product *product, int64_t tile_width)
+/* Of one entry, whose row of B is in L1. */
+static double arithmetic(const struct xs_spmm_product *product)
 {
-    return (double)xs_ceil_div(pass_width(product), tile_width);
+    return XS_VECTOR_CYCLES * (double)xs_ceil_div(pass_width(product), kernels_of(product)->lanes);
+}
+
+static double tiles_of(const struct xs_spmm_product *product)
+{
+    return (double)xs_ceil_div(pass_width(product), xs_stripe_width(product));
 }
 
 int64_t xs_bytes_of_b_row(const struct xs_spmm_product *product)
@@ -104,14 +127,20 @@ static double lines_to_wait_for(const struct xs_spmm_product *product)
            (type->size < xs_size_of(type->sum) ? 0.5 : 1);
 }
 
+/* The traits count each row's first read, but a B that fits is still there from the last call. */
+static double l2_misses_of(const struct xs_spmm_product *product, double measured)
+{
+    return product->a.cols > xs_room_for_b(product).l2 ? measured : 0;
+}
+
 static double far_reads(const struct xs_spmm_product *product, const struct xs_traits *traits)
 {
-    return lines_to_wait_for(product) * XS_L2_MISS_CYCLES * traits->l2_misses;
+    return lines_to_wait_for(product) * l2_miss_cycles() * l2_misses_of(product, traits->l2_misses);
 }
 
 static double entry_in_row(const struct xs_spmm_product *product, const struct xs_traits *traits)
 {
-    return XS_ENTRY_CYCLES + lines_of_sums(product) * XS_ARITHMETIC_CYCLES +
+    return XS_ENTRY_CYCLES + arithmetic(product) +
            lines_to_wait_for(product) * XS_L1_MISS_CYCLES * traits->l1_misses +
            far_reads(product, traits);
 }
@@ -129,22 +158,17 @@ double xs_cycles_of_product(const struct xs_spmm_product *product, const struct 
 
 struct xs_costs xs_costs_of(const struct xs_spmm_product *product, const struct xs_traits *traits)
 {
-    const double sum_lines = lines_of_sums(product),
-                 tiles =
-                     tiles_of(product, xs_spmm_tables[xs_isa()][product->a.type]->window_vectors *
-                                           lanes_of(product));
+    const double tiles = tiles_of(product);
     return (struct xs_costs){
         .entry_in_row = entry_in_row(product, traits),
         .row = XS_ROW_CYCLES,
-        .unforeseen_length = XS_MISPREDICTION_CYCLES,
-        /* Out of order, a row loses the processor's prefetching of C, and of a banded B. */
-        .binned_row = sum_lines * XS_MISPREDICTION_CYCLES / 4,
         /* A window's tile takes 3 cycles for a column, which hides an L1 miss. Several tiles
          * read a row of B in pieces, which the processor's prefetching cannot follow. */
-        .entry_in_window = 0.8 * (sum_lines - 0.5) +
+        .entry_in_window = 0.8 * (arithmetic(product) - XS_VECTOR_CYCLES) +
                            (tiles > 1 ? 1.4 : 1) * far_reads(product, traits) + gathering(product),
         .column = 3 * tiles,
         .run = 1 + 3 * tiles,
+        .unforeseen_run = XS_MISPREDICTION_CYCLES,
         .window = 12 + 8 * tiles,
     };
 }
@@ -175,14 +199,13 @@ static double cycles_in_stripes(const struct xs_spmm_product *product,
     const struct xs_sparse *a = &product->a;
     const double sum_lines = lines_of_sums(product),
                  b_lines = lines_in(row_bytes(product, product->b.type));
-    const double tiles = tiles_of(product, xs_stripe_width(product));
+    const double tiles = tiles_of(product);
     const double misses =
         fmax(0, 1 - (double)xs_cpu()->l1_bytes * tiles /
                         ((double)columns * (double)row_bytes(product, product->b.type)));
-    const double entry = XS_ENTRY_CYCLES * tiles + 1.15 * sum_lines * XS_ARITHMETIC_CYCLES +
-                         b_lines * XS_L1_MISS_CYCLES * misses;
-    const double visit =
-        (XS_ROW_CYCLES + XS_MISPREDICTION_CYCLES / 2) * tiles + sum_lines * XS_COPY_CYCLES;
+    const double entry =
+        XS_ENTRY_CYCLES * tiles + 1.15 * arithmetic(product) + b_lines * XS_L1_MISS_CYCLES * misses;
+    const double visit = XS_ROW_CYCLES * tiles + sum_lines * XS_COPY_CYCLES;
     const double packing = (double)a->cols * b_lines * XS_COPY_CYCLES *
                            (double)xs_max(2, xs_ceil_div(a->rows, XS_STRIPE_ROWS));
     return (double)traits->entries * entry +
@@ -196,6 +219,23 @@ static bool leaves_the_caches(const struct xs_spmm_product *product)
     return bytes >= XS_L3_SHARE_OF_SPMM * (double)xs_usable_l3_bytes();
 }
 
+/* C's bytes over those of the L2 caches that write it. */
+static double c_over_l2(const struct xs_spmm_product *product)
+{
+    return (double)product->c.rows * (double)row_bytes(product, product->c.type) /
+           ((double)product->threads * (double)xs_cpu()->l2_bytes);
+}
+
+/* A cached store first reads its line, which from a far L3 costs as much as sending it to memory.
+ */
+static bool streaming_pays(const struct xs_spmm_product *product)
+{
+    const int64_t lines = row_bytes(product, product->c.type) / XS_CACHE_LINE;
+    if (lines >= 4 && l3_is_far())
+        return c_over_l2(product) >= 1.25;
+    return lines >= 2 && leaves_the_caches(product) && c_over_l2(product) >= 2;
+}
+
 /* The fall in L2 misses that repays writing C out of order. That costs little if whole lines are
  * streamed, and too much if C must be transposed. */
 static double gain_to_reorder(const struct xs_spmm_product *product)
@@ -203,9 +243,10 @@ static double gain_to_reorder(const struct xs_spmm_product *product)
     if (!xs_dense_has_contiguous_rows(&product->c) ||
         row_bytes(product, product->b.type) < 2 * (int64_t)XS_CACHE_LINE)
         return INFINITY;
-    return leaves_the_caches(product) && row_bytes(product, product->c.type) % XS_CACHE_LINE == 0
-               ? 0.2
-               : 0.55;
+    const bool streams =
+        row_bytes(product, product->c.type) % XS_CACHE_LINE == 0 &&
+        (leaves_the_caches(product) || (l3_is_far() && lines_of_sums(product) >= 4));
+    return (streams ? 0.5 : 1.4) / l2_miss_cycles();
 }
 
 /* No order saves the first read of each row of B. */
@@ -222,17 +263,18 @@ void xs_choose_strategy(const struct xs_spmm_product *product, struct xs_spmm_su
     const struct xs_costs costs = xs_costs_of(product, traits);
     const int64_t columns = stripe_columns(product);
     const bool can_stripe = traits->sorted && columns < product->a.cols;
+    const bool may_window = traits->shared >= XS_SHARED_FOR_WINDOWS;
     struct xs_estimates *cycles = &summary->cycles;
 
     cycles->rows = cycles_in_rows(product, traits);
     cycles->windows = cycles_in_windows(product, traits, &costs);
     cycles->stripes = can_stripe ? cycles_in_stripes(product, traits, columns) : INFINITY;
 
-    struct xs_strategy s = {.bins = XS_WHERE_CHEAPER};
-    if (cycles->stripes < fmin(cycles->rows, cycles->windows))
-        s = (struct xs_strategy){.bins = XS_EVERYWHERE, .stripe_columns = columns};
-    else if (traits->shared >= XS_SHARED_FOR_WINDOWS &&
-             cycles->windows < 1.1 * cycles->rows) /* Some chunks gain. */
+    /* Wider rows keep the core busy one at a time, and gain by writing C in order. */
+    struct xs_strategy s = {.slices = tiles_of(product) == 1 && lines_of_sums(product) <= 3};
+    if (cycles->stripes < (may_window ? fmin(cycles->rows, cycles->windows) : cycles->rows))
+        s = (struct xs_strategy){.slices = true, .stripe_columns = columns};
+    else if (may_window && cycles->windows < 1.1 * cycles->rows) /* Some chunks gain. */
         s.windows = XS_WHERE_CHEAPER;
     else
         s.reorder = reordering_may_pay(product, traits);
@@ -282,7 +324,7 @@ static bool serves_as_well(const struct xs_spmm_product *product,
     if (want->stripe_columns || have->stripe_columns)
         return want->stripe_columns <= 2 * have->stripe_columns &&
                have->stripe_columns <= 2 * want->stripe_columns;
-    return (!want->windows || have->windows) &&
+    return want->slices == have->slices && (!want->windows || have->windows) &&
            (!want->reorder || other->traits.reordered_l2_misses >= 0);
 }
 
@@ -303,24 +345,34 @@ double xs_regret_of(const struct xs_spmm_product *product, const struct xs_spmm_
 
 /* ---- Tactics ---- */
 
+/* The core asks for lines from L2 as fast as they come if each load takes one whole. */
+static bool loads_whole_lines(const struct xs_spmm_product *product)
+{
+    const xishu_dense *b = &product->b;
+    const int64_t size = xs_size_of(b->type);
+    return kernels_of(product)->lanes * xs_size_of(xs_types[b->type].sum) == XS_CACHE_LINE &&
+           (packing_pays(product) || !xs_dense_has_contiguous_rows(b) ||
+            ((uintptr_t)b->data | (uintptr_t)(b->row_stride * size)) % XS_CACHE_LINE == 0);
+}
+
 /* How many entries ahead to ask for B. Memory needs more lines on their way than L3 does. */
 static int prefetch_distance(const struct xs_spmm_product *product,
                              const struct xs_spmm_summary *summary)
 {
     const struct xs_traits *traits = &summary->traits;
     const double lines = lines_in(row_bytes(product, product->b.type));
-    const double misses =
-        summary->strategy.reorder ? traits->reordered_l2_misses : traits->l2_misses;
+    const double misses = l2_misses_of(
+        product, summary->strategy.reorder ? traits->reordered_l2_misses : traits->l2_misses);
     const bool far = leaves_the_caches(product);
     bool wanted;
 
     if (2 * summary->windowed_entries > traits->entries)
         wanted = far && lines >= 4;
-    else if (lines_of_sums(product) <
-             4) /* The core itself runs far enough ahead of such short steps. */
-        wanted = far && misses >= XS_MISSES_FOR_SHORT_ROWS;
+    else if (lines_of_sums(product) < 4) /* The core runs far ahead of such short steps. */
+        wanted = (far || (l3_is_far() && lines >= 2)) && misses >= XS_MISSES_FOR_SHORT_ROWS;
     else
-        wanted = misses >= 0.15 || traits->l1_misses >= 0.5;
+        wanted = misses >= XS_MISSES_FOR_LONG_ROWS ||
+                 (traits->l1_misses >= 0.5 && !loads_whole_lines(product));
     if (!wanted)
         return 0;
 
@@ -328,15 +380,7 @@ static int prefetch_distance(const struct xs_spmm_product *product,
     const double room =
         (double)xs_cpu()->l1_bytes / 4 / XS_CACHE_LINE / fmax(traits->l1_misses, 0.25);
     const double ahead = fmin((far ? 112 : 32) / fmax(misses, 0.25), room) / lines;
-    return (int)xs_clamp((int64_t)ahead, 4, far ? XS_PREFETCH_REACH : 12);
-}
-
-static bool streaming_pays(const struct xs_spmm_product *product)
-{
-    const int64_t bytes = row_bytes(product, product->c.type);
-    return bytes >= 2 * (int64_t)XS_CACHE_LINE && leaves_the_caches(product) &&
-           (double)product->c.rows * (double)bytes >=
-               2.0 * product->threads * (double)xs_cpu()->l2_bytes;
+    return (int)xs_clamp((int64_t)ahead, 4, far ? XS_PREFETCH_REACH : l3_is_far() ? 16 : 12);
 }
 
 struct xs_tactics xs_choose_tactics(const struct xs_spmm_product *product,
@@ -350,5 +394,6 @@ struct xs_tactics xs_choose_tactics(const struct xs_spmm_product *product,
     return (struct xs_tactics){.pass_width = pass_width(product),
                                .pack_b = packing_pays(product),
                                .stream_c = streaming_pays(product),
-                               .prefetch = prefetch_distance(product, summary)};
+                               .prefetch = prefetch_distance(product, summary),
+                               .prefetch_c = l3_is_far() && c_over_l2(product) >= 0.75};
 }

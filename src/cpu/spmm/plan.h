@@ -3,11 +3,14 @@
 #define XS_CPU_SPMM_PLAN_H
 
 #include "cpu/common/cutter.h"
-#include "cpu/spmm/kernels/spmm.h"
+#include "cpu/spmm/kernels/slices.h"
 #include "cpu/spmm/strategy.h"
 
-/* Bounds a chunk's tile of sums, and how far binning moves a row. */
+/* Bounds a chunk's tile of sums, and how far slicing moves a row. */
 enum { XS_CHUNK_MAX_ROWS = 512 };
+
+/* A chunk's entries are counted in int32. */
+enum { XS_MOST_CHUNK_WORK = 1 << 29 };
 
 /* A row whose pieces fill these slots. */
 struct xs_split_row {
@@ -31,9 +34,10 @@ int64_t xs_chunk_work(int64_t rows, int64_t nnz);
 struct xs_cut_counts xs_cut(const struct xs_sparse *a, const struct xs_rows *rows, int64_t work,
                             struct xs_chunk *chunks, struct xs_split_row *split_rows);
 
+/* The direct kernels split no row, so neither may a plan that takes over from them. */
 static inline int64_t xs_longest_unsplit(const struct xs_sparse *a)
 {
-    return xs_longest_whole_row(a, xs_chunk_work(a->rows, a->nnz));
+    return xs_spmm_direct_takes(a) ? XS_MOST_CHUNK_WORK : xs_chunk_work(a->rows, a->nnz);
 }
 
 /* Offsets from the summary; 0 for an array that the plan does without. */
@@ -50,7 +54,7 @@ struct xs_spmm_summary {
     struct xs_plan_places places;
     int64_t stripes;
     int64_t row_bytes; /* Of the B that it was made for. */
-    int64_t windowed_entries, binned_entries;
+    int64_t windowed_entries, sliced_entries;
     bool values_in_place; /* A row's values, or a stripe of them, lie together among A's. */
     bool one_value;       /* A row's values are all equal, and it is packed once. */
     bool has_val_start;   /* In its row tables. */
@@ -60,7 +64,7 @@ struct xs_spmm_summary {
 /* How one chunk is stored. */
 struct xs_chunk_form {
     int32_t window_columns; /* 0 if it is stored as rows. The runs follow them. */
-    bool binned;
+    bool sliced;
 };
 
 /* Where a plan's arrays are. A chunk's entries start at its entry_lo, in the order that its kernel

@@ -9,8 +9,10 @@
 #include "runtime/threads/cancel.h"
 
 enum {
-    CHUNK_CYCLES = 6000,      /* Hides the cost of starting a chunk, at any width. */
-    STRIPED_CHUNK_ROWS = 128, /* Enough that a stripe's rows fall into bins of equal length. */
+    CHUNK_CYCLES = 3000,      /* Hides the cost of starting a chunk, at any width. */
+    SLICED_CHUNK_ROWS = 64,   /* Few are then left over, and neighbours are about equally long. */
+    SLICED_CHUNKS = 16,       /* But threads need this many. */
+    STRIPED_CHUNK_ROWS = 128, /* Enough that a stripe's slices have rows of equal length. */
 };
 
 struct planner {
@@ -87,9 +89,10 @@ static void keep_what_is_possible(struct planner *p)
     struct xs_strategy *s = &summary->strategy;
     const int64_t most_stripes = xs_plan_most_stripes(&p->product->a);
 
-    if (a->cols >= INT32_MAX || p->product->compensated || a->rows > INT32_MAX / 2 ||
-        p->product->a.nnz > INT32_MAX / 2)
-        *s = (struct xs_strategy){.bins = s->bins};
+    if (a->cols >= INT32_MAX || p->product->compensated)
+        *s = (struct xs_strategy){0};
+    if (a->rows > INT32_MAX / 2 || p->product->a.nnz > INT32_MAX / 2)
+        *s = (struct xs_strategy){.slices = s->slices};
     /* Stripes split no row, and take its entries in the order of their columns. */
     if (s->stripe_columns && a->nnz > 0 &&
         summary->traits.longest_row <= xs_longest_unsplit(&p->product->a) &&
@@ -117,7 +120,10 @@ static void cut(struct planner *p)
     if (summary->stripes > 1)
         work = xs_max(work,
                       (a->nnz / a->rows + 4) * xs_min(STRIPED_CHUNK_ROWS, xs_ceil_div(a->rows, 2)));
-    summary->counts = xs_cut(&p->product->a, a, work, p->plan.chunks, p->plan.split_rows);
+    else if (summary->strategy.slices && !summary->strategy.windows && a->rows > 0)
+        work = xs_max(work, xs_min(a->nnz / a->rows * SLICED_CHUNK_ROWS, a->nnz / SLICED_CHUNKS));
+    summary->counts = xs_cut(&p->product->a, a, xs_min(work, XS_MOST_CHUNK_WORK), p->plan.chunks,
+                             p->plan.split_rows);
 
     for (int64_t i = 0; p->a.original && i < summary->counts.split_rows; i++)
         p->plan.split_rows[i].row = p->a.original[p->plan.split_rows[i].row];
@@ -132,7 +138,7 @@ static void fill_chunk(void *context, int64_t index, int worker)
     if (plan->summary.strategy.windows)
         form.window_columns = xs_fill_windows(&p->a, plan, index, &p->costs);
     if (!form.window_columns)
-        form.binned = xs_fill_rows(&p->a, plan, index, &p->costs);
+        form.sliced = xs_fill_rows(&p->a, plan, index);
     plan->forms[index] = form;
 }
 
@@ -144,7 +150,7 @@ static xishu_status fill(struct planner *p)
     for (int64_t i = 0; i < summary->counts.chunks; i++) {
         const int64_t entries = p->plan.chunks[i].entries;
         summary->windowed_entries += p->plan.forms[i].window_columns ? entries : 0;
-        summary->binned_entries += p->plan.forms[i].binned ? entries : 0;
+        summary->sliced_entries += p->plan.forms[i].sliced ? entries : 0;
     }
     return XISHU_OK;
 }

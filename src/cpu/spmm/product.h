@@ -16,6 +16,7 @@ struct xs_spmm_run {
     const struct xs_rows *unplanned; /* If not NULL, the plan has only its cuts. */
     const struct xs_panel_kernels *panels;
     const struct xs_spmm_kernels *kernels;
+    const struct xs_spmm_slice_kernels *slice_kernels;
     xs_spmm_rows_kernel *multiply;
     int64_t value_size, sum_size;
 

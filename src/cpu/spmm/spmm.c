@@ -161,10 +161,11 @@ static bool can_run(const struct xs_job *job, const struct xs_plan *plan)
 
     for (int64_t i = 0; i < xs_sparse_members(&j->a); i++) {
         const struct xs_spmm_summary *summary = xs_member_plan(*plan, i).memory;
-        /* A plan for blocks is empty. Compensation follows whole rows, which windows and stripes do
-         * not keep. */
+        /* A plan for blocks is empty. Compensation follows whole rows, which windows, slices and
+         * stripes do not keep. */
         if (summary->stripes == 0 ||
-            (j->compensated && (summary->windowed_entries || summary->stripes > 1)))
+            (j->compensated &&
+             (summary->windowed_entries || summary->sliced_entries || summary->stripes > 1)))
             return false;
     }
     return true;

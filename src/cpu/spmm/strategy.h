@@ -15,21 +15,22 @@ enum xs_extent { XS_NOWHERE, XS_WHERE_CHEAPER, XS_EVERYWHERE };
 
 /* Windows, stripes and reordering exclude one another. */
 struct xs_strategy {
-    enum xs_extent bins; /* Sort a chunk's rows by length. */
+    bool slices; /* Sort a chunk's rows by length, and interleave them in fours. */
     enum xs_extent windows;
     bool reorder;           /* Put rows that share columns together, across chunks. */
     int64_t stripe_columns; /* Take A this many columns at a time, so that B stays in L1; or 0. */
 };
 
-/* A stripe is this many vectors wide, and each packed copy serves about this many rows of A. */
-enum { XS_STRIPE_VECTORS = 8, XS_STRIPE_ROWS = 512 };
+/* Each packed copy of a stripe serves about this many rows of A. */
+enum { XS_STRIPE_ROWS = 512 };
 
 /* How one call runs. None of this changes a bit of the result. */
 struct xs_tactics {
     int64_t pass_width; /* Columns of B at a time. */
     bool pack_b;
     bool stream_c;
-    int prefetch;
+    int prefetch;    /* How many entries ahead to ask for B. */
+    bool prefetch_c; /* Unless it is streamed. */
 };
 
 /* For tests, which must reach what the model would not choose. NULL gives the choice back. */

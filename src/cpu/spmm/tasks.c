@@ -41,23 +41,23 @@ static struct xs_spmm_rows planned_rows(const struct xs_spmm_run *p, int64_t ind
     const struct xs_spmm_plan *plan = p->plan;
     const struct xs_chunk *chunk = &plan->chunks[index];
     const struct xs_row_tables tables = xs_plan_row_tables(plan, index, stripe);
-    const bool binned = plan->forms[index].binned, reordered = plan->summary.strategy.reorder;
+    const bool sliced = plan->forms[index].sliced, reordered = plan->summary.strategy.reorder;
     struct xs_spmm_rows rows = {
         .count = chunk->rows,
         .start = tables.start,
         .col = xs_indices_from(plan->columns, chunk->entry_lo).data,
         .wide_columns = plan->columns.wide,
-        .alike = binned || are_long(chunk->rows, tables.start[chunk->rows] - tables.start[0]),
+        .alike = are_long(chunk->rows, tables.start[chunk->rows] - tables.start[0]),
         .one_value = plan->packed && plan->summary.one_value,
         .val_start = plan->packed && plan->summary.one_value ? in_order : tables.start,
-        .target = binned || reordered ? tables.target : in_order,
+        .target = sliced || reordered ? tables.target : in_order,
     };
 
     if (plan->packed || !plan->summary.values_in_place) {
         rows.val = ordered_values(p, index, tables.start[0], tables.start[chunk->rows], scratch);
     } else {
         rows.val = xs_at(p->product->a.values, reordered ? 0 : chunk->entry_lo * p->value_size);
-        if (binned || reordered || plan->summary.stripes > 1)
+        if (sliced || reordered || plan->summary.stripes > 1)
             rows.val_start = tables.val_start;
     }
     return rows;
@@ -115,6 +115,7 @@ static struct xs_spmm_panel start_panel(const struct xs_spmm_run *p, int64_t off
     panel.scaling = p->product->epilogue.scaling;
     panel.earlier = panel.errors = NULL;
     panel.ld_earlier = panel.prefetch = 0;
+    panel.prefetch_out = false;
     return panel;
 }
 
@@ -123,6 +124,7 @@ static void aim_at_sums(struct xs_spmm_panel *panel, void *sums, int64_t ld)
     panel->out = sums;
     panel->ld_out = ld;
     panel->store = XS_STORE_SUMS;
+    panel->prefetch_out = false;
 }
 
 static void aim_at_c(const struct xs_spmm_run *p, struct xs_spmm_panel *panel, int64_t row,
@@ -131,6 +133,7 @@ static void aim_at_c(const struct xs_spmm_run *p, struct xs_spmm_panel *panel, i
     panel->out = xs_dense_at(&p->product->c, row, j);
     panel->ld_out = p->product->c.row_stride;
     panel->store = p->store;
+    panel->prefetch_out = p->tactics.prefetch_c && p->store != XS_STORE_STREAMED;
 }
 
 static void finish(const struct xs_spmm_run *p, const void *sums, int64_t ld, int64_t row,
@@ -140,6 +143,23 @@ static void finish(const struct xs_spmm_run *p, const void *sums, int64_t ld, in
 }
 
 /* ---- Chunks ---- */
+
+/* The rows that are too few for a last slice are stored plainly. */
+static void multiply_rows(const struct xs_spmm_run *p, int64_t index, struct xs_spmm_rows rows,
+                          const struct xs_spmm_panel *panel)
+{
+    if (p->plan->summary.sliced_entries && p->plan->forms[index].sliced) {
+        struct xs_spmm_rows slices = rows;
+        rows.count %= XS_SLICE_HEIGHT;
+        slices.count -= rows.count;
+        p->slice_kernels->slices(&slices, p->product->a.cols, panel);
+        rows.start += slices.count;
+        rows.val_start += slices.count;
+        rows.target += slices.count;
+    }
+    if (rows.count > 0)
+        p->multiply(&rows, panel);
+}
 
 static void multiply_windows(const struct xs_spmm_run *p, int64_t index,
                              struct xs_spmm_panel *panel, char *scratch)
@@ -159,16 +179,16 @@ static void multiply_windows(const struct xs_spmm_run *p, int64_t index,
         finish(p, panel->out, p->ld, chunk->row_lo, chunk->rows, p->j, p->n);
 }
 
-static void multiply_through_tile(const struct xs_spmm_run *p, int64_t row_lo,
+static void multiply_through_tile(const struct xs_spmm_run *p, int64_t index,
                                   struct xs_spmm_rows rows, struct xs_spmm_panel *panel, char *tile)
 {
     const int32_t *scattered = p->plan->summary.strategy.reorder ? rows.target : NULL;
     if (scattered)
         rows.target = in_order;
     aim_at_sums(panel, tile, p->ld);
-    p->multiply(&rows, panel);
+    multiply_rows(p, index, rows, panel);
     if (!scattered)
-        finish(p, tile, p->ld, row_lo, rows.count, p->j, p->n);
+        finish(p, tile, p->ld, p->plan->chunks[index].row_lo, rows.count, p->j, p->n);
     for (int64_t i = 0; scattered && i < rows.count; i++)
         finish(p, tile + i * p->ld * p->sum_size, 0, scattered[i], 1, p->j, p->n);
 }
@@ -198,10 +218,10 @@ void xs_multiply_chunk(void *context, int64_t index, int worker)
         rows.target = in_order;
         p->multiply(&rows, &panel);
     } else if (p->tiled) {
-        multiply_through_tile(p, chunk->row_lo, rows, &panel, scratch + p->worker.tile);
+        multiply_through_tile(p, index, rows, &panel, scratch + p->worker.tile);
     } else {
         aim_at_c(p, &panel, p->plan->summary.strategy.reorder ? 0 : chunk->row_lo, p->j);
-        p->multiply(&rows, &panel);
+        multiply_rows(p, index, rows, &panel);
     }
 }
 
@@ -248,7 +268,7 @@ void xs_multiply_stripes(void *context, int64_t task, int worker)
                 aim_at_c(p, &panel, plan->chunks[index].row_lo, j);
             else
                 aim_at_sums(&panel, sums, ld);
-            p->multiply(&rows, &panel);
+            multiply_rows(p, index, rows, &panel);
         }
     }
     if (p->tiled)

@@ -1,10 +1,12 @@
-/* SpMM over rows, windows of rows, and blocks. */
+/* SpMM over rows, windows and slices of rows, and blocks. */
 #include "cpu/spmm/kernels/spmm.h"
 
 #include "cpu/spmm/kernels/blocks.h"
+#include "cpu/spmm/kernels/slices.h"
 #include "kernels/harness.h"
 
 #define KERNELS ((const struct xs_spmm_kernels *)t->table)
+#define SLICE_KERNELS ((const struct xs_spmm_slice_kernels *)t->table)
 #define BLOCK_KERNELS ((const struct xs_bsr_spmm_kernels *)t->table)
 
 enum { ROWS = 9, COLS = 7 };
@@ -19,6 +21,7 @@ static struct xs_spmm_panel random_panel(const struct trial *t)
     struct xs_spmm_panel x = {.n = t->n, .ldb = t->n + coin(), .ld_out = t->n};
     x.b = small_numbers(extent(COLS, t->n, x.ldb), t->type);
     x.prefetch = coin() ? 8 : 0;
+    x.prefetch_out = coin();
     x.store = coin() ? XS_STORE_SUMS : XS_STORE_SCALED;
     if (x.store == XS_STORE_SCALED)
         x.scaling = random_scaling(t->sum);
@@ -43,12 +46,12 @@ static void *columns_for(const struct xs_spmm_panel *x, int64_t count, bool wide
 
 /* They go to the output in reverse. */
 static struct xs_spmm_rows random_rows(const struct trial *t, const struct xs_spmm_panel *x,
-                                       bool wide)
+                                       bool wide, bool sorted)
 {
     int32_t *start = buffer(ROWS + 1, 4), *val_start = buffer(ROWS, 4), *target = buffer(ROWS, 4);
-    const bool binned = coin(), in_order = coin();
+    const bool in_order = coin();
     for (int64_t i = 0, length = 11; i < ROWS; i++) {
-        length = binned ? greater(length - 3 * (int64_t)coin(), 0) : random_between(i == 0, 11);
+        length = sorted ? greater(length - 3 * (int64_t)coin(), 0) : random_between(i == 0, 11);
         start[i + 1] = start[i] + (int32_t)length;
         target[i] = (int32_t)(ROWS - 1 - i);
     }
@@ -69,7 +72,7 @@ static struct xs_spmm_rows random_rows(const struct trial *t, const struct xs_sp
 static void rows(const struct trial *t)
 {
     struct xs_spmm_panel x = random_panel(t);
-    const struct xs_spmm_rows a = random_rows(t, &x, false);
+    const struct xs_spmm_rows a = random_rows(t, &x, false, coin());
     if (random_between(0, 3) == 0) {
         x.earlier = small_numbers(ROWS * t->n, t->sum);
         x.ld_earlier = t->n;
@@ -81,7 +84,7 @@ static void rows(const struct trial *t)
 static void wide_rows(const struct trial *t)
 {
     const struct xs_spmm_panel x = random_panel(t);
-    const struct xs_spmm_rows a = random_rows(t, &x, coin());
+    const struct xs_spmm_rows a = random_rows(t, &x, coin(), coin());
     KERNELS->wide_rows(&a, &x);
     observe_panel(t, &x);
 }
@@ -89,7 +92,7 @@ static void wide_rows(const struct trial *t)
 static void compensated(const struct trial *t)
 {
     struct xs_spmm_panel x = random_panel(t);
-    const struct xs_spmm_rows a = random_rows(t, &x, coin());
+    const struct xs_spmm_rows a = random_rows(t, &x, coin(), coin());
     const int64_t errors = x.store == XS_STORE_SUMS ? extent(ROWS, t->n, x.ld_out) : 0;
     x.errors = blank(errors, t->sum);
     ((float *)a.val)[0] = 0x1p26F; /* So that something is lost. */
@@ -138,6 +141,26 @@ static const struct kernel_case cases[] = {
 const struct family spmm_family = {FAMILY(spmm, cases), SPMM_SWEEP};
 const struct family spmm_vnni_family = {TABLES(spmm_vnni, spmm, cases), SPMM_SWEEP,
                                         .variant_of = &spmm_family, .variant_runs = has_vnni};
+
+/* ---- Slices ---- */
+
+static void slices(const struct trial *t)
+{
+    struct xs_spmm_panel x = random_panel(t);
+    struct xs_spmm_rows a = random_rows(t, &x, false, true);
+    a.count -= ROWS % XS_SLICE_HEIGHT;
+    a.one_value &= a.val_start != a.start;
+    if (random_between(0, 3) == 0) {
+        x.earlier = small_numbers(ROWS * t->n, t->sum);
+        x.ld_earlier = t->n;
+    }
+    /* A B that may be tall takes other loops. */
+    SLICE_KERNELS->slices(&a, random_between(0, 3) ? COLS : INT32_MAX, &x);
+    observe_panel(t, &x);
+}
+
+static const struct kernel_case slice_cases[] = {CASE(spmm_slice, slices, slices)};
+const struct family spmm_slice_family = {FAMILY(spmm_slice, slice_cases), .least = 1, .most = 276};
 
 /* ---- Blocks ---- */
 

@@ -7,9 +7,10 @@
 
 #include "cpu/spmm/kernels/tile.h"
 
-/* A narrow row is one chain of dependent additions, which leaves the multipliers idle. So several
- * rows advance together. */
-enum { MOST_TOGETHER = 4, NARROW_VECTORS = 2, PAIRED_VECTORS = 4, LEAN_VECTORS = 8 };
+/* A narrow row is one chain of dependent additions, which leaves the multipliers idle. So two
+ * rows advance together. More would spill their cursors, unless interleaved as slices are. */
+enum { MOST_TOGETHER = 2, NARROW_VECTORS = 2, PAIRED_VECTORS = 4, LEAN_VECTORS = 8 };
+enum { OUT_ROWS_AHEAD = 2 };
 
 enum {
     /* The widest tile leaves registers for a factor and a load. The other repeats across a wider B.
@@ -27,6 +28,7 @@ struct sweep {
     struct out_rows out;
     const sum *earlier;
     int64_t ld_earlier, ahead;
+    bool prefetch_out;
     bool in_order; /* If true, val_start is known to equal start. */
 };
 
@@ -38,22 +40,21 @@ INLINE void add_entry(vec *total, const struct sweep *s, const int32_t *col, con
     tile_add(total, val, b_row_at(s->b, *col), t);
 }
 
+/* Where its columns and its values start. */
 struct row {
-    const int32_t *col;
-    const value *val;
-    int64_t length;
+    int64_t col, val, length;
 };
 
 INLINE struct row start_row(vec *total, const struct sweep *s, int64_t i, struct tile t)
 {
     const int64_t p = s->a.start[i];
+    if (s->prefetch_out && i + OUT_ROWS_AHEAD < s->a.count)
+        tile_prefetch_out(s->out, s->a.target[i + OUT_ROWS_AHEAD], t);
     if (s->earlier)
         tile_resume(total, s->earlier + s->a.target[i] * s->ld_earlier, t);
     else
         tile_clear(total, t);
-    return (struct row){(const int32_t *)s->a.col + p,
-                        (const value *)s->a.val + (s->in_order ? p : s->a.val_start[i]),
-                        s->a.start[i + 1] - p};
+    return (struct row){p, s->in_order ? p : s->a.val_start[i], s->a.start[i + 1] - p};
 }
 
 /* out[rows, tile] = A[rows, :] * B[:, tile], for a constant `count` of rows from the i-th. They
@@ -70,27 +71,27 @@ INLINE void multiply_together(const struct sweep *s, int64_t i, int count, struc
         rows[r] = start_row(total[r], s, i + r, t);
         common = count > 1 ? xs_min(common, rows[r].length) : 0;
     }
-    for (int64_t p = 0; p < common; p++) {
+    const int32_t *col = (const int32_t *)s->a.col;
+    const value *val = (const value *)s->a.val;
+    for (const int32_t *end = col + common; col < end; col++, val += step) {
         UNROLL
         for (int r = 0; r < count; r++)
-            add_entry(total[r], s, rows[r].col + p, rows[r].val + p * step, t);
+            add_entry(total[r], s, col + rows[r].col, val + rows[r].val, t);
     }
     UNROLL
     for (int r = 0; r < count; r++) {
         for (int64_t p = common; p < rows[r].length; p++)
-            add_entry(total[r], s, rows[r].col + p, rows[r].val + p * step, t);
+            add_entry(total[r], s, (const int32_t *)s->a.col + rows[r].col + p,
+                      (const value *)s->a.val + rows[r].val + p * step, t);
         tile_store(total[r], s->out, s->a.target[i + r], t);
     }
 }
 
-INLINE void sweep_rows(const struct sweep *s, bool in_pairs, struct tile t)
+INLINE void sweep_rows(const struct sweep *s, struct tile t)
 {
     const int64_t grouped = s->a.alike ? s->a.count : 0;
     int64_t i = 0;
-    if (t.vectors <= NARROW_VECTORS)
-        for (; i + MOST_TOGETHER <= grouped; i += MOST_TOGETHER)
-            multiply_together(s, i, MOST_TOGETHER, t);
-    if (in_pairs)
+    if (t.vectors <= (s->in_order ? PAIRED_VECTORS : NARROW_VECTORS))
         for (; i + 2 <= grouped; i += 2)
             multiply_together(s, i, 2, t);
     for (; i < s->a.count; i++)
@@ -112,11 +113,6 @@ INLINE void sweep_tiles(const struct sweep *s, int64_t tiles, uintptr_t out_size
     }
 }
 
-INLINE bool values_in_order(const struct xs_spmm_rows *a)
-{
-    return a->val_start == a->start && !a->one_value;
-}
-
 /* All the rows, over `tiles` tiles side by side. */
 INLINE void multiply_rows(const struct xs_spmm_rows *a, const struct xs_spmm_panel *x, int64_t j,
                           int64_t tiles, struct tile t)
@@ -127,33 +123,24 @@ INLINE void multiply_rows(const struct xs_spmm_rows *a, const struct xs_spmm_pan
                             x->earlier ? (const sum *)x->earlier + j : NULL,
                             x->ld_earlier,
                             x->prefetch,
+                            x->prefetch_out,
                             false};
 
-    const bool plain = RESULT_IS_SUM && ROW_VECTORS > 4 && !s.ahead && s.out.store == XS_STORE_SUMS;
-    struct sweep lean = s;
-    lean.ahead = 0;
-    lean.out.store = XS_STORE_SUMS;
-    lean.a.one_value = false;
-
-    if (t.vectors <= PAIRED_VECTORS && plain && !s.earlier) {
+    const bool plain = RESULT_IS_SUM && ROW_VECTORS > 4 && t.vectors <= LEAN_VECTORS && !s.ahead &&
+                       s.out.store == XS_STORE_SUMS && !s.earlier && tiles == 1 &&
+                       a->val_start == a->start && !a->one_value;
+    if (plain && (t.vectors <= PAIRED_VECTORS || !s.prefetch_out)) {
+        struct sweep lean = s;
+        lean.ahead = 0;
+        lean.out.store = XS_STORE_SUMS;
         lean.earlier = NULL;
-        if (values_in_order(a)) {
-            lean.in_order = true;
-            sweep_rows(&lean, true, t);
-        } else if (a->one_value) {
-            lean.a.one_value = true;
-            sweep_rows(&lean, true, t);
-        } else {
-            sweep_rows(&lean, true, t);
-        }
-    } else if (t.vectors > PAIRED_VECTORS && t.vectors <= LEAN_VECTORS && plain &&
-               values_in_order(a) && tiles == 1) {
+        lean.a.one_value = lean.prefetch_out = false;
         lean.in_order = true;
-        sweep_rows(&lean, false, t);
+        sweep_rows(&lean, t);
     } else if (t.vectors >= REPEATED_VECTORS) {
         sweep_tiles(&s, tiles, out_size(x), t);
     } else {
-        sweep_rows(&s, false, t);
+        sweep_rows(&s, t);
     }
 }
 

@@ -59,14 +59,15 @@ struct xs_spmm_panel {
 
     const void *earlier; /* If not NULL, sums for `rows` to go on from. */
     int64_t ld_earlier;
-    int prefetch; /* How many entries ahead `rows` asks for B; 0 for not at all. */
+    int prefetch;      /* How many entries ahead to ask for B; 0 for not at all. */
+    bool prefetch_out; /* The output is far away, and is worth asking for a few rows early. */
     void *errors; /* If not NULL, `compensated` leaves what it lost here, laid out like `out`. */
 };
 
 typedef void xs_spmm_rows_kernel(const struct xs_spmm_rows *a, const struct xs_spmm_panel *panel);
 
 struct xs_spmm_kernels {
-    int lanes, window_vectors;        /* The latter in the widest tile of a window. */
+    int lanes, window_vectors;        /* The latter in the widest tile of a window or slice. */
     xs_spmm_rows_kernel *rows;        /* Fastest if neighbours are equally long. int32 columns. */
     xs_spmm_rows_kernel *wide_rows;   /* Either column width. */
     xs_spmm_rows_kernel *compensated; /* Either column width. For fp32 only. */

@@ -25,8 +25,7 @@ enum { MAX_VECTORS = 16 };
 struct tile {
     int vectors;
     bool partial;
-    bool split; /* Each load fills two vectors, with its even and its odd values.
-                 */
+    bool split; /* Each load fills two vectors, with its even and its odd values. */
     int64_t width;
 };
 
@@ -115,15 +114,19 @@ INLINE void tile_store_sums(const vec *total, sum *out, struct tile t)
         vec_store_sums(out + tile_offset(t, v), total[v], tile_lanes(t));
 }
 
-INLINE void tile_prefetch(const value *b_row, struct tile t)
+/* For a tile's worth of elements of a constant `size`, from `first` on. */
+INLINE void prefetch_elements(uintptr_t first, int64_t size, struct tile t)
 {
-    const int64_t last = t.width * (int64_t)sizeof(value) - 1,
-                  most = t.vectors * (int64_t)(LANES * sizeof(value));
+    const int64_t last = t.width * size - 1, most = t.vectors * size * LANES;
     UNROLL
     for (int64_t offset = 0; offset < most; offset += XS_CACHE_LINE)
         __builtin_prefetch(
-            (const void *)((uintptr_t)b_row +
-                           (uintptr_t)(offset + XS_CACHE_LINE < most ? offset : last)));
+            (const void *)(first + (uintptr_t)(offset + XS_CACHE_LINE < most ? offset : last)));
+}
+
+INLINE void tile_prefetch(const value *b_row, struct tile t)
+{
+    prefetch_elements((uintptr_t)b_row, sizeof(value), t);
 }
 
 /* The output from some column on. */
@@ -148,6 +151,12 @@ INLINE struct out_rows out_rows_of(const struct xs_spmm_panel *x, int64_t j)
 INLINE void *out_row_at(struct out_rows out, int32_t row)
 {
     return (void *)(out.first + (uint32_t)row * out.stride);
+}
+
+/* A store that misses holds up those behind it, so the row is fetched ahead. It need not exist. */
+INLINE void tile_prefetch_out(struct out_rows out, int32_t row, struct tile t)
+{
+    prefetch_elements((uintptr_t)out_row_at(out, row), sizeof(result), t);
 }
 
 /* Puts a split tile's sums in their usual order. */

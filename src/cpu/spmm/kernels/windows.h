@@ -52,8 +52,11 @@ INLINE int multiply_window(struct cursor *at, const struct xs_spmm_panel *x, int
     vec total[XS_WINDOW_HEIGHT][WINDOW_VECTORS];
     unsigned run;
     UNROLL
-    for (int r = 0; r < XS_WINDOW_HEIGHT; r++)
+    for (int r = 0; r < XS_WINDOW_HEIGHT; r++) {
         tile_clear(total[r], t);
+        if (x->prefetch_out)
+            tile_prefetch_out(out_rows_of(x, j), (int32_t)row + XS_WINDOW_HEIGHT + r, t);
+    }
 
     while ((run = *at->run++) % XS_WINDOW_MASKS) {
 #define ADD_RUN(mask)                                                                              \
