@@ -9,10 +9,11 @@ static void chunks_are_even_when_one_row_holds_most_entries(void **state)
             lopsided_pattern(random_between(1, 5000), 10, random_between(0, 30), giant);
         const struct xs_rows rows = {
             .rows = a.rows, .cols = a.cols, .nnz = a.nnz, .offsets = {a.offsets, true, 0}};
+        const struct xs_sparse csr = {.format = XISHU_FORMAT_CSR, .rows = a.rows, .nnz = a.nnz};
         const struct xs_cut_counts most = xs_cut_bounds(a.rows, a.nnz);
         struct xs_chunk *chunks = buffer(most.chunks, sizeof *chunks);
         const struct xs_cut_counts cut =
-            xs_cut(&rows, xs_chunk_work(rows.rows, rows.nnz), chunks,
+            xs_cut(&csr, &rows, xs_chunk_work(rows.rows, rows.nnz), chunks,
                    buffer(most.split_rows, sizeof(struct xs_split_row)));
         int64_t entries = 0;
         for (int64_t b = 0; b < cut.chunks; entries += chunks[b++].entries)

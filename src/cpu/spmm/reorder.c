@@ -1,7 +1,10 @@
 /* Puts rows that share columns together, by propagating labels. Each column starts with its own.
  * Rows and columns then take turns to adopt the commonest label among their entries, and rows with
  * one label make a cluster. A turn reads only the other side's labels, so threads change nothing.
- */
+ *
+ * A hub's vote only breaks ties, or its label would swallow a graph with uneven degrees. Its row of
+ * B stays in the cache under any order. */
+#include <stdatomic.h>
 #include <string.h>
 
 #include "cpu/common/cutter.h"
@@ -13,6 +16,7 @@ enum {
     FIRST_ROUNDS = 2, /* After which there must be something to show. */
     ROUNDS = 4,
     MOST_VOTES = 32, /* A longer line is sampled. */
+    HUB_LENGTHS = 8, /* A hub is this many times as long as the mean line. */
     BALLOT_BITS = 9,
     VOTES_AHEAD = 24,
     RANGE_WORK = 1 << 15,
@@ -21,9 +25,9 @@ enum {
 
 struct search {
     const struct xs_rows *a;
-    struct xs_rows by_column;
+    struct xs_rows by_column; /* `a` itself, if that is symmetric. */
     int threads;
-    int32_t *row_labels, *column_labels;
+    int32_t *row_labels, *column_labels; /* A hub's has the sign bit set. */
     int32_t *order;
     int32_t *first, *next; /* Each cluster's rows, as a list. */
     int32_t *pull;         /* How strongly the clusters that are placed draw each other one. */
@@ -44,6 +48,16 @@ static uint32_t rank_of(int32_t label)
     return (mixed ^ mixed >> 15) * 0x85EBCA6BU;
 }
 
+static int32_t label_of(int32_t marked)
+{
+    return marked & INT32_MAX;
+}
+
+static int32_t mark_if_hub(int32_t label, const struct xs_rows *lines, int64_t length)
+{
+    return length * lines->rows > HUB_LENGTHS * lines->nnz ? label | INT32_MIN : label;
+}
+
 INLINE void vote_as(const struct turn *t, int64_t lo, int64_t hi, struct xs_indices indices)
 {
     const struct xs_rows lines = *t->lines;
@@ -58,16 +72,17 @@ INLINE void vote_as(const struct turn *t, int64_t lo, int64_t hi, struct xs_indi
         int32_t winner = 0, votes = 0;
         for (int64_t p = end - length; p < end; p += step) {
             __builtin_prefetch(theirs + xs_index(indices, xs_min(p + VOTES_AHEAD, lines.nnz - 1)));
-            const int32_t label = theirs[xs_index(indices, p)];
+            const int32_t marked = theirs[xs_index(indices, p)], label = label_of(marked);
             const uint32_t rank = rank_of(label), box = rank % (1 << BALLOT_BITS);
-            const uint64_t score = (uint64_t)++boxes[box] << 32 | rank;
+            boxes[box] += marked >= 0;
+            const uint64_t score = (uint64_t)boxes[box] << 32 | rank;
             used[votes++] = (uint16_t)box;
             winner = score > best ? label : winner;
             best = score > best ? score : best;
         }
         while (votes > 0)
             boxes[used[--votes]] = 0;
-        t->own[i] = winner;
+        t->own[i] = mark_if_hub(winner, &lines, length);
     }
 }
 
@@ -98,6 +113,56 @@ static xishu_status take_turn(const struct search *s, bool of_rows)
     return for_ranges_of(turn.lines, s->threads, vote, &turn);
 }
 
+/* ---- The columns ---- */
+
+struct checksum {
+    const struct xs_rows *a;
+    _Atomic uint64_t total; /* Over the entries, of terms that their mirror images cancel. */
+};
+
+static void add_to_checksum(void *context, int64_t index, int worker)
+{
+    struct checksum *c = context;
+    const struct xs_rows a = *c->a;
+    const int64_t hi = xs_range_start(&a, (index + 1) * RANGE_WORK);
+    uint64_t total = 0;
+    (void)worker;
+    for (int64_t i = xs_range_start(&a, index * RANGE_WORK); i < hi; i++) {
+        uint64_t columns = 0, ranks = 0;
+        for (int64_t p = xs_index(a.offsets, i), end = xs_index(a.offsets, i + 1); p < end; p++) {
+            columns += (uint64_t)xs_index(a.columns, p);
+            ranks += rank_of((int32_t)xs_index(a.columns, p));
+        }
+        total += columns * rank_of((int32_t)i) - ranks * (uint64_t)i;
+    }
+    c->total += total;
+}
+
+/* Transposing costs as much as all the turns, and an undirected graph does without. To take another
+ * for one would only give a worse order. */
+static xishu_status find_columns(struct search *s)
+{
+    const struct xs_rows *a = s->a;
+    struct checksum asymmetry = {a, a->rows != a->cols};
+    if (a->rows == a->cols)
+        XS_TRY(for_ranges_of(a, s->threads, add_to_checksum, &asymmetry));
+    if (asymmetry.total == 0) {
+        s->by_column = (struct xs_rows){.rows = a->rows,
+                                        .cols = a->cols,
+                                        .nnz = a->nnz,
+                                        .offsets = a->offsets,
+                                        .columns = a->columns};
+        return XISHU_OK;
+    }
+    const struct xs_sparse transposed = {.format = XISHU_FORMAT_CSC,
+                                         .rows = a->cols,
+                                         .cols = a->rows,
+                                         .nnz = a->nnz,
+                                         .outer = a->offsets,
+                                         .inner = a->columns};
+    return xs_rows_on_threads(&transposed, s->threads, &s->by_column);
+}
+
 /* ---- Clusters ---- */
 
 /* Places a cluster's rows, and returns the waiting cluster that they draw most, if any. */
@@ -115,7 +180,7 @@ static int32_t place_cluster(const struct search *s, int32_t label, int32_t *pla
         for (int64_t p = start; p < start + xs_min(xs_row_length(a, s->order[i]), MOST_VOTES);
              p++) {
             const int32_t other = s->column_labels[xs_index(a->columns, p)];
-            if (other == label || s->first[other] == NONE)
+            if (other < 0 || other == label || s->first[other] == NONE)
                 continue;
             s->pull[other]++;
             best = best == NONE || s->pull[other] > s->pull[best] ? other : best;
@@ -133,11 +198,11 @@ static int32_t order_rows(const struct search *s, int64_t wanted)
     memset(s->first, NONE, (size_t)a->cols * sizeof *s->first);
     memset(s->pull, 0, (size_t)a->cols * sizeof *s->pull);
     for (int32_t row = (int32_t)a->rows - 1; row >= 0; row--) {
-        s->next[row] = s->first[s->row_labels[row]];
-        s->first[s->row_labels[row]] = row;
+        s->next[row] = s->first[label_of(s->row_labels[row])];
+        s->first[label_of(s->row_labels[row])] = row;
     }
     for (int32_t row = 0; row < a->rows && placed < wanted; row++)
-        for (int32_t label = s->row_labels[row];
+        for (int32_t label = label_of(s->row_labels[row]);
              label != NONE && s->first[label] != NONE && placed < wanted;)
             label = place_cluster(s, label, &placed);
     return placed;
@@ -216,15 +281,9 @@ static xishu_status seek_order(struct search *s, const struct xs_reordering_goal
                                double *misses, struct xs_ordered_rows *out)
 {
     const struct xs_rows *a = s->a;
-    const struct xs_sparse transposed = {.format = XISHU_FORMAT_CSC,
-                                         .rows = a->cols,
-                                         .cols = a->rows,
-                                         .nnz = a->nnz,
-                                         .outer = a->offsets,
-                                         .inner = a->columns};
-    XS_TRY(xs_rows_on_threads(&transposed, s->threads, &s->by_column));
+    XS_TRY(find_columns(s));
     for (int32_t j = 0; j < a->cols; j++)
-        s->column_labels[j] = j;
+        s->column_labels[j] = mark_if_hub(j, &s->by_column, xs_row_length(&s->by_column, j));
     XS_TRY(take_turn(s, true));
 
     for (int round = 1; round <= ROUNDS; round++) {

@@ -70,6 +70,23 @@ def test_no_plan_changes_a_bit(name, format, dtype):
             assert [(a @ b).tobytes() for b in operands] == first
 
 
+@pytest.mark.parametrize("format", ["dia", "ell", "bsr", "dok"])
+def test_no_plan_changes_a_bit_of_long_rows_in_other_formats(format):
+    s = randomised(np.ones((6, 1500)))
+    a, b = xishu.Matrix(s, format=format), dense(1500, 8)
+    first = a @ b
+    assert (a.prepare(8) @ b).tobytes() == first.tobytes()
+
+
+def test_slices_take_any_strides():
+    a, b = xishu.Matrix(randomised(graph())), dense(3000, 80)
+    views = [b[::-1, :37], b[:, :8], np.broadcast_to(b[0, :19], (3000, 19))]
+    for view in views:
+        a.drop_plans()
+        want = (a @ view).tobytes()
+        assert (a.prepare(view.shape[1]) @ view).tobytes() == want
+
+
 def test_a_reordered_plan_changes_no_bit():
     order = np.random.default_rng(3).permutation(40000)
     s = randomised(sp.csr_array(band(40000, 4))[order][:, order])

@@ -125,9 +125,16 @@ INLINE void multiply_slice(const struct sweep *s, int64_t i, struct shape shape)
             tile_store_sums(at.total[r], out_row_at(s->out, target[r]), shape.tile);
         return;
     }
+    /* The other stores are long, so the rows share one copy of them, through memory. */
+    vec sums[HEIGHT][SLICE_VECTORS];
     UNROLL
+    for (int r = shape.lo; r < shape.hi; r++) {
+        UNROLL
+        for (int v = 0; v < shape.tile.vectors; v++)
+            sums[r][v] = at.total[r][v];
+    }
     for (int r = shape.lo; r < shape.hi; r++)
-        tile_store(at.total[r], s->out, target[r], shape.tile);
+        tile_store(sums[r], s->out, target[r], shape.tile);
 }
 
 /* A slice does all its tiles in turn: memory serves a whole row of B best. */
@@ -163,7 +170,8 @@ INLINE void multiply_slices(const struct xs_spmm_rows *a, const struct xs_spmm_p
 {
     if (a->val_start == a->start)
         sweep_slices(a, x, j, tiles, INTERLEAVED, small_b, t);
-    else if (a->one_value && small_b && !t.partial && t.vectors <= NARROW_VECTORS)
+    else if (a->one_value && sizeof(value) == sizeof(sum) && small_b && !t.partial &&
+             t.vectors <= NARROW_VECTORS)
         sweep_slices(a, x, j, tiles, ONE_A_ROW, small_b, t);
     else
         sweep_slices(a, x, j, tiles, ROW_BY_ROW, small_b, t);
