@@ -1,4 +1,8 @@
-"""What a Matrix's plans cost and save, from its first product to its thousandth."""
+"""What a Matrix's plans cost and save, from its first product to its thousandth.
+
+A Matrix that earns its plans is timed over 1 to 1,000 products, against the better of two others:
+one that prepares at once, and one that drops what it has earned after every product.
+"""
 
 import time
 from collections.abc import Callable

@@ -1,4 +1,14 @@
-/* SpMM against MKL and Eigen. Under XISHU_ISA=avx2 it runs the AVX2 race alone. */
+/* SpMM against MKL and Eigen: warm, repeated calls from C, at widths 8, 32, 100, 128 and 256.
+ *
+ * With constant values the peer is the fastest of MKL's plain call, MKL after mkl_sparse_optimize,
+ * and Eigen. With changing values it is the faster of MKL's plain call and Eigen, since the
+ * optimized call may keep a copy of the values. With no Preprocess it is MKL's plain call. The
+ * other races declare the values constant, and take the faster of MKL's two calls.
+ *
+ * Each case of the first race is also set against a bare loop that adds up as many random rows of
+ * its B. A product beats that loop only by finding those rows in nearer caches.
+ *
+ * Under XISHU_ISA=avx2 it runs the AVX2 race alone. */
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
