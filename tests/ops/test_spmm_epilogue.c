@@ -160,7 +160,8 @@ static void every_strategy_and_split_rows(void **state)
                           coin() ? NULL : &(struct xs_tactics){32, coin(), coin(), 0, coin()});
             if (trial % 11)
                 xs_keep_plans_with(a, &p.job.spmm.a, &p.job);
-            for (int call = 0; call < 3; call++) { /* A plan is earned by reuse. */
+            for (int call = 0; call < 3; call++) {
+                p.job.plans.at_once = call > 0;
                 for (int64_t head = 0; head < p.job.spmm.c.count; head++) {
                     const xishu_dense c = xs_stack_member(&p.job.spmm.c, head);
                     fill_dense(&c, p.beta == 0 && c.type != ACL_INT32 ? NAN : call - 2.0);

@@ -80,7 +80,8 @@ static void assert_a_band_gets_windows(void)
     const char *line = strstr(text, "\nstrategy");
     assert_non_null(line);
     const long percent_in_windows = strtol(line + strlen("\nstrategy"), NULL, 10);
-    assert_in_range(percent_in_windows, 90, 100);
+    if (percent_in_windows < 90)
+        fail_msg("too little is in windows:\n%s", text);
 }
 
 /* Else the tests below could pass on plain rows alone. */

@@ -221,7 +221,7 @@ static void large_matrices_reach_every_packing(void **state)
         for (size_t t = 0; t < COUNT_OF(float_types); t++) {
             const struct pattern patterns[] = {
                 lopsided_pattern(3000, t % 2 ? 70000 : 500, 9, 33000), banded_pattern(1500, 5),
-                pruned_pattern(70, 300, 0.9)};
+                pruned_pattern(170, 120, 0.9)};
             for (size_t i = 0; i < COUNT_OF(patterns); i++) {
                 const struct product p =
                     product_of(sample_of(patterns[i], float_types[t]), 0, (t + i) % 2);

@@ -230,10 +230,10 @@ static double c_over_l2(const struct xs_spmm_product *product)
  */
 static bool streaming_pays(const struct xs_spmm_product *product)
 {
-    const int64_t lines = row_bytes(product, product->c.type) / XS_CACHE_LINE;
-    if (lines >= 4 && l3_is_far())
-        return c_over_l2(product) >= 1.25;
-    return lines >= 2 && leaves_the_caches(product) && c_over_l2(product) >= 2;
+    if (row_bytes(product, product->c.type) < 2 * (int64_t)XS_CACHE_LINE)
+        return false;
+    return l3_is_far() ? c_over_l2(product) >= 1.25
+                       : leaves_the_caches(product) && c_over_l2(product) >= 2;
 }
 
 /* The fall in L2 misses that repays writing C out of order. That costs little if whole lines are
@@ -243,10 +243,10 @@ static double gain_to_reorder(const struct xs_spmm_product *product)
     if (!xs_dense_has_contiguous_rows(&product->c) ||
         row_bytes(product, product->b.type) < 2 * (int64_t)XS_CACHE_LINE)
         return INFINITY;
-    const bool streams =
-        row_bytes(product, product->c.type) % XS_CACHE_LINE == 0 &&
-        (leaves_the_caches(product) || (l3_is_far() && lines_of_sums(product) >= 4));
-    return (streams ? 0.5 : 1.4) / l2_miss_cycles();
+    const bool whole_lines = row_bytes(product, product->c.type) % XS_CACHE_LINE == 0;
+    const bool cheap = leaves_the_caches(product) ||
+                       (l3_is_far() && (streaming_pays(product) || lines_of_sums(product) >= 4));
+    return (whole_lines && cheap ? 0.5 : 1.4) / l2_miss_cycles();
 }
 
 /* No order saves the first read of each row of B. */

@@ -21,7 +21,8 @@ struct xs_costs xs_costs_of(const struct xs_spmm_product *product, const struct 
 /* Sets the summary's estimates and strategy from its traits. `reorder` is only a proposal, which
  * stands if a new order meets the goal. */
 void xs_choose_strategy(const struct xs_spmm_product *product, struct xs_spmm_summary *summary);
-struct xs_reordering_goal xs_goal_of_reordering(const struct xs_spmm_product *product, const struct xs_traits *traits);
+struct xs_reordering_goal xs_goal_of_reordering(const struct xs_spmm_product *product,
+                                                const struct xs_traits *traits);
 
 /* The cycles of planning; and those that a product loses by another's plan, or for NULL by none. */
 double xs_price_of_plan(const struct xs_spmm_product *product);

@@ -118,7 +118,7 @@ def test_the_thousandth_call_is_planned_and_equals_the_first(operator):
         "spmm": lambda: a @ b,
         "transposed": lambda: a.T @ b,
         "spmv": lambda: a @ b[:, 0],
-        "sddmm": lambda: xishu.sddmm(a, b, b).values,
+        "sddmm": lambda: xishu.sddmm(a, b, b.T).values,
     }[operator]
     bare = a.nbytes
     first = call().tobytes()
@@ -184,7 +184,7 @@ def test_plans_in_constant_use_do_not_push_one_another_out():
     a, b = xishu.Matrix(randomised(graph(10000, 20, False))), dense(10000, 8)
     sizes = []
     for _ in range(80):
-        a @ b, a.T @ b, xishu.sddmm(a, b, b)
+        a @ b, a.T @ b, xishu.sddmm(a, b, b.T)
         sizes.append(a.nbytes)
     assert sizes == sorted(sizes) and len(set(sizes)) == 4
 
