@@ -153,7 +153,7 @@ static void every_strategy_and_split_rows(void **state)
         for (int trial = 0; trial < 150; trial++) {
             struct product p;
             xishu_matrix *a = open_product(
-                &p, trial % 7 ? pruned_pattern(41, 50, 0.3) : lopsided_pattern(19, 50, 5, 9000),
+                &p, trial % 7 ? pruned_pattern(41, 50, 0.7) : lopsided_pattern(19, 50, 5, 9000),
                 any_width(), spmm_types[trial / 5 % SPMM_TYPES]);
             p.job.spmm.compensated = p.job.spmm.a.type == ACL_FLOAT && trial % 3 == 0;
             xs_force_spmm(&strategies[trial % 5],

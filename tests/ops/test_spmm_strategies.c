@@ -70,13 +70,25 @@ static void assert_explained(struct pattern a, int64_t n, const char *phrase)
         fail_msg("'%s' is not in:\n%s", phrase, text);
 }
 
+/* Without holes, at each of which a window that keeps its rows' order starts another run. */
+static struct pattern full_band(int64_t rows, int64_t width)
+{
+    const struct pattern a = {rows, rows + width, rows * width, buffer(rows + 1, 8),
+                              buffer(rows * width, 8)};
+    for (int64_t i = 0; i <= rows; i++)
+        a.offsets[i] = i * width;
+    for (int64_t p = 0; p < a.nnz; p++)
+        a.columns[p] = p / width + p % width;
+    return a;
+}
+
 /* A matrix plans for a width of 8 or 32. Short vectors need two tiles for 32, and lose there. */
 static void assert_a_band_gets_windows(void)
 {
     const int64_t tile = (int64_t)xs_spmm_tables[xs_isa()][ACL_FLOAT]->window_vectors *
                          xs_spmm_tables[xs_isa()][ACL_FLOAT]->lanes;
     char text[XISHU_EXPLANATION_SIZE];
-    explain(banded_pattern(400, 40), tile >= 32 ? 32 : 8, text);
+    explain(full_band(400, 80), tile >= 32 ? 32 : 8, text);
     const char *line = strstr(text, "\nstrategy");
     assert_non_null(line);
     const long percent_in_windows = strtol(line + strlen("\nstrategy"), NULL, 10);
