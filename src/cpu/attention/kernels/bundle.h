@@ -10,6 +10,7 @@
 #include "cpu/simd/lanes.h"
 
 enum { BUNDLE = 64, GROUP = XS_GROUP_BYTES / sizeof(sum) };
+enum { TWO_VECTORS = 2 * LANES, WISH_STEP = 2 * XS_CACHE_LINE };
 
 /* A sum for each entry, or each row, and head. A whole vector may start at any of them. */
 struct flat {
@@ -30,11 +31,10 @@ struct lines {
     int64_t pitch, head_pitch, width;
 };
 
-/* Rows that a later step will read, of which a product asks for one with each entry. */
+/* A part of an operand's rows. With each entry, a product asks for it BUNDLE entries ahead. */
 struct wish {
     const char *first;
     int64_t pitch, bytes;
-    const int64_t *columns;
 };
 
 /* ---- Cutting ---- */
@@ -109,10 +109,25 @@ INLINE struct lines lines_from(struct lines x, int64_t row, int64_t column)
     return x;
 }
 
-INLINE void ask_for(struct wish wish, int64_t entry)
+/* Into L2 alone, as two bundles' rows would not fit L1: python_attention, on Ice Lake. */
+INLINE void ask_for(struct wish wish, const struct bundle *b, int64_t entry)
 {
-    if (wish.bytes)
-        xs_prefetch_bytes(wish.first + wish.columns[entry] * wish.pitch, wish.bytes);
+    for (int64_t done = 0; done < wish.bytes; done += WISH_STEP) {
+        const char *lines = wish.first + b->columns[entry + BUNDLE] * wish.pitch + done;
+        __builtin_prefetch(lines, 0, 2);
+        __builtin_prefetch(lines + XS_CACHE_LINE, 0, 2);
+    }
+}
+
+/* Tells the compiler that heads of this width lie side by side, which saves most addressing. */
+INLINE struct lines packed(struct lines x, int64_t width)
+{
+    return (struct lines){x.first, x.pitch, width * (int64_t)sizeof(value), width};
+}
+
+INLINE bool is_packed(const struct lines *x, int64_t width)
+{
+    return x->width == width && x->head_pitch == width * (int64_t)sizeof(value);
 }
 
 /* ---- Dot products ---- */
@@ -130,8 +145,9 @@ INLINE void multiply(vec *total, const value *const *x, const value *const *y, i
 
 /* As many products at a time as a vector has lanes, so that their totals make one vector. */
 INLINE void dots_as(const struct bundle *b, struct lines x, struct lines y, sum factor,
-                    sum *restrict out, struct wish wish, int64_t width, int64_t group)
+                    sum *restrict out, struct wish wish, int64_t group)
 {
+    const int64_t width = x.width;
     x = lines_from(x, b->row_lo, 0);
     for (int64_t e = 0; e < b->entries; e += LANES / group) {
         vec total[LANES];
@@ -144,7 +160,7 @@ INLINE void dots_as(const struct bundle *b, struct lines x, struct lines y, sum 
                 xs[i] = line_at(x, b->row_of[entry], i % group);
                 ys[i] = line_at(y, b->columns[entry], i % group);
                 if (i % group == 0)
-                    ask_for(wish, entry);
+                    ask_for(wish, b, entry);
             }
             int64_t j = xs_min(width, LANES);
             multiply(total + lane, xs, ys, 0, j, false);
@@ -164,11 +180,13 @@ NOINLINE void dots(const struct bundle *b, const struct lines *x, const struct l
                    struct flat *out, const struct wish *wish, int64_t group)
 {
     if (group == 1)
-        dots_as(b, *x, *y, factor, out->at, *wish, x->width, 1);
-    else if (x->width == LANES)
-        dots_as(b, *x, *y, factor, out->at, *wish, LANES, GROUP);
+        dots_as(b, *x, *y, factor, out->at, *wish, 1);
+    else if (is_packed(x, LANES) && is_packed(y, LANES))
+        dots_as(b, packed(*x, LANES), packed(*y, LANES), factor, out->at, *wish, GROUP);
+    else if (is_packed(x, TWO_VECTORS) && is_packed(y, TWO_VECTORS))
+        dots_as(b, packed(*x, TWO_VECTORS), packed(*y, TWO_VECTORS), factor, out->at, *wish, GROUP);
     else
-        dots_as(b, *x, *y, factor, out->at, *wish, x->width, GROUP);
+        dots_as(b, *x, *y, factor, out->at, *wish, GROUP);
 }
 
 /* ---- Weighted sums ---- */
@@ -182,10 +200,11 @@ struct summing {
 };
 
 /* Columns from j on: `vectors` whole ones for each head, or a part of one. */
-INLINE void sum_tile(const struct bundle *b, const struct summing *s, struct wish wish, int64_t j,
-                     int64_t vectors, int64_t lanes, int64_t group)
+INLINE void sum_tile(const struct bundle *b, const struct summing *s, struct lines terms,
+                     struct wish wish, int64_t j, int64_t vectors, int64_t lanes, int64_t group)
 {
-    const struct lines terms = lines_from(s->terms, 0, j), out = lines_from(s->out, b->row_lo, j);
+    const struct lines out = lines_from(s->out, b->row_lo, j);
+    terms = lines_from(terms, 0, j);
     const sum *weights = s->weights->at;
     for (int64_t r = 0, e = 0; r < b->rows; r++) {
         vec total[8];
@@ -199,7 +218,7 @@ INLINE void sum_tile(const struct bundle *b, const struct summing *s, struct wis
                            s->decay[t / vectors];
         }
         for (const int64_t end = b->starts[r + 1]; e < end; e++) {
-            ask_for(wish, e);
+            ask_for(wish, b, e);
             UNROLL
             for (int64_t t = 0; t < group * vectors; t++) {
                 const value *term =
@@ -224,11 +243,11 @@ INLINE void weighted_sums_as(const struct bundle *b, const struct summing *s, st
     const int64_t width = s->out.width, most = group == 1 ? 4 : 2;
     int64_t j = 0;
     for (; j + most * LANES <= width; j += most * LANES, wish.bytes = 0)
-        sum_tile(b, s, wish, j, most, LANES, group);
+        sum_tile(b, s, s->terms, wish, j, most, LANES, group);
     for (; j + LANES <= width; j += LANES, wish.bytes = 0)
-        sum_tile(b, s, wish, j, 1, LANES, group);
+        sum_tile(b, s, s->terms, wish, j, 1, LANES, group);
     if (j < width)
-        sum_tile(b, s, wish, j, 1, (width - j) % LANES, group);
+        sum_tile(b, s, s->terms, wish, j, 1, (width - j) % LANES, group);
 }
 
 /* A row of out = its share * the sum, over its entries, of the weight * the column's row of terms.
@@ -238,6 +257,10 @@ NOINLINE void weighted_sums(const struct bundle *b, const struct summing *s,
 {
     if (group == 1)
         weighted_sums_as(b, s, *wish, 1);
+    else if (is_packed(&s->terms, LANES))
+        sum_tile(b, s, packed(s->terms, LANES), *wish, 0, 1, LANES, GROUP);
+    else if (is_packed(&s->terms, TWO_VECTORS))
+        sum_tile(b, s, packed(s->terms, TWO_VECTORS), *wish, 0, 2, LANES, GROUP);
     else
         weighted_sums_as(b, s, *wish, GROUP);
 }

@@ -66,15 +66,17 @@ INLINE vec total_of_heads(vec v, int64_t group)
     return v;
 }
 
-/* The rows of an operand for this bundle's entries, or with `next` for those that follow. */
-INLINE struct wish wish_for(const struct pass *p, struct lines x, bool next, int64_t group)
+/* Memory and the core work at once only if a pass's products each ask for a like share of what its
+ * next bundle reads. Where there are more products than operands, each asks for half a row. */
+enum part { WHOLE, FIRST_HALF, SECOND_HALF };
+
+INLINE struct wish wish_for(const struct pass *p, struct lines x, enum part part, int64_t group)
 {
-    const int64_t bytes = x.width * (int64_t)sizeof(value);
-    return (struct wish){x.first, x.pitch,
-                         !p->a->prefetch         ? 0
-                         : x.head_pitch == bytes ? bytes * group
-                                                 : bytes,
-                         p->bundle.columns + (next ? p->bundle.entries : 0)};
+    const int64_t head = x.width * (int64_t)sizeof(value);
+    const int64_t whole = !p->a->prefetch ? 0 : x.head_pitch == head ? head * group : head;
+    const int64_t middle = xs_min(xs_round_up(whole / 2, WISH_STEP), whole);
+    const int64_t lo = part == SECOND_HALF ? middle : 0, hi = part == FIRST_HALF ? middle : whole;
+    return (struct wish){xs_at(x.first, lo), x.pitch, hi - lo};
 }
 
 /* ---- Scores ---- */
@@ -229,21 +231,14 @@ INLINE void pass_back_scores(struct pass *p, enum xs_attention_role own, struct 
 
 /* ---- The passes, over one bundle ---- */
 
-/* What the next bundle reads first. Scores to add are too short to be worth asking for. */
-INLINE struct wish wish_for_next(const struct pass *p, enum xs_attention_role scored,
-                                 struct lines otherwise, int64_t group)
-{
-    return wish_for(p, p->job->additive ? otherwise : p->operands[scored], true, group);
-}
-
 INLINE void attend(struct pass *p, int64_t group)
 {
     const struct lines features = p->operands[XS_FEATURES];
-    find_scores(p, XS_QUERIES, wish_for(p, features, false, group), group);
+    find_scores(p, XS_QUERIES, wish_for(p, p->operands[XS_KEYS], WHOLE, group), group);
     softmax(p, group);
     apply_dropout(p, &p->weights, group);
     sum_up(p, &p->weights, features, p->operands[XS_ATTENDED], XS_FEATURES,
-           wish_for_next(p, XS_KEYS, features, group), group);
+           wish_for(p, features, WHOLE, group), group);
 }
 
 INLINE sum *summary_of(const struct pass *p, int64_t row, int64_t group)
@@ -260,7 +255,7 @@ INLINE void back_by_rows(struct pass *p, int64_t group)
     struct bundle diagonal;
     diagonal_of(b, &diagonal);
     dots(&diagonal, grad, &p->operands[XS_ATTENDED], 1, &p->of_rows[MEAN], &nothing, group);
-    find_scores(p, XS_QUERIES, goes_on ? wish_for(p, *features, false, group) : nothing, group);
+    find_scores(p, XS_QUERIES, wish_for(p, p->operands[XS_KEYS], WHOLE, group), group);
     softmax(p, group);
     for (int64_t r = 0; r < b->rows; r++) {
         UNROLL
@@ -274,9 +269,9 @@ INLINE void back_by_rows(struct pass *p, int64_t group)
     for (int64_t e = 0; e < b->entries; e++)
         memcpy(&p->of_entries[MEAN].at[e * group], &p->of_rows[MEAN].at[b->row_of[e] * group],
                group * sizeof(sum));
-    const struct wish next = wish_for_next(p, XS_KEYS, *features, group);
-    dots(b, grad, features, 1, &p->slants, p->job->additive ? &next : &nothing, group);
-    pass_back_scores(p, XS_QUERIES, next, group);
+    const struct wish wish = wish_for(p, *features, p->job->additive ? WHOLE : FIRST_HALF, group);
+    dots(b, grad, features, 1, &p->slants, &wish, group);
+    pass_back_scores(p, XS_QUERIES, wish_for(p, *features, SECOND_HALF, group), group);
 }
 
 INLINE void back_by_columns(struct pass *p, int64_t group)
@@ -285,12 +280,12 @@ INLINE void back_by_columns(struct pass *p, int64_t group)
     const struct lines *grad = &p->gradients[XS_ATTENDED];
     for (int64_t e = 0; e < b->entries; e++) {
         const sum *summary = summary_of(p, b->columns[e], group);
-        __builtin_prefetch(summary_of(p, b->columns[b->entries + e], group));
+        __builtin_prefetch(summary_of(p, b->columns[BUNDLE + e], group));
         UNROLL
         for (int64_t part = 0; part < SUMMARY_PARTS; part++)
             memcpy(&p->of_entries[part].at[e * group], summary + part * group, group * sizeof(sum));
     }
-    find_scores(p, XS_KEYS, wish_for(p, *grad, false, group), group);
+    find_scores(p, XS_KEYS, wish_for(p, p->operands[XS_QUERIES], FIRST_HALF, group), group);
     for (int64_t i = 0; i < b->entries * group; i += LANES) {
         const vec below = load(&p->scores, i) - load(&p->of_entries[MOST], i);
         store(&p->weights, i,
@@ -298,13 +293,15 @@ INLINE void back_by_columns(struct pass *p, int64_t group)
                   load(&p->of_entries[SHARE], i));
     }
     if (p->job->has_gradient[XS_KEYS]) {
-        dots(b, &p->operands[XS_FEATURES], grad, 1, &p->slants, &nothing, group);
-        pass_back_scores(p, XS_KEYS, nothing, group);
+        const struct wish wish = wish_for(p, *grad, FIRST_HALF, group);
+        dots(b, &p->operands[XS_FEATURES], grad, 1, &p->slants, &wish, group);
+        pass_back_scores(p, XS_KEYS, wish_for(p, p->operands[XS_QUERIES], SECOND_HALF, group),
+                         group);
     }
     if (p->job->has_gradient[XS_FEATURES]) {
         apply_dropout(p, &p->weights, group);
         sum_up(p, &p->weights, *grad, p->gradients[XS_FEATURES], XS_FEATURES,
-               wish_for_next(p, XS_QUERIES, *grad, group), group);
+               wish_for(p, *grad, SECOND_HALF, group), group);
     }
 }
 
