@@ -93,6 +93,19 @@ def test_the_gradient_of_an_adjacency(name, form):
     assert "left" not in xishu.pyg.report(layer)
 
 
+@cases(["SAGEConv", "GraphConv"])
+def test_a_sampled_subgraph_whose_last_nodes_receive_nothing(name, options):
+    ours, theirs = pair_of(LAYERS[name](**options))
+    graph = edges(targets=6)
+    weights = [weights_for(graph).requires_grad_()] if name in WEIGHTED else []
+    for x in features(), features(200), features(2 * NODES).detach().view(2, NODES, WIDTH):
+        check(ours, theirs, x, graph, *weights)
+    check(ours, theirs, (features(), None), graph, *weights)
+    for linear in [*ours.children()][1:] + [*theirs.children()][1:]:
+        linear.register_forward_hook(lambda module, arguments, out: out.tanh())
+    check(ours, theirs, features(), graph, *weights)
+
+
 @pytest.mark.parametrize("name", LAYERS)
 def test_unusual_graphs(name):
     ours, theirs = pair_of(LAYERS[name]())

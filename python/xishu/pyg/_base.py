@@ -142,7 +142,8 @@ class Accelerated(pyg.MessagePassing):  # type: ignore[misc]
             reduce, recipe = "sum", recipe._replace(mean=True)
         unweighted = recipe.dtype if recipe.normalize else None
         weight_type = unweighted if graph.weights is None else graph.weights.dtype
-        return Aggregate(graph.matrix(recipe, self._graphs), reduce, weight_type)
+        matrix = graph.matrix(recipe, self._graphs)
+        return Aggregate(matrix, reduce, weight_type, graph.form.targets - matrix.shape[0])
 
 
 def reason_to_leave(layer: Any) -> str | None:

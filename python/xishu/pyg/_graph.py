@@ -35,6 +35,7 @@ class Recipe(NamedTuple):
     normalize: bool = False
     improved: bool = False
     mean: bool = False
+    trim: bool = False  # Whether the matrix may end at the last target that has an edge.
 
 
 class Form(NamedTuple):
@@ -70,7 +71,7 @@ class Graph(NamedTuple):
         pairs = _pairs(self.form, known.arrays)
         weights = known.arrays[-1] if constants else self.weights
         rows, columns, values = _entries(self.form, pairs, weights, recipe)
-        shape = self.form.targets, self.form.sources
+        shape = _trimmed(rows, self.form) if recipe.trim else self.form.targets, self.form.sources
         if not trains:
             with torch.inference_mode(False):
                 matrix = known.made[recipe] = Matrix.from_coo(rows, columns, values, shape)
@@ -142,6 +143,12 @@ def _read_adjacency(adjacency: Tensor, flow: str, sources: int, targets: int | N
         raise NotCovered(f"an adjacency in {layout}")
     form = Form(layout, FORWARDS if layout is torch.sparse_csc else BACKWARDS, *adjacency.shape)
     return Graph(form, indices, adjacency.values(), owners)
+
+
+def _trimmed(rows: Tensor, form: Form) -> int:
+    """A sampled subgraph lists its outermost nodes last. They are many, and receive nothing."""
+    receiving = int(rows.numpy().max(initial=-1)) + 1
+    return receiving if 4 * receiving <= 3 * form.targets else form.targets
 
 
 def _pairs(form: Form, arrays: list[Tensor]) -> Tensor:

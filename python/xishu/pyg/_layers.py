@@ -138,7 +138,7 @@ class SAGEConv(
         x, x_root, graph = self._read(x, edge_index, size=size)
         projects = self.project and hasattr(self, "lin")
         trains = needs_gradient(x) or (projects and torch.is_grad_enabled())
-        aggregate = self._aggregate_over(graph, Recipe(x.dtype), trains)
+        aggregate = self._aggregate_over(graph, Recipe(x.dtype, trim=True), trains)
         root = (self.lin_r, x_root) if self.root_weight else (None, None)
         out = aggregate.through(self.lin_l, self.lin(x).relu() if projects else x, *root)
         return functional.normalize(out, dim=-1) if self.normalize else out
@@ -153,7 +153,7 @@ class GraphConv(
         self, x: Any, edge_index: Any, edge_weight: Any = None, size: Any = None
     ) -> Tensor:
         x, x_root, graph = self._read(x, edge_index, edge_weight, size)
-        aggregate = self._aggregate_over(graph, Recipe(x.dtype), needs_gradient(x))
+        aggregate = self._aggregate_over(graph, Recipe(x.dtype, trim=True), needs_gradient(x))
         return aggregate.through(self.lin_rel, x, self.lin_root, x_root)
 
 

@@ -29,6 +29,7 @@ class Aggregate(NamedTuple):
     matrix: Matrix
     reduce: Reduction
     weight_type: torch.dtype | None  # None if the layer would not multiply by weights.
+    trimmed: int  # The last targets, which the matrix leaves out and `through` puts back.
 
     def __call__(self, x: Tensor, addend: Tensor | None = None) -> Tensor:
         dtype = x.dtype if addend is None else promote(x, addend)
@@ -40,9 +41,9 @@ class Aggregate(NamedTuple):
         """Whether it is all one if the layer's weights are applied before this or after it."""
         return (
             self.reduce == "sum"
-            and is_bare_linear(layer)
+            and is_bare_linear(layer, x.dtype)
             and x.layout is torch.strided
-            and x.dtype is layer.weight.dtype is (self.weight_type or x.dtype)
+            and self.weight_type in (None, x.dtype)
             and not torch.is_autocast_enabled("cpu")
         )
 
@@ -54,24 +55,35 @@ class Aggregate(NamedTuple):
 
     def through(self, layer: Any, x: Tensor, root: Any, x_root: Tensor | None) -> Tensor:
         """layer(self(x)) + root(x_root)"""
-        if self.commutes_with(layer, x) and self.prefers_result_of(layer):
-            addend = layer.bias if x_root is None else plus(root(x_root), layer.bias)
-            return self(functional.linear(x, layer.weight), addend)
-        out: Tensor = layer(self(x))
-        return out if x_root is None else out + root(x_root)
+        out: Tensor
+        if not self.commutes_with(layer, x):
+            out = layer(self._padded(self(x)))
+            return out if x_root is None else out + root(x_root)
+        if self.prefers_result_of(layer):
+            gathered = self(functional.linear(x, layer.weight))
+        else:
+            gathered = functional.linear(self(x), layer.weight)
+        if x_root is None or not is_bare_linear(root, x.dtype) or root.bias is not None:
+            out = plus(self._padded(gathered), layer.bias)
+            return out if x_root is None else out + root(x_root)
+        out = functional.linear(x_root, root.weight, layer.bias)
+        (out[..., : -self.trimmed, :] if self.trimmed else out).add_(gathered)
+        return out
+
+    def _padded(self, x: Tensor) -> Tensor:
+        return functional.pad(x, (0, 0, 0, self.trimmed)) if self.trimmed else x
 
 
 def plus(x: Tensor, addend: Tensor | None) -> Tensor:
     return x if addend is None else x + addend
 
 
-def is_bare_linear(layer: Any) -> bool:
+def is_bare_linear(layer: Any, dtype: torch.dtype) -> bool:
     """Whether its weight and bias say all that it does. A lazy layer has a hook at first."""
-    return (
-        type(layer) in (Linear, nn.Linear)
-        and is_bare(layer)
-        and type(layer.weight) in PLAIN_TENSORS
-    )
+    if type(layer) not in (Linear, nn.Linear) or not is_bare(layer):
+        return False
+    weight = layer.weight
+    return type(weight) in PLAIN_TENSORS and weight.dtype is dtype
 
 
 def is_bare(module: nn.Module) -> bool:
