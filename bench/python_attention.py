@@ -39,7 +39,7 @@ def three_steps(graph: xishu.Matrix, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
 
 def even_graph() -> xishu.Matrix:
     columns = np.sort(np.random.default_rng(0).integers(0, VERTICES, (VERTICES, DEGREE), np.int32))
-    offsets = np.arange(0, columns.size + 1, DEGREE, np.int32)
+    offsets = np.arange(0, columns.size + 1, DEGREE, dtype=np.int32)
     ones = np.ones(columns.size, np.float32)
     return xishu.Matrix.from_csr(offsets, columns.ravel(), ones, (VERTICES, VERTICES))
 

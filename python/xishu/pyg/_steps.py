@@ -58,14 +58,14 @@ class Aggregate(NamedTuple):
         out: Tensor
         if not self.commutes_with(layer, x):
             out = layer(self._padded(self(x)))
-            return out if x_root is None else out + root(x_root)
+            return plus(out, None if x_root is None else root(x_root))
         if self.prefers_result_of(layer):
             gathered = self(functional.linear(x, layer.weight))
         else:
             gathered = functional.linear(self(x), layer.weight)
         if x_root is None or not is_bare_linear(root, x.dtype) or root.bias is not None:
             out = plus(self._padded(gathered), layer.bias)
-            return out if x_root is None else out + root(x_root)
+            return plus(out, None if x_root is None else root(x_root))
         out = functional.linear(x_root, root.weight, layer.bias)
         (out[..., : -self.trimmed, :] if self.trimmed else out).add_(gathered)
         return out
