@@ -20,7 +20,7 @@ struct pass {
     const struct xs_fused_attention_job *job;
     int64_t head;
     struct lines operands[XS_ATTENTION_ROLES], gradients[XS_ATTENTION_ROLES];
-    struct bundle bundle;
+    struct bundle bundle, diagonal;
 
     struct flat scores, slopes, weights, dropout, slants; /* Slants are the scores' gradients. */
     struct flat of_rows[SUMMARY_PARTS], of_entries[SUMMARY_PARTS];
@@ -252,9 +252,8 @@ INLINE void back_by_rows(struct pass *p, int64_t group)
     const struct bundle *b = &p->bundle;
     const struct lines *grad = &p->gradients[XS_ATTENDED], *features = &p->operands[XS_FEATURES];
     const bool goes_on = p->job->has_gradient[XS_QUERIES];
-    struct bundle diagonal;
-    diagonal_of(b, &diagonal);
-    dots(&diagonal, grad, &p->operands[XS_ATTENDED], 1, &p->of_rows[MEAN], &nothing, group);
+    diagonal_of(b, &p->diagonal);
+    dots(&p->diagonal, grad, &p->operands[XS_ATTENDED], 1, &p->of_rows[MEAN], &nothing, group);
     find_scores(p, XS_QUERIES, wish_for(p, p->operands[XS_KEYS], WHOLE, group), group);
     softmax(p, group);
     for (int64_t r = 0; r < b->rows; r++) {
