@@ -19,7 +19,8 @@ FROZEN = {
         set_num_threads softmax spgemm spmm spmspv spmv spvv write attention graph_attention""",
     "xishu.Matrix": """T analyse astype block_shape conj coords drop_zeros dtype empty format
         from_coo from_csc from_csr matmat matvec ndim nnz rmatmat rmatvec shape sort spy
-        sum_duplicates to to_dense to_scipy to_torch values with_values drop_plans nbytes prepare""",
+        sum_duplicates to to_dense to_scipy to_torch values with_values drop_plans nbytes
+        prepare""",
     "xishu.FormatEstimate": "advised block_shape format nbytes refused speed",
     "xishu.Semiring": "dtype",
     "xishu.nn": "SparseLinear densify sparsify",
