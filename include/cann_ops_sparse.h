@@ -1,4 +1,4 @@
-/* The aclsparse interface, on the CPU. Xishu is an independent implementation. */
+/* The aclsparse interface. Xishu is an independent implementation. */
 #ifndef XISHU_CANN_OPS_SPARSE_H
 #define XISHU_CANN_OPS_SPARSE_H
 

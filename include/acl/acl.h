@@ -1,4 +1,4 @@
-/* The AscendCL runtime interface, on the CPU. Xishu is an independent implementation. */
+/* The AscendCL runtime interface. Xishu is an independent implementation. */
 #ifndef XISHU_ACL_ACL_H
 #define XISHU_ACL_ACL_H
 

@@ -17,6 +17,8 @@
 
 XISHU_BEGIN_DECLS
 
+/* ---- Internal: the rest serves Addmm's macros. Do not call it. ---- */
+
 typedef aclnnStatus xishu_second_phase(void *workspace, uint64_t workspaceSize,
                                        aclOpExecutor *executor, aclrtStream stream);
 

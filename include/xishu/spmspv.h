@@ -1,8 +1,8 @@
 /* A sparse matrix times a sparse or dense vector, over any semiring. Include xishu.h.
  *
- * `a` may have any format; for a transpose, pass xishu_matrix_transpose's result. The first product
- * of each kind puts `a` in the order that it needs, and `a` keeps that. Bits depend neither on the
- * threads nor on the method. */
+ * `a` may have any format; for a transpose, pass xishu_matrix_transpose's result. Repeated products
+ * earn `a` a copy in the order that they need (plans.h). Bits depend neither on the threads nor on
+ * the method. */
 #ifndef XISHU_SPMSPV_H
 #define XISHU_SPMSPV_H
 

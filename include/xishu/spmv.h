@@ -7,8 +7,8 @@
 XISHU_BEGIN_DECLS
 
 /* y = alpha * a * x + beta * y, with the types and rules of aclsparseSpMV. x and y have one column
- * each, and any stride. They may also be fp64 for an fp32 `a`, as in xishu_spmm. The first product
- * makes a plan, which `a` keeps. */
+ * each, and any stride. They may also be fp64 for an fp32 `a`, as in xishu_spmm. Repeated products
+ * earn `a` a plan (plans.h). */
 XISHU_API xishu_status xishu_spmv(double alpha, const xishu_matrix *a, const xishu_dense *x,
                                   double beta, const xishu_dense *y);
 
