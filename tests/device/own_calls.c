@@ -168,6 +168,22 @@ static void every_schedule_with_both_tiles(void **state)
     assert_ok(xishu_set_gemm_schedule(XISHU_SCHEDULE_AUTO));
 }
 
+/* With no addend, whole tiles of fp32 take a shorter way than the ragged ones beside them. */
+static void plain_tiles_of_both_sizes(void **state)
+{
+    const int64_t shapes[][3] = {{70, 64, 20}, {250, 128, 12}};
+    for (int turn = 0; turn < 2; turn++) {
+        const int64_t m = shapes[turn][0], n = shapes[turn][1], k = shapes[turn][2];
+        const xishu_dense a = random_matrix(ACL_FLOAT, m, k), b = random_matrix(ACL_FLOAT, k, n),
+                          out = new_matrix(ACL_FLOAT, m, n);
+        const xishu_dense there[] = {on_device(a), on_device(b), on_device(out)};
+        assert_ok(xishu_gemm(-2, &a, &b, 0, &out));
+        assert_ok(xishu_gemm(-2, &there[0], &there[1], 0, &there[2]));
+        assert_device_has(there[2], &out, 0);
+        free_blocks();
+    }
+}
+
 static void zero_skips_the_gaps(void **state)
 {
     char *block = sent("abcdefghijkl", 12), text[12];
@@ -383,6 +399,7 @@ int main(void)
         TEST(matmul_broadcasts_and_zero_follows_it),
         TEST(each_operator_is_right_or_says_what_the_device_lacks),
         TEST(every_schedule_with_both_tiles),
+        TEST(plain_tiles_of_both_sizes),
         TEST(zero_skips_the_gaps),
         TEST(an_unchecked_product_is_checked_on_the_device),
         TEST(a_matrix_on_the_host_meets_no_device_memory),

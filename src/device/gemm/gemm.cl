@@ -107,6 +107,27 @@ FUNCTION void multiply(const LOCAL float4 *a, const LOCAL float4 *b, strip *sums
     }
 }
 
+/* Whether all of a tile's sums need only be scaled, and stored as fp32 in fours. */
+FUNCTION bool is_plain(const struct xs_gemm_arguments *x, struct tile tile)
+{
+    return x->out.type == F32 && x->out.is_aligned && x->beta == 0 && !x->activation &&
+           !x->is_gathered && tile.i + TILE <= x->m && tile.j + TILE <= x->n;
+}
+
+FUNCTION void store_plain(const struct xs_gemm_arguments *x, GLOBAL float *out, struct tile tile,
+                          const strip *sums)
+{
+    out += tile.member * x->out.member_stride + (tile.i + ITEM / 16 * 4) * x->out.line_stride +
+           tile.j + ITEM % 16 * 4;
+    UNROLL
+    for (int s = 0; s < STRIPS; s++) {
+        GLOBAL float4 *row = (GLOBAL float4 *)(out + (s / 4 * 64 + s % 4) * x->out.line_stride);
+        UNROLL
+        for (int block = 0; block < SIDE; block++)
+            row[block * 16] = SPLAT(float4, x->alpha) * FOUR_OF(sums[s], block);
+    }
+}
+
 KERNEL(XS_GEMM_ITEMS)
 gemm(ARRAY(a), ARRAY(b), ARRAY(addend), ARRAY(out), ARRAY(rows), ARRAY(starts), ARRAY(slots),
      struct xs_gemm_arguments x)
@@ -149,6 +170,10 @@ gemm(ARRAY(a), ARRAY(b), ARRAY(addend), ARRAY(out), ARRAY(rows), ARRAY(starts), 
             BARRIER();
         }
 
+        if (last - first == x.steps && is_plain(&x, tile)) {
+            store_plain(&x, AT(float, out), tile, sums);
+            continue;
+        }
         /* The strips move up a place each turn, so that the epilogue is compiled only once. */
         GLOBAL float4 *slot = AT(float4, slots) + slot_of(&x, GROUP_X, before <= start);
         NO_UNROLL
