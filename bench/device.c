@@ -37,6 +37,13 @@ struct heat {
     size_t count, peers[FIELDS];
 };
 
+static struct heat start_heat(struct entrant xishu)
+{
+    struct heat heat = {.count = 1};
+    heat.entrants[0] = xishu;
+    return heat;
+}
+
 static void add_peer(struct heat *heat, int field, struct entrant peer)
 {
     heat->entrants[heat->count++] = peer;
@@ -83,8 +90,7 @@ static void run_heat(const struct heat *heat, const struct race races[FIELDS],
 static void race_spmm(const struct pattern *a)
 {
     static const int64_t widths[] = {8, 32, 100, 128, 256};
-    /* On a CPU the peer would take minutes over the widest. */
-    const size_t count = COUNT_OF(widths) - (device.is_gpu ? 0 : 1);
+    const size_t count = COUNT_OF(widths);
     float *values = small_integers(a->nnz), *b = small_integers(a->cols * widths[count - 1]);
     for (size_t w = 0; w < count; w++) {
         const struct problem p = {a->rows, widths[w], a->cols, values, b, .pattern = a};
@@ -92,7 +98,7 @@ static void race_spmm(const struct pattern *a)
         snprintf(column, sizeof column, "%" PRId64, p.n);
         if (!wants_column(column))
             continue;
-        struct heat heat = {{enter_xishu_spmm(&p)}, .count = 1};
+        struct heat heat = start_heat(enter_xishu_spmm(&p));
         add_peer(&heat, OPENCL, enter_viennacl_spmm(&p));
 #ifdef WITH_CUDA
         for (int algorithm = 0; has_nvidia && algorithm < CUSPARSE_ALGORITHMS; algorithm++)
@@ -113,7 +119,7 @@ static void race_gemm(int64_t m, int64_t n, int64_t k)
         return;
     float *a = small_integers(m * k), *b = small_integers(k * n);
     const struct problem p = {m, n, k, .left = a, .right = b};
-    struct heat heat = {{enter_xishu_gemm(&p)}, .count = 1};
+    struct heat heat = start_heat(enter_xishu_gemm(&p));
     add_peer(&heat, OPENCL, enter_clblast_gemm(&p));
     add_peer(&heat, OPENCL, enter_viennacl_gemm(&p));
 #ifdef WITH_CUDA
@@ -136,7 +142,7 @@ static void race_gather(int log_size)
     for (int64_t i = 0; i < COUNT; i++)
         indices[i] = (int32_t)(random_unit() * (double)size);
     const struct problem p = {COUNT, 1, size, .right = table, .indices = indices};
-    struct heat heat = {{enter_xishu_gather(&p)}, .count = 1};
+    struct heat heat = start_heat(enter_xishu_gather(&p));
     char column[16];
     snprintf(column, sizeof column, "2^%d", log_size);
     add_peer(&heat, NVIDIA, enter_cusparse_gather(&p));

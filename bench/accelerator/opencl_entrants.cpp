@@ -48,11 +48,13 @@ void fetch(const matrix &from, float *to)
 }
 
 /* Its matrices are laid out as Xishu's are. Its own would pad each row to 128 values. */
-struct viennacl_spmm {
+class viennacl_spmm
+{
     viennacl::compressed_matrix<float> a;
     buffer right, result;
     matrix b, c;
 
+  public:
     explicit viennacl_spmm(const problem &p)
         : right(floats(p.k * p.n, p.right)), result(floats(p.m * p.n)), b(right.get(), p.k, p.n),
           c(result.get(), p.m, p.n)
@@ -71,9 +73,11 @@ struct viennacl_spmm {
 };
 
 /* Here they are padded, which its fast kernel needs. */
-struct viennacl_gemm {
+class viennacl_gemm
+{
     matrix a, b, c;
 
+  public:
     explicit viennacl_gemm(const problem &p) : a(p.m, p.k), b(p.k, p.n), c(p.m, p.n)
     {
         send(p.left, a);
@@ -105,12 +109,14 @@ void require_clblast(clblast::StatusCode status)
 }
 
 /* It gets its temporary buffer ahead, so that no call allocates. */
-struct clblast_gemm {
+class clblast_gemm
+{
     static constexpr auto by_rows = clblast::Layout::kRowMajor;
     static constexpr auto as_is = clblast::Transpose::kNo;
     size_t m, n, k;
     buffer a, b, c, temporary;
 
+  public:
     explicit clblast_gemm(const problem &p)
         : m(p.m), n(p.n), k(p.k), a(floats(p.m * p.k, p.left)), b(floats(p.k * p.n, p.right)),
           c(floats(p.m * p.n, std::vector<float>(m * n).data()))
