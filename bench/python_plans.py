@@ -80,8 +80,8 @@ def main() -> None:
         suite.run(
             ONCE, "a million vertices", "32", lambda: xishu.Matrix(s) @ b, {"SciPy": lambda: s @ b}
         )
-    graph = xishu.Matrix(random_graph(10_000, 14))
-    weights = xishu.Matrix(np.random.default_rng(0).random((256, 2048), np.float32) // 0.9 * 0.5)
+    graph = xishu.Matrix(random_graph(3_000, 14))
+    weights = xishu.Matrix(np.random.default_rng(0).random((128, 2048), np.float32) // 0.9 * 0.5)
     for name, a in {"graph": graph, "transposed graph": graph.T, "weights": weights}.items():
         for width in 1, 32, 128:
             if suite.wants(EARNED, case := f"{name}, width {width}"):

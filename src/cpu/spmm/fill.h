@@ -30,7 +30,7 @@ struct xs_costs {
     double entry_in_window, column, run, unforeseen_run, window;
 };
 
-/* Returns whether it sliced them. */
+/* Returns whether it wrote them as slices. */
 bool xs_fill_rows(const struct xs_ordered_rows *a, const struct xs_spmm_plan *plan, int64_t index);
 
 /* Returns the columns that it wrote: 0 if windows do not fit or, unless forced, would not pay. */

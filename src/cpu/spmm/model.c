@@ -257,6 +257,20 @@ static bool reordering_may_pay(const struct xs_spmm_product *product,
            (traits->l2_misses - gain_to_reorder(product)) * (double)traits->entries;
 }
 
+/* Wider rows keep the core busy one at a time, and gain by writing C in order. */
+static bool is_narrow(const struct xs_spmm_product *product)
+{
+    return tiles_of(product) == 1 && lines_of_sums(product) <= 3;
+}
+
+/* Where the registers hold only half a slice, its loops run twice, which short rows do not repay.
+ */
+static bool slicing_pays(const struct xs_spmm_product *product)
+{
+    const bool in_halves = 4 * pass_width(product) > 3 * xs_stripe_width(product);
+    return is_narrow(product) && (!in_halves || product->a.nnz / 10 >= product->a.rows);
+}
+
 void xs_choose_strategy(const struct xs_spmm_product *product, struct xs_spmm_summary *summary)
 {
     const struct xs_traits *traits = &summary->traits;
@@ -270,8 +284,7 @@ void xs_choose_strategy(const struct xs_spmm_product *product, struct xs_spmm_su
     cycles->windows = cycles_in_windows(product, traits, &costs);
     cycles->stripes = can_stripe ? cycles_in_stripes(product, traits, columns) : INFINITY;
 
-    /* Wider rows keep the core busy one at a time, and gain by writing C in order. */
-    struct xs_strategy s = {.slices = tiles_of(product) == 1 && lines_of_sums(product) <= 3};
+    struct xs_strategy s = {.slices = slicing_pays(product)};
     if (cycles->stripes < (may_window ? fmin(cycles->rows, cycles->windows) : cycles->rows))
         s = (struct xs_strategy){.slices = true, .stripe_columns = columns};
     else if (may_window && cycles->windows < 1.1 * cycles->rows) /* Some chunks gain. */
@@ -324,7 +337,8 @@ static bool serves_as_well(const struct xs_spmm_product *product,
     if (want->stripe_columns || have->stripe_columns)
         return want->stripe_columns <= 2 * have->stripe_columns &&
                have->stripe_columns <= 2 * want->stripe_columns;
-    return want->slices == have->slices && (!want->windows || have->windows) &&
+    return (have->slices ? is_narrow(product) : !want->slices) &&
+           (!want->windows || have->windows) &&
            (!want->reorder || other->traits.reordered_l2_misses >= 0);
 }
 

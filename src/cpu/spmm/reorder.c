@@ -175,7 +175,7 @@ static int32_t place_cluster(const struct search *s, int32_t label, int32_t *pla
         s->order[(*placed)++] = row;
     s->first[label] = NONE;
 
-    for (int32_t i = xs_max(lo, *placed - 2 * MOST_VOTES); i < *placed; i++) {
+    for (int64_t i = xs_max(lo, *placed - 2 * MOST_VOTES); i < *placed; i++) {
         const int64_t start = xs_index(a->offsets, s->order[i]);
         for (int64_t p = start; p < start + xs_min(xs_row_length(a, s->order[i]), MOST_VOTES);
              p++) {

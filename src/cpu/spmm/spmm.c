@@ -161,6 +161,7 @@ static bool can_run(const struct xs_job *job, const struct xs_plan *plan)
 
     for (int64_t i = 0; i < xs_sparse_members(&j->a); i++) {
         const struct xs_spmm_summary *summary = xs_member_plan(*plan, i).memory;
+        ASSUME(summary);
         /* A plan for blocks is empty. Compensation follows whole rows, which windows, slices and
          * stripes do not keep. */
         if (summary->stripes == 0 ||

@@ -8,7 +8,7 @@ enum {
      * of the registers. */
     SLICE_VECTORS = VEC_REGISTERS / 4,
     VECTORS_FOR_FOUR = VEC_REGISTERS * 3 / 4 / HEIGHT,
-    NARROW_VECTORS = 2, /* Up to here, loading an entry's value is much of its cost. */
+    NARROW_VECTORS = 2, /* Up to here, an entry costs more than its arithmetic. */
     OUT_ROWS_AHEAD = 2 * HEIGHT,
 };
 
@@ -63,14 +63,14 @@ INLINE vec factor_of_step(const struct cursor *at, const struct sweep *s, enum f
 
 /* Takes the steps in which the first `active` rows have an entry, and no others. */
 INLINE void take_steps(struct cursor *at, const struct sweep *s, const int32_t *start, int active,
-                       struct shape shape)
+                       bool prefetch, struct shape shape)
 {
     const struct tile t = shape.tile;
     const int hi = shape.hi < active ? shape.hi : active;
     const int64_t length = start[active] - start[active - 1];
     for (; shape.lo < hi && at->step < length; at->step++, at->entry += active) {
         const int32_t *col = (const int32_t *)s->a.col + at->entry;
-        if (UNLIKELY(s->ahead)) {
+        if (UNLIKELY(prefetch)) {
             UNROLL
             for (int r = shape.lo; r < hi; r++)
                 tile_prefetch(row_of_step(s->b, col + s->ahead, r, active, shape.small_b), t);
@@ -113,11 +113,15 @@ INLINE void multiply_slice(const struct sweep *s, int64_t i, struct shape shape)
             tile_resume(at.total[r], s->earlier + target[r] * s->ld_earlier, shape.tile);
     }
 
-    take_steps(&at, s, start, HEIGHT, shape);
+    /* A narrow step is short enough for one more test to show. */
+    if (shape.tile.vectors <= NARROW_VECTORS && shape.small_b && LIKELY(!s->ahead))
+        take_steps(&at, s, start, HEIGHT, false, shape);
+    else
+        take_steps(&at, s, start, HEIGHT, s->ahead, shape);
     if (at.entry < start[HEIGHT]) {
-        take_steps(&at, s, start, 3, shape);
-        take_steps(&at, s, start, 2, shape);
-        take_steps(&at, s, start, 1, shape);
+        take_steps(&at, s, start, 3, s->ahead, shape);
+        take_steps(&at, s, start, 2, s->ahead, shape);
+        take_steps(&at, s, start, 1, s->ahead, shape);
     }
     if (LIKELY(RESULT_IS_SUM && !shape.tile.split && s->out.store == XS_STORE_SUMS)) {
         UNROLL

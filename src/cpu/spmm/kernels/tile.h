@@ -191,6 +191,11 @@ INLINE void tile_resume(vec *total, const sum *earlier, struct tile t)
 #undef ODD_LANES
 }
 
+INLINE bool is_streamed(struct out_rows out, struct tile t)
+{
+    return !t.partial && out.store == XS_STORE_STREAMED;
+}
+
 INLINE void put_results(result *c, vu32 results, bool stream)
 {
     if (stream)
@@ -210,14 +215,13 @@ INLINE void tile_scale(vec *total, struct scaling s, const result *c, struct til
 INLINE void tile_store(vec *total, struct out_rows out, int32_t row, struct tile t)
 {
     result *c = out_row_at(out, row);
-    const bool stream = !t.partial && out.store == XS_STORE_STREAMED;
 
     if (VALUE_JOINS && t.split && out.store != XS_STORE_SUMS && out.scaling.beta == 0) {
         UNROLL
         for (int v = 0; v < t.vectors; v += 2)
             put_results(c + tile_offset(t, v),
                         vec_join(total[v] * out.scaling.alpha, total[v + 1] * out.scaling.alpha),
-                        stream);
+                        is_streamed(out, t));
         return;
     }
     if (t.split)
@@ -233,7 +237,7 @@ INLINE void tile_store(vec *total, struct out_rows out, int32_t row, struct tile
         tile_scale(total, (struct scaling){out.scaling.alpha, 0}, c, t);
     else
         tile_scale(total, out.scaling, c, t);
-    if (RESULT_IS_SUM && stream) {
+    if (RESULT_IS_SUM && is_streamed(out, t)) {
         UNROLL
         for (int v = 0; v < t.vectors; v++)
             raw_stream(c + v * (int64_t)LANES, (vu32)total[v]);
