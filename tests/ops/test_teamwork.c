@@ -120,10 +120,15 @@ static void spmm_and_spmv_of_every_format(void **state)
                       y = new_matrix(ACL_FLOAT, SIDE, 1);
     for (size_t f = 0; f < COUNT_OF(formats); f++) {
         xishu_matrix *a = large_matrix(formats[f]);
-        for (int call = 0; call < 2; call++) {
+        /* Without a plan, columns this short are not worth searching for each thread's rows. */
+        if (formats[f] != XISHU_FORMAT_CSC) {
             assert_fills(c, xishu_spmm(1, a, &b, 0, &c));
             assert_fills(y, xishu_spmv(1, a, &x, 0, &y));
         }
+        assert_ok(xishu_matrix_prepare(a, WIDTH, XISHU_ROW_MAJOR));
+        assert_ok(xishu_matrix_prepare(a, 1, XISHU_ROW_MAJOR));
+        assert_fills(c, xishu_spmm(1, a, &b, 0, &c));
+        assert_fills(y, xishu_spmv(1, a, &x, 0, &y));
         xishu_matrix_free(a);
     }
 }
