@@ -6,6 +6,9 @@
 #include "runtime/parallel.h"
 #include "runtime/settings.h"
 
+/* Waking a thread takes longer than scanning fewer: bench/python_user.py, on Ice Lake. */
+enum { INDICES_WORTH_THREADS = 1 << 17 };
+
 struct scan {
     struct xs_indices x;
     int64_t count, limit;
@@ -27,7 +30,8 @@ static void scan_range(void *context, int64_t lo, int64_t hi, int worker)
 /* Only says whether: finding the place is left to a slow loop that good input never runs. */
 static bool passes(struct scan *scan, int threads)
 {
-    xs_parallel_ranges(threads, scan->count, 0.25, scan_range, scan);
+    xs_parallel_ranges(scan->count >= INDICES_WORTH_THREADS ? threads : 1, scan->count, 0.25,
+                       scan_range, scan);
     return !scan->failed;
 }
 

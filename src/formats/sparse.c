@@ -1,7 +1,11 @@
 #include "formats/sparse.h"
 
+#include <string.h>
+
 #include "formats/blocked_ell.h"
 #include "runtime/memory.h"
+#include "runtime/parallel.h"
+#include "runtime/settings.h"
 
 /* What the owner calls the two index arrays. */
 static const char *const *array_names(const struct xs_sparse *a)
@@ -144,6 +148,28 @@ xishu_status xs_sparse_allocate(struct xs_sparse *a, bool with_masks)
     return XISHU_ERROR_MEMORY;
 }
 
+struct copy {
+    const char *from;
+    char *to;
+};
+
+static void copy_bytes(void *context, int64_t lo, int64_t hi, int worker)
+{
+    const struct copy *c = context;
+    (void)worker;
+    memcpy(c->to + lo, c->from + lo, (size_t)(hi - lo));
+}
+
+/* Most of the time goes into faulting in fresh pages, which threads can do side by side. */
+static const void *copy_of(struct xs_span span)
+{
+    const int64_t bytes = (int64_t)(span.hi - span.lo), worth_threads = 1 << 20;
+    struct copy c = {(const char *)span.lo, xs_alloc(bytes, 1)};
+    if (c.to)
+        xs_parallel_ranges(bytes >= worth_threads ? xs_threads() : 1, bytes, 0.1, copy_bytes, &c);
+    return c.to;
+}
+
 xishu_status xs_sparse_copy(const struct xs_sparse *a, struct xs_sparse *out)
 {
     struct xs_span from[XS_SPARSE_ARRAYS];
@@ -154,7 +180,7 @@ xishu_status xs_sparse_copy(const struct xs_sparse *a, struct xs_sparse *out)
         /* Offsets and masks that were left out stay out. */
         if (!from[i].lo && (i == XS_OUTER || i == XS_MASKS))
             continue;
-        to[i] = xs_alloc_copy((const void *)from[i].lo, (int64_t)(from[i].hi - from[i].lo), 1);
+        to[i] = copy_of(from[i]);
         failed |= !to[i];
     }
     *out = *a;

@@ -2,6 +2,7 @@
  * one chain in stored order, as kernels/direct.h says, however many threads there are. */
 #include "cpu/spmm/kernels/direct.h"
 
+#include <math.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,10 +20,11 @@ enum {
     SAMPLES_PER_BAND = 32,
     BAND_UNIT = 16, /* Rows, so that two bands share no cache line. */
 
-    /* From bench/python_user.py, on Zen 4. */
+    /* From bench/python_user.py, on Zen 4 and Ice Lake. */
     CYCLES_WORTH_BANDS = 60000,
-    CYCLES_WORTH_A_SEARCH = 150, /* Of one band's part of a column. */
-    CYCLES_WORTH_SELECTING = 14, /* Of an entry. */
+    CYCLES_WORTH_A_SEARCH = 150, /* Of one band's part of a column, */
+    CYCLES_WORTH_A_LOOK = 25,    /* and if the column's ends show that it has all or none. */
+    CYCLES_WORTH_SELECTING = 16, /* Of an entry. */
 };
 
 struct run {
@@ -45,26 +47,56 @@ static int compare_rows(const void *x, const void *y)
            (*(const int64_t *)x < *(const int64_t *)y);
 }
 
-/* Up to `wanted` bands, which a sample shows to have about equally many entries. */
-static void cut_bands(struct run *r, int64_t wanted)
+/* Of the entry that comes after this share of them. */
+static int64_t row_after(const struct run *r, double share)
+{
+    return xs_index(r->entries.row, (int64_t)(share * (double)r->entries.nnz));
+}
+
+/* For COO. The kernel finds out for certain, but only once the threads have started. */
+static bool seems_sorted(const struct run *r)
+{
+    for (int i = 1; i < SAMPLES_PER_BAND; i++)
+        if (row_after(r, (i - 1.0) / SAMPLES_PER_BAND) > row_after(r, (double)i / SAMPLES_PER_BAND))
+            return false;
+    return true;
+}
+
+/* For CSC. Near a diagonal, few columns cross from one band to the next. */
+static double cycles_worth_a_search(const struct run *r)
+{
+    const struct xs_direct_entries *a = &r->entries;
+    double crossing = 0;
+    for (int64_t i = 0; i < SAMPLES_PER_BAND; i++) {
+        const int64_t j = i * a->cols / SAMPLES_PER_BAND;
+        const int64_t start = xs_index(a->col, j), end = xs_index(a->col, j + 1);
+        const int64_t span = start < end ? xs_index(a->row, end - 1) - xs_index(a->row, start) : 0;
+        crossing += fmin(1, 4 * fabs((double)span) / (double)r->pass.hi.row) / SAMPLES_PER_BAND;
+    }
+    return CYCLES_WORTH_A_LOOK + crossing * (CYCLES_WORTH_A_SEARCH - CYCLES_WORTH_A_LOOK);
+}
+
+/* Up to `wanted` bands with about equally many entries. Unless those come `by_rows`, it takes a
+ * sample to find them. */
+static void cut_bands(struct run *r, int64_t wanted, bool by_rows)
 {
     int64_t sample[MOST_BANDS * SAMPLES_PER_BAND];
     wanted = xs_min(wanted, MOST_BANDS);
-    const int64_t count = wanted > 1 ? wanted * SAMPLES_PER_BAND : 0;
-    for (int64_t i = 0; i < count; i++) {
+    if (wanted > 1 && !by_rows) {
         /* Steps of the golden ratio fall in with no column's length. */
-        const double place = (double)((uint32_t)i * 0x9E3779B9U) * 0x1p-32;
-        sample[i] = xs_index(r->entries.row, (int64_t)(place * (double)r->entries.nnz));
+        for (int64_t i = 0; i < wanted * SAMPLES_PER_BAND; i++)
+            sample[i] = row_after(r, (double)((uint32_t)i * 0x9E3779B9U) * 0x1p-32);
+        qsort(sample, (size_t)(wanted * SAMPLES_PER_BAND), sizeof *sample, compare_rows);
     }
-    if (count)
-        qsort(sample, (size_t)count, sizeof *sample, compare_rows);
 
     r->bands = 0;
     r->edges[0] = r->pass.lo;
     for (int64_t i = 1; i < wanted; i++) {
-        const int64_t row = sample[i * SAMPLES_PER_BAND] / BAND_UNIT * BAND_UNIT;
+        const double share = (double)i / (double)wanted;
+        const int64_t found = by_rows ? row_after(r, share) : sample[i * SAMPLES_PER_BAND];
+        const int64_t row = found / BAND_UNIT * BAND_UNIT;
         if (row > r->edges[r->bands].row)
-            r->edges[++r->bands] = (struct xs_band_edge){row, (double)i / (double)wanted};
+            r->edges[++r->bands] = (struct xs_band_edge){row, share};
     }
     r->edges[++r->bands] = r->pass.hi;
 }
@@ -135,14 +167,16 @@ static void add_in_bands(struct run *r)
     const int64_t ample = coo ? (threads > 1 ? 4 * (int64_t)threads : 1)
                               : xs_round_up((int64_t)(1.5 * caches) + 1, threads);
     const int64_t affordable =
-        coo ? ample : (int64_t)(cycles / (double)a->cols / CYCLES_WORTH_A_SEARCH);
-    r->unsorted = affordable < threads && threads > 1;
+        coo || ample == 1 ? ample : (int64_t)(cycles / (double)a->cols / cycles_worth_a_search(r));
+    r->unsorted = threads > 1 && (coo ? !seems_sorted(r) : affordable < 2);
     if (!r->unsorted) {
-        cut_bands(r, xs_min(ample, affordable - affordable % threads));
+        cut_bands(
+            r, affordable < threads ? affordable : xs_min(ample, affordable - affordable % threads),
+            coo);
         xs_cancellable_for(threads, r->bands, add_band, r);
     }
     if (r->unsorted) {
-        cut_bands(r, entry_cycles >= CYCLES_WORTH_SELECTING ? threads : 1);
+        cut_bands(r, entry_cycles >= CYCLES_WORTH_SELECTING ? threads : 1, false);
         r->unsorted = false;
         r->selecting = r->bands > 1;
         xs_cancellable_for(threads, r->bands, add_band, r);

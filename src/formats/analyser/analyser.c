@@ -6,8 +6,9 @@
 #include "formats/convert/canonical.h"
 #include "formats/convert/sizes.h"
 
-/* Larger matrices are judged by a sample of about this many entries. */
-enum { BLOCK_SAMPLE = 1 << 17, SLICE_SAMPLE = 1 << 14 };
+/* Larger matrices are judged by a sample of about this many entries. A glance is enough to see
+ * that rows have nothing in common. */
+enum { BLOCK_SAMPLE = 1 << 17, SLICE_SAMPLE = 1 << 14, SLICE_GLANCE = 1 << 10 };
 
 /* Another format must be this much faster to be advised, as every operator runs best on CSR. */
 static const double margin = 1.15;
@@ -31,18 +32,19 @@ xishu_status xs_choose_blocks(const struct xs_sparse *csr, struct xs_layout *lay
 }
 
 /* The values that merged slices would hold, padding included. */
-static double count_merged(const struct xs_rows *a, enum xs_packing packing, int height)
+static double count_merged(const struct xs_rows *a, enum xs_packing packing, int height,
+                           int64_t sample)
 {
-    const int64_t slices = xs_ceil_div(a->rows, height), every = a->nnz / SLICE_SAMPLE | 1;
+    const int64_t slices = xs_ceil_div(a->rows, height), every = a->nnz / sample | 1;
     int64_t steps = 0, seen = 0;
-    for (int64_t slice = 0; slice < slices && seen < 4 * (int64_t)SLICE_SAMPLE;
-         slice += seen ? every : 1) {
+    /* The first rows may be a border, which would outweigh a glance. */
+    const int64_t first = sample == SLICE_GLANCE ? xs_min(every, slices) / 2 : 0;
+    for (int64_t slice = first; slice < slices && seen < 4 * sample; slice += seen ? every : 1) {
         struct xs_merge m;
         int64_t column;
         xs_merge_start(&m, a, packing, slice * height,
                        (int)xs_min(height, a->rows - slice * height));
-        for (unsigned rows; seen < 4 * (int64_t)SLICE_SAMPLE && (rows = xs_merge_step(&m, &column));
-             steps++)
+        for (unsigned rows; seen < 4 * sample && (rows = xs_merge_step(&m, &column)); steps++)
             seen += xs_count_bits(rows);
     }
     return seen ? (double)steps * height * (double)a->nnz / (double)seen : 0;
@@ -54,10 +56,13 @@ static struct xs_packing_estimate estimate_packing(const struct xs_rows *a,
 {
     const int height = (int)xs_max(xs_vector_lanes(like->type), XS_MIN_SLICE_ROWS);
     const bool sorted = packing == XS_PACK_SORTED;
-    const double values =
-        sorted ? XS_SORTED_PADDING * (double)a->nnz : count_merged(a, packing, height);
+    const double most = (double)xs_most_packed_values(a->nnz);
+    double values = sorted ? XS_SORTED_PADDING * (double)a->nnz
+                           : count_merged(a, packing, height, SLICE_GLANCE);
+    if (!sorted && values < 1.5 * most)
+        values = count_merged(a, packing, height, SLICE_SAMPLE);
     const struct xs_cost cost = xs_packing_cost(like, packing, height, values, constant);
-    const bool fits = 1.05 * values <= (double)xs_most_packed_values(a->nnz);
+    const bool fits = 1.05 * values <= most;
     return (struct xs_packing_estimate){packing, height, cost.bytes, fits ? cost.cycles : INFINITY};
 }
 

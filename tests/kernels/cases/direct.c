@@ -1,4 +1,4 @@
-/* SpMM straight from CSC and COO. */
+/* SpMM straight from CSC, COO, BSR and DIA. */
 #include "cpu/spmm/kernels/direct.h"
 
 #include "kernels/harness.h"
@@ -57,6 +57,48 @@ static void add_sorted(const struct trial *t)
         observe_sums(t, &band);
 }
 
+/* The last block of each side may overhang. */
+static struct xs_sparse blocks_of(const struct trial *t)
+{
+    struct xs_sparse m = {XISHU_FORMAT_BSR, ROWS, COLS, .blocks_by_column = coin()};
+    m.block_rows = random_between(1, 7);
+    m.block_cols = random_between(1, 7);
+    const int64_t lines = xs_ceil_div(ROWS, m.block_rows);
+    const struct pattern p = random_pattern(lines, xs_ceil_div(COLS, m.block_cols), 3);
+    m.outer = stored(p.offsets, lines + 1);
+    m.inner = stored(p.columns, p.nnz);
+    m.values = small_numbers(p.nnz * m.block_rows * m.block_cols, t->type);
+    return m;
+}
+
+/* They may be shorter or longer than the matrix is wide, or miss it. */
+static struct xs_sparse diagonals_of(const struct trial *t)
+{
+    struct xs_sparse m = {XISHU_FORMAT_DIA, ROWS, COLS, .transposed = coin(), .count = 6};
+    m.block_cols = random_between(1, (m.transposed ? ROWS : COLS) + 2);
+    int64_t *offsets = random_indices(m.count, ROWS + COLS + 4);
+    for (int64_t d = 0; d < m.count; d++)
+        offsets[d] -= (m.transposed ? COLS : ROWS) + 2;
+    m.outer = stored(offsets, m.count);
+    m.values = small_numbers(m.count * m.block_cols, t->type);
+
+    const int64_t words = xs_ceil_div(m.count * m.block_cols, 64);
+    uint64_t *masks = buffer(words, sizeof *masks);
+    for (int64_t i = 0; i < words; i++)
+        masks[i] = random_mask(64);
+    m.masks = coin() ? masks : NULL;
+    return m;
+}
+
+static void add_grouped(const struct trial *t)
+{
+    const struct xs_sparse m = coin() ? blocks_of(t) : diagonals_of(t);
+    const struct xs_direct_entries a = {.values = m.values, .conjugate = coin(), .grouped = &m};
+    const struct xs_direct_band band = band_of(t);
+    expect(KERNELS->add_sorted(&a, &band), true);
+    observe_sums(t, &band);
+}
+
 static void add_selected(const struct trial *t)
 {
     const struct xs_direct_entries a = entries_of(t, false);
@@ -74,6 +116,7 @@ static void widen(const struct trial *t)
 
 static const struct kernel_case cases[] = {
     CASE(direct, add_sorted, add_sorted),
+    CASE(direct, add_sorted, add_grouped),
     CASE(direct, add_selected, add_selected),
     CASE(direct, widen, widen),
 };

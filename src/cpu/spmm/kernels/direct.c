@@ -4,8 +4,11 @@
 
 enum {
     IS_FP64 = _Generic((value)0, double : 1, default : 0),
+    IS_UNWIDENED = sizeof(value) == sizeof(sum),
     MOST_PIECES = 4,
+    UNROLLED = 4, /* Entries, where each has one number to add. */
     ENTRIES_AHEAD = 16,
+    STREAM_AHEAD = 256, /* Entries. */
     COLUMNS_AHEAD = 4,
     DIAGONAL_ROWS = 64,
     SELECTED = 512, /* At a time, so that they stay in L1. */
@@ -28,19 +31,30 @@ INLINE int64_t piece_at(struct tile t, int i)
 
 INLINE vec load_piece(const void *p, int bytes)
 {
-    double halves[2] = {0};
+    double __attribute__((vector_size(16))) halves = {0};
     if (bytes == VEC_BYTES)
         return (vec)raw_load(p);
-    memcpy(halves, p, (size_t)bytes);
+    memcpy(&halves, p, bytes == 16 ? 16 : 8);
     return (vec)(vf64){halves[0], halves[1]};
+}
+
+/* One real number is quickest to load into every lane, and a complex one into the first. */
+INLINE bool is_one_real(struct tile t)
+{
+    return t.bytes == sizeof(sum) && !IS_COMPLEX;
+}
+
+INLINE bool is_single(struct tile t)
+{
+    return t.bytes == sizeof(sum) && t.pieces == 1;
 }
 
 INLINE void load_sums(vec *total, const sum *row, struct tile t)
 {
     UNROLL
     for (int i = 0; i < t.pieces; i++)
-        total[i] = t.bytes == sizeof(sum) ? vec_splat(row[piece_at(t, i)])
-                                          : load_piece(row + piece_at(t, i), t.bytes);
+        total[i] = is_one_real(t) ? vec_splat(row[piece_at(t, i)])
+                                  : load_piece(row + piece_at(t, i), t.bytes);
 }
 
 INLINE void store_sums(sum *row, const vec *total, struct tile t)
@@ -57,9 +71,9 @@ INLINE void load_b(vec *loaded, const value *row, struct tile t)
     UNROLL
     for (int i = 0; i < t.pieces; i++) {
         const value *p = row + piece_at(t, i);
-        loaded[i] = t.bytes == sizeof(sum)         ? vec_factor(p)
-                    : sizeof(value) == sizeof(sum) ? load_piece(p, t.bytes)
-                                                   : vec_load_n(p, t.bytes / (int64_t)sizeof(sum));
+        loaded[i] = is_one_real(t) ? vec_factor(p)
+                    : IS_UNWIDENED ? load_piece(p, t.bytes)
+                                   : vec_load_n(p, t.bytes / (int64_t)sizeof(sum));
     }
 }
 
@@ -67,7 +81,9 @@ INLINE void add_term(vec *total, const struct xs_direct_entries *a, int64_t p, c
                      struct tile t)
 {
     vec factor = IS_FP64 && a->narrow ? vec_splat((sum)((const float *)a->values)[p])
-                                      : vec_factor((const value *)a->values + p);
+                 : IS_COMPLEX && t.bytes == sizeof(sum)
+                     ? load_piece((const value *)a->values + p, t.bytes)
+                     : vec_factor((const value *)a->values + p);
     factor = vec_flip(factor, conjugating_signs(IS_COMPLEX && a->conjugate));
     UNROLL
     for (int i = 0; i < t.pieces; i++)
@@ -124,6 +140,10 @@ INLINE int64_t find_edge(struct xs_indices row, int64_t start, int64_t end,
 {
     if (edge.share == 0 || edge.share == 1)
         return edge.share == 0 ? start : end;
+    if (start == end || xs_index(row, start) >= edge.row)
+        return start;
+    if (xs_index(row, end - 1) < edge.row)
+        return end;
     int64_t p = guess_edge(start, end, edge);
     while (p < end && xs_index(row, p) < edge.row)
         p++;
@@ -132,17 +152,29 @@ INLINE int64_t find_edge(struct xs_indices row, int64_t start, int64_t end,
     return p;
 }
 
-/* The processor's own prefetching does not follow a band from column to column. */
-INLINE void prefetch_column(const struct xs_direct_entries *a, const struct xs_direct_band *band,
-                            int64_t j)
+/* The processor's own prefetching stops at each page, and does not follow a band from column to
+ * column. `p` may be past the array's end. */
+INLINE void prefetch_element(const void *array, int64_t p, int64_t size)
 {
-    const int64_t start = xs_index(a->col, j), end = xs_index(a->col, j + 1), line = 16;
-    const int64_t lo = xs_max(guess_edge(start, end, band->lo) - line / 2, start);
-    const int64_t hi = xs_min(xs_min(guess_edge(start, end, band->hi) + line, end), lo + 32 * line);
-    for (int64_t p = lo; p < hi; p += line / 2) {
-        __builtin_prefetch(xs_indices_from(a->row, p).data);
-        __builtin_prefetch((const char *)a->values + p * size_of_values(a));
-    }
+    __builtin_prefetch((const void *)((uintptr_t)array + (uintptr_t)(p * size)));
+}
+
+INLINE void prefetch_entry(const struct xs_direct_entries *a, int64_t p)
+{
+    prefetch_element(a->row.data, p, xs_index_size(a->row.wide));
+    prefetch_element(a->values, p, size_of_values(a));
+}
+
+/* Asks for both ends of the band in column j, and returns where it is likely to start. */
+INLINE int64_t prefetch_edges(const struct xs_direct_entries *a, const struct xs_direct_band *band,
+                              int64_t j)
+{
+    const int64_t start = xs_index(a->col, j), end = xs_index(a->col, j + 1), half_a_line = 8;
+    const int64_t lo = guess_edge(start, end, band->lo), hi = guess_edge(start, end, band->hi);
+    prefetch_entry(a, lo - half_a_line);
+    prefetch_entry(a, hi - half_a_line);
+    prefetch_entry(a, hi + half_a_line);
+    return lo;
 }
 
 INLINE bool is_whole(const struct xs_direct_band *band)
@@ -160,17 +192,30 @@ INLINE void add_to_row(sum *sums, const struct xs_direct_entries *a, int64_t p, 
     store_sums(sums, total, t);
 }
 
+/* Adds entries from p on, a constant `count` of them. False if one is outside the band. */
+INLINE bool add_to_rows(const struct xs_direct_entries *a, const struct xs_direct_band *band,
+                        int64_t p, int count, const vec *loaded, struct tile t)
+{
+    bool inside = true;
+    UNROLL
+    for (int q = 0; q < count; q++) {
+        const uint64_t row = row_in_band(a, band, p + q);
+        inside = inside && (is_whole(band) || row < height_of(band));
+        if (LIKELY(inside))
+            add_to_row(sums_at(band, row), a, p + q, loaded, t);
+    }
+    return inside;
+}
+
 INLINE bool sweep_columns(const struct xs_direct_entries *a, const struct xs_direct_band *band,
                           struct tile t)
 {
     const bool whole = is_whole(band);
-    const int64_t prefetch_end = a->nnz - ENTRIES_AHEAD;
+    const int64_t prefetch_end = band->prefetch && whole ? a->nnz - ENTRIES_AHEAD : 0;
     vec loaded[MOST_PIECES];
     for (int64_t j = 0, next = 0; j < a->cols; j++) {
-        int64_t p = next, end = next = xs_index(a->col, j + 1);
+        int64_t p = next, end = next = xs_index(a->col, j + 1), ahead = STREAM_AHEAD;
         if (!whole) {
-            if (j + COLUMNS_AHEAD < a->cols)
-                prefetch_column(a, band, j + COLUMNS_AHEAD);
             end = find_edge(a->row, p, next, band->hi);
             p = find_edge(a->row, p, next, band->lo);
             if (p > end)
@@ -178,15 +223,22 @@ INLINE bool sweep_columns(const struct xs_direct_entries *a, const struct xs_dir
         }
         if (p == end)
             continue;
+        if (!whole)
+            ahead = prefetch_edges(a, band, xs_min(j + COLUMNS_AHEAD, a->cols - 1)) - p;
         load_b(loaded, b_at(band, j), t);
-        for (; p < end; p++) {
-            const uint64_t row = row_in_band(a, band, p);
-            if (UNLIKELY(!whole && row >= height_of(band)))
+        for (; is_single(t) && p + UNROLLED <= end; p += UNROLLED) {
+            prefetch_entry(a, p + ahead);
+            if (!add_to_rows(a, band, p, UNROLLED, loaded, t))
                 return false;
-            if (band->prefetch && whole && p < prefetch_end)
+        }
+        for (; p < end; p++) {
+            if (!whole)
+                prefetch_entry(a, p + ahead);
+            if (band->prefetch && p < prefetch_end)
                 prefetch_tile(sums_at(band, row_in_band(a, band, p + ENTRIES_AHEAD)), sizeof(sum),
                               t);
-            add_to_row(sums_at(band, row), a, p, loaded, t);
+            if (!add_to_rows(a, band, p, 1, loaded, t))
+                return false;
         }
     }
     return true;
@@ -217,6 +269,30 @@ INLINE bool sweep_triplets(const struct xs_direct_entries *a, const struct xs_di
     return true;
 }
 
+INLINE void add_triplet(const struct xs_direct_entries *a, const struct xs_direct_band *band,
+                        int64_t p, struct tile t)
+{
+    vec loaded[MOST_PIECES];
+    load_b(loaded, b_at(band, xs_index(a->col, p)), t);
+    add_to_row(sums_at(band, row_in_band(a, band, p)), a, p, loaded, t);
+}
+
+/* For a whole band, in which neighbours seldom share a row. */
+INLINE void scatter_triplets(const struct xs_direct_entries *a, const struct xs_direct_band *band,
+                             struct tile t)
+{
+    int64_t p = 0;
+    for (; is_single(t) && p + UNROLLED <= a->nnz; p += UNROLLED) {
+        prefetch_entry(a, p + STREAM_AHEAD);
+        prefetch_element(a->col.data, p + STREAM_AHEAD, xs_index_size(a->col.wide));
+        UNROLL
+        for (int q = 0; q < UNROLLED; q++)
+            add_triplet(a, band, p + q, t);
+    }
+    for (; p < a->nnz; p++)
+        add_triplet(a, band, p, t);
+}
+
 INLINE void sweep_blocks(const struct xs_direct_entries *a, const struct xs_direct_band *band,
                          struct tile t)
 {
@@ -225,22 +301,20 @@ INLINE void sweep_blocks(const struct xs_direct_entries *a, const struct xs_dire
     const int64_t across = m.blocks_by_column ? m.block_rows : 1;
     vec loaded[MOST_PIECES], total[MOST_PIECES];
     for (int64_t line = band->lo.row / m.block_rows; line * m.block_rows < band->hi.row; line++) {
-        const int64_t top = line * m.block_rows, lo = xs_max(top, band->lo.row);
-        const int64_t hi = xs_min(top + m.block_rows, band->hi.row),
-                      end = xs_index(m.outer, line + 1);
-        for (int64_t block = xs_index(m.outer, line); block < end; block++) {
-            const int64_t col = xs_index(m.inner, block) * m.block_cols;
-            const int64_t cols = xs_min(m.block_cols, m.cols - col);
-            for (int64_t i = lo; i < hi; i++) {
+        const int64_t top = line * m.block_rows, bottom = xs_min(top + m.block_rows, band->hi.row);
+        const int64_t start = xs_index(m.outer, line), end = xs_index(m.outer, line + 1);
+        for (int64_t i = xs_max(top, band->lo.row); i < bottom; i++) {
+            sum *sums = sums_at(band, (uint64_t)(i - band->lo.row));
+            load_sums(total, sums, t);
+            for (int64_t block = start; block < end; block++) {
+                const int64_t col = xs_index(m.inner, block) * m.block_cols;
                 const int64_t first = block * m.block_rows * m.block_cols + (i - top) * down;
-                sum *sums = sums_at(band, (uint64_t)(i - band->lo.row));
-                load_sums(total, sums, t);
-                for (int64_t j = 0; j < cols; j++) {
+                for (int64_t j = 0, cols = xs_min(m.block_cols, m.cols - col); j < cols; j++) {
                     load_b(loaded, b_at(band, col + j), t);
                     add_term(total, a, first + j * across, loaded, t);
                 }
-                store_sums(sums, total, t);
             }
+            store_sums(sums, total, t);
         }
     }
 }
@@ -250,6 +324,8 @@ INLINE void sweep_diagonals(const struct xs_direct_entries *a, const struct xs_d
                             struct tile t)
 {
     const struct xs_sparse m = *a->grouped;
+    const bool rows_fill_lanes =
+        IS_UNWIDENED && is_single(t) && band->ld == 1 && band->ldb == 1 && !m.masks;
     vec loaded[MOST_PIECES];
     for (int64_t lo = band->lo.row; lo < band->hi.row; lo += DIAGONAL_ROWS)
         for (int64_t d = 0; d < m.count; d++) {
@@ -258,7 +334,16 @@ INLINE void sweep_diagonals(const struct xs_direct_entries *a, const struct xs_d
             const int64_t shift = m.transposed ? 0 : step, first = d * m.block_cols + shift;
             const int64_t hi = xs_min(xs_min(lo + DIAGONAL_ROWS, band->hi.row),
                                       xs_min(m.cols - step, m.block_cols - shift));
-            for (int64_t i = xs_max(lo, -step); i < hi; i++)
+            int64_t i = xs_max(lo, -step);
+            for (; rows_fill_lanes && i + LANES <= hi; i += LANES) {
+                sum *sums = sums_at(band, (uint64_t)(i - band->lo.row));
+                const vec factors = vec_flip(vec_load((const value *)a->values + first + i),
+                                             conjugating_signs(IS_COMPLEX && a->conjugate));
+                const vec total =
+                    vec_fma(factors, vec_load(b_at(band, i + step)), vec_load_sums(sums, LANES));
+                vec_store_sums(sums, total, LANES);
+            }
+            for (; i < hi; i++)
                 if (LIKELY(xs_is_present(m.masks, first + i))) {
                     load_b(loaded, b_at(band, i + step), t);
                     add_to_row(sums_at(band, (uint64_t)(i - band->lo.row)), a, first + i, loaded,
@@ -267,48 +352,70 @@ INLINE void sweep_diagonals(const struct xs_direct_entries *a, const struct xs_d
         }
 }
 
+/* A short tile has so little to do for an entry that every test shows, so the usual operands get
+ * loops without any. AVX-512 is never given short rows. */
+INLINE bool has_plain_loops(const struct xs_direct_entries *a, const struct xs_direct_band *band,
+                            struct tile t)
+{
+    return IS_UNWIDENED && VEC_BYTES < XS_CACHE_LINE && t.pieces <= 2 && !band->prefetch &&
+           a->row.wide == a->col.wide && !a->row.base && !a->col.base &&
+           (!is_single(t) || (band->ld == 1 && band->ldb == 1));
+}
+
+/* A guess, which changes no bit. */
+INLINE bool comes_by_rows(const struct xs_direct_entries *a)
+{
+    const int64_t p = a->nnz / 2;
+    return p + 2 < a->nnz && (xs_index(a->row, p) == xs_index(a->row, p + 1) ||
+                              xs_index(a->row, p + 1) == xs_index(a->row, p + 2));
+}
+
+/* `wide` and `narrow` are constants. */
+INLINE bool sweep_plainly(struct xs_direct_entries a, struct xs_direct_band band, bool wide,
+                          bool narrow, struct tile t)
+{
+    a.row = (struct xs_indices){a.row.data, wide, 0};
+    a.col = (struct xs_indices){a.col.data, wide, 0};
+    a.narrow = narrow;
+    band.prefetch = false;
+    if (is_single(t))
+        band.ld = band.ldb = 1;
+    if (!is_whole(&band) || (a.cols < 0 && comes_by_rows(&a)))
+        return a.cols < 0 ? sweep_triplets(&a, &band, t) : sweep_columns(&a, &band, t);
+    band.lo = (struct xs_band_edge){0, 0};
+    band.hi.share = 1;
+    if (a.cols >= 0)
+        return sweep_columns(&a, &band, t);
+    scatter_triplets(&a, &band, t);
+    return true;
+}
+
 /* Works on copies, which stores cannot be thought to change. */
 INLINE bool sweep(struct xs_direct_entries a, struct xs_direct_band band, struct tile t)
 {
     band.b = (const value *)band.b + t.first;
     band.sums = (sum *)band.sums + t.first;
-    if (!a.grouped)
-        return a.cols < 0 ? sweep_triplets(&a, &band, t) : sweep_columns(&a, &band, t);
-    a.narrow = false;
-    if (a.grouped->format == XISHU_FORMAT_BSR)
-        sweep_blocks(&a, &band, t);
-    else
-        sweep_diagonals(&a, &band, t);
-    return true;
-}
-
-/* One column has so little to do for an entry that every test shows. So here all is constant: the
- * band is whole, B and the sums are contiguous, and indices are int32 from 0. */
-INLINE void sweep_plainly(struct xs_direct_entries a, bool narrow, const value *x, sum *sums)
-{
-    const struct tile t = {sizeof(sum), 1, 0, 1};
-    const int32_t *row = a.row.data, *col = a.col.data;
-    a.narrow = narrow;
-    for (int64_t p = 0; a.cols < 0 && p < a.nnz; p++)
-        add_to_row(sums + row[p], &a, p, (vec[]){vec_factor(x + col[p])}, t);
-    for (int64_t j = 0, p = 0; j < a.cols; j++) {
-        const vec loaded = vec_factor(x + j);
-        for (const int64_t end = col[j + 1]; p < end; p++)
-            add_to_row(sums + row[p], &a, p, &loaded, t);
+    if (a.grouped) {
+        a.narrow = false;
+        if (a.grouped->format == XISHU_FORMAT_BSR)
+            sweep_blocks(&a, &band, t);
+        else
+            sweep_diagonals(&a, &band, t);
+        return true;
     }
+    if (!has_plain_loops(&a, &band, t))
+        return a.cols < 0 ? sweep_triplets(&a, &band, t) : sweep_columns(&a, &band, t);
+    if (IS_FP64 && a.narrow)
+        return a.row.wide ? sweep_plainly(a, band, true, true, t)
+                          : sweep_plainly(a, band, false, true, t);
+    return a.row.wide ? sweep_plainly(a, band, true, false, t)
+                      : sweep_plainly(a, band, false, false, t);
 }
 
 NOINLINE bool sweep_single(const struct xs_direct_entries *a, const struct xs_direct_band *band,
                            int64_t first)
 {
-    if (a->grouped || a->row.wide || a->col.wide || a->row.base || a->col.base || band->ld != 1 ||
-        band->ldb != 1 || !is_whole(band))
-        return sweep(*a, *band, (struct tile){sizeof(sum), 1, first, 1});
-    if (IS_FP64 && a->narrow)
-        sweep_plainly(*a, true, band->b, band->sums);
-    else
-        sweep_plainly(*a, false, band->b, band->sums);
-    return true;
+    return sweep(*a, *band, (struct tile){sizeof(sum), 1, first, 1});
 }
 
 #define DEFINE_SWEEP(name, bytes, pieces)                                                          \

@@ -5,13 +5,27 @@
 #include "cpu/spmv/kernels/lanes.h"
 #include "cpu/spmv/kernels/spmv.h"
 
+INLINE component fused(component a, component b, component c)
+{
+    return sizeof a == 4 ? __builtin_fmaf((float)a, (float)b, (float)c)
+                         : (component)__builtin_fma(a, b, c);
+}
+
 /* total + *a * x, rounded as vec_fma would. Long vectors come with a fused scalar form. */
 INLINE sum add_product(sum total, const value *a, vu32 signs, sum x)
 {
-    if (IS_COMPLEX || VEC_BYTES == 16)
+    if (VEC_BYTES == 16)
         return vec_first(vec_fma(vec_flip(vec_factor(a), signs), vec_splat(x), vec_splat(total)));
-    return sizeof(sum) == 4 ? (sum)__builtin_fmaf((float)widened(a), (float)x, (float)total)
-                            : (sum)__builtin_fma((double)widened(a), (double)x, (double)total);
+    if (!IS_COMPLEX)
+        return fused((component)widened(a), (component)x, (component)total);
+    union {
+        sum whole;
+        component part[2];
+    } f = {widened(a)}, v = {x}, t = {total};
+    const component imaginary = signs[sizeof(sum) / 4 - 1] ? -f.part[1] : f.part[1];
+    t.part[0] = fused(-imaginary, v.part[1], fused(f.part[0], v.part[0], t.part[0]));
+    t.part[1] = fused(imaginary, v.part[0], fused(f.part[0], v.part[1], t.part[1]));
+    return t.whole;
 }
 
 /* Entries that follow one another. */
@@ -56,8 +70,8 @@ INLINE sum row_sum(const struct entries *a, int64_t lo, int64_t hi, int64_t long
     return vec_total(total);
 }
 
-/* The core overlaps the chains of shorter rows by itself. */
-enum { TOGETHER = 4, LENGTH_TO_GO_TOGETHER = 20 };
+/* The core overlaps the chains of shorter rows by itself. A complex term takes twice as long. */
+enum { TOGETHER = 4, LENGTH_TO_GO_TOGETHER = IS_COMPLEX ? 6 : 12 };
 
 /* Sums the next few rows side by side. False if they are better taken one by one. */
 INLINE bool sum_together(const struct entries *a, const int64_t start[TOGETHER + 1],
