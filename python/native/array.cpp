@@ -1,6 +1,9 @@
 #include "array.hpp"
 
+#include <nanobind/ndarray.h>
+
 #include <algorithm>
+#include <string_view>
 #include <utility>
 
 #include "numpy.hpp"
@@ -56,19 +59,34 @@ std::pair<intptr_t, intptr_t> extent_of(nb::handle values)
     return {low, high};
 }
 
-/* NumPy's dtype for one of PyTorch's that the library takes; or else null. */
-nb::handle dtype_for_tensors(nb::handle given)
+/* How DLPack's table of functions begins, which PyTorch offers on its class of tensors. */
+struct Exchange {
+    uint32_t version[2];
+    void *older, *allocate, *export_owned, *import_owned;
+    int (*describe)(PyObject *tensor, nb::dlpack::dltensor *out);
+};
+
+/* NumPy's dtype for a dense tensor on the CPU, of a type that the library takes; or else null. */
+nb::handle describe(nb::handle tensor, nb::dlpack::dltensor &found)
 {
-    const nb::handle known = ONCE([] {
-        nb::dict dtypes;
-        for (const auto &entry : types) {
-            const nb::handle dtype = dtype_for(entry.type);
-            const nb::object name = entry.type == ACL_BF16 ? nb::str("bfloat16") : nb::str(dtype);
-            dtypes[nb::getattr(nb::module_::import_("torch"), name, nb::none())] = dtype;
-        }
-        return dtypes;
-    }());
-    return PyDict_GetItem(known.ptr(), given.ptr());
+    static const Exchange *exchange;
+    if (!exchange)
+        exchange = static_cast<const Exchange *>(
+            nb::cast<nb::capsule>(TORCH("Tensor").attr("__dlpack_c_exchange_api__")).data());
+    if (!PyObject_TypeCheck(tensor.ptr(),
+                            reinterpret_cast<PyTypeObject *>(TORCH("Tensor").ptr())) ||
+        exchange->describe(tensor.ptr(), &found) != 0) {
+        PyErr_Clear();
+        return {};
+    }
+    const std::string_view kinds = "iuf-Vcb"; /* By DLPack's code. */
+    if (found.device.device_type != nb::device::cpu::value || found.dtype.code >= kinds.size())
+        return {};
+    for (const auto &entry : types)
+        if (entry.code[0] == kinds[found.dtype.code] &&
+            8 * aclDataTypeSize(entry.type) == found.dtype.bits)
+            return dtype_for(entry.type);
+    return {};
 }
 
 } // namespace
@@ -161,26 +179,27 @@ nb::object view(nb::handle values)
     return bits.attr(NAME("numpy"))().attr(NAME("view"))(DTYPE("V2"));
 }
 
+bool is_readable(nb::handle tensor)
+{
+    nb::dlpack::dltensor found;
+    return describe(tensor, found).is_valid();
+}
+
 nb::object brief_view(nb::handle values)
 {
     if (values.is_none() || PyObject_TypeCheck(values.ptr(), numpy::array_type()))
         return nb::borrow(values);
-    const nb::handle dtype = dtype_for_tensors(values.attr(NAME("dtype")));
-    if (!dtype || values.attr(NAME("is_neg"))().is(Py_True) ||
-        (kind_of(dtype) == 'c' && values.attr(NAME("is_conj"))().is(Py_True)))
+    const auto is = [&](nb::handle question) { return values.attr(question)().is(Py_True); };
+    nb::dlpack::dltensor found;
+    const nb::handle dtype = describe(values, found);
+    if (!dtype || !found.data || found.ndim > Array::MAX_DIMS || is(NAME("is_neg")) ||
+        (kind_of(dtype) == 'c' && is(NAME("is_conj"))))
         return view(values);
-    const auto address = nb::cast<uintptr_t>(values.attr(NAME("data_ptr"))());
-    const auto sizes = nb::borrow<nb::tuple>(values.attr(NAME("shape")));
-    const auto steps = nb::borrow<nb::tuple>(values.attr(NAME("stride"))());
-    const size_t ndim = sizes.size();
-    if (!address || ndim > Array::MAX_DIMS)
-        return view(values);
-    int64_t shape[Array::MAX_DIMS], strides[Array::MAX_DIMS];
-    for (size_t d = 0; d < ndim; d++) {
-        shape[d] = nb::cast<int64_t>(sizes[d]);
-        strides[d] = nb::cast<int64_t>(steps[d]) * numpy::item_size(dtype);
-    }
-    return numpy::over(reinterpret_cast<void *>(address), dtype, ndim, shape, strides, values);
+    int64_t strides[Array::MAX_DIMS];
+    for (int d = 0; d < found.ndim; d++)
+        strides[d] = found.strides[d] * (found.dtype.bits / 8);
+    return numpy::over(static_cast<char *>(found.data) + found.byte_offset, dtype, found.ndim,
+                       found.shape, strides, values);
 }
 
 nb::object as_tensor(nb::handle array)

@@ -51,9 +51,12 @@ class Array
 /* An array as it is, and a tensor as an array over the same memory. */
 nb::object view(nb::handle values);
 
-/* The same in a third of the time, for a dense tensor on the CPU and the length of one call:
- * nothing keeps it from being resized afterwards. */
+/* The same in a third of the time, for the length of one call: nothing keeps a tensor from being
+ * resized afterwards. */
 nb::object brief_view(nb::handle values);
+
+/* Whether a dense tensor is on the CPU, and of a type that the library takes. */
+bool is_readable(nb::handle tensor);
 
 /* The reverse, for a new array. NumPy has no sparse ones, so those are tensors already. */
 nb::object as_tensor(nb::handle array);

@@ -2,6 +2,7 @@
  * values and indices, and a dense vector y. Arrays have one type. */
 #include <nanobind/stl/complex.h>
 
+#include "numpy.hpp"
 #include "operand.hpp"
 #include "results.hpp"
 
@@ -30,8 +31,7 @@ nb::object addmm(nb::handle addend_array, nb::handle a_array, nb::handle b_array
              as_tuple(added).ptr(), as_tuple(shape).ptr());
 
     const nb::handle other = addend_array.is(out) ? Py_None : addend_array;
-    const nb::object result =
-        destination(shape, a_array.attr(NAME("dtype")), out, {a_array, b_array, other});
+    const nb::object result = destination(shape, dtype_of(a_array), out, {a_array, b_array, other});
     const Dense addend(added.size() == 2 ? nb::borrow(addend_array)
                                          : addend_array.attr("reshape")(1, -1),
                        "input");
@@ -46,7 +46,9 @@ struct Column {
     const xishu_dense dense = {array.data, array.type, array.shape[0], 1, 1, 1};
 
     Column(nb::handle values, const char *name)
-        : array(Array::contiguous_input(values.attr(NAME("ravel"))(), 1, name))
+        : array(Array::contiguous_input(
+              numpy::array_of(values).ndim == 1 ? nb::borrow(values) : values.attr(NAME("ravel"))(),
+              1, name))
     {
     }
 
@@ -69,8 +71,8 @@ void check_shapes(nb::handle y, nb::handle values, nb::handle indices)
 nb::object gather(nb::handle y_array, nb::handle index_array, nb::handle out)
 {
     check_shapes(y_array, index_array, index_array);
-    const nb::object result = destination(shape_of(index_array), y_array.attr(NAME("dtype")), out,
-                                          {y_array, index_array}, true);
+    const nb::object result =
+        destination(shape_of(index_array), dtype_of(y_array), out, {y_array, index_array}, true);
     const Column y(y_array, "y"), indices(index_array, "indices"), values(result, "out");
     run([&] { return xishu_gather(y, indices, values); });
     return deliver(result, out);

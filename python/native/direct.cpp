@@ -8,8 +8,20 @@
 namespace
 {
 
-/* Lent by the PyTorch layer: whether these are tensors that PyTorch need not hear of. */
-nb::handle are_plain_tensors;
+/* Lent by the PyTorch layer: whether nothing now needs to hear of a call on plain tensors. */
+nb::handle is_unwatched;
+
+/* Dense, on the CPU, of no subclass that could see the call, and in no need of a gradient. */
+bool is_plain_tensor(nb::handle x)
+{
+    const nb::handle type = x.type(),
+                     parameter = ONCE(nb::module_::import_("torch.nn").attr("Parameter"));
+    if (!type.is(TORCH("Tensor")) && !type.is(parameter))
+        return false;
+    if (x.attr(NAME("requires_grad")).is(Py_True) && TORCH("is_grad_enabled")().is(Py_True))
+        return false;
+    return x.attr(NAME("layout")).is(TORCH("strided")) && is_readable(x);
+}
 
 enum Kind { ARRAYS, TENSORS, OTHER };
 
@@ -17,13 +29,17 @@ enum Kind { ARRAYS, TENSORS, OTHER };
 Kind kind_of_operands(const nb::tuple &dense, const nb::tuple &indices, nb::handle out,
                       nb::handle values)
 {
-    nb::object tensors; /* A list, once there is one. */
-    bool has_arrays = false;
+    bool has_arrays = false, has_tensors = false, is_plain = true;
     const auto note = [&](nb::handle x) {
-        if (is_array(x))
+        if (is_array(x)) {
             has_arrays = true;
-        else if (!x.is_none())
-            nb::borrow<nb::list>(tensors ? tensors : tensors = nb::list()).append(x);
+        } else if (!x.is_none()) {
+            /* The question comes first, as a mode would see the others. */
+            is_plain = is_plain && !has_arrays &&
+                       (has_tensors || (is_unwatched && is_unwatched().is(Py_True))) &&
+                       is_plain_tensor(x);
+            has_tensors = true;
+        }
     };
     for (const nb::handle x : dense)
         note(x);
@@ -32,9 +48,9 @@ Kind kind_of_operands(const nb::tuple &dense, const nb::tuple &indices, nb::hand
     note(out);
     if (!is_array(values))
         note(values);
-    if (has_arrays || !tensors)
-        return tensors ? OTHER : ARRAYS;
-    if (!are_plain_tensors.is_valid() || !are_plain_tensors(tensors).is(Py_True))
+    if (!has_tensors)
+        return ARRAYS;
+    if (has_arrays || !is_plain)
         return OTHER;
     /* The view of a lazily conjugated or negated tensor is a copy. */
     const bool is_lazy = !out.is_none() && (out.attr(NAME("is_conj"))().is(Py_True) ||
@@ -94,7 +110,7 @@ class Arguments
     size_t count = 0;
 };
 
-/* The fields of `sparse`: those of a Sparse, or of _operands.foreign_arrays. */
+/* The fields of `sparse`: those of a Sparse, or of _scipy.arrays_of. */
 const size_t PATTERN = 0, VALUES = 1, IS_OWN = 2;
 const size_t FORMAT = 0, SHAPE = 2, OUTER = 3, INNER = 4, FOREIGN_FIELDS = 5;
 
@@ -194,7 +210,8 @@ bool is_finite(nb::handle x)
     if (!is_array(x) || !has_kind(dtype_of(x), "fc"))
         return false;
     const numpy::Array &array = numpy::array_of(x);
-    if (!(array.flags & numpy::CONTIGUOUS) || numpy::is_swapped(numpy::dtype_of(array.dtype)))
+    if (!(array.flags & (numpy::CONTIGUOUS | numpy::BY_COLUMNS)) ||
+        numpy::is_swapped(numpy::dtype_of(array.dtype)))
         return false;
     size_t bytes = numpy::item_size(array.dtype);
     const size_t part = kind_of(array.dtype) == 'c' ? bytes / 2 : bytes;
@@ -213,5 +230,5 @@ void bind_direct(nb::module_ &module)
     const auto optional = nb::arg().none();
     module.def("direct", direct, given, given, given, given, given, optional, given);
     module.def("is_finite", is_finite, optional);
-    module.def("allow_tensors", [](nb::handle test) { are_plain_tensors = test.inc_ref(); });
+    module.def("allow_tensors", [](nb::handle test) { is_unwatched = test.inc_ref(); });
 }

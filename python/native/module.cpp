@@ -40,6 +40,7 @@ NB_MODULE(_core, module)
     module.def("version", xishu_version);
     module.def("get_isa", xishu_get_isa);
     module.def("view", view);
+    module.def("brief_view", brief_view);
     module.def("as_tensor", as_tensor);
 
     bind_threads(module);

@@ -25,7 +25,13 @@ struct Array {
     int flags;
 };
 
-enum { CONTIGUOUS = 0x1, ALIGNED = 0x100, WRITABLE = 0x400, WARNS_ON_WRITE = INT32_MIN };
+enum {
+    CONTIGUOUS = 0x1,
+    BY_COLUMNS = 0x2,
+    ALIGNED = 0x100,
+    WRITABLE = 0x400,
+    WARNS_ON_WRITE = INT32_MIN
+};
 
 inline PyTypeObject *array_type()
 {

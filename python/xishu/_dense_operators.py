@@ -135,7 +135,7 @@ def _call(
 ) -> Any:
     """For an operator that takes its operands, then its indices if it has any, then its scalars."""
     dense = tuple(operands.values())
-    if dense[0] is not None and complex not in [type(scalar) for scalar in scalars]:
+    if dense[0] is not None and complex not in map(type, scalars):
         result = direct(getattr(_core, name), None, dense, scalars, out, tuple(indices), fields=0)
         if result is not None:
             return result
@@ -148,6 +148,8 @@ def _call(
 
 
 def _scalar(x: Any, name: str) -> complex:
+    if type(x) is float or (type(x) is int and -(2**63) <= x < 2**63):
+        return x
     number = x.item() if isinstance(x, np.generic) else x
     if not isinstance(number, NUMBERS):
         raise TypeError(f"{name} must be a number, not {type(x).__name__}")

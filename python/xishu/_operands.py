@@ -8,6 +8,8 @@ from xishu import _core, _scipy, _torch
 from xishu._arrays import is_scipy_sparse, is_tensor
 from xishu._sparse import Sparse
 
+_scipy_types: set[type] = set()  # Those met so far. Asking SciPy takes a tenth of a small product.
+
 
 class Operand:
     """What the operators need of Matrix, which is built on them."""
@@ -44,23 +46,19 @@ def direct(
     sparse: tuple[Any, ...] | None = ()
     if isinstance(A, Operand):
         sparse = None if A._edited is not None else A._state if fields > 1 else A._state[:fields]
+    elif fields > 1 and (type(A) in _scipy_types or _note_if_scipy(A)):
+        sparse = _scipy.arrays_of(A, dense[0] if options == ("sum",) else None)
     elif fields:
-        sparse = (
-            foreign_arrays(A, dense[0] if options == ("sum",) else None) if fields > 1 else None
-        )
+        sparse = _torch.sparse_tensors.arrays_of(A) if fields > 1 and is_tensor(A) else None
     if sparse is None:
         return None
     return _core.direct(operator, sparse, dense, indices, options, out, integers)
 
 
-def foreign_arrays(A: Any, summed: Any) -> tuple[Any, ...] | None:
-    """Its format, values, shape, and outer and inner indices, if it is a matrix that has them.
-
-    `summed` is the dense operand of a plain product, and otherwise None.
-    """
-    if is_scipy_sparse(A):
-        return _scipy.arrays_of(A, summed)
-    return _torch.sparse_tensors.arrays_of(A) if is_tensor(A) else None
+def _note_if_scipy(A: Any) -> bool:
+    if found := is_scipy_sparse(A):
+        _scipy_types.add(type(A))
+    return found
 
 
 def is_traced() -> bool:

@@ -45,15 +45,17 @@ def from_scipy(a: Any) -> Sparse:
 
 
 def arrays_of(a: Any, summed: Any) -> tuple[Any, ...] | None:
-    """For `_operands.foreign_arrays`."""
+    """For the fast path: its format, values, shape, and outer and inner indices, if it has them.
+
+    `summed` is the dense operand of a plain product, and otherwise None.
+    """
     format = a.format
     if format in ("csr", "csc", "bsr"):
         return FORMATS[format], a.data, a.shape, a.indptr, a.indices
     if format == "coo" and len(shape := a.shape) == 2:
         return FORMATS[format], a.data, shape, a.row, a.col
-    if format == "dia" and _core.is_finite(
-        summed
-    ):  # Its zeros, which are filler, then add nothing.
+    # The zeros of DIA are filler, which only finite numbers leave out of a sum.
+    if format == "dia" and _core.is_finite(summed):
         return FORMATS[format], a.data, a.shape, a.offsets, _NO_INDICES
     return None
 

@@ -205,17 +205,12 @@ def is_observed(arguments: Sequence[Any]) -> bool:
     )
 
 
-def _are_plain(operands: Sequence[Any]) -> bool:
-    """Whether these are tensors on which a call needs nothing of PyTorch: see native/direct.cpp."""
-    for x in operands:
-        if type(x) not in _PLAIN_TENSORS or (x.requires_grad and torch.is_grad_enabled()):
-            return False
-        if x.layout is not torch.strided or not x.is_cpu or x.dtype not in NUMPY_TYPES:
-            return False
+def _is_unwatched() -> bool:
+    """Whether a call on plain tensors needs nothing of PyTorch: see native/direct.cpp."""
     return not (is_observed(()) or torch.is_autocast_enabled("cpu"))
 
 
-_core.allow_tensors(_are_plain)
+_core.allow_tensors(_is_unwatched)
 
 
 def _refuse_tangents(arguments: Sequence[Any]) -> None:

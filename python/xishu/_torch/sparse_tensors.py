@@ -52,7 +52,7 @@ def from_torch(a: Tensor, name: str) -> Sparse:
 
 
 def arrays_of(a: Tensor) -> tuple[Any, ...] | None:
-    """For `_operands.foreign_arrays`."""
+    """As `_scipy.arrays_of`."""
     if type(a) is not Tensor or a.requires_grad:
         return None
     layout = a.layout

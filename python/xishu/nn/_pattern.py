@@ -114,7 +114,10 @@ def matrix_of(offsets: Tensor, columns: Tensor, in_features: int) -> Matrix:
         raise ValueError(f"the layer is on {columns.device}, but Xishu runs on the CPU; use .cpu()")
     slices = _known.setdefault(columns.untyped_storage(), {})
     key = columns.storage_offset(), offsets.dtype, columns.dtype, in_features
-    contents = offsets.contiguous().numpy().data, columns.contiguous().numpy().data
+    contents = (
+        _core.brief_view(offsets.contiguous()).data,
+        _core.brief_view(columns.contiguous()).data,
+    )
     known = slices.get(key)
     if known is None or known.contents != contents:
         # A byte for each value is the least that a matrix can hold.
