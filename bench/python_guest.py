@@ -78,8 +78,8 @@ def measure_results() -> None:
     alive = (resident_bytes() - before) / (200 * b.nbytes)
     del results
     print(
-        f"note\t200 results of {b.nbytes / 2**20:.2f} MiB take {alive:.2f}× their size (target "
-        f"1.05×). Once they have died, the pool keeps {xishu.release_memory() / 2**20:.0f} MiB."
+        f"note\t200 results of {b.nbytes / 2**20:.2f} MiB take {alive:.2f}× their size. "
+        f"Once they have died, the pool keeps {xishu.release_memory() / 2**20:.0f} MiB."
     )
 
 
@@ -116,7 +116,7 @@ def measure_interrupts(suite: Suite) -> None:
         for name, call in long_calls()
         if suite.wants(INTERRUPT, name)
     ]
-    print(f"note\tThe longer of two waits after Ctrl-C (target 0.5 s): {'; '.join(delays)}.")
+    print(f"note\tThe longer of two waits after Ctrl-C: {'; '.join(delays)}.")
 
 
 def main() -> None:

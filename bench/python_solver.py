@@ -58,7 +58,8 @@ def race_graph(suite: Suite, vertices: int, name: str) -> None:
         "cg": (laplacian, lambda a: linalg.cg(a, b, rtol=1e-10)[0]),
     }
     for column, (a, solve) in solvers.items():
-        suite.run(GRAPH, name, column, partial(on_matrix, solve, a), {"SciPy": partial(solve, a)})
+        ours, theirs = partial(on_matrix, solve, a), partial(solve, a)
+        suite.run_until_clear(GRAPH, name, column, ours, "SciPy", theirs)
 
 
 def on_matrix(solve: Callable[[Any], Any], a: scipy.sparse.sparray) -> Any:

@@ -1,6 +1,11 @@
 """Xishu as a user times it: from Python with nothing set, counting construction, planning,
-allocation and the first call, with resident memory beside the time."""
+allocation and the first call, with resident memory beside the time.
 
+The grid has 800 cases: five sizes and formats, each way round, four types and four widths. Each
+call borrows and checks SciPy's arrays anew, and allocates its result, as SciPy does.
+"""
+
+import copy
 import itertools
 from collections.abc import Callable, Mapping
 from functools import cache, partial
@@ -78,7 +83,7 @@ class UserSuite(Suite):
     def run_with_memory(self, race: Race, name: str, ours: Side, scipys: Side) -> None:
         peaks = [megabytes(fresh_growth(side).peak) for side in (ours, scipys)]
         self.note(("resident memory added, at its peak", "Xishu", "SciPy"), name, *peaks)
-        self.run(race, name, self.options.column, ours, {"SciPy": scipys})
+        self.run_until_clear(race, name, self.options.column, ours, "SciPy", scipys)
 
     def print_tables(self) -> None:
         for heading, rows in self.tables.items():
@@ -104,22 +109,29 @@ def grid_matrix(format: str, entries: int) -> Any:
     return scattered(rows, rows // 2, PER_ROW).asformat(format)
 
 
-def race_grid(suite: UserSuite) -> None:
+@cache
+def grid_numbers(count: int, dtype: str) -> Any:
+    """What the dense operands are cut from."""
+    return dense((count,), dtype)
+
+
+def race_grid(suite: UserSuite, size: str) -> None:
     """A case is named like "1e5 csc.T f64", and its column is the width."""
-    for size, format, turn, types in itertools.product(SIZES, FORMATS, ("", ".T"), TYPES):
+    for format, types, turn in itertools.product(FORMATS, TYPES, ("", ".T")):
         name = f"{size} {format}{turn} {types}"
         widths = [width for width in WIDTHS if suite.wants(GRID, name, str(width))]
         if not widths:
             continue
-        source = grid_matrix(format, SIZES[size])
-        a = source.copy()
-        a.data = source.data.astype(TYPES[types][0])
+        a = copy.copy(grid_matrix(format, SIZES[size]))
+        a.data = a.data.astype(TYPES[types][0], copy=False)
         a = a.T if turn else a
+        numbers = grid_numbers(SIZES[size] // PER_ROW * max(WIDTHS), TYPES[types][1])
         for width in widths:
-            b = dense((a.shape[1], width) if width > 1 else (a.shape[1],), TYPES[types][1])
+            b = numbers[: a.shape[1] * width].reshape(-1, width).squeeze()
             ours, theirs = partial(xishu.spmm, a, b), partial(a.__matmul__, b)
-            suite.run(GRID, name, str(width), ours, {"SciPy": theirs})
+            suite.run_until_clear(GRID, name, str(width), ours, "SciPy", theirs)
     grid_matrix.cache_clear()
+    grid_numbers.cache_clear()
 
 
 # ---- Work that is done once ----
@@ -134,8 +146,8 @@ def race_one_off_work(suite: UserSuite) -> None:
     if suite.wants(MIXED, name := "ten mixed products"):
         s, x = tall(), dense((20_000,), "float64")
 
-        def ten_products(a: Any) -> tuple[Any, ...]:
-            return tuple(a @ x for _ in range(10))
+        def ten_products(a: Any) -> Any:
+            return sum(a @ x for _ in range(10))
 
         suite.run_with_memory(
             MIXED, name, lambda: ten_products(xishu.Matrix(s)), lambda: ten_products(s)
@@ -164,8 +176,7 @@ def race_spmv(suite: UserSuite, name: str, a: Any) -> None:
         "MKL": mkl_spmv.product(a, x, optimized=False),
         "MKL, optimized": mkl_spmv.product(a, x, optimized=True),
     }
-    for _ in range(2000):  # Like MKL's, its plan is made before the race.
-        xishu.spmv(matrix, x, out=y)
+    matrix.prepare(1)  # Like MKL's, its plan is made before the race.
     suite.run(SPMV, name, "", lambda: xishu.spmv(matrix, x, out=y), peers, 2 * a.nnz, pause=0.02)
 
 
@@ -262,7 +273,8 @@ def main() -> None:
     time_calls(suite)
     measure_held_memory(suite)
     measure_huge_shape(suite)
-    race_grid(suite)
+    for size in SIZES:
+        race_grid(suite, size)
     for name, a in suite.matrices() if suite.options.race in SPMV.name else ():
         if a.nnz >= 50_000:
             race_spmv(suite, name, a)

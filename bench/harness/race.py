@@ -21,6 +21,7 @@ import xishu
 ROUNDS, BURST_SECONDS = 7, 2e-3
 LONG_CALL_SECONDS = 0.1  # Refilling the caches is no part of such a call, so it is not warmed.
 FEWEST_ROUNDS, LONG_RACE_SECONDS = 3, 3
+CLEAR_LEAD = 1.5
 
 Side = Callable[[], Any]
 
@@ -68,6 +69,29 @@ class Suite:
         for peer, side in peers.items():
             require_same(ours(), side(), f"{race.name}: {name} {column} against {peer}")
         self.record(race, name, column, ours, peers, operations, pause)
+
+    def run_until_clear(
+        self, race: Race, name: str, column: str, ours: Side, peer: str, theirs: Side
+    ) -> None:
+        """For long calls, or hundreds of cases: the rounds end once either side is far ahead.
+
+        Long calls count from the first, whose answer is checked on a thousand of its rows.
+        """
+        if not self.wants(race, name, column):
+            return
+        (answer, first), (expected, peers_first) = _sample(ours), _sample(theirs)
+        require_same(answer, expected, f"{race.name}: {name} {column} against {peer}")
+        is_long = first + peers_first > LONG_CALL_SECONDS / 2
+        bursts = [first], [peers_first]
+        while True:
+            counted = [times if is_long else times[1:] for times in bursts]
+            if len(counted[0]) >= (1 if is_long else FEWEST_ROUNDS):
+                medians = [statistics.median(times) for times in counted]
+                if len(counted[0]) == ROUNDS or max(medians) > CLEAR_LEAD * min(medians):
+                    break
+            for side, times in zip((ours, theirs), bursts, strict=True):
+                times.append(_time_burst(side, math.ceil(BURST_SECONDS / times[-1])))
+        self.report(race, name, column, medians[0], peer, medians[1])
 
     def record(
         self,
@@ -143,6 +167,14 @@ def _time_burst(side: Side, calls: int) -> float:
     for _ in range(calls):
         side()
     return (time.perf_counter() - start) / calls
+
+
+def _sample(side: Side) -> tuple[Any, float]:
+    """Some rows of its answer, and the seconds that it took."""
+    start = time.perf_counter()
+    answer = side()
+    seconds = time.perf_counter() - start
+    return answer[:: 1 + len(answer) // 1000].copy(), seconds
 
 
 def require_same(ours: Any, theirs: Any, case: str) -> None:
