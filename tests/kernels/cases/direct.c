@@ -11,7 +11,7 @@ enum { ROWS = 23, COLS = 150, MOST_PER_COLUMN = 12 };
 static struct xs_direct_entries entries_of(const struct trial *t, bool sorted)
 {
     const bool coo = coin();
-    const struct pattern p = coo && sorted ? random_pattern(ROWS, COLS, 4 * MOST_PER_COLUMN)
+    const struct pattern p = coo && sorted ? random_pattern(ROWS, COLS, 4L * MOST_PER_COLUMN)
                                            : random_pattern(COLS, ROWS, MOST_PER_COLUMN);
     for (int64_t line = 0; sorted && !coo && line < COLS; line++)
         for (int64_t i = p.offsets[line] + 1; i < p.offsets[line + 1]; i++)
