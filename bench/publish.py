@@ -1,5 +1,6 @@
 """Writes the tables and plots of README.md and docs/performance.md from bench/results/."""
 
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -40,11 +41,11 @@ TITLES = {
     "device": "OpenCL",
 }
 
-# The README's rows: what each says, its suite, and how the names of its races start.
+# The README's rows: what each says, its suite, and a pattern for the names of its races.
 HEADLINES = [
     ("`A @ B`, against SciPy", "python", "`A @ B`, against SciPy"),
     ("`A @ B`, against PyTorch", "python", "`A @ B`, against PyTorch"),
-    ("A training step of PyG's models", "python_pyg", "Full-batch"),
+    ("A training step of PyG's models", "python_pyg", "PyG.s (GCN|GraphSAGE|GIN|GAT), full batch$"),
     ("scikit-learn's estimators", "python_scikit", "scikit-learn"),
     ("A pruned language model's next token, against dense", "python_language_model", "Each token"),
     ("A table's Adagrad step, against PyTorch", "python_table", "An Adagrad step, against `E"),
@@ -69,10 +70,10 @@ def rows(suites: dict[str, Suite]) -> Iterator[list[str]]:
             ]
 
 
-def headline(label: str, suite: Suite, start: str) -> list[str]:
-    races = [race for name, race in suite.races.items() if name.startswith(start)]
+def headline(label: str, suite: Suite, pattern: str) -> list[str]:
+    races = [race for name, race in suite.races.items() if re.match(pattern, name)]
     if not races:
-        sys.exit(f"no race's name starts with {start!r}")
+        sys.exit(f"no race's name matches {pattern!r}")
     joined = Race(label, 0, 0, False, [case for race in races for case in race.cases])
     return [label, f"{joined.mean:.2f}×", f"{joined.worst.ratio:.2f}×"]
 
@@ -113,7 +114,7 @@ def main() -> None:
         table(["", "race", "mean", "worst case"], rows(suites)),
     )
     fill("docs/performance.md", "plots", *draw(suites))
-    headlines = (headline(label, suites[name], start) for label, name, start in HEADLINES)
+    headlines = (headline(label, suites[name], races) for label, name, races in HEADLINES)
     fill(
         "README.md",
         "figures",
