@@ -262,10 +262,12 @@ static void memory_stays_flat_over_a_million_calls(void **state)
     aclrtStream stream;
     assert_ok(aclrtCreateStream(&stream));
     assert_ok(aclsparseSetStream(t.handle, stream) || preprocess_spmm(&t));
-    assert_true(run_a_round(&t, matrix, stream));
-    const int64_t live = xs_allocations_live();
-    for (int calls = 0; calls < 1000000; calls += CALLS_IN_A_ROUND)
+    int64_t live = 0;
+    for (int calls = 0; calls < 1000000; calls += CALLS_IN_A_ROUND) {
         assert_true(run_a_round(&t, matrix, stream));
+        if (calls == 100000) /* By now the transpose has earned its plan. */
+            live = xs_allocations_live();
+    }
     assert_int_equal(xs_allocations_live(), live);
     assert_ok(aclrtDestroyStream(stream));
     close_spmm(&t);
