@@ -22,8 +22,7 @@ target_link_libraries(test_support PUBLIC test_settings)
 
 set(environment XISHU_ISA= XISHU_STRICT= XISHU_DEVICE= XISHU_NUM_THREADS=
     ASAN_OPTIONS=allocator_may_return_null=1
-    TSAN_OPTIONS=halt_on_error=1:die_after_fork=0:allocator_may_return_null=1
-    LOCPATH=${CMAKE_CURRENT_BINARY_DIR}/locales)
+    TSAN_OPTIONS=halt_on_error=1:die_after_fork=0:allocator_may_return_null=1)
 
 if(CMAKE_CROSSCOMPILING)
   list(APPEND environment THREADS_AFTER_FORK_BREAK=qemu-user)
@@ -36,7 +35,6 @@ add_custom_command(OUTPUT locales/de_DE/LC_NUMERIC
                    COMMAND ${CMAKE_COMMAND} -E make_directory locales
                    COMMAND localedef -i de_DE -f ISO-8859-1 locales/de_DE)
 add_custom_target(test_locale DEPENDS locales/de_DE/LC_NUMERIC)
-add_dependencies(test_support test_locale)
 
 file(GLOB_RECURSE programs RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS test_*.c)
 foreach(source IN LISTS programs)
@@ -49,6 +47,9 @@ foreach(source IN LISTS programs)
   add_test(NAME ${name} COMMAND ${name})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 900)
 endforeach()
+# For this test alone, since glibc's newlocale leaks when the variable is set.
+set_property(TEST test_files APPEND PROPERTY ENVIRONMENT LOCPATH=${CMAKE_CURRENT_BINARY_DIR}/locales)
+add_dependencies(test_files test_locale)
 target_sources(test_blas PRIVATE $<TARGET_OBJECTS:xishu_blas_objects>)
 target_link_options(test_teamwork PRIVATE LINKER:--wrap=xs_parallel_for_team)
 include(kernels/harness.cmake)
