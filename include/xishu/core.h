@@ -6,7 +6,7 @@
 
 XISHU_BEGIN_DECLS
 
-#define XISHU_VERSION "0.1.0"
+#define XISHU_VERSION "0.2.0"
 
 /* After a failure, xishu_last_error names the argument and the value. */
 typedef enum xishu_status {

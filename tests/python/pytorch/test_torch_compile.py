@@ -121,6 +121,10 @@ def test_opcheck_passes_on_every_operator():
         for name in "max", *CASES:
             function, *shapes = CASES[name]
             with_gradients(function, [leaf(*shape) for shape in shapes])
+        a = Matrix(M).astype("float64")
+        xishu.spmm(a, leaf(2, 3), bias=leaf(3), activation="relu").sum().backward()
+        xishu.linear(leaf(3, 2), a, leaf(2), activation="relu").sum().backward()
+        xishu.attention(a, leaf(2, 3), leaf(2, 3), leaf(2, 4)).sum().backward()
         layer = xishu.nn.SparseLinear(M, torch.ones(2))
         layer(leaf(3, 2, dtype=torch.float32)).sum().backward()
     registered = torch._C._dispatch_get_all_op_names()
