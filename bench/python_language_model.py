@@ -41,8 +41,9 @@ class Generation:
 
     @torch.inference_mode()
     def prompt(self) -> Tensor:
-        logits: Tensor
-        logits, self.cache = self.model(self.tokens[:, :-1], logits_to_keep=1).to_tuple()
+        output = self.model(self.tokens[:, :-1], logits_to_keep=1)
+        logits: Tensor = output.logits
+        self.cache = output.past_key_values
         return logits
 
     @torch.inference_mode()

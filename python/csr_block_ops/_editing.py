@@ -37,7 +37,7 @@ class Followers:
     def __init__(self, table: TableModule, optimizers: list[Optimizer]) -> None:
         self._data = table.data
         # Reading them writes out the fused ones, while they still mean the rows of their lookups.
-        self._gradients = [{"grad": values.grad} for values in self._data]
+        self._gradients: list[dict[str, Any]] = [{"grad": values.grad} for values in self._data]
         self.dense, self.scattered = (
             [
                 *([Statistic(gradient, "grad", 0)] if gradient["grad"] is not None else []),
@@ -305,7 +305,8 @@ class Editor:
                     state[name][to_tensor(slots)] = table.dense[to_tensor(slots)]
 
         with self._once_edited(finish):
-            _core.block_insert((memory, *self._arrays()[1:]), indices, given, replace)
+            _, scattered, meta = self._arrays()
+            _core.block_insert((memory, scattered, meta), indices, given, replace)
         if old.dense_rows == 0 and count > _LEAST_ROOM:
             self._prefer_pages()
         return slots

@@ -34,7 +34,7 @@ class Request(NamedTuple):
 
 
 class TableModule(PatternedModule):
-    mode: Mode
+    mode: Any  # A Mode, which EmbeddingBag declares as any string.
     dense: Tensor
     scattered: Tensor
     _shape: tuple[int, ...]  # Outlives `to_empty`, which leaves garbage in `meta`.
@@ -148,7 +148,7 @@ class TableModule(PatternedModule):
         self._buffers["meta"] = meta
 
     def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
-        super()._save_to_state_dict(destination, prefix, keep_vars)  # type: ignore[no-untyped-call]
+        super()._save_to_state_dict(destination, prefix, keep_vars)
         for name in () if keep_vars else self._PATTERN:
             destination[prefix + name] = destination[prefix + name].as_subclass(Tensor)
 

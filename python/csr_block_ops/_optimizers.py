@@ -63,7 +63,7 @@ def is_wrapper(optimizer: Optimizer) -> bool:
 
 def has_learned(optimizer: Optimizer, values: Tensor) -> bool:
     """Whether its state may differ from row to row."""
-    state = optimizer.state.get(values)
+    state = optimizer.state.get(values, {})
     return bool(state) and bool(state.get("step", 1) != 0)
 
 

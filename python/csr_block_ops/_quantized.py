@@ -67,8 +67,9 @@ class QuantizedEmbedding(TableModule):
         equal_bags: bool = False,
     ) -> Tensor:
         """`indexed_retrieve`, or `retrieve_bag` if there are offsets or `equal_bags`."""
-        operands, kind, *bags = self._request(indices, offsets, per_sample_weights, equal_bags)
-        result = look_up(self.data, self.meta, operands, kind, False, None, 1.0, *bags)
+        request = self._request(indices, offsets, per_sample_weights, equal_bags)
+        operands, kind, has_last, padding = request
+        result = look_up(self.data, self.meta, operands, kind, False, None, 1.0, has_last, padding)
         return cast(result, self.scattered.dtype)
 
     def __setstate__(self, state: dict[str, Any]) -> None:

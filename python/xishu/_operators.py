@@ -91,8 +91,8 @@ def general_spmm(
     tensors = is_tensor(B) or _kinds.needs_gradient(a.values, bias)
     scalars = _scalars_of(activation, reduce)
     dense = {"B": B} if bias is None else {"B": B, "bias": bias}
-    values, b, *rest = promoted(tensors, dense, *scalars, a=a, product=True)
-    bias = rest[0] if rest else None
+    values, b, *biases = promoted(tensors, dense, *scalars, a=a, product=True)
+    bias = biases[0] if biases else None
     if bias is not None and batch:
         bias = bias.expand(*A.shape[: len(batch) + 1], *b.shape[1:]).flatten(0, len(batch))
     elif bias is not None and not is_whole and bias.ndim > 1:

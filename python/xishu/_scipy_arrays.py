@@ -69,7 +69,7 @@ class _Products:
             if _product_type(flipped, dense.T) is not None:
                 return (flipped @ dense.T).T
         if scipy.sparse.issparse(other) and other.format == self.format:
-            return type(self)(other) @ self  # type: ignore[call-arg]
+            return type(self)(other) @ self
         return super().__rmatmul__(other)  # type: ignore[misc]
 
     def _times_sparse(self, other: Any) -> Any:

@@ -94,7 +94,8 @@ class SparseLinear(PatternedModule):
         weight = tensors.require_cpu(_current(linear, "weight"), "the weight")
         places, bias = kept_places(linear, frozen), _current(linear, "bias")
         values = _core.as_tensor(_core.view(weight).compress(places.numpy().ravel()))
-        if frozen and _pattern.prefers_bitmap(*weight.shape, len(values), values.dtype):
+        rows, cols = weight.shape
+        if frozen and _pattern.prefers_bitmap(rows, cols, len(values), values.dtype):
             layer = cls._empty(weight.shape, values.dtype, bias, frozen)  # CSR would be a detour.
             layer._buffers.update(_pattern.bitmap_buffers(places.numpy()), values=values)
             layer._protect_tensors()

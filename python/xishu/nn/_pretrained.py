@@ -214,7 +214,7 @@ def _layers_with_sparse_weights(keys: set[str], model: Any, options: Any) -> dic
     for name in sorted(names):
         module = _layer_named(name, modules, model, options)
         if isinstance(module, SparseLinear):  # The model made it, with some other pattern.
-            dense = _dense.empty_dense(module).to(module.values.dtype)
+            dense: Any = _dense.empty_dense(module).to(module.values.dtype)
             dense.bias = module.bias
             swap_layers(model, {module: dense})
             modules = {n: dense if m is module else m for n, m in modules.items()}
