@@ -54,7 +54,7 @@ class Followers:
     def counterpart(self, statistic: Statistic) -> Tensor | None:
         """What the scattered values have for a statistic of the dense rows."""
         states = (scattered for dense, scattered in self._states if dense is statistic.state)
-        found: Tensor | None = next(states, {}).get(statistic.name)
+        found: Tensor | None = next((state.get(statistic.name) for state in states), None)
         return found
 
     def start_dense_rows(self) -> None:
