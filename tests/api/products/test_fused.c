@@ -182,7 +182,7 @@ static double attend_to(double first, double middle, double last)
 {
     enum { N = 150 };
     int64_t *columns = buffer(N, sizeof *columns);
-    float *scores = buffer(N, sizeof *scores), *v = buffer(N, sizeof *v), zero = 0, out;
+    float *scores = buffer(N, sizeof *scores), *v = buffer(N, sizeof *v), zero = 0, out = 0;
     for (int j = 0; j < N; j++) {
         v[j] = (float)(columns[j] = j);
         scores[j] = (float)(j < 70 ? first : j < N - 1 ? middle : last);
