@@ -85,17 +85,22 @@ static void expect_head(const struct attention *c, int64_t h, double complex *wa
 {
     const struct graph g = c->g;
     const xishu_stack *x = c->x;
-    double *totals = buffer(g.rows, sizeof *totals), slope;
+    /* Long rows would otherwise give the reference as large an error as the kernels may have. */
+    const int64_t width = x[V].first.cols;
+    long double *totals = buffer(g.rows, sizeof *totals),
+                *sums = buffer(g.rows * width, sizeof *sums);
+    double slope;
     FOR_EACH_ENTRY(g, p)
         totals[g.row[p]] += exp(score_of(c, p, h, &slope));
     FOR_EACH_ENTRY(g, p) {
         const int64_t i = g.row[p], j = g.col[p];
-        const double weight = exp(score_of(c, p, h, &slope)) / totals[i];
+        const double weight = (double)(exp(score_of(c, p, h, &slope)) / totals[i]);
         const double slant =
             slope * weight *
             (dot(&c->grad[OUT], i, &x[V], j, h) - dot(&c->grad[OUT], i, &x[OUT], i, h));
-        for (int64_t w = 0; w < x[V].first.cols; w++) {
-            EXPECTED(want[OUT], x[OUT], i, h, w) += weight * at(&x[V], j, h, w);
+        for (int64_t w = 0; w < width; w++) {
+            sums[i * width + w] += weight * at(&x[V], j, h, w);
+            EXPECTED(want[OUT], x[OUT], i, h, w) = (double)sums[i * width + w];
             EXPECTED(want[V], x[V], j, h, w) += weight * at(&c->grad[OUT], i, h, w);
         }
         for (int64_t w = 0; !c->additive && w < x[Q].first.cols; w++) {
