@@ -1,4 +1,9 @@
-"""The xishu package against SciPy and PyTorch. Every side allocates its result."""
+"""The xishu package against SciPy and PyTorch. Every side allocates its result.
+
+Products are in float32 at width 128, and SDDMM also runs at width 32. PyTorch's side is the faster
+of 32- and 64-bit indices. Training is `A.with_values(v) @ B` against `torch.sparse.mm(A, B,
+"sum")`, and SDDMM is against `torch.sparse.sampled_addmm`.
+"""
 
 from typing import Any
 

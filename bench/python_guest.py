@@ -1,4 +1,9 @@
-"""Xishu as a guest: beside another process, in memory, and when Ctrl-C is pressed."""
+"""Xishu as a guest: beside another process, in memory, and when Ctrl-C is pressed.
+
+A process for each core repeats SpMV on the default threads, against the same processes on one
+thread each. Memory is the growth of the resident set. Ctrl-C is sent into calls that would take
+seconds.
+"""
 
 import multiprocessing
 import os

@@ -1,4 +1,8 @@
-"""SciPy's iterative solvers on a Matrix, against SciPy's own matrices, with nothing set."""
+"""SciPy's iterative solvers on a Matrix, against SciPy's own matrices, with nothing set.
+
+On the Laplacian of a grid, the peer is the faster of SciPy's CSR and DIA. On graphs of 8
+communities with 15 entries a row, it is SciPy's CSR in float64.
+"""
 
 import warnings
 from collections.abc import Callable

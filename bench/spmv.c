@@ -1,4 +1,7 @@
-/* SpMV against MKL over the SpMM set, and each format's speed beside the analyser's estimate. */
+/* SpMV against MKL over the SpMM set, and each format's speed beside the analyser's estimate.
+ *
+ * With constant values the peer is the faster of MKL's plain call and its call after
+ * mkl_sparse_optimize. With changing values it is the plain call. */
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
