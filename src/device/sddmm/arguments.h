@@ -9,11 +9,13 @@ struct xs_sample {
     int32_t row, column, source;
 };
 
+struct xs_sampled {
+    int64_t row_stride, col_stride, is_aligned;
+};
+
 struct xs_sddmm_arguments {
     int64_t entries, k, team_shift;
-    struct xs_sampled {
-        int64_t row_stride, col_stride, is_aligned;
-    } x, y;
+    struct xs_sampled x, y;
     int64_t out_stride, alpha, beta;
 };
 
