@@ -155,7 +155,8 @@ int64_t nbytes(const Matrix &matrix)
     int64_t bytes = xishu_matrix_bytes(matrix);
     for (const auto &[key, made] : matrix.variants)
         if (key >= 0)
-            bytes += xishu_matrix_nnz(matrix) * aclDataTypeSize(static_cast<aclDataType>(key));
+            bytes += xishu_matrix_nnz(matrix) *
+                     static_cast<int64_t>(aclDataTypeSize(static_cast<aclDataType>(key)));
     return bytes;
 }
 

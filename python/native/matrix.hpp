@@ -47,8 +47,8 @@ nb::object matrix_of(nb::handle pattern, nb::handle values = Py_None, nb::handle
 
 /* For one product: a checked Pattern over another library's arrays, whose values are its own. BSR's
  * have three dimensions, and DIA's two. In place of a Storage it has the _core.Matrix itself. */
-nb::object borrow_pattern(int format, nb::handle shape, nb::handle outer, nb::handle inner,
-                          nb::handle values);
+nb::object borrow_pattern(int format, nb::handle shape, nb::handle outer_array,
+                          nb::handle inner_array, nb::handle value_array);
 
 inline const xishu_matrix *library_matrix(nb::handle matrix)
 {

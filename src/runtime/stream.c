@@ -15,9 +15,9 @@ enum { LANES = 8, MOST_DEFERRED = 64 };
 struct lane {
     struct queued_command *head, *last;
     int64_t issued, finished;
-    enum { STOPPED, RUNNING, STOPPING } state;
     pthread_t executor;
     pthread_cond_t command_added; /* Initialized as the executor starts. */
+    enum { STOPPED, RUNNING, STOPPING } state;
     int streams;
 };
 

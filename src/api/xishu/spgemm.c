@@ -51,16 +51,16 @@ static xishu_status make_job(const xishu_matrix *a, const xishu_matrix *b,
 }
 
 /* A step that makes only values puts them over `pattern`. */
-static xishu_status multiply(struct xs_job *job, enum xs_spgemm_step step,
+static xishu_status multiply(struct xs_job job, enum xs_spgemm_step step,
                              const xishu_matrix *pattern, xishu_matrix **out)
 {
     struct xs_sparse made;
-    job->spgemm.step = step;
-    job->spgemm.made = &made;
-    XS_TRY(xs_run(job));
+    job.spgemm.step = step;
+    job.spgemm.made = &made;
+    XS_TRY(xs_run(&job));
     if (step == XS_WHOLE_PRODUCT)
         return xs_matrix_adopt(&made, out);
-    return xs_matrix_adopt_values(pattern, made.values, job->spgemm.algebra.result, true, out);
+    return xs_matrix_adopt_values(pattern, made.values, job.spgemm.algebra.result, true, out);
 }
 
 xishu_status xishu_spgemm(const xishu_matrix *a, const xishu_matrix *b,
@@ -70,7 +70,7 @@ xishu_status xishu_spgemm(const xishu_matrix *a, const xishu_matrix *b,
     REQUIRE(XISHU_RESULT, out);
     *out = NULL;
     const xishu_status status = make_job(a, b, options, &job);
-    return XISHU_RESULT(status == XISHU_OK ? multiply(&job, XS_WHOLE_PRODUCT, NULL, out) : status);
+    return XISHU_RESULT(status == XISHU_OK ? multiply(job, XS_WHOLE_PRODUCT, NULL, out) : status);
 }
 
 xishu_status xishu_spgemm_sampled(const xishu_matrix *a, const xishu_matrix *b,
@@ -81,7 +81,7 @@ xishu_status xishu_spgemm_sampled(const xishu_matrix *a, const xishu_matrix *b,
     REQUIRE(XISHU_RESULT, options);
     struct xs_job job;
     const xishu_status status = make_job(a, b, options, &job);
-    return XISHU_RESULT(status == XISHU_OK ? multiply(&job, XS_SAMPLES, options->mask, out)
+    return XISHU_RESULT(status == XISHU_OK ? multiply(job, XS_SAMPLES, options->mask, out)
                                            : status);
 }
 
@@ -156,7 +156,7 @@ static xishu_status check_operand(const xishu_matrix *matrix, struct pattern_id 
 static xishu_status multiply_first(xishu_spgemm_plan *plan, struct xs_job *job, xishu_matrix **out)
 {
     xishu_matrix *pattern, *none = NULL;
-    XS_TRY(multiply(job, XS_WHOLE_PRODUCT, NULL, out));
+    XS_TRY(multiply(*job, XS_WHOLE_PRODUCT, NULL, out));
     const xishu_status status = keep_pattern(*out, &pattern);
     if (status != XISHU_OK) {
         xs_matrix_free(*out);
@@ -178,13 +178,13 @@ static xishu_status multiply_planned(xishu_spgemm_plan *plan, const xishu_matrix
     j->b = xs_matrix_operand(b);
     j->threads = xs_threads();
     if (j->top_k || xs_has_plain_mask(j))
-        return multiply(&job, XS_WHOLE_PRODUCT, NULL, out);
+        return multiply(job, XS_WHOLE_PRODUCT, NULL, out);
 
     const xishu_matrix *earlier = plan->result;
     if (!earlier)
         return multiply_first(plan, &job, out);
     j->c = earlier->view;
-    return multiply(&job, XS_VALUES_ONLY, earlier, out);
+    return multiply(job, XS_VALUES_ONLY, earlier, out);
 }
 
 xishu_status xishu_spgemm_planned(const xishu_spgemm_plan *plan, const xishu_matrix *a,

@@ -150,7 +150,7 @@ void xs_pool_bags(const struct xs_pooling *x, int64_t lo, int64_t hi, int worker
                                    .divisor = xs_bag_divisor(x, b),
                                    .sums = rounds ? xs_worker_row(x->sums, worker) : row,
                                    .out = rounds ? row : NULL};
-        if (x->bags->queries)
+        if (sum.factors && x->bags->queries)
             xs_attend(x, b, xs_bag_run(x, b, fetcher));
         if (!is_max) {
             xs_table_add_up(call, &sum);

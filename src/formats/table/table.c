@@ -241,29 +241,30 @@ static xishu_status check_arrays(const struct xs_table_header *h, const xishu_bl
     return xs_check_array(spans[2], 1);
 }
 
-void xs_table_view_index(const struct xs_table_header *h, void *meta, struct xs_table_view *t)
+void xs_table_view_index(const struct xs_table_header *header, void *meta,
+                         struct xs_table_view *view)
 {
-    const struct sections s = sections_of(h);
-    t->version = (int)h->version;
-    t->dense_rows = h->dense_rows;
-    t->scattered_rows = h->scattered_rows;
-    t->scattered_values = h->scattered_values;
-    t->pages = (uint64_t)h->pages;
-    t->buckets = (uint64_t)h->buckets;
-    t->first_key = (uint64_t)h->first_key;
-    t->shift = (uint64_t)h->shift;
-    t->bin_count = (uint64_t)h->bins;
-    t->entries = h->entries;
-    t->paged_slots = h->dense_rows - h->hashed_slots;
-    t->free_slots = h->free_slots;
-    t->hidden_scattered = h->hidden_scattered;
-    t->bins = xs_at(meta, s.bins);
-    t->directory = xs_at(meta, s.directory);
-    t->keys = xs_at(meta, s.keys);
-    t->records = xs_at(meta, s.records);
-    t->offsets = xs_at(meta, s.offsets);
-    t->columns = xs_at(meta, s.columns);
-    t->free_list = xs_at(meta, s.free_list);
+    const struct sections s = sections_of(header);
+    view->version = (int)header->version;
+    view->dense_rows = header->dense_rows;
+    view->scattered_rows = header->scattered_rows;
+    view->scattered_values = header->scattered_values;
+    view->pages = (uint64_t)header->pages;
+    view->buckets = (uint64_t)header->buckets;
+    view->first_key = (uint64_t)header->first_key;
+    view->shift = (uint64_t)header->shift;
+    view->bin_count = (uint64_t)header->bins;
+    view->entries = header->entries;
+    view->paged_slots = header->dense_rows - header->hashed_slots;
+    view->free_slots = header->free_slots;
+    view->hidden_scattered = header->hidden_scattered;
+    view->bins = xs_at(meta, s.bins);
+    view->directory = xs_at(meta, s.directory);
+    view->keys = xs_at(meta, s.keys);
+    view->records = xs_at(meta, s.records);
+    view->offsets = xs_at(meta, s.offsets);
+    view->columns = xs_at(meta, s.columns);
+    view->free_list = xs_at(meta, s.free_list);
 }
 
 xishu_status xs_table_view_of(const struct xs_table_header *h, const xishu_block_tensor *tensor,

@@ -144,7 +144,8 @@ static void every_shape_and_layout_is_rounded(void **state)
     FOR_EACH_ISA(isa)
         for (int how = 0; how < 32; how++) {
             const int64_t m = rows[how % 4];
-            float *x = small_integers(m * K, ACL_FLOAT), *y = small_integers(K * N, ACL_FLOAT);
+            float *x = small_integers(m * K, ACL_FLOAT),
+                  *y = small_integers((int64_t)K * N, ACL_FLOAT);
             float *want = buffer(m * N, sizeof *want), *out = buffer(m * N, sizeof *out);
             aclTensor *self = fp32(FLOATS(0), NULL, 0),
                       *a = strided(x, ACL_FLOAT, 0, how & 4 ? (int64_t[]){1, m} : NULL, DIMS(m, K)),
@@ -152,7 +153,7 @@ static void every_shape_and_layout_is_rounded(void **state)
             addmm(self, a, b, fp32(want, DIMS(m, N)), 0);
             for (int64_t i = 0; i < m * K; i++)
                 x[i] *= 1 + 0x1p-13F;
-            for (int64_t i = 0; i < K * N; i++)
+            for (int64_t i = 0; i < (int64_t)K * N; i++)
                 y[i] *= 1 - 0x1p-13F;
             addmm(self, a, b, fp32(out, DIMS(m, N)), how & 16 ? 2 : 3);
             assert_memory_equal(out, want, m * N * sizeof *out);

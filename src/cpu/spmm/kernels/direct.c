@@ -422,7 +422,7 @@ NOINLINE bool sweep_single(const struct xs_direct_entries *a, const struct xs_di
     NOINLINE bool name(const struct xs_direct_entries *a, const struct xs_direct_band *band,       \
                        int64_t first, int64_t width)                                               \
     {                                                                                              \
-        const bool occurs = (bytes) >= sizeof(sum) && (pieces) * (bytes) > sizeof(sum);            \
+        const bool occurs = (bytes) >= sizeof(sum) && (size_t)(pieces) * (bytes) > sizeof(sum);    \
         return occurs && sweep(*a, *band, (struct tile){bytes, pieces, first, width});             \
     }
 DEFINE_SWEEP(sweep_8, 8, 1)
@@ -453,7 +453,8 @@ static bool sweep_tile(const struct xs_direct_entries *a, const struct xs_direct
 /* Tiles are of nearly one width, so that none is too narrow to keep busy. */
 static bool sweep_tiles(const struct xs_direct_entries *a, const struct xs_direct_band *band)
 {
-    const int64_t most = band->n >= LANES ? MOST_PIECES * LANES : 32 / sizeof(sum);
+    const int64_t most =
+        band->n >= LANES ? (int64_t)MOST_PIECES * LANES : 32 / (int64_t)sizeof(sum);
     for (int64_t j = 0, width; j < band->n; j += width) {
         const int64_t left = band->n - j;
         width = left <= most ? left : xs_ceil_div(left, xs_ceil_div(left, most));
@@ -506,8 +507,10 @@ INLINE int64_t select_entry(struct selection *s, int64_t count, const struct xs_
     const uint64_t row = row_in_band(a, band, p);
     s->rows[count] = (int64_t)row;
     s->cols[count] = col;
-    s->values[count] =
-        IS_FP64 && a->narrow ? (value)((const float *)a->values)[p] : ((const value *)a->values)[p];
+    if (IS_FP64 && a->narrow)
+        s->values[count] = (value)((const float *)a->values)[p];
+    else
+        s->values[count] = ((const value *)a->values)[p];
     return count + (row < height_of(band));
 }
 

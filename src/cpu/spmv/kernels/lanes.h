@@ -35,7 +35,7 @@ INLINE vec vec_gather(const sum *x, const void *indices, enum index_width width,
         }
         UNROLL
         for (int word = 0; word < WORDS; word++)
-            memcpy(&doubles[lane * WORDS + word], (const char *)element + 8 * word, 8);
+            memcpy(&doubles[lane * WORDS + word], (const char *)element + 8L * word, 8);
     }
     if (sizeof(sum) == 4)
         return (vec)singles;
