@@ -15,7 +15,7 @@
 
 enum {
     SCRATCH_LIMIT = 64 << 20, /* For packed B and the sums. */
-    PASS_TERMS = 1 << 29,     /* A call can be cancelled only between bands. */
+    PART_TERMS = 1 << 24,     /* Between two chances to cancel. */
     MOST_BANDS = 64,
     SAMPLES_PER_BAND = 32,
     BAND_UNIT = 16, /* Rows, so that two bands share no cache line. */
@@ -101,6 +101,39 @@ static void cut_bands(struct run *r, int64_t wanted, bool by_rows)
     r->edges[++r->bands] = r->pass.hi;
 }
 
+static void add_entries(struct run *r, const struct xs_direct_entries *entries,
+                        const struct xs_direct_band *band)
+{
+    if (r->selecting)
+        r->kernels->add_selected(entries, band);
+    else if (!r->kernels->add_sorted(entries, band))
+        r->unsorted = true;
+}
+
+/* Some of CSC's columns, or of COO's entries, at a time, since a band may take seconds. */
+static void add_in_parts(struct run *r, struct xs_direct_band band)
+{
+    const struct xs_direct_entries *all = &r->entries;
+    const int64_t size = xs_size_of(r->product->a.type), step = xs_ceil_div(PART_TERMS, band.n);
+    struct xs_direct_entries part = *all;
+    for (int64_t p = 0, j = 0; p < all->nnz && !r->unsorted && !xs_cancelled();) {
+        if (all->cols < 0) {
+            part.nnz = xs_min(step, all->nnz - p);
+            part.row = xs_indices_from(all->row, p);
+            part.col = xs_indices_from(all->col, p);
+            part.values = xs_at(all->values, p * (all->narrow ? (int64_t)sizeof(float) : size));
+            p += part.nnz;
+        } else {
+            part.col = xs_indices_from(all->col, j);
+            band.b = xs_at(r->pass.b, j * band.ldb * size);
+            for (part.cols = 0; j < all->cols && xs_index(all->col, j) < p + step; j++)
+                part.cols++;
+            p = part.nnz = xs_index(all->col, j);
+        }
+        add_entries(r, &part, &band);
+    }
+}
+
 static void add_between(struct run *r, struct xs_band_edge lo, struct xs_band_edge hi)
 {
     struct xs_direct_band band = r->pass;
@@ -113,10 +146,10 @@ static void add_between(struct run *r, struct xs_band_edge lo, struct xs_band_ed
     for (int64_t i = 0; band.ld != band.n && i < rows; i++)
         memset(xs_at(band.sums, i * band.ld * r->sum_size), 0, (size_t)bytes);
 
-    if (r->selecting)
-        r->kernels->add_selected(&r->entries, &band);
-    else if (!r->kernels->add_sorted(&r->entries, &band))
-        r->unsorted = true;
+    if (r->entries.grouped || (double)r->entries.nnz * (double)band.n <= PART_TERMS)
+        add_entries(r, &r->entries, &band);
+    else
+        add_in_parts(r, band);
 }
 
 static void add_band(void *context, int64_t index, int worker)
@@ -219,7 +252,7 @@ xishu_status xs_spmm_direct(const struct xs_spmm_product *product)
     const bool scattered_b = !xs_dense_has_contiguous_rows(b);
     const int64_t b_bytes = scattered_b ? b->rows * type->size : 0;
     const int64_t sums_bytes = r.sums_in_c ? 0 : c->rows * r.sum_size;
-    int64_t width = xs_min(c->cols, xs_round_up(1 + PASS_TERMS / a->nnz, 16));
+    int64_t width = c->cols;
     if (scattered_b && a->nnz < b->rows / 8)
         width = 1;
     else if (b_bytes + sums_bytes > 0)

@@ -166,3 +166,14 @@ def test_bad_blocks_and_diagonals_are_refused():
     S.offsets = np.array([0, 2**62])
     with pytest.raises(IndexError, match="diagonals"):
         xishu.spmm(S, np.ones((4, 3)))
+
+
+@pytest.mark.parametrize("order", ORDERS)
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_product_long_enough_to_cancel_has_the_same_bits(order, dtype):
+    S = arranged(order)
+    B = np.random.default_rng(2).standard_normal((COLS, 300)).astype(dtype)
+    for threads in 1, 3:
+        xishu.set_num_threads(threads)
+        narrow = np.hstack([xishu.spmm(S, B[:, j : j + 100]) for j in (0, 100, 200)])
+        np.testing.assert_array_equal(xishu.spmm(S, B), narrow)

@@ -213,7 +213,7 @@ INLINE bool sweep_columns(const struct xs_direct_entries *a, const struct xs_dir
     const bool whole = is_whole(band);
     const int64_t prefetch_end = band->prefetch && whole ? a->nnz - ENTRIES_AHEAD : 0;
     vec loaded[MOST_PIECES];
-    for (int64_t j = 0, next = 0; j < a->cols; j++) {
+    for (int64_t j = 0, next = xs_index(a->col, 0); j < a->cols; j++) {
         int64_t p = next, end = next = xs_index(a->col, j + 1), ahead = STREAM_AHEAD;
         if (!whole) {
             end = find_edge(a->row, p, next, band->hi);
@@ -523,7 +523,7 @@ static void add_selected(const struct xs_direct_entries *entries,
     struct selection s;
     from_zero.lo.row = 0;
     from_zero.hi.row = (int64_t)height_of(&band);
-    for (int64_t p = 0, j = 0; p < a.nnz;) {
+    for (int64_t p = a.cols < 0 ? 0 : xs_index(a.col, 0), j = 0; p < a.nnz;) {
         const int64_t last = xs_min(p + SELECTED, a.nnz);
         int64_t count = 0;
         for (; a.cols < 0 && p < last; p++)

@@ -10,7 +10,7 @@
 
 struct xs_direct_entries {
     int64_t nnz, cols;          /* `cols` is negative for COO. */
-    struct xs_indices row, col; /* CSC's `col` is its offsets. */
+    struct xs_indices row, col; /* CSC's `col` is its offsets, which end at `nnz`. */
     const void *values;
     bool narrow; /* They are fp32, and the kernel's type is fp64. */
     bool conjugate;
