@@ -44,7 +44,7 @@ static void choose_kernels(struct xs_spmm_run *p)
 }
 
 /* Bends the model's tactics to what the layouts need and the scratch allows. */
-static void fit_passes(struct xs_spmm_run *p)
+static void fit_passes(struct xs_spmm_run *p, int threads)
 {
     const xishu_dense *b = &p->product->b, *c = &p->product->c;
     const struct xs_spmm_summary *summary = &p->plan->summary;
@@ -63,6 +63,10 @@ static void fit_passes(struct xs_spmm_run *p)
         const int64_t fits = SCRATCH_LIMIT / (b->rows * line * p->value_size);
         t->pack_b = fits > 0 && p->product->a.nnz >= b->rows / 8;
         if (t->pack_b) {
+            /* A pass for each thread, if all can be private: see passes_can_be_private. */
+            const int64_t share = xs_round_up(xs_ceil_div(c->cols, threads), line);
+            if (share >= 2 * line && b->rows * share * p->value_size <= xs_cpu()->l2_bytes)
+                width = xs_min(width, share);
             width = xs_min(width, fits * line);
         } else if (must_pack) {
             /* B is too tall to pack, or mostly unused. One column has contiguous rows. */
@@ -239,7 +243,7 @@ static int prepare(struct xs_spmm_run *p)
     const int threads =
         xs_threads_for(product->threads, 1.5 * xs_cycles_of_product(product, &summary->traits));
     p->tactics = xs_choose_tactics(product, summary);
-    fit_passes(p);
+    fit_passes(p, threads);
     choose_stores(p);
     if (summary->stripes > 1)
         group_stripes(p, threads);
