@@ -26,7 +26,7 @@ from csr_block_ops import BlockSparseEmbedding, FusedAdagrad, compress_rows
 from harness.race import Race, Side, Suite, require_same
 
 HASHED = Race("Serving hashed ids, against `EmbeddingBag` given slots", 0.7)
-CONTIGUOUS = Race("Serving contiguous ids, against the same", 1)
+CONTIGUOUS = Race("Serving contiguous ids, against `EmbeddingBag`", 1)
 INT8 = Race("Serving hashed ids from int8, against the same in fp32", 1)
 ADAGRAD = Race("An Adagrad step, against `EmbeddingBag` with `optim.Adagrad`", 3)
 FBGEMM = Race("An Adagrad step, against FBGEMM's CPU table given slots", detailed=True)
