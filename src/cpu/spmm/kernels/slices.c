@@ -208,9 +208,7 @@ static void slices_of_small_b(const struct xs_spmm_rows *a, const struct xs_spmm
                                       int64_t, int64_t, int64_t) = {EACH_SLICE_SHAPE(NAME_SLICES)};
     for (int64_t j = 0, width, tiles; j < x->n; j += tiles * width) {
         width = next_tile_width(x->n - j, SLICE_VECTORS);
-        for (tiles = 1; 2 * width > SLICE_VECTORS * (int64_t)LANES &&
-                        next_tile_width(x->n - j - tiles * width, SLICE_VECTORS) == width;)
-            tiles++;
+        tiles = count_equal_tiles(x->n - j, width, SLICE_VECTORS);
         by_vectors[vectors_in(width)](a, x, j, tiles, width);
     }
 }

@@ -77,6 +77,16 @@ INLINE int64_t next_tile_width(int64_t remaining, int64_t vectors)
     return xs_ceil_div(left, tiles) * LANES;
 }
 
+/* How many tiles of the next one's `width` one call takes. Only wide ones repeat. */
+INLINE int64_t count_equal_tiles(int64_t left, int64_t width, int64_t most_vectors)
+{
+    int64_t tiles = 1;
+    while (2 * width > most_vectors * (int64_t)LANES &&
+           next_tile_width(left - tiles * width, most_vectors) == width)
+        tiles++;
+    return tiles;
+}
+
 INLINE void tile_clear(vec *total, struct tile t)
 {
     UNROLL

@@ -116,9 +116,7 @@ static void windows(const struct xs_spmm_windows *a, const struct xs_spmm_panel 
 
     for (int64_t j = 0, width, tiles; j < x->n; j += tiles * width) {
         width = next_tile_width(x->n - j, WINDOW_VECTORS);
-        for (tiles = 1; 2 * width > WINDOW_VECTORS * (int64_t)LANES &&
-                        next_tile_width(x->n - j - tiles * width, WINDOW_VECTORS) == width;)
-            tiles++;
+        tiles = count_equal_tiles(x->n - j, width, WINDOW_VECTORS);
         by_vectors[vectors_in(width)](a, x, j, tiles, width);
     }
     if (x->store == XS_STORE_STREAMED)
