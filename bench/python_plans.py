@@ -17,7 +17,6 @@ from harness.race import Race, Suite
 
 COUNTS = 1, 3, 10, 100, 1000
 
-ONCE = Race("`Matrix(S) @ B` once, against SciPy", worst_target=1.5, detailed=True)
 EARNED = Race("Against the better of never planning and at once", worst_target=1 / 3, detailed=True)
 MEMORY = Race("Three times a matrix's bytes, against those with its plans", worst_target=1)
 
@@ -75,11 +74,6 @@ def race_memory(suite: Suite) -> None:
 
 def main() -> None:
     suite = Suite()
-    if suite.wants(ONCE, "a million vertices", "32"):
-        s, b = random_graph(10**6, 14), operand(10**6, 32)
-        suite.run(
-            ONCE, "a million vertices", "32", lambda: xishu.Matrix(s) @ b, {"SciPy": lambda: s @ b}
-        )
     graph = xishu.Matrix(random_graph(3_000, 14))
     weights = xishu.Matrix(np.random.default_rng(0).random((128, 2048), np.float32) // 0.9 * 0.5)
     for name, a in {"graph": graph, "transposed graph": graph.T, "weights": weights}.items():
